@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+// A command describes itself with these, so that one file alone includes the CLI library.
+namespace recon {
+
+inline constexpr int kExitFine = 0;
+inline constexpr int kExitFindings = 1;  // breaks or rejected records
+inline constexpr int kExitFailed = 2;
+
+struct Option {
+  std::string names;  // "-c,--config", or "NAME" for a positional argument
+  std::variant<bool*, std::string*, std::vector<std::string>*> value;
+  std::string help;
+  std::string value_name = {};
+  std::string environment = {};  // the variable that stands in for it
+  bool required = false;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::vector<Option> options;  // their values are owned by `run`
+  // Returns the exit status. An exception is printed as one message, with status 2.
+  std::function<int()> run;
+};
+
+Command check_command();
+Command demo_command();
+Command match_command();
+Command remove_command();
+Command send_command();
+Command serve_command();
+Command status_command();
+Command watch_command();
+
+}  // namespace recon

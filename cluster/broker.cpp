@@ -1,0 +1,40 @@
+#include "cluster/broker.h"
+
+#include "engine/text.h"
+#include "formats/decoder.h"
+
+namespace recon {
+
+std::optional<std::string_view> find_header(std::string_view headers, std::string_view name) {
+  while (!headers.empty()) {
+    const std::string_view line = headers.substr(0, headers.find('\n'));
+    if (line.starts_with(name) && line.substr(name.size()).starts_with(':')) {
+      return trim(line.substr(name.size() + 1));
+    }
+    headers.remove_prefix(std::min(line.size() + 1, headers.size()));
+  }
+  return std::nullopt;
+}
+
+void MessageBatch::add(const Message& message) {
+  if (!buffer_.empty()) buffer_.resize(buffer_.size() - kPayloadPadding);
+  entries_.push_back({message.sequence, message.time, buffer_.size(),
+                      static_cast<std::uint32_t>(message.subject.size()),
+                      static_cast<std::uint32_t>(message.headers.size()),
+                      static_cast<std::uint32_t>(message.body.size())});
+  buffer_.append(message.subject).append(message.headers).append(message.body);
+  buffer_.append(kPayloadPadding, '\0');
+}
+
+MessageBatch::Message MessageBatch::operator[](std::size_t index) const {
+  const Entry& entry = entries_[index];
+  const char* const subject = buffer_.data() + entry.offset;
+  const char* const headers = subject + entry.subject_size;
+  return {entry.sequence,
+          entry.time,
+          {subject, entry.subject_size},
+          {headers, entry.headers_size},
+          {headers + entry.headers_size, entry.body_size}};
+}
+
+}  // namespace recon

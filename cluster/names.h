@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace recon {
+
+// Carries the number of the last outcome in a published message.
+inline constexpr std::string_view kNumberHeader = "Recon-Number";
+
+// Plain NATS subjects. Each node sends a pb::Heartbeat several times a second, and at once when
+// anything arrives on the roll call.
+inline constexpr const char* kHeartbeatSubject = "_recon.$nodes.heartbeat";
+inline constexpr const char* kRollCallSubject = "_recon.$nodes.call";
+
+// The streams and subjects of one reconciliation. Its name has no capitals, so none can clash.
+struct Names {
+  std::string name;
+
+  [[nodiscard]] std::string outcome_stream() const { return "RECON_" + name; }
+  [[nodiscard]] std::string outcomes() const { return "recon." + name + ".>"; }
+  // `topic` is KIND.DETAIL.
+  [[nodiscard]] std::string outcome(std::string_view topic, std::uint32_t shard) const {
+    return "recon." + name + "." + std::string(topic) + "." + std::to_string(shard);
+  }
+
+  [[nodiscard]] std::string log_stream() const { return "RECON_" + name + "_LOG"; }
+  [[nodiscard]] std::string log() const { return "_recon." + name + ".log"; }
+
+  [[nodiscard]] std::string state_stream() const { return "RECON_" + name + "_STATE"; }
+  [[nodiscard]] std::string rule() const { return "_recon." + name + ".rule"; }
+  [[nodiscard]] std::string snapshots() const { return "_recon." + name + ".snapshot.*.*"; }
+  [[nodiscard]] std::string manifests() const { return "_recon." + name + ".snapshot.*.manifest"; }
+  // `part` is "manifest", "chunk" or "*".
+  [[nodiscard]] std::string snapshot(std::uint32_t shard, std::string_view part) const {
+    return "_recon." + name + ".snapshot." + std::to_string(shard) + "." + std::string(part);
+  }
+
+  // The stream that --create-streams makes for subjects that have none.
+  [[nodiscard]] std::string created_input_stream() const { return name + "_INPUT"; }
+  // Names the consumers that keep an interest stream's messages.
+  [[nodiscard]] std::string holder() const { return "recon-" + name; }
+};
+
+}  // namespace recon

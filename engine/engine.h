@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "engine/outcome.h"
+#include "engine/record.h"
+#include "engine/rule.h"
+
+namespace recon {
+
+// Hears what an engine decides, in the order of the numbers. Arguments last only for the call.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  // Gathering details costs more than deciding, so on_outcome follows only if this is true.
+  virtual bool wants(const OutcomeHeading& heading) = 0;
+  virtual void on_outcome(const Outcome& outcome) = 0;
+  virtual void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
+                           std::string_view place) = 0;
+  // Notices come from shard 0 alone.
+  virtual void on_gap(std::uint64_t /*number*/, Nanos /*time*/, const Gap& /*gap*/) {}
+  virtual void on_rule(std::uint64_t /*number*/, Nanos /*time*/, const Rule& /*rule*/) {}
+
+  // While this is true the engine stops between records and between timers.
+  [[nodiscard]] virtual bool full() const { return false; }
+};
+
+struct EngineOptions {
+  std::uint32_t shard = 0;
+  // Builds the rule that a record or a snapshot holds the definition of.
+  std::function<RulePtr(std::string_view definition)> compile;
+  // For files: nothing is forgotten, every match is numbered, and a rule without `within` has
+  // `end_of_input` as every deadline.
+  bool for_files = false;
+  Nanos end_of_input = kNever;
+};
+
+// Decides the keys of one shard. It has no clock, I/O or randomness: what it reports depends only
+// on the records, not on how they were cut into calls or on snapshots in between. The first record
+// must be a rule. For one thread at a time. Damaged bytes throw Damaged, after which it is unusable.
+class Engine {
+ public:
+  explicit Engine(EngineOptions options);
+  Engine(EngineOptions options, std::string_view snapshot);
+  Engine(Engine&&) noexcept;
+  Engine& operator=(Engine&&) noexcept;
+  ~Engine();
+
+  // Applies records, each after the timers that fall due before its time. Returns the records that
+  // are left because the listener was full.
+  std::string_view apply(std::string_view records, Listener& listener);
+
+  // Fires the timers that fall due before `clock`; no later record may be older than that. False if
+  // some are left because the listener was full.
+  bool advance(Nanos clock, Listener& listener);
+
+  // Ends the input: fires what is due before `end_of_input`, then every deadline and action.
+  void finish(Listener& listener);
+
+  // Only between calls that left nothing over.
+  [[nodiscard]] std::string snapshot() const;
+
+  [[nodiscard]] RulePtr rule() const;  // the latest, or null before the first
+  [[nodiscard]] Totals totals() const;
+  [[nodiscard]] StatusCounts held_keys() const;  // those not forgotten
+  [[nodiscard]] std::size_t held_bytes() const;  // roughly a snapshot's size
+  [[nodiscard]] std::uint64_t last_number() const;
+
+  // No timer is due before this.
+  [[nodiscard]] Nanos next_timer() const;
+  // No timer publishes anything before this.
+  [[nodiscard]] Nanos next_outcome() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace recon

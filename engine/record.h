@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/bytes.h"
+#include "engine/time.h"
+
+// Records are the engine's only input. They are packed back to back, so that any two runs of them
+// can be joined, and go unchanged from the decoder through the log and the journal.
+namespace recon {
+
+inline constexpr std::size_t kMaxKeyBytes = 4096;    // also of an id, an item and an order
+inline constexpr std::size_t kMaxValueBytes = 1024;  // a longer value is cut, but compared whole
+inline constexpr std::size_t kMaxShownPayloadBytes = 64 * std::size_t{1024};
+
+// The meaning that this build gives to a rule. It is stored with each version of one.
+inline constexpr std::uint32_t kSemanticsVersion = 1;
+
+enum class RecordKind : std::uint8_t { kEvent = 1, kRejected, kFiltered, kGap, kRule, kPlace };
+
+// Where the original is: a stream and its sequence, or a file and its line.
+struct Origin {
+  std::uint32_t place = 0;  // as named by write_place
+  std::uint64_t position = 0;
+};
+
+struct Event {
+  std::uint32_t source = 0;  // in the latest rule
+  std::string_view key;      // a compound key is a JSON array of strings
+  Origin origin;
+  bool deleted = false;
+  std::optional<std::string_view> id;
+  std::optional<std::string_view> item;
+  std::optional<std::string_view> order;  // a readable number or time
+  // One for each of the source's fields, as written, in valid UTF-8. Empty for null or absent.
+  std::span<const std::optional<std::string_view>> values;
+};
+
+struct Rejected {
+  std::string source;
+  Origin origin;
+  std::string reason;
+  std::string payload;
+  bool truncated = false;
+};
+
+// Input that was lost before it could be read.
+struct Gap {
+  std::string stream;
+  std::vector<std::string> sources;
+  std::string reason;
+  std::uint64_t first_sequence = 0;  // both 0 where they are unknown
+  std::uint64_t last_sequence = 0;
+  Nanos from = 0;
+  Nanos to = 0;
+};
+
+// Each appends one record. An engine must be given records in the order of their times.
+void write_event(ByteWriter& out, Nanos time, const Event& event);
+void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
+                    std::string_view reason, std::string_view payload);
+void write_filtered(ByteWriter& out, Nanos time, std::uint32_t source, std::uint64_t count);
+void write_gap(ByteWriter& out, Nanos time, const Gap& gap);
+void write_rule(ByteWriter& out, Nanos time, std::string_view definition);
+void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name);
+
+struct RecordView {
+  static constexpr std::size_t kHeaderBytes = 12;  // time, then 8 bits of kind and 24 of length
+
+  Nanos time = 0;
+  RecordKind kind = RecordKind::kEvent;
+  std::string_view payload;
+
+  [[nodiscard]] std::size_t size() const { return kHeaderBytes + payload.size(); }
+};
+
+inline RecordView first_record(std::string_view records) {
+  ByteReader reader(records);
+  const auto time = reader.fixed<Nanos>();
+  const auto word = reader.fixed<std::uint32_t>();
+  return {time, static_cast<RecordKind>(word & 0xff), reader.raw(word >> 8)};
+}
+
+// Which shard holds a key, or reports a rejected record. Part of the stored format.
+inline std::uint32_t shard_of_key(std::string_view key, std::uint32_t shards) {
+  return static_cast<std::uint32_t>(((hash_bytes(key) >> 32) * shards) >> 32);
+}
+inline std::uint32_t shard_of_origin(Origin origin, std::uint32_t shards) {
+  return static_cast<std::uint32_t>(origin.position % shards);
+}
+
+}  // namespace recon

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/decimal.h"
+#include "engine/time.h"
+
+namespace recon {
+
+inline constexpr std::size_t kMaxSources = 32;
+inline constexpr std::size_t kMaxFields = 256;  // of one source
+inline constexpr std::size_t kMaxActions = 64;
+inline constexpr std::uint32_t kMaxShards = 1024;
+
+// How a value is read from a record. The engine never looks inside; formats/ compiles it.
+struct Expression {
+  enum class Kind : std::uint8_t { kPath, kNumber, kSum, kProduct, kFirst };
+  Kind kind = Kind::kPath;
+  std::string text;  // the path or the number
+  std::vector<Expression> terms;
+};
+
+// Holds when the path equals one of the values as text. Values may hold ${NAME}.
+struct PathTest {
+  std::string path;
+  std::vector<std::string> values;
+};
+
+// Holds when a field of another source equals one of the values as text.
+struct Condition {
+  std::size_t source = 0;
+  std::size_t field = 0;  // in that source's `fields`
+  std::vector<std::string> values;
+};
+
+struct Field {
+  std::string name;
+  Expression expression;
+};
+
+enum class Expect : std::uint8_t { kOne, kLatest, kMany };
+enum class Format : std::uint8_t { kUnset, kJson, kCsv, kProtobuf, kAvro };
+
+struct Source {
+  std::string name;
+  Expect expect = Expect::kOne;
+  bool required = true;
+  std::vector<Condition> required_if;  // all must hold; only with `required`
+  std::vector<Field> fields;
+
+  std::vector<std::string> subjects;  // may hold ${NAME}
+  std::vector<Expression> key;        // several parts make a compound key
+  std::optional<Expression> id;
+  std::optional<Expression> item;
+  std::optional<Expression> order_by;
+  std::optional<Expression> time;
+  std::vector<PathTest> where;
+  std::vector<PathTest> deleted;
+  Format format = Format::kUnset;
+  std::vector<std::string> columns;
+};
+
+enum class FieldType : std::uint8_t { kText, kDecimal, kTime };
+
+// Applies to the sources that have a field of this name.
+struct Comparison {
+  std::string field;
+  FieldType type = FieldType::kText;
+  Tolerance tolerance;
+  bool ignore_case = false;
+  bool nulls_equal = false;
+};
+
+struct Action {
+  std::string name;
+  Nanos after = 0;
+  std::string webhook;  // may hold ${NAME}
+};
+
+enum class MatchedMode : std::uint8_t { kEach, kBatch, kCount };
+
+struct Start {
+  enum class Kind : std::uint8_t { kAll, kNew, kTime };
+  Kind kind = Kind::kAll;
+  Nanos time = 0;
+};
+
+// One version of one reconciliation, already validated.
+struct Rule {
+  std::string name;
+  std::uint32_t version = 1;
+  std::optional<Nanos> within;
+  Nanos remember = kHour;
+  std::optional<Nanos> expire;
+  Nanos history = 7 * kDay;
+  MatchedMode matched = MatchedMode::kEach;
+  Start start;
+  std::uint32_t shards = 32;
+  int replicas = 0;  // 0: three on a NATS cluster, else one
+  std::vector<Source> sources;
+  std::vector<Comparison> comparisons;
+  std::vector<Action> actions;  // in any order; those with equal `after` fire in this one
+
+  // The text that is stored in the log, from which any node builds this same rule.
+  std::string definition;
+};
+
+using RulePtr = std::shared_ptr<const Rule>;
+
+// The position of the element with this name, among sources, fields or actions.
+template <typename Named>
+std::optional<std::size_t> index_of(const std::vector<Named>& all, std::string_view name) {
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].name == name) return i;
+  }
+  return std::nullopt;
+}
+
+}  // namespace recon

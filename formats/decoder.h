@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "engine/record.h"
+#include "engine/rule.h"
+
+namespace recon {
+
+// SIMD parsing reads this far past the end of a payload.
+inline constexpr std::size_t kPayloadPadding = 64;
+
+struct InputMessage {
+  std::string_view subject;
+  std::string_view headers;  // "Name: value\r\n" for each
+  std::string_view payload;  // followed by kPayloadPadding readable bytes
+  Origin origin;
+  Nanos time = 0;
+};
+
+// Packed records, with where each one goes.
+struct DecodedRecords {
+  struct Entry {
+    RecordKind kind = RecordKind::kEvent;
+    std::uint32_t source = 0;
+    std::uint32_t shard = 0;
+    std::uint32_t size = 0;  // in `bytes`; a filtered record has none
+  };
+  ByteWriter bytes;
+  std::vector<Entry> entries;
+};
+
+// Turns one source's messages into records. Immutable, so any number of threads may share it.
+class MessageDecoder {
+ public:
+  // Throws Error if the source names an environment variable that is not set.
+  MessageDecoder(RulePtr rule, std::uint32_t source);
+  MessageDecoder(MessageDecoder&&) noexcept;
+  ~MessageDecoder();
+
+  // Adds at least one entry: an event, a filtered or a rejected record. Bad input never throws.
+  void decode(const InputMessage& message, DecodedRecords& out) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<const Impl> impl_;
+};
+
+}  // namespace recon

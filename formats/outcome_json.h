@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "engine/outcome.h"
+#include "engine/record.h"
+#include "engine/rule.h"
+
+// The published bodies, as proto/published.proto describes them. Each function appends one JSON
+// object on one line, the same bytes on any node.
+namespace recon {
+
+// No body is larger: one that would be shows less and says "truncated".
+inline constexpr std::size_t kMaxBodyBytes = 256 * std::size_t{1024};
+
+struct BodyContext {
+  const Rule& rule;
+  std::uint32_t shard = 0;
+  bool for_files = false;  // "file" and "line" instead of "stream" and "sequence"
+};
+
+void append_outcome_json(std::string& out, const BodyContext& context, const Outcome& outcome);
+void append_rejected_json(std::string& out, const BodyContext& context, std::uint64_t number,
+                          Nanos time, const Rejected& rejected, std::string_view place);
+void append_gap_json(std::string& out, const BodyContext& context, std::uint64_t number, Nanos time,
+                     const Gap& gap);
+// Says that `context.rule` took effect.
+void append_rule_json(std::string& out, const BodyContext& context, std::uint64_t number,
+                      Nanos time);
+
+}  // namespace recon

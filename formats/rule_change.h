@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/rule.h"
+
+namespace recon {
+
+// One line for each setting whose meaning differs, such as "within: 30s, now 1m". Layout, comments,
+// the order of settings and defaults written out make no difference.
+std::vector<std::string> rule_differences(const Rule& running, const Rule& proposed);
+
+// One line for each reason why `proposed` cannot follow `running` while keys are open.
+std::vector<std::string> forbidden_changes(const Rule& running, const Rule& proposed);
+
+}  // namespace recon
