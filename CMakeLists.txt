@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(recon VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RECON_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(RECON_WERROR "Treat warnings as errors" ON)
+set(RECON_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/folders.cmake)
+include(cmake/proto.cmake)
+
+# One library a folder. Each may use only those named before it.
+recon_library(recon_engine engine
+  PUBLIC recon_proto fmt::fmt recon_abseil PkgConfig::xxhash PkgConfig::gmpxx PkgConfig::icu)
+recon_library(recon_formats formats
+  PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)
+recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)
+recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats)
+recon_library(recon_actors actors PUBLIC recon_cluster recon_caf PkgConfig::prometheus spdlog::spdlog)
+recon_library(recon_app app EXCLUDE "/app/main\\.cpp$" PUBLIC recon_actors CLI11::CLI11 recon_civetweb)
+target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
+
+recon_executable(recon app/main.cpp LINK recon_app)
+
+if(RECON_BUILD_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
+endif()

@@ -1,0 +1,55 @@
+# The tests, the chaos runner and the benchmarks.
+
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+recon_library(recon_test_support tests/support PUBLIC recon_engine)
+target_compile_definitions(recon_test_support PUBLIC
+  RECON_SOURCE_DIR="${PROJECT_SOURCE_DIR}" RECON_BUILD_DIR="${PROJECT_BINARY_DIR}")
+recon_library(recon_fakes tests/simulation/fakes PUBLIC recon_cluster)
+
+# Test bodies are long and run once, so optimising them costs more time than it saves.
+set(test_options $<$<NOT:$<BOOL:${RECON_SANITIZE}>>:-O0>)
+
+# One precompiled header serves every test. It holds no library's header but GoogleTest's, so the
+# definitions that differ between the tests do not invalidate it.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/test_pch.cpp CONTENT "")
+add_library(recon_test_pch OBJECT ${PROJECT_BINARY_DIR}/generated/test_pch.cpp)
+target_link_libraries(recon_test_pch PRIVATE GTest::gmock Threads::Threads)
+target_compile_options(recon_test_pch PRIVATE ${test_options})
+target_precompile_headers(recon_test_pch PRIVATE
+  <gmock/gmock.h> <gtest/gtest.h> <algorithm> <chrono> <filesystem> <fstream> <functional> <map>
+  <optional> <random> <set> <string> <thread> <vector>)
+
+# recon_test(FOLDER libraries...) makes FOLDER_test. CTest runs each case as a process of its own,
+# labelled FOLDER, so slow cases spread over the cores.
+function(recon_test folder)
+  set(name ${folder}_test)
+  recon_executable(${name} tests/${folder}/*.cpp EXCLUDE "/tests/simulation/fakes/"
+    LINK ${ARGN} recon_test_support GTest::gmock_main)
+  if(TARGET ${name})
+    target_compile_options(${name} PRIVATE ${test_options})
+    target_precompile_headers(${name} REUSE_FROM recon_test_pch)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+      TEST_PREFIX ${folder}. PROPERTIES LABELS ${folder} TIMEOUT 600)
+  endif()
+endfunction()
+
+# Slowest first, so that a parallel run does not end on one long test.
+recon_test(system recon_cluster)
+recon_test(simulation recon_fakes)
+recon_test(app recon_app)
+recon_test(actors recon_actors)
+recon_test(cluster recon_fakes)
+recon_test(persistence recon_persistence)
+recon_test(formats recon_formats)
+recon_test(engine recon_engine)
+
+recon_executable(recon_chaos tests/chaos/*.cpp LINK recon_cluster recon_test_support)
+
+file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
+foreach(benchmark ${benchmarks})
+  cmake_path(GET benchmark STEM name)
+  add_executable(${name} ${benchmark})
+  target_link_libraries(${name} PRIVATE recon_cluster recon_test_support)
+endforeach()

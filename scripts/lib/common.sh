@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Helpers for the scripts. Progress goes to standard error, so that standard output stays recon's.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build="$root/build"
+
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+  say "error: $*"
+  exit 2
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output status=0
+  output=$("$@" 2>&1) || status=$?
+  if ((status != 0)); then
+    say "$output"
+  fi
+  return "$status"
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "this needs root, and there is no sudo. As root, run: $*"
+  fi
+}
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    fail "the scripts need Debian 12 or 13. For other systems, see docs/development.md"
+  fi
+  local installed package missing=()
+  installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null) || true
+  for package; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  say "Installing Debian packages: ${missing[*]}"
+  # One unreachable third-party source fails the update, yet the packages may install well.
+  quietly as_root apt-get update || say "Some package lists were not updated; going on."
+  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes \
+    --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
+    fail "the packages could not be installed; apt's reason is above"
+}
+
+# The number of compilers to run at once: one a core, but no more than one for each 1.5 GB of memory.
+job_count() {
+  local cores fit
+  cores=$(nproc)
+  fit=$(awk '/^MemTotal/ { print int($2 / 1500000) }' /proc/meminfo)
+  echo "${RECON_JOBS:-$((fit < 1 ? 1 : fit < cores ? fit : cores))}"
+}
