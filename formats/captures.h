@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace recon {
+
+// What a record holds at one path.
+struct Captured {
+  enum class Kind : std::uint8_t { kAbsent, kNull, kText, kNumber, kBoolean, kObject, kArray };
+  Kind kind = Kind::kAbsent;
+  std::string_view text;  // valid UTF-8: unescaped, a number as written, or minified JSON
+
+  [[nodiscard]] bool is_null() const { return kind <= Kind::kNull; }
+};
+
+// The values of one record at the nodes of a PathTrie. A reader of some format fills it, and
+// formulas read it. Its memory is kept from record to record. Texts point into the record or into
+// this, and last until the next reset.
+class Captures {
+ public:
+  struct Slot {
+    Captured value;
+    std::uint32_t parent_visit = 0;  // tells a member that one object has twice
+  };
+  struct Repeated {
+    std::uint32_t node = 0;
+    Captured value;
+  };
+
+  void reset(std::size_t nodes) {
+    slots.assign(nodes, Slot{});
+    repeated.clear();
+    texts_used_ = 0;
+  }
+
+  // An empty string that stays in place until the next reset.
+  std::string& new_text() {
+    if (texts_used_ == texts_.size()) texts_.emplace_back();
+    std::string& text = texts_[texts_used_++];
+    text.clear();
+    return text;
+  }
+
+  std::vector<Slot> slots;         // by node
+  std::vector<Repeated> repeated;  // of the nodes at or below a [*], in the record's order
+
+ private:
+  std::deque<std::string> texts_;
+  std::size_t texts_used_ = 0;
+};
+
+}  // namespace recon

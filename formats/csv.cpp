@@ -1,0 +1,116 @@
+#include "formats/csv.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/error.h"
+#include "engine/text.h"
+#include "formats/json_index.h"
+#include "formats/json_token.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+std::size_t closing_quote(std::string_view text, std::size_t opening) {
+  std::size_t at = text.find('"', opening + 1);
+  while (at != kNowhere && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  return at;
+}
+
+std::size_t end_of_line(std::string_view text, std::size_t from) {
+  return std::min(text.find('\n', from), text.size());
+}
+
+bool is_cell_end(std::string_view rest, CsvDialect dialect) {
+  return rest.empty() || rest.front() == dialect.separator || rest.front() == '\n' ||
+         rest == "\r" || rest.starts_with("\r\n");
+}
+
+std::string_view unquoted(std::string_view inside, Captures& storage) {
+  if (inside.find('"') == kNowhere) return inside;
+  std::string& text = storage.new_text();
+  for (std::size_t at = 0; at < inside.size(); at += inside[at] == '"' ? 2 : 1) text += inside[at];
+  return text;
+}
+
+}  // namespace
+
+bool CsvCutter::next(RawRecord& record) {
+  while (at_ < text_.size()) {
+    record = {.line = line_};
+    const std::size_t end = end_of_row();
+    record.text = text_.substr(at_, end - at_);
+    at_ = end + 1;
+    ++line_;
+    if (record.text.ends_with('\r')) record.text.remove_suffix(1);
+    if (!std::ranges::all_of(record.text, is_json_space)) return true;
+  }
+  return false;
+}
+
+std::size_t CsvCutter::end_of_row() {
+  const std::size_t first_end = end_of_line(text_, at_);
+  // Scanning a broken stretch again from each of its lines would take quadratic time.
+  if (first_end < broken_until_) return first_end;
+  std::size_t end = first_end;
+  for (std::size_t at = at_; (at = text_.substr(0, end).find('"', at)) != kNowhere; ++at) {
+    if (at != at_ && text_[at - 1] != dialect_.separator) continue;
+    at = closing_quote(text_, at);
+    if (at == kNowhere || !is_cell_end(text_.substr(at + 1), dialect_)) {
+      broken_until_ = at;
+      return first_end;
+    }
+    if (at > end) end = end_of_line(text_, at);
+  }
+  line_ += std::ranges::count(text_.substr(first_end, end - first_end), '\n');
+  return end;
+}
+
+const char* split_row(std::string_view row, CsvDialect dialect, Captures& storage,
+                      std::vector<std::string_view>& cells) {
+  cells.clear();
+  if (!is_utf8(row)) return "not valid UTF-8";
+  for (std::size_t at = 0; at <= row.size(); ++at) {
+    if (at == row.size() || row[at] != '"') {
+      const std::size_t end = std::min(row.find(dialect.separator, at), row.size());
+      cells.push_back(row.substr(at, end - at));
+      at = end;
+      continue;
+    }
+    const std::size_t close = closing_quote(row, at);
+    if (close == kNowhere) return "not valid CSV: a quoted cell is not closed";
+    cells.push_back(unquoted(row.substr(at + 1, close - at - 1), storage));
+    at = close + 1;
+    if (at < row.size() && row[at] != dialect.separator) {
+      return "not valid CSV: text follows a cell's closing quote";
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::string> column_names(std::string_view row, CsvDialect dialect) {
+  Captures storage;
+  std::vector<std::string_view> cells;
+  if (const char* problem = split_row(row, dialect, storage, cells)) {
+    throw Error(fmt::format("the header is {}", problem));
+  }
+  std::vector<std::string> names;
+  names.reserve(cells.size());
+  for (const std::string_view cell : cells) names.emplace_back(trim(cell));
+  return names;
+}
+
+void append_csv_cell(std::string& out, std::string_view text) {
+  if (text.find_first_of(",\"\r\n") == kNowhere) {
+    out += text;
+    return;
+  }
+  out += '"';
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  out += '"';
+}
+
+}  // namespace recon

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/csv.h"
+#include "formats/extractor.h"
+
+namespace recon {
+
+// Captures a source's paths from rows with known columns. Immutable, so threads may share it.
+class CsvReader {
+ public:
+  // Throws Error if a column that the source reads does not exist, or exists twice.
+  CsvReader(const Extractor& extractor, const std::vector<std::string>& columns,
+            CsvDialect dialect);
+
+  // Fills `out.cells` and `out.captures`, or returns false and sets `out.reason`.
+  bool read(std::string_view row, Extraction& out) const;
+
+ private:
+  struct Binding {
+    std::size_t column = 0;
+    std::uint32_t node = 0;
+  };
+
+  CsvDialect dialect_;
+  std::size_t column_count_;
+  std::vector<Binding> bindings_;
+};
+
+// Whether a row only repeats the names that the source's `columns` gives.
+bool is_header(std::string_view row, const std::vector<std::string>& columns, CsvDialect dialect);
+
+}  // namespace recon

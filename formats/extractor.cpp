@@ -1,0 +1,213 @@
+#include "formats/extractor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/decimal.h"
+#include "engine/text.h"
+#include "formats/json_index.h"
+#include "formats/json_text.h"
+#include "formats/rule_file.h"
+
+namespace recon {
+namespace {
+
+using Kind = Captured::Kind;
+
+constexpr std::size_t kMaxQuotedBytes = 60;
+
+[[gnu::cold]] bool reject(Extraction& out, std::string_view problem, const Formula& formula,
+                          std::string_view detail) {
+  out.reason = fmt::format("{}: '{}' {}", problem, formula.description(), detail);
+  return false;
+}
+
+[[gnu::cold]] bool reject_long(Extraction& out, std::string_view setting, const Formula& formula) {
+  return reject(out, fmt::format("{} too long", setting), formula,
+                fmt::format("makes it more than {} bytes", kMaxKeyBytes));
+}
+
+// Completes a sentence about a value that will not do.
+std::string what_it_is(const Captured& value) {
+  if (value.kind == Kind::kAbsent) return "is absent";
+  if (value.kind == Kind::kNull) return "is null";
+  if (value.kind == Kind::kObject) return "is an object";
+  if (value.kind == Kind::kArray) return "is an array";
+  if (trim(value.text).empty()) return "is empty";
+  const std::string_view shown = utf8_prefix(value.text, kMaxQuotedBytes);
+  std::string text = "is ";
+  if (value.kind == Kind::kText) {
+    append_json_string(text, shown);
+  } else {
+    text += shown;
+  }
+  return shown.size() < value.text.size() ? text + "..." : text;
+}
+
+bool read_key_part(const Formula& formula, Extraction& out, std::string_view& part) {
+  const Captured value = formula.evaluate(out.captures);
+  part = trim(value.text);
+  if (value.is_null() || part.empty()) return reject(out, "no key", formula, what_it_is(value));
+  if (value.kind != Kind::kText && value.kind != Kind::kNumber) {
+    return reject(out, "the key is neither text nor a number", formula, what_it_is(value));
+  }
+  return part.size() <= kMaxKeyBytes || reject_long(out, "key", formula);
+}
+
+// An id, an item or an order, which a record may lack.
+bool read_label(const std::optional<Formula>& formula, std::string_view setting, Extraction& out,
+                std::optional<std::string_view>& label) {
+  label.reset();
+  if (!formula) return true;
+  const Captured value = formula->evaluate(out.captures);
+  const std::string_view text = trim(value.text);
+  if (value.is_null() || text.empty()) return true;
+  label = text;
+  return text.size() <= kMaxKeyBytes || reject_long(out, setting, *formula);
+}
+
+std::optional<std::string> lacking_in(const Expression& expression,
+                                      const std::function<bool(const Path&)>& exists) {
+  if (expression.kind == Expression::Kind::kPath) {
+    if (exists(parse_path(expression.text))) return std::nullopt;
+    return expression.text;
+  }
+  std::optional<std::string> first;
+  for (const Expression& term : expression.terms) {
+    auto lacking = lacking_in(term, exists);
+    if (!lacking && expression.kind == Expression::Kind::kFirst) return std::nullopt;
+    if (!first) first = std::move(lacking);
+  }
+  return first;
+}
+
+}  // namespace
+
+void check_expressions(const Source& source) {
+  Source without_values = source;
+  for (PathTest& test : without_values.where) test.values.clear();
+  for (PathTest& test : without_values.deleted) test.values.clear();
+  const Extractor compiled(without_values, Reading::kFiles);
+}
+
+Extractor::Extractor(const Source& source, Reading reading)
+    : where_(compile(source.where)),
+      key_(compile(source.key)),
+      id_(compile(source.id)),
+      item_(compile(source.item)),
+      order_by_(compile(source.order_by)),
+      time_(reading == Reading::kFiles ? compile(source.time) : std::nullopt),
+      deleted_(compile(source.deleted)) {
+  for (const Field& field : source.fields) {
+    fields_.emplace_back(expressions_.emplace_back(field.expression), trie_);
+  }
+}
+
+std::vector<Formula> Extractor::compile(const std::vector<Expression>& expressions) {
+  std::vector<Formula> formulas;
+  formulas.reserve(expressions.size());
+  for (const Expression& expression : expressions) {
+    formulas.emplace_back(expressions_.emplace_back(expression), trie_);
+  }
+  return formulas;
+}
+
+std::optional<Formula> Extractor::compile(const std::optional<Expression>& expression) {
+  if (!expression) return std::nullopt;
+  return Formula(expressions_.emplace_back(*expression), trie_);
+}
+
+std::vector<Extractor::Test> Extractor::compile(const std::vector<PathTest>& tests) {
+  std::vector<Test> compiled;
+  for (const PathTest& test : tests) {
+    expressions_.push_back({.text = test.path});
+    compiled.push_back({Formula(expressions_.back(), trie_), {}});
+    for (const std::string& value : test.values) {
+      compiled.back().values.push_back(expand_environment(value));
+    }
+  }
+  return compiled;
+}
+
+std::optional<std::string> Extractor::first_lacking(
+    const std::function<bool(const Path&)>& exists) const {
+  for (const Expression& expression : expressions_) {
+    if (auto lacking = lacking_in(expression, exists)) return lacking;
+  }
+  return std::nullopt;
+}
+
+bool Extractor::begin(std::string_view record, Extraction& out) const {
+  out.kind = RecordKind::kRejected;
+  out.captures.reset(trie_.size());
+  if (record.size() <= kMaxRecordBytes) return true;
+  out.reason = fmt::format("the record is larger than {} MiB", kMaxRecordBytes >> 20);
+  return false;
+}
+
+void Extractor::finish(Extraction& out) const {
+  if (const Test* failing = first_failing(where_, out.captures)) {
+    out.kind = RecordKind::kFiltered;
+    out.reason = failing->path.description();
+    return;
+  }
+  if (!read_key(out) || !read_label(id_, "id", out, out.event.id) ||
+      !read_label(item_, "item", out, out.event.item) || !read_order(out) || !read_time(out)) {
+    return;
+  }
+  out.event.deleted = !deleted_.empty() && first_failing(deleted_, out.captures) == nullptr;
+  out.values.resize(fields_.size());
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    const Captured value = fields_[i].evaluate(out.captures);
+    out.values[i] = value.is_null() ? std::nullopt : std::optional(value.text);
+  }
+  out.event.values = out.values;
+  out.kind = RecordKind::kEvent;
+}
+
+const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
+                                                Captures& captures) {
+  for (const Test& test : tests) {
+    const Captured value = test.path.evaluate(captures);
+    if (value.kind == Kind::kAbsent ||
+        std::ranges::find(test.values, value.text) == test.values.end()) {
+      return &test;
+    }
+  }
+  return nullptr;
+}
+
+bool Extractor::read_key(Extraction& out) const {
+  if (key_.size() == 1) return read_key_part(key_.front(), out, out.event.key);
+  std::string& compound = out.captures.new_text();
+  for (const Formula& formula : key_) {
+    std::string_view part;
+    if (!read_key_part(formula, out, part)) return false;
+    compound += compound.empty() ? '[' : ',';
+    append_json_string(compound, part);
+    if (compound.size() >= kMaxKeyBytes) return reject_long(out, "key", formula);
+  }
+  out.event.key = compound += ']';
+  return true;
+}
+
+bool Extractor::read_order(Extraction& out) const {
+  std::optional<std::string_view>& order = out.event.order;
+  if (!read_label(order_by_, "order_by", out, order)) return false;
+  if (!order_by_ || !order || Decimal::parse(*order) || parse_wide_time(*order)) return true;
+  return reject(out, "order_by is neither a number nor a time", *order_by_,
+                what_it_is(order_by_->evaluate(out.captures)));
+}
+
+bool Extractor::read_time(Extraction& out) const {
+  out.time = 0;
+  if (!time_) return true;
+  const Captured value = time_->evaluate(out.captures);
+  const std::optional<Nanos> time = parse_time(trim(value.text));
+  if (!time) return reject(out, "unreadable time", *time_, what_it_is(value));
+  out.time = *time;
+  return true;
+}
+
+}  // namespace recon

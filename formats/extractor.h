@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/record.h"
+#include "engine/rule.h"
+#include "formats/captures.h"
+#include "formats/formula.h"
+#include "formats/path_trie.h"
+
+namespace recon {
+
+// What one record came to. Keep one for each thread, since its buffers are used again. Its texts
+// last until its next use, and no longer than the record's bytes.
+struct Extraction {
+  RecordKind kind = RecordKind::kEvent;  // or filtered, or rejected
+  Event event;                           // without its source and origin
+  Nanos time = 0;                        // from the source's `time`, in a file
+  std::string reason;                    // for a rejection, or the path that filtered it
+
+  std::vector<std::optional<std::string_view>> values;  // behind event.values
+  Captures captures;
+  std::vector<std::string_view> cells;
+};
+
+// Whether a source is read from files, which have a `time`, or from messages, which have none.
+enum class Reading : std::uint8_t { kMessages, kFiles };
+
+// Throws Error if a path or a product of the source cannot be read. Ignores the environment.
+void check_expressions(const Source& source);
+
+// Applies a source's settings to records of any format. Immutable, so threads may share it.
+class Extractor {
+ public:
+  // Throws Error as check_expressions does, and for an environment variable that is not set.
+  Extractor(const Source& source, Reading reading);
+
+  [[nodiscard]] const PathTrie& trie() const { return trie_; }
+
+  // Starts on a record. False, with the record rejected, if it is too large.
+  bool begin(std::string_view record, Extraction& out) const;
+
+  // Once a format's reader has filled `out.captures`, sets the rest of `out`. Until then the record
+  // stands as rejected.
+  void finish(Extraction& out) const;
+
+  // The first path, among those that must be there, for which `exists` is false. Of the choices of
+  // a `first`, one is enough.
+  [[nodiscard]] std::optional<std::string> first_lacking(
+      const std::function<bool(const Path&)>& exists) const;
+
+ private:
+  struct Test {
+    Formula path;
+    std::vector<std::string> values;
+  };
+
+  std::vector<Formula> compile(const std::vector<Expression>& expressions);
+  std::optional<Formula> compile(const std::optional<Expression>& expression);
+  std::vector<Test> compile(const std::vector<PathTest>& tests);
+
+  static const Test* first_failing(const std::vector<Test>& tests, Captures& captures);
+  bool read_key(Extraction& out) const;
+  bool read_order(Extraction& out) const;
+  bool read_time(Extraction& out) const;
+
+  PathTrie trie_;
+  std::vector<Expression> expressions_;  // all that are compiled below
+  std::vector<Test> where_;
+  std::vector<Formula> key_;
+  std::optional<Formula> id_;
+  std::optional<Formula> item_;
+  std::optional<Formula> order_by_;
+  std::optional<Formula> time_;
+  std::vector<Test> deleted_;
+  std::vector<Formula> fields_;
+};
+
+}  // namespace recon

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/rule.h"
+#include "formats/captures.h"
+#include "formats/path_trie.h"
+
+namespace recon {
+
+// As a rule file would have it: `price`, or `sum(price, tax)`.
+std::string describe(const Expression& expression);
+
+// An expression whose paths have their places in a trie. Immutable.
+class Formula {
+ public:
+  // Adds the expression's paths to `trie`. Throws Error for a product of unrelated arrays.
+  Formula(const Expression& expression, PathTrie& trie);
+
+  [[nodiscard]] Captured evaluate(Captures& captures) const {
+    if (is_plain_path_) {
+      const Captured& whole = captures.slots[place_.whole].value;
+      return whole.kind != Captured::Kind::kAbsent ? whole : captures.slots[place_.leaf].value;
+    }
+    return evaluate(captures, {captures.repeated, 0});
+  }
+
+  [[nodiscard]] const std::string& description() const { return description_; }
+
+ private:
+  // The part of the record that is being read: all of it, or one element of an array.
+  struct Scope {
+    std::span<const Captures::Repeated> values;
+    std::size_t depth = 0;  // how many [*] it is inside
+  };
+
+  [[nodiscard]] Captured evaluate(Captures& captures, Scope scope) const;
+  [[nodiscard]] Captured add_up_elements(Captures& captures, Scope scope) const;
+  [[nodiscard]] Captured combine_terms(Captures& captures, Scope scope) const;
+  [[nodiscard]] Captured first_term(Captures& captures, Scope scope) const;
+
+  void collect_paths(std::vector<const Formula*>& paths) const;
+  void pair_up_arrays();
+
+  struct Array {
+    std::uint32_t node = 0;
+    std::uint32_t each = 0;
+    bool operator==(const Array&) const = default;
+  };
+
+  Expression::Kind kind_;
+  std::string description_;
+  PathTrie::Place place_;
+  bool is_plain_path_ = false;
+  std::vector<Array> arrays_;  // over whose elements the value is added up, outermost first
+  std::vector<Formula> terms_;
+};
+
+}  // namespace recon

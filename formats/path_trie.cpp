@@ -1,0 +1,107 @@
+#include "formats/path_trie.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "engine/text.h"
+#include "formats/json_index.h"
+
+namespace recon {
+namespace {
+
+std::string_view take_until(std::string_view& rest, char separator) {
+  const std::string_view piece = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(rest.size(), piece.size() + 1));
+  return piece;
+}
+
+bool equals_lower(char any_case, char lower) {
+  return (any_case >= 'A' && any_case <= 'Z' ? any_case - 'A' + 'a' : any_case) == lower;
+}
+
+std::optional<std::string_view> header_value(std::string_view headers, std::string_view name) {
+  while (!headers.empty()) {
+    std::string_view line = take_until(headers, '\n');
+    if (std::ranges::equal(take_until(line, ':'), name, equals_lower)) return trim(line);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> subject_token(std::string_view subject, std::size_t position) {
+  for (; position > 1 && !subject.empty(); --position) take_until(subject, '.');
+  if (subject.empty()) return std::nullopt;
+  return position == 0 ? subject : take_until(subject, '.');
+}
+
+std::string extended(const std::string& path, const PathStep& step) {
+  if (step.kind == PathStep::Kind::kEach) return path + "[*]";
+  if (step.kind == PathStep::Kind::kIndex) return fmt::format("{}[{}]", path, step.index);
+  return path.empty() ? step.name : fmt::format("{}.{}", path, step.name);
+}
+
+}  // namespace
+
+std::uint32_t PathTrie::Node::element(std::size_t index) const {
+  const auto found = std::ranges::find(elements, index, &Element::index);
+  return found == elements.end() ? 0 : found->node;
+}
+
+PathTrie::Place PathTrie::add(const Path& path) {
+  Place place;
+  if (path.kind == Path::Kind::kPayload) {
+    place.whole = child(kRoot, {.name = path.name});
+    for (const PathStep& step : path.steps) {
+      place.leaf = child(place.leaf, step);
+      if (step.kind == PathStep::Kind::kEach) place.wildcards.push_back(place.leaf);
+    }
+  } else {
+    place.whole = place.leaf = static_cast<std::uint32_t>(nodes_.size());
+    nodes_.push_back({.path = path.kind == Path::Kind::kHeader ? "$header." + path.name
+                                                               : std::string("$subject")});
+    envelope_.push_back({path, place.leaf});
+  }
+  nodes_[place.whole].is_read = nodes_[place.leaf].is_read = true;
+  return place;
+}
+
+std::uint32_t PathTrie::child(std::uint32_t parent, const PathStep& step) {
+  Node& from = nodes_[parent];
+  const auto id = static_cast<std::uint32_t>(nodes_.size());
+  switch (step.kind) {
+    case PathStep::Kind::kMember:
+      if (const std::uint32_t known = from.member(step.name)) return known;
+      from.members.push_back({step.name, id});
+      break;
+    case PathStep::Kind::kIndex:
+      if (const std::uint32_t known = from.element(step.index)) return known;
+      from.elements.push_back({step.index, id});
+      break;
+    case PathStep::Kind::kEach:
+      if (from.each != 0) return from.each;
+      from.each = id;
+      break;
+  }
+  nodes_.push_back({.path = extended(from.path, step),
+                    .parent = parent,
+                    .is_repeated = from.is_repeated || step.kind == PathStep::Kind::kEach});
+  return id;
+}
+
+bool PathTrie::capture_envelope(std::string_view subject, std::string_view headers,
+                                Captures& captures, std::string& problem) const {
+  for (const auto& [path, id] : envelope_) {
+    const auto text = path.kind == Path::Kind::kHeader ? header_value(headers, path.name)
+                                                       : subject_token(subject, path.token);
+    if (!text) continue;
+    if (!is_utf8(*text)) {
+      problem = fmt::format("{} is not valid UTF-8", nodes_[id].path);
+      return false;
+    }
+    captures.slots[id].value = {Captured::Kind::kText, *text};
+  }
+  return true;
+}
+
+}  // namespace recon

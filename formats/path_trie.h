@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/captures.h"
+#include "formats/path.h"
+
+namespace recon {
+
+// All the paths that one source reads, merged so that one pass over a record finds them.
+class PathTrie {
+ public:
+  static constexpr std::uint32_t kRoot = 0;  // is nobody's child, so it also stands for "none"
+
+  struct Member {
+    std::string name;
+    std::uint32_t node = 0;
+  };
+  struct Element {
+    std::size_t index = 0;
+    std::uint32_t node = 0;
+  };
+  struct Node {
+    std::string path;  // for messages
+    std::uint32_t parent = 0;
+    bool is_read = false;      // a path ends here
+    bool is_repeated = false;  // at or below a [*]
+    std::vector<Member> members;
+    std::vector<Element> elements;
+    std::uint32_t each = 0;
+
+    // The child for a member's name, or 0.
+    [[nodiscard]] std::uint32_t member(std::string_view name) const {
+      for (const Member& candidate : members) {
+        if (candidate.name == name) return candidate.node;
+      }
+      return 0;
+    }
+    [[nodiscard]] std::uint32_t element(std::size_t index) const;
+  };
+
+  // Where the value of one path is captured.
+  struct Place {
+    std::uint32_t whole = 0;  // the column, or top-level member, named like the whole path
+    std::uint32_t leaf = 0;   // the end of its steps
+    std::vector<std::uint32_t> wildcards;  // the node of each [*], outermost first
+  };
+
+  Place add(const Path& path);
+
+  [[nodiscard]] const Node& node(std::uint32_t id) const { return nodes_[id]; }
+  [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+
+  // Fills in the $header and $subject paths. False if one of those values is not UTF-8.
+  [[nodiscard]] bool capture_envelope(std::string_view subject, std::string_view headers,
+                                      Captures& captures, std::string& problem) const;
+
+ private:
+  struct EnvelopePath {
+    Path path;
+    std::uint32_t node = 0;
+  };
+
+  std::uint32_t child(std::uint32_t parent, const PathStep& step);
+
+  std::vector<Node> nodes_{1};
+  std::vector<EnvelopePath> envelope_;
+};
+
+}  // namespace recon
