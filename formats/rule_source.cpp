@@ -1,0 +1,298 @@
+#include "formats/rule_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/error.h"
+#include "formats/environment.h"
+#include "formats/extractor.h"
+#include "formats/nearest_name.h"
+#include "formats/path.h"
+#include "formats/rule_text.h"
+#include "formats/subject.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxKeyParts = 16;
+constexpr std::size_t kMaxFieldNameBytes = 256;
+constexpr std::string_view kSourcesWhat = "a map from each source's name to its settings";
+
+// Where an expression stands decides what it may be.
+enum class Role : std::uint8_t { kIdentity, kField, kTerm };
+
+Settings settings_of_source(const Setting& source) {
+  return {source,
+          {"key", "subject", "fields", "expect", "required", "id", "item", "order_by", "time",
+           "where", "deleted", "format", "columns"}};
+}
+
+void check_path(const Setting& setting, const std::string& path, Role role) {
+  bool adds_up = false;
+  try {
+    adds_up = parse_path(path).has_wildcard();
+  } catch (const Error& error) {
+    setting.fail(error.what());
+  }
+  if (adds_up && role == Role::kIdentity) {
+    setting.fail("[*] adds up an array, which only a field can do; name one element, as in [0]");
+  }
+}
+
+bool looks_like_number(std::string_view text) {
+  return text.find_first_of("0123456789") < 3 && !text.starts_with('e') && !text.starts_with('E') &&
+         text.find_first_not_of("0123456789+-.eE") == std::string_view::npos;
+}
+
+Expression read_leaf(const Setting& setting, Role role) {
+  std::string text = setting.text("a path such as order.id");
+  if (role == Role::kTerm && !setting.is_quoted() && looks_like_number(text)) {
+    if (!Decimal::parse(text)) {
+      setting.fail_expecting("a number of up to 38 digits, or a path in quotes");
+    }
+    return {.kind = Expression::Kind::kNumber, .text = std::move(text)};
+  }
+  check_path(setting, text, role);
+  return {.kind = Expression::Kind::kPath, .text = std::move(text)};
+}
+
+Expression read_expression(const Setting& setting, Role role) {
+  if (!setting.is_map()) return read_leaf(setting, role);
+  const std::vector<Setting> entries = setting.entries("a map");
+  if (entries.size() != 1) setting.fail("give exactly one of sum, product and first");
+  const Setting& operation = entries.front();
+  check_known(operation, std::array<std::string_view, 3>{"sum", "product", "first"});
+
+  Expression expression{.kind = Expression::Kind::kFirst};
+  if (operation.name() != "first") {
+    if (role == Role::kIdentity) {
+      operation.fail("only fields can be calculated; use a path or {first: [...]} here");
+    }
+    expression.kind =
+        operation.name() == "sum" ? Expression::Kind::kSum : Expression::Kind::kProduct;
+  }
+  for (const Setting& term : operation.one_or_more("a list of one or more paths")) {
+    expression.terms.push_back(read_expression(term, role == Role::kIdentity ? role : Role::kTerm));
+  }
+  return expression;
+}
+
+std::optional<Expression> read_identity(const Setting* setting) {
+  if (setting == nullptr) return std::nullopt;
+  return read_expression(*setting, Role::kIdentity);
+}
+
+std::vector<Expression> read_key(const Setting& setting) {
+  std::vector<Expression> key;
+  for (const Setting& part : setting.one_or_more("a path or a list of paths")) {
+    if (key.size() == kMaxKeyParts) {
+      setting.fail(fmt::format("a key has at most {} parts", kMaxKeyParts));
+    }
+    key.push_back(read_expression(part, Role::kIdentity));
+  }
+  return key;
+}
+
+void add_field(const Setting& setting, Source& source, Field field) {
+  if (field.name.empty() || field.name.size() > kMaxFieldNameBytes) {
+    setting.fail(fmt::format("a field's name has 1 to {} bytes", kMaxFieldNameBytes));
+  }
+  if (source.fields.size() == kMaxFields) {
+    setting.fail(fmt::format("source {} may have at most {} fields", source.name, kMaxFields));
+  }
+  source.fields.push_back(std::move(field));
+}
+
+// The decoder knows which arrays a product can pair up.
+void check_calculation(const Setting& setting, const Field& field) {
+  if (field.expression.terms.empty()) return;
+  try {
+    check_expressions({.fields = {field}});
+  } catch (const Error& error) {
+    setting.fail(error.what());
+  }
+}
+
+std::vector<PathTest> read_tests(const Setting& setting) {
+  constexpr std::string_view kWhat = "a value or a list of values (\"\" is the empty text)";
+  std::vector<PathTest> tests;
+  for (const Setting& entry : setting.entries("a map from path to value, as in {type: paid}")) {
+    check_path(entry, entry.name(), Role::kIdentity);
+    PathTest& test = tests.emplace_back(PathTest{.path = entry.name()});
+    for (const Setting& value : entry.one_or_more(kWhat)) {
+      test.values.push_back(value.deferred_text(kWhat));
+    }
+  }
+  return tests;
+}
+
+std::vector<std::string> read_subjects(const Setting& setting, std::string_view rule_name) {
+  constexpr std::string_view kWhat =
+      "a subject such as orders.created or orders.>, with no spaces or empty parts, * only as a "
+      "whole part and > only as the last";
+  std::vector<std::string> subjects;
+  for (const Setting& item : setting.one_or_more(kWhat)) {
+    subjects.push_back(item.deferred_text(kWhat));
+    const std::string filter = with_stand_ins(subjects.back(), "$");
+    if (!is_valid_filter(filter)) item.fail_expecting(kWhat);
+    if (filter_covers(fmt::format("recon.{}.>", rule_name), filter) ||
+        filter_covers("_recon.>", filter)) {
+      item.fail(fmt::format("recon keeps recon.{}.> and _recon.> for itself; use another subject",
+                            rule_name));
+    }
+  }
+  return subjects;
+}
+
+void read_format(const Settings& settings, Source& source) {
+  if (const Setting* format = settings.find("format")) {
+    const std::string name = format->text("json or csv");
+    if (name == "protobuf" || name == "avro") {
+      format->fail(fmt::format("the format {} is not supported yet; use json or csv", name));
+    }
+    if (name != "json" && name != "csv") format->fail_expecting("json or csv");
+    source.format = name == "csv" ? Format::kCsv : Format::kJson;
+  }
+  if (const Setting* columns = settings.find("columns")) {
+    if (source.format == Format::kJson) columns->fail("only CSV has columns; set format: csv");
+    source.format = Format::kCsv;
+    std::set<std::string> seen;
+    for (const Setting& column : columns->items("a list of the columns' names")) {
+      const std::string& name = source.columns.emplace_back(column.text("a column's name"));
+      if (!seen.insert(name).second) column.fail(in_quotes(name) + " names two columns");
+    }
+    if (seen.empty()) columns->fail_expecting("a list of the columns' names");
+  }
+}
+
+// `expect` and the settings that make sense only with some of its values.
+void read_expectation(const Settings& settings, Source& source) {
+  if (const Setting* expect = settings.find("expect")) {
+    source.expect = expect->choice<Expect>(kExpectNames);
+  }
+  if (const Setting* item = settings.find("item")) {
+    if (source.expect != Expect::kMany) item->fail("item needs expect: many");
+    source.item = read_identity(item);
+  }
+  if (const Setting* order_by = settings.find("order_by")) {
+    if (source.expect != Expect::kLatest && !source.item) {
+      order_by->fail("order_by needs expect: latest, or expect: many with an item");
+    }
+    source.order_by = read_identity(order_by);
+  }
+  if (const Setting* deleted = settings.find("deleted")) {
+    if (source.expect != Expect::kLatest) deleted->fail("deleted needs expect: latest");
+    source.deleted = read_tests(*deleted);
+    if (source.deleted.empty()) deleted->fail_expecting("a condition such as {op: delete}");
+  }
+}
+
+Source read_source(const Setting& setting, std::string_view rule_name, RuleUse use) {
+  setting.check_name(setting.name());
+  const Settings settings = settings_of_source(setting);
+  Source source{.name = setting.name()};
+  source.key = read_key(settings.require("key", "give the path of what the sources share"));
+  if (use == RuleUse::kServe || settings.find("subject") != nullptr) {
+    source.subjects = read_subjects(
+        settings.require("subject", "to serve, each source needs the subject of its events"),
+        rule_name);
+  }
+  source.id = read_identity(settings.find("id"));
+  source.time = read_identity(settings.find("time"));
+  if (const Setting* where = settings.find("where")) source.where = read_tests(*where);
+  read_expectation(settings, source);
+  read_format(settings, source);
+  if (const Setting* fields = settings.find("fields")) {
+    for (const Setting& field : fields->entries("a map from name to path, as in {amount: total}")) {
+      add_field(field, source, {field.name(), read_expression(field, Role::kField)});
+      check_calculation(field, source.fields.back());
+    }
+  }
+  return source;
+}
+
+std::size_t source_of_condition(const Setting& entry, std::string_view name, const Rule& rule) {
+  if (const auto index = index_of(rule.sources, name)) return *index;
+  std::vector<std::string_view> known;
+  known.reserve(rule.sources.size());
+  for (const Source& source : rule.sources) known.emplace_back(source.name);
+  entry.fail(fmt::format("there is no source {}; did you mean \"{}\"?", in_quotes(name),
+                         nearest_name(name, known)));
+}
+
+// A name that the source does not map is a path, and is carried under that name.
+std::size_t field_of_condition(const Setting& entry, const std::string& name, Source& source,
+                               const std::vector<Comparison>& comparisons) {
+  if (const auto index = index_of(source.fields, name)) return *index;
+  if (std::ranges::find(comparisons, name, &Comparison::field) != comparisons.end()) {
+    entry.fail(
+        fmt::format("{} is compared among other sources; map it in the fields of {}, under "
+                    "another name if it is not to be compared",
+                    in_quotes(name), source.name));
+  }
+  check_path(entry, name, Role::kIdentity);
+  add_field(entry, source, {name, {.text = name}});
+  return source.fields.size() - 1;
+}
+
+Condition read_condition(const Setting& entry, std::size_t own_source, Rule& rule) {
+  constexpr std::string_view kWhat = "a value or a list of values";
+  const std::size_t dot = entry.name().find('.');
+  if (dot == std::string::npos) entry.fail("write a condition as {SOURCE.FIELD: VALUES}");
+  Condition condition{.source = source_of_condition(entry, entry.name().substr(0, dot), rule)};
+  if (condition.source == own_source) {
+    entry.fail("a source cannot be required by its own field; name another source's");
+  }
+  condition.field = field_of_condition(entry, entry.name().substr(dot + 1),
+                                       rule.sources[condition.source], rule.comparisons);
+  for (const Setting& value : entry.one_or_more(kWhat))
+    condition.values.push_back(value.text(kWhat));
+  return condition;
+}
+
+}  // namespace
+
+std::vector<Source> read_sources(const Setting& sources, std::string_view rule_name, RuleUse use) {
+  std::vector<Source> all;
+  for (const Setting& entry : sources.entries(kSourcesWhat)) {
+    if (all.size() == kMaxSources) {
+      entry.fail(fmt::format("a reconciliation has at most {} sources", kMaxSources));
+    }
+    const Source& source = all.emplace_back(read_source(entry, rule_name, use));
+    if (source.key.size() != all.front().key.size()) {
+      settings_of_source(entry).require("key", "").fail(
+          fmt::format("every source's key needs the same number of parts, but this has {} and "
+                      "that of {} has {}",
+                      source.key.size(), all.front().name, all.front().key.size()));
+    }
+  }
+  if (all.empty()) sources.fail_expecting(kSourcesWhat);
+  return all;
+}
+
+void read_requirements(const Setting& sources, Rule& rule) {
+  constexpr std::string_view kWhat = "true, false or a condition such as {orders.method: card}";
+  const std::vector<Setting> entries = sources.entries(kSourcesWhat);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Settings settings = settings_of_source(entries[i]);
+    const Setting* const required = settings.find("required");
+    if (required == nullptr) continue;
+    if (!required->is_map()) {
+      rule.sources[i].required = required->boolean(kWhat);
+      continue;
+    }
+    for (const Setting& entry : required->entries(kWhat)) {
+      rule.sources[i].required_if.push_back(read_condition(entry, i, rule));
+    }
+    if (rule.sources[i].required_if.empty()) required->fail_expecting(kWhat);
+  }
+  if (std::ranges::none_of(rule.sources, [](const Source& source) {
+        return source.required && source.required_if.empty();
+      })) {
+    sources.fail("one source must be always required; remove \"required\" from one");
+  }
+}
+
+}  // namespace recon

@@ -1,0 +1,177 @@
+#include "formats/rule_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+#include "formats/json_text.h"
+
+namespace recon {
+namespace {
+
+using Place = std::vector<std::string>;
+
+template <typename Enum>
+std::string word(std::span<const std::string_view> names, Enum value) {
+  return std::string(names[static_cast<std::size_t>(value)]);
+}
+
+std::string string_text(const std::string& text) {
+  std::string out;
+  append_json_string(out, text);
+  return out;
+}
+
+// YAML finds the colon after a key only within 1024 characters, unless the key is announced.
+std::string key_text(const std::string& key) {
+  const std::string text = string_text(key);
+  return (text.size() > 1000 ? "? " : "") + text + ": ";
+}
+
+template <typename Item, typename Write>
+std::string list_text(const std::vector<Item>& items, const Write& write) {
+  std::string out = "[";
+  for (const Item& item : items) out += (out.size() > 1 ? ", " : "") + write(item);
+  return out + "]";
+}
+
+std::string expression_text(const Expression& expression) {
+  using Kind = Expression::Kind;
+  if (expression.kind == Kind::kPath) return string_text(expression.text);
+  if (expression.kind == Kind::kNumber) return expression.text;
+  const char* const name = expression.kind == Kind::kSum       ? "sum"
+                           : expression.kind == Kind::kProduct ? "product"
+                                                               : "first";
+  return fmt::format("{{{}: {}}}", name, list_text(expression.terms, expression_text));
+}
+
+std::string start_text(const Start& start) {
+  if (start.kind != Start::Kind::kTime) return start.kind == Start::Kind::kAll ? "all" : "new";
+  const Nanos fraction = (start.time % kSecond + kSecond) % kSecond;
+  const std::string second = format_time(start.time - fraction);
+  return fmt::format("\"{}{}Z\"", second.substr(0, second.find('.')),
+                     fraction == 0 ? "" : fmt::format(".{:09}", fraction));
+}
+
+std::string tolerance_text(const Comparison& comparison) {
+  const Decimal& amount = comparison.tolerance.amount;
+  if (comparison.type == FieldType::kDecimal) {
+    return amount.text() + (comparison.tolerance.is_percent ? "%" : "");
+  }
+  __int128 nanos = amount.units;
+  for (int scale = amount.scale; scale < 9; ++scale) nanos *= 10;
+  return format_duration(static_cast<Nanos>(nanos));
+}
+
+// Adds the settings of one map.
+class Section {
+ public:
+  Section(std::vector<SettingText>& all, Place place) : all_(&all), place_(std::move(place)) {}
+
+  [[nodiscard]] Section in(const std::string& name) const { return {*all_, place_of(name)}; }
+  void set(const std::string& name, std::string value) const {
+    all_->push_back({place_of(name), std::move(value)});
+  }
+  void set(const std::string& name, const std::optional<Expression>& expression) const {
+    if (expression) set(name, expression_text(*expression));
+  }
+  void set(const std::string& name, const std::vector<std::string>& texts) const {
+    if (!texts.empty()) set(name, list_text(texts, string_text));
+  }
+
+ private:
+  [[nodiscard]] Place place_of(const std::string& name) const {
+    Place place = place_;
+    place.push_back(name);
+    return place;
+  }
+
+  std::vector<SettingText>* all_;
+  Place place_;
+};
+
+void add_source(const Section& out, const Rule& rule, const Source& source) {
+  out.set("subject", source.subjects);
+  out.set("key", list_text(source.key, expression_text));
+  out.set("expect", word(kExpectNames, source.expect));
+  if (source.required_if.empty()) out.set("required", fmt::to_string(source.required));
+  for (const Condition& condition : source.required_if) {
+    const Source& other = rule.sources[condition.source];
+    out.in("required").set(other.name + "." + other.fields[condition.field].name, condition.values);
+  }
+  out.set("id", source.id);
+  out.set("item", source.item);
+  out.set("order_by", source.order_by);
+  out.set("time", source.time);
+  for (const PathTest& test : source.where) out.in("where").set(test.path, test.values);
+  for (const PathTest& test : source.deleted) out.in("deleted").set(test.path, test.values);
+  if (source.format != Format::kUnset) out.set("format", word(kFormatNames, source.format));
+  out.set("columns", source.columns);
+  for (const Field& field : source.fields) {
+    out.in("fields").set(field.name, expression_text(field.expression));
+  }
+}
+
+void add_comparison(const Section& out, const Comparison& comparison) {
+  out.set("type", word(kFieldTypeNames, comparison.type));
+  if (comparison.type == FieldType::kText) {
+    out.set("ignore_case", fmt::to_string(comparison.ignore_case));
+  } else {
+    out.set("tolerance", tolerance_text(comparison));
+  }
+  out.set("nulls", std::string(comparison.nulls_equal ? "equal" : "differ"));
+}
+
+// Writes as one map the settings whose places agree in their first `depth` parts.
+std::string map_text(std::span<const SettingText> settings, std::size_t depth) {
+  std::vector<std::string> members;
+  const bool is_list = depth == 1 && settings.front().place[0] == "actions";
+  while (!settings.empty()) {
+    const SettingText& first = settings.front();
+    const auto end = std::ranges::find_if(
+        settings, [&](const SettingText& each) { return each.place[depth] != first.place[depth]; });
+    const auto count = static_cast<std::size_t>(end - settings.begin());
+    const bool is_leaf = first.place.size() == depth + 1;
+    members.push_back((is_list ? "" : key_text(first.place[depth])) +
+                      (is_leaf ? first.value : map_text(settings.first(count), depth + 1)));
+    settings = settings.subspan(count);
+  }
+  return fmt::format("{}{}{}", is_list ? '[' : '{', fmt::join(members, ", "), is_list ? ']' : '}');
+}
+
+}  // namespace
+
+std::vector<SettingText> settings_of(const Rule& rule) {
+  std::vector<SettingText> all;
+  const Section out(all, {});
+  out.set("version", std::to_string(rule.version));
+  if (rule.within) out.set("within", format_duration(*rule.within));
+  out.set("remember", format_duration(rule.remember));
+  out.set("expire", rule.expire ? format_duration(*rule.expire) : std::string("never"));
+  out.set("history", format_duration(rule.history));
+  out.set("matched", word(kMatchedNames, rule.matched));
+  out.set("start", start_text(rule.start));
+  out.set("shards", std::to_string(rule.shards));
+  if (rule.replicas != 0) out.set("replicas", std::to_string(rule.replicas));
+  for (const Source& source : rule.sources) {
+    add_source(out.in("sources").in(source.name), rule, source);
+  }
+  for (const Comparison& comparison : rule.comparisons) {
+    add_comparison(out.in("compare").in(comparison.field), comparison);
+  }
+  for (const Action& action : rule.actions) {
+    const Section section = out.in("actions").in(action.name);
+    section.set("name", string_text(action.name));
+    section.set("after", format_duration(action.after));
+    if (!action.webhook.empty()) section.set("webhook", string_text(action.webhook));
+  }
+  return all;
+}
+
+std::string definition_of(const Rule& rule) {
+  return "{\"reconciliations\": {" + key_text(rule.name) + map_text(settings_of(rule), 0) + "}}";
+}
+
+}  // namespace recon

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/rule.h"
+
+// Rules and their parts, written as the rule file would have them.
+namespace recon {
+
+// The words for each enumeration, in its order.
+inline constexpr std::array<std::string_view, 3> kExpectNames = {"one", "latest", "many"};
+inline constexpr std::array<std::string_view, 3> kMatchedNames = {"each", "batch", "count"};
+inline constexpr std::array<std::string_view, 3> kFieldTypeNames = {"text", "decimal", "time"};
+inline constexpr std::array<std::string_view, 5> kFormatNames = {"", "json", "csv", "protobuf",
+                                                                 "avro"};
+
+// One setting with its value in YAML, such as {{"sources", "orders", "expect"}, "one"}.
+struct SettingText {
+  std::vector<std::string> place;
+  std::string value;
+};
+
+// Every setting that has a value, defaults included. Those of one map are next to each other. The
+// actions, which are a list in the file, are here a map by name.
+std::vector<SettingText> settings_of(const Rule& rule);
+
+// A rule file on one line with this one reconciliation, for Rule::definition.
+std::string definition_of(const Rule& rule);
+
+}  // namespace recon
