@@ -22,6 +22,10 @@ recon_library(recon_app app EXCLUDE "/app/main\\.cpp$" PUBLIC recon_actors CLI11
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 
 recon_executable(recon app/main.cpp LINK recon_app)
+# A weak reference in app/cli.cpp takes nothing out of an archive, so ask for each command by name.
+foreach(command 13check 12demo 13match 14remove 12send 13serve 14status 13watch)
+  target_link_options(recon PRIVATE LINKER:-u,_ZN5recon${command}_commandEv)
+endforeach()
 
 if(RECON_BUILD_TESTS)
   enable_testing()
