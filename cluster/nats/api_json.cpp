@@ -1,0 +1,259 @@
+#include "cluster/nats/api_json.h"
+
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "cluster/nats/link.h"
+
+namespace recon {
+namespace {
+
+using Json = nlohmann::json;
+using Kind = BrokerError::Kind;
+
+// How long a reader's consumer outlives its last pull. The default is 5 s.
+constexpr Nanos kReaderLifetime = kMinute;
+constexpr int kNoSuitablePeers = 10005;
+
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Kind kind_of(int code, std::string_view description) {
+  switch (code) {
+    case 10071:  // wrong last sequence
+    case 10158:  // a duplicate is being stored
+    case 10164:  // another conditional append is being stored
+      return Kind::kConflict;
+    case 10059:
+      return Kind::kNoStream;
+    case 0:      // the replication layer gives no code
+    case 10004:  // the cluster is incomplete
+    case kNoSuitablePeers:
+    case 10008:  // there is no leader
+    case 10009:  // this server is not the leader
+    case 10118:  // the stream is offline
+    case 10119:  // the consumer is offline
+    case 10167:  // the ingest queue has overflowed
+      return Kind::kUnavailable;
+    default:  // a server that is shutting down reports its closed store under several codes
+      return description.ends_with("closed") ? Kind::kUnavailable : Kind::kRefused;
+  }
+}
+
+[[noreturn]] void throw_api_error(const Json& error, std::string_view about) {
+  const int code = error.value("err_code", 0);
+  const std::string description = error.value("description", "no reason given");
+  const char* const advice =
+      code == kNoSuitablePeers ? "; start more NATS servers, or lower `replicas`" : "";
+  throw ApiError(kind_of(code, description), code,
+                 fmt::format("{}: {} (NATS error {}){}", about, description, code, advice));
+}
+
+template <typename Read>
+auto read_answer(std::string_view answer, std::string_view about, Read read) {
+  try {
+    const Json json = Json::parse(answer);
+    if (json.contains("error")) throw_api_error(json.at("error"), about);
+    return read(json);
+  } catch (const Json::exception&) {
+    throw BrokerError(Kind::kUnavailable, fmt::format("{}: the answer is not JetStream's", about));
+  }
+}
+
+// A time that is not set comes as the year 1, and is 0 here.
+Nanos time_at(const Json& json, const char* name) {
+  return parse_time(json.value(name, "")).value_or(0);
+}
+
+std::string base64_at(const Json& json, const char* name) {
+  std::string bytes;
+  if (json.contains(name) &&
+      !absl::Base64Unescape(json.at(name).get_ref<const std::string&>(), &bytes)) {
+    throw BrokerError(Kind::kUnavailable, "NATS sent a stored message that is not base64");
+  }
+  return bytes;
+}
+
+// A leader that is cut off goes on answering for seconds and still calls its followers `current`.
+// Only their `active` times show it.
+std::optional<Nanos> quorum_silence(const Json& info, int configured_replicas) {
+  const Json cluster = info.value("cluster", Json::object());
+  const Json followers = cluster.value("replicas", Json::array());
+  const std::size_t members =
+      std::max(followers.size() + 1, static_cast<std::size_t>(configured_replicas));
+  if (members == 1) return 0;
+
+  const std::string leader = cluster.value("leader", "");
+  if (leader.empty()) return std::nullopt;
+  std::vector<Nanos> silences;
+  for (const Json& follower : followers) {
+    // A server lists the others, so one that lists the leader is not the leader.
+    if (follower.value("name", "") == leader) return std::nullopt;
+    const Nanos active = follower.value("active", Nanos{0});
+    if (active > 0) silences.push_back(active);  // 0 is never
+  }
+  const std::size_t needed = members / 2;
+  if (silences.size() < needed) return std::nullopt;
+  std::ranges::sort(silences);
+  return silences[needed - 1];
+}
+
+StreamInfo stream_info_of(const Json& json) {
+  const Json& config = json.at("config");
+  const Json& state = json.at("state");
+  StreamInfo info;
+  info.spec = {config.at("name"), config.value("subjects", std::vector<std::string>()),
+               config.value("max_age", Nanos{0}), config.value("num_replicas", 1)};
+  const std::string retention = config.value("retention", "");
+  if (retention == "interest") info.retention = Retention::kInterest;
+  if (retention == "workqueue") info.retention = Retention::kWorkQueue;
+  info.created = time_at(json, "created");
+  info.messages = state.at("messages");
+  info.bytes = state.at("bytes");
+  info.first_sequence = state.at("first_seq");
+  info.last_sequence = state.at("last_seq");
+  info.first_time = time_at(state, "first_ts");
+  info.last_time = time_at(state, "last_ts");
+  info.now = time_at(json, "ts");
+  info.quorum_silence = quorum_silence(json, info.spec.replicas);
+  return info;
+}
+
+std::string consumer_request(const ConsumerSpec& spec, Json config) {
+  config["name"] = spec.name;
+  config["deliver_policy"] = "by_start_sequence";
+  config["opt_start_seq"] = std::max<std::uint64_t>(spec.from, 1);
+  if (spec.filters.size() == 1) config["filter_subject"] = spec.filters.front();
+  if (spec.filters.size() > 1) config["filter_subjects"] = spec.filters;
+  return text_of({{"stream_name", spec.stream}, {"config", std::move(config)}});
+}
+
+}  // namespace
+
+// The duplicate window is left out, and the server then keeps it within max_age.
+std::string create_stream_request(const StreamSpec& spec) {
+  return text_of({{"name", spec.name},
+                  {"subjects", spec.subjects},
+                  {"storage", "file"},
+                  {"retention", "limits"},
+                  {"discard", "new"},
+                  {"max_age", spec.max_age},
+                  {"num_replicas", spec.replicas}});
+}
+
+std::string update_stream_request(const StreamSpec& spec, std::string_view info) {
+  return read_answer(info, "stream " + spec.name, [&spec](const Json& json) {
+    Json config = json.at("config");
+    config["subjects"] = spec.subjects;
+    config["max_age"] = spec.max_age;
+    if (spec.replicas != 0) config["num_replicas"] = spec.replicas;
+    // The server refuses a duplicate window that is longer than max_age.
+    if (spec.max_age != 0 && config.value("duplicate_window", Nanos{0}) > spec.max_age) {
+      config["duplicate_window"] = spec.max_age;
+    }
+    return text_of(config);
+  });
+}
+
+std::string names_request(const std::string& filter, std::size_t offset) {
+  Json request = {{"offset", offset}};
+  if (!filter.empty()) request["subject"] = filter;
+  return text_of(request);
+}
+
+std::string last_message_request(const std::string& filter) {
+  return text_of({{"last_by_subj", filter.empty() ? ">" : filter}});
+}
+
+std::string next_message_request(const std::string& filter, std::uint64_t from) {
+  return text_of(
+      {{"seq", std::max<std::uint64_t>(from, 1)}, {"next_by_subj", filter.empty() ? ">" : filter}});
+}
+
+std::string purge_request(const std::string& filter, std::uint64_t before) {
+  Json request = {{"seq", before}};
+  if (!filter.empty()) request["filter"] = filter;
+  return text_of(request);
+}
+
+std::string reader_request(const ConsumerSpec& spec, int replicas) {
+  return consumer_request(spec, {{"ack_policy", "none"},
+                                 {"mem_storage", true},
+                                 {"num_replicas", replicas},
+                                 {"inactive_threshold", kReaderLifetime}});
+}
+
+std::string hold_request(const ConsumerSpec& spec) {
+  return consumer_request(spec, {{"durable_name", spec.name},
+                                 {"ack_policy", "explicit"},
+                                 {"description", "Keeps messages until recon has read them"}});
+}
+
+void check_answer(std::string_view answer, std::string_view about) {
+  read_answer(answer, about, [](const Json&) {});
+}
+
+StreamInfo parse_stream_info(std::string_view answer, std::string_view about) {
+  return read_answer(answer, about, stream_info_of);
+}
+
+Nanos parse_duplicate_window(std::string_view info, std::string_view about) {
+  return read_answer(info, about, [](const Json& json) {
+    return json.at("config").value("duplicate_window", Nanos{0});
+  });
+}
+
+StoredMessage parse_stored_message(std::string_view answer, std::string_view about) {
+  return read_answer(answer, about, [](const Json& json) {
+    const Json& message = json.at("message");
+    const std::string block = base64_at(message, "hdrs");
+    Delivery parts;
+    read_header_block(block, parts);
+    return StoredMessage{message.at("seq"), time_at(message, "time"), message.at("subject"),
+                         std::string(parts.headers), base64_at(message, "data")};
+  });
+}
+
+NamePage parse_names(std::string_view answer, std::string_view about) {
+  return read_answer(answer, about, [](const Json& json) {
+    NamePage page{.names = {}, .total = json.at("total")};
+    for (const char* list : {"streams", "consumers"}) {
+      if (json.contains(list) && json.at(list).is_array()) json.at(list).get_to(page.names);
+    }
+    return page;
+  });
+}
+
+std::uint64_t parse_append_answer(std::string_view answer, std::string_view about) {
+  // The usual answer is read without building a document.
+  constexpr std::string_view kMember = "\"seq\":";
+  std::uint64_t sequence = 0;
+  const std::size_t at = answer.rfind(kMember);
+  if (answer.starts_with("{\"stream\":") && at != std::string_view::npos) {
+    std::from_chars(answer.data() + at + kMember.size(), answer.data() + answer.size(), sequence);
+  }
+  if (sequence == 0) {
+    sequence = read_answer(answer, about,
+                           [](const Json& json) { return json.at("seq").get<std::uint64_t>(); });
+  }
+  // 2.10 can answer "duplicate, sequence 0" with nothing stored.
+  if (sequence == 0) {
+    throw BrokerError(Kind::kUnavailable, fmt::format("{}: NATS has not stored it yet", about));
+  }
+  return sequence;
+}
+
+std::string parse_server_version(std::string_view greeting) {
+  try {
+    return Json::parse(greeting).at("version");
+  } catch (const Json::exception&) {
+    throw Error("it is not a NATS server");
+  }
+}
+
+}  // namespace recon

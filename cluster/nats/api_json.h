@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cluster/broker.h"
+
+// The bodies of the JetStream API. From 2.12 on an unknown member of a request is an error, so
+// requests hold only what 2.10 knows.
+namespace recon {
+
+// The values of `err_code` that callers act on.
+enum class ApiCode : std::uint16_t {
+  kNoConsumer = 10014,
+  kNoMessage = 10037,
+  kStreamExists = 10058,
+  kNotClustered = 10074,
+  kReplicasMustMatchStream = 10134,
+};
+
+class ApiError : public BrokerError {
+ public:
+  ApiError(Kind kind, int code, const std::string& what) : BrokerError(kind, what), code_(code) {}
+  [[nodiscard]] bool is(ApiCode code) const { return code_ == static_cast<int>(code); }
+
+ private:
+  int code_;
+};
+
+struct ConsumerSpec {
+  std::string stream;
+  std::string name;
+  std::vector<std::string> filters;
+  std::uint64_t from = 1;
+};
+
+struct NamePage {
+  std::vector<std::string> names;
+  std::size_t total = 0;
+};
+
+std::string create_stream_request(const StreamSpec& spec);
+// `info` is the stream's present STREAM.INFO.
+std::string update_stream_request(const StreamSpec& spec, std::string_view info);
+std::string names_request(const std::string& filter, std::size_t offset);
+std::string last_message_request(const std::string& filter);
+std::string next_message_request(const std::string& filter, std::uint64_t from);
+std::string purge_request(const std::string& filter, std::uint64_t before);
+// With 0 replicas the server chooses.
+std::string reader_request(const ConsumerSpec& spec, int replicas);
+std::string hold_request(const ConsumerSpec& spec);
+
+// Each throws ApiError if the answer is an error, or BrokerError if it is unreadable. `about` names
+// the stream or subject in that message.
+void check_answer(std::string_view answer, std::string_view about);
+StreamInfo parse_stream_info(std::string_view answer, std::string_view about);
+Nanos parse_duplicate_window(std::string_view info, std::string_view about);
+StoredMessage parse_stored_message(std::string_view answer, std::string_view about);
+NamePage parse_names(std::string_view answer, std::string_view about);
+std::uint64_t parse_append_answer(std::string_view answer, std::string_view about);
+
+// Throws Error.
+std::string parse_server_version(std::string_view greeting);
+
+}  // namespace recon

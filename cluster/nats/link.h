@@ -1,0 +1,95 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cluster/nats/nats_client.h"
+#include "cluster/nats/server_url.h"
+
+namespace recon {
+
+// Waiting will not help with this server.
+class UnusableServer : public Error {
+ public:
+  using Error::Error;
+};
+
+// A message as it arrives. The views last for the call.
+struct Delivery {
+  std::string_view subject;
+  std::string_view reply;
+  std::string_view status;   // such as "408 Request Timeout"; usually empty
+  std::string_view headers;  // "Name: value\r\n" for each
+  std::string_view body;
+  std::size_t size = 0;  // as a pull request counts it
+};
+
+struct Outgoing {
+  const std::string& subject;
+  std::string_view headers = {};
+  std::string_view body = {};
+};
+
+struct Reply {
+  enum class Kind : std::uint8_t { kAnswer, kNoResponders, kDisconnected };
+  Kind kind = Kind::kAnswer;
+  std::string body;
+};
+
+// Splits a header block as it is on the wire into `status` and `headers`.
+void read_header_block(std::string_view block, Delivery& into);
+
+// One connection to one server, and the only user of nats.c. Once lost it stays lost, so nothing
+// that was sent on it can arrive after a reconnection. Thread-safe. Callbacks run on the library's
+// threads, perhaps just after their owner has gone: they must own what they use, and not block.
+class Link {
+ public:
+  struct Listener {
+    std::function<void(const Delivery&)> on_message;
+    std::function<void()> on_end = {};  // after the last message, whatever the cause
+  };
+  // Ends a subscription, or forgets a request, when it is destroyed.
+  using Ticket = std::shared_ptr<void>;
+
+  // Blocks for a few seconds at most. Throws UnusableServer, or Error with the bare cause.
+  Link(const ServerUrl& url, const NatsSettings& settings, std::function<void()> on_lost);
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  ~Link();
+
+  // These throw BrokerError. A server that has stopped reading blocks them once, for a moment.
+  void publish(const Outgoing& message, const char* reply = nullptr);
+  [[nodiscard]] Ticket request(const Outgoing& message, std::function<void(Reply)> on_reply);
+  [[nodiscard]] Ticket subscribe(const std::string& filter, Listener listener);
+
+  // Gives what was sent a moment to reach the server.
+  void flush();
+  void close();
+
+  [[nodiscard]] bool lost() const;
+  [[nodiscard]] std::size_t max_payload() const { return max_payload_; }
+  // HOST:PORT of the other servers that this one has told of.
+  [[nodiscard]] std::vector<std::string> discovered_servers() const;
+  // Whether the server's last complaint was that our user may not publish there.
+  [[nodiscard]] bool was_denied(const std::string& subject) const;
+
+  // Letters and digits that no other call in any process returns.
+  static std::string unique_token();
+
+ private:
+  struct Handle;
+  class Requests;
+
+  std::unique_ptr<Handle> handle_;
+  std::shared_ptr<Requests> requests_;
+  std::string inbox_;
+  std::size_t max_payload_ = 0;
+  Ticket replies_;
+};
+
+}  // namespace recon

@@ -1,0 +1,251 @@
+#include "cluster/nats/nats_broker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+#include "cluster/guarded.h"
+#include "cluster/nats/api_json.h"
+#include "cluster/nats/pull_reader.h"
+#include "cluster/nats/request.h"
+
+namespace recon {
+namespace {
+
+// For what makes the servers elect a leader or go through many files.
+constexpr Nanos kSlowRequestTimeout = 5 * kSecond;
+constexpr int kClusterReplicas = 3;
+constexpr std::size_t kMaxWaitingMessages = 65536;
+
+class PlainSubscription final : public Subscription {
+ public:
+  PlainSubscription(std::shared_ptr<Connector> connector, const std::string& filter, Signal arrived)
+      : connector_(std::move(connector)) {
+    auto keep = [waiting = waiting_, arrived = std::move(arrived)](const Delivery& delivery) {
+      waiting->with([&delivery](std::vector<std::string>& bodies) {
+        if (bodies.size() < kMaxWaitingMessages) bodies.emplace_back(delivery.body);
+      });
+      arrived.raise();
+    };
+    number_ = connector_->subscribe(filter, {std::move(keep)});
+  }
+  ~PlainSubscription() override { connector_->unsubscribe(number_); }
+
+  std::vector<std::string> take() override {
+    return waiting_->with([](auto& bodies) { return std::exchange(bodies, {}); });
+  }
+
+ private:
+  using Bodies = Guarded<std::vector<std::string>>;
+
+  std::shared_ptr<Connector> connector_;
+  std::shared_ptr<Bodies> waiting_ = std::make_shared<Bodies>();
+  std::uint64_t number_ = 0;
+};
+
+// With a Nats-Msg-Id as well, 2.10 can answer "duplicate" with nothing stored, and 2.11 keeps the
+// id of a refused append blocked. So that header is left out.
+std::string conditional_headers(std::string_view headers, std::uint64_t expected) {
+  std::string all = fmt::format("Nats-Expected-Last-Subject-Sequence: {}\r\n", expected);
+  while (!headers.empty()) {
+    const std::size_t end = std::min(headers.find('\n'), headers.size() - 1) + 1;
+    if (!headers.starts_with("Nats-Msg-Id:")) all.append(headers.substr(0, end));
+    headers.remove_prefix(end);
+  }
+  return all;
+}
+
+// The FROM of HOLDER-FROM. The holder "a" does not own "a-1-5", which is that of "a-1".
+std::optional<std::uint64_t> held_from(std::string_view consumer, const std::string& holder) {
+  if (!consumer.starts_with(holder + "-")) return std::nullopt;
+  const char* const end = consumer.data() + consumer.size();
+  std::uint64_t from = 0;
+  const auto parsed = std::from_chars(consumer.data() + holder.size() + 1, end, from);
+  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
+  return from;
+}
+
+std::string about(const std::string& stream) { return "stream " + stream; }
+
+// As check_answer, but one error is expected and gives false.
+bool succeeded(std::string_view answer, const std::string& stream, ApiCode expected) {
+  try {
+    check_answer(answer, about(stream));
+    return true;
+  } catch (const ApiError& error) {
+    if (error.is(expected)) return false;
+    throw;
+  }
+}
+
+class NatsBroker final : public Broker {
+ public:
+  NatsBroker(std::shared_ptr<Connector> connector, Loop& loop)
+      : connector_(std::move(connector)), loop_(loop) {}
+
+  [[nodiscard]] Connection connection() const override { return connector_->connection(); }
+
+  Task<std::vector<std::string>> find_streams(std::string filter) override {
+    return list_names("STREAM.NAMES", std::move(filter), "the list of streams");
+  }
+
+  Task<StreamInfo> stream_info(std::string stream) override {
+    const std::string answer = co_await call("STREAM.INFO", stream, "", kRequestTimeout);
+    co_return parse_stream_info(answer, about(stream));
+  }
+
+  // Only the server knows whether its JetStream is clustered, and it says so by refusing replicas.
+  Task<> create_stream(StreamSpec spec) override {
+    const bool choose_replicas = spec.replicas == 0;
+    if (choose_replicas) spec.replicas = kClusterReplicas;
+    while (true) {
+      const std::string request = create_stream_request(spec);
+      const std::string answer =
+          co_await call("STREAM.CREATE", spec.name, request, kSlowRequestTimeout);
+      try {
+        succeeded(answer, spec.name, ApiCode::kStreamExists);
+        co_return;
+      } catch (const ApiError& error) {
+        if (!choose_replicas || spec.replicas == 1 || !error.is(ApiCode::kNotClustered)) throw;
+      }
+      spec.replicas = 1;
+    }
+  }
+
+  Task<> update_stream(StreamSpec spec) override {
+    const std::string info = co_await call("STREAM.INFO", spec.name, "", kRequestTimeout);
+    co_await order("STREAM.UPDATE", spec.name, update_stream_request(spec, info));
+  }
+
+  Task<> delete_stream(std::string stream) override {
+    return order("STREAM.DELETE", std::move(stream), "");
+  }
+
+  Task<std::optional<StoredMessage>> last_message(std::string stream, std::string filter) override {
+    return get_message(std::move(stream), last_message_request(filter));
+  }
+
+  Task<std::optional<StoredMessage>> next_message(std::string stream, std::string filter,
+                                                  std::uint64_t from) override {
+    return get_message(std::move(stream), next_message_request(filter, from));
+  }
+
+  Task<std::uint64_t> append(const Append& message) override {
+    Outgoing outgoing{message.subject, message.headers, message.body};
+    std::string headers;
+    if (message.expected_sequence) {
+      headers = conditional_headers(message.headers, *message.expected_sequence);
+      outgoing.headers = headers;
+    }
+    const std::shared_ptr<Link> link = connector_->link();
+    std::optional<Reply> reply = co_await send_request(loop_, *link, outgoing, kRequestTimeout);
+    co_return parse_append_answer(answer_of(std::move(reply), *link, message.subject),
+                                  message.subject);
+  }
+
+  Task<> purge(std::string stream, std::string filter, std::uint64_t before) override {
+    if (before <= 1) co_return;  // the server would take either to mean everything
+    co_await order("STREAM.PURGE", stream, purge_request(filter, before));
+  }
+
+  Task<std::unique_ptr<Reader>> open_reader(std::string stream, std::vector<std::string> filters,
+                                            std::uint64_t from, Signal arrived) override {
+    const ConsumerSpec spec{std::move(stream), "", std::move(filters), from};
+    const std::shared_ptr<Link> link = connector_->link();
+    std::unique_ptr<Reader> reader = co_await open_pull_reader(loop_, link, spec, arrived);
+    co_return reader;
+  }
+
+  // A consumer's start cannot be moved, so each hold is a new one that is never read.
+  Task<> hold(std::string stream, std::vector<std::string> filters, std::string holder,
+              std::uint64_t from) override {
+    const ConsumerSpec spec{stream, fmt::format("{}-{}", holder, from), std::move(filters), from};
+    const std::string consumer = stream + "." + spec.name;
+    const std::string request = hold_request(spec);
+    const std::string answer =
+        co_await call("CONSUMER.CREATE", consumer, request, kSlowRequestTimeout);
+    check_answer(answer, about(stream));
+    co_await release_before(stream, holder, from);
+  }
+
+  Task<> release_holds(std::string stream, std::string holder) override {
+    return release_before(std::move(stream), std::move(holder),
+                          std::numeric_limits<std::uint64_t>::max());
+  }
+
+  void publish(const std::string& subject, std::string_view body) override {
+    try {
+      connector_->link()->publish({subject, {}, body});
+    } catch (const BrokerError&) {
+      return;  // at most once
+    }
+  }
+
+  std::unique_ptr<Subscription> subscribe(const std::string& filter, Signal arrived) override {
+    return std::make_unique<PlainSubscription>(connector_, filter, std::move(arrived));
+  }
+
+ private:
+  Task<std::string> call(std::string_view verb, const std::string& target, std::string_view body,
+                         Nanos timeout) {
+    return call_api(loop_, connector_->link(), fmt::format("{}.{}", verb, target),
+                    std::string(body), timeout);
+  }
+
+  // A call whose answer only says whether it was done.
+  Task<> order(const char* verb, std::string stream, std::string body) {
+    const std::string answer = co_await call(verb, stream, body, kSlowRequestTimeout);
+    check_answer(answer, about(stream));
+  }
+
+  // Not a direct get, which a stale follower may answer.
+  Task<std::optional<StoredMessage>> get_message(std::string stream, std::string request) {
+    const std::string answer = co_await call("STREAM.MSG.GET", stream, request, kRequestTimeout);
+    try {
+      co_return parse_stored_message(answer, about(stream));
+    } catch (const ApiError& error) {
+      if (!error.is(ApiCode::kNoMessage)) throw;
+    }
+    co_return std::nullopt;
+  }
+
+  Task<std::vector<std::string>> list_names(std::string operation, std::string filter,
+                                            std::string topic) {
+    std::vector<std::string> names;
+    while (true) {
+      const std::shared_ptr<Link> link = connector_->link();
+      const std::string request = names_request(filter, names.size());
+      const std::string answer = co_await call_api(loop_, link, operation, request);
+      const NamePage page = parse_names(answer, topic);
+      names.insert(names.end(), page.names.begin(), page.names.end());
+      if (page.names.empty() || names.size() >= page.total) break;
+    }
+    std::ranges::sort(names);
+    co_return names;
+  }
+
+  Task<> release_before(std::string stream, std::string holder, std::uint64_t before) {
+    auto listing = list_names("CONSUMER.NAMES." + stream, "", about(stream));
+    const std::vector<std::string> consumers = co_await listing;
+    for (const std::string& name : consumers) {
+      if (held_from(name, holder).value_or(before) >= before) continue;
+      const std::string consumer = fmt::format("{}.{}", stream, name);
+      const std::string answer =
+          co_await call("CONSUMER.DELETE", consumer, "", kSlowRequestTimeout);
+      succeeded(answer, stream, ApiCode::kNoConsumer);
+    }
+  }
+
+  std::shared_ptr<Connector> connector_;
+  Loop& loop_;
+};
+
+}  // namespace
+
+std::unique_ptr<Broker> make_nats_broker(std::shared_ptr<Connector> connector, Loop& loop) {
+  return std::make_unique<NatsBroker>(std::move(connector), loop);
+}
+
+}  // namespace recon

@@ -1,0 +1,294 @@
+#include "cluster/nats/pull_reader.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <mutex>
+
+#include "cluster/nats/request.h"
+
+namespace recon {
+namespace {
+
+// Requested and waiting bytes together stay within this many pulls, far from the 64 MiB of backlog
+// at which a server cuts a client off.
+constexpr std::int64_t kPullsAhead = 3;
+constexpr std::int64_t kPullBytes = (std::int64_t{1} << 20) + 8192;
+constexpr Nanos kPullLifetime = 30 * kSecond;
+constexpr Nanos kHeartbeatInterval = 500 * kMillisecond;
+// Silence is counted in checks, so that a pause of our own is not taken for the server's.
+constexpr Nanos kCheckInterval = 250 * kMillisecond;
+constexpr int kSilentChecks = 8;
+// A cluster may place a consumer on a server that has just died, and then nobody answers. Another
+// name is likely to land elsewhere.
+constexpr std::array<Nanos, 3> kCreateTimeouts = {400 * kMillisecond, 600 * kMillisecond,
+                                                  1500 * kMillisecond};
+
+std::uint64_t number_in(std::string_view digits) {
+  std::uint64_t number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+std::uint64_t number_in_header(const Delivery& delivery, std::string_view name) {
+  return number_in(find_header(delivery.headers, name).value_or("0"));
+}
+
+struct Place {
+  std::uint64_t stream_sequence = 0;
+  std::uint64_t consumer_sequence = 0;
+  Nanos time = 0;
+  std::uint64_t pending = 0;
+};
+
+// $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.TIME.PENDING[...]
+Place place_of(std::string_view reply) {
+  constexpr std::size_t kShortForm = 9;
+  std::array<std::string_view, kShortForm + 2> tokens;
+  std::size_t count = 0;
+  while (count < tokens.size() && !reply.empty()) {
+    tokens[count] = reply.substr(0, reply.find('.'));
+    reply.remove_prefix(std::min(tokens[count++].size() + 1, reply.size()));
+  }
+  if (count != kShortForm && count != tokens.size()) return {};
+  return {number_in(tokens[count - 4]), number_in(tokens[count - 3]),
+          static_cast<Nanos>(number_in(tokens[count - 2])), number_in(tokens[count - 1])};
+}
+
+// What the delivery thread and the loop share.
+class Prefetch {
+ public:
+  Prefetch(const ConsumerSpec& spec, Signal arrived)
+      : stream_(spec.stream), next_sequence_(spec.from), arrived_(std::move(arrived)) {}
+
+  const Signal wants_pull;
+
+  void receive(const Delivery& delivery) {
+    std::unique_lock lock(mutex_);
+    if (!failure_.empty()) return;
+    silent_checks_ = 0;
+    // A user's message may have a status line too, but the server's own have no reply subject.
+    if (delivery.reply.empty()) {
+      receive_status(delivery);
+    } else {
+      receive_message(delivery);
+    }
+    const bool has_news = (!delivery.reply.empty() && !batch_.empty()) || !failure_.empty();
+    const bool hungry = has_room();
+    lock.unlock();
+    if (has_news) arrived_.raise();
+    if (hungry) wants_pull.raise();
+  }
+
+  void fail(std::string_view why) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!failure_.empty()) return;
+      failure_ = why;
+    }
+    arrived_.raise();
+  }
+
+  // Nothing more is wanted, and so nothing more is announced.
+  void abandon() {
+    const std::lock_guard lock(mutex_);
+    failure_ = "closed";
+  }
+
+  [[nodiscard]] bool failed() const {
+    const std::lock_guard lock(mutex_);
+    return !failure_.empty();
+  }
+
+  // What came before a failure is good, and is given first.
+  MessageBatch take() {
+    std::unique_lock lock(mutex_);
+    if (failure_.empty()) return std::exchange(batch_, {});
+    if (batch_.empty()) {
+      throw BrokerError(BrokerError::Kind::kUnavailable,
+                        fmt::format("stopped reading stream {}: {}", stream_, failure_));
+    }
+    MessageBatch last = std::exchange(batch_, {});
+    lock.unlock();
+    arrived_.raise();
+    return last;
+  }
+
+  // The bytes to ask for now, which then count as asked for; 0 if there is no room.
+  std::int64_t next_pull() {
+    const std::lock_guard lock(mutex_);
+    if (!has_room()) return 0;
+    requested_bytes_ += pull_bytes_;
+    return pull_bytes_;
+  }
+
+  // Heartbeats come only while a pull is open.
+  bool count_silence() {
+    const std::lock_guard lock(mutex_);
+    return requested_bytes_ > 0 && ++silent_checks_ > kSilentChecks;
+  }
+
+ private:
+  [[nodiscard]] bool has_room() const {
+    const std::int64_t waiting = batch_.empty() ? 0 : waiting_bytes_;
+    return failure_.empty() && requested_bytes_ + waiting <= (kPullsAhead - 1) * pull_bytes_;
+  }
+
+  void receive_message(const Delivery& delivery) {
+    const auto size = static_cast<std::int64_t>(delivery.size);
+    requested_bytes_ -= size;
+    // Stream sequences have honest holes. Only the consumer's are dense.
+    const Place place = place_of(delivery.reply);
+    if (place.consumer_sequence != ++delivered_) {
+      failure_ = "a message was lost on its way";
+      return;
+    }
+    // 2.10 moves a start that is past the end down, as on a replica that lags.
+    if (place.stream_sequence < next_sequence_) return;
+    next_sequence_ = place.stream_sequence + 1;
+    waiting_bytes_ = (batch_.empty() ? 0 : waiting_bytes_) + size;
+    batch_.add(
+        {place.stream_sequence, place.time, delivery.subject, delivery.headers, delivery.body});
+    batch_.pending = place.pending;
+  }
+
+  void receive_status(const Delivery& delivery) {
+    const std::string_view status = delivery.status;
+    if (status.starts_with("100")) {
+      if (number_in_header(delivery, "Nats-Last-Consumer") > delivered_) {
+        failure_ = "a message was lost on its way";
+      }
+      return;
+    }
+    const bool did_not_fit = status.starts_with("409 Message Size Exceeds");
+    if (did_not_fit || status.starts_with("408") || status.starts_with("409 Batch Completed")) {
+      const auto unused =
+          static_cast<std::int64_t>(number_in_header(delivery, "Nats-Pending-Bytes"));
+      requested_bytes_ -= unused;
+      if (did_not_fit && unused >= pull_bytes_) pull_bytes_ *= 2;  // the server allows more
+      return;
+    }
+    failure_ = status.starts_with("503") ? "its consumer is gone"
+                                         : fmt::format("NATS says \"{}\"", status);
+  }
+
+  const std::string stream_;
+  std::uint64_t next_sequence_;
+  const Signal arrived_;
+
+  mutable std::mutex mutex_;
+  MessageBatch batch_;
+  std::string failure_;
+  std::uint64_t delivered_ = 0;
+  std::int64_t pull_bytes_ = kPullBytes;
+  std::int64_t requested_bytes_ = 0;
+  std::int64_t waiting_bytes_ = 0;  // of the batch, unless that is empty
+  int silent_checks_ = 0;
+};
+
+class PullReader final : public Reader {
+ public:
+  PullReader(Loop& loop, std::shared_ptr<Link> link, const ConsumerSpec& spec, Signal arrived)
+      : loop_(loop),
+        link_(std::move(link)),
+        consumer_(spec.stream + "." + spec.name),
+        pull_subject_("$JS.API.CONSUMER.MSG.NEXT." + consumer_),
+        inbox_("_INBOX." + Link::unique_token()),
+        prefetch_(std::make_shared<Prefetch>(spec, std::move(arrived))) {}
+
+  ~PullReader() override {
+    prefetch_->abandon();
+    try {
+      const std::string subject = "$JS.API.CONSUMER.DELETE." + consumer_;
+      link_->publish({subject}, (inbox_ + ".unheard").c_str());
+    } catch (const BrokerError&) {
+      return;  // the server removes an idle consumer by itself
+    }
+  }
+
+  // Once the consumer exists.
+  void start() {
+    subscription_ = link_->subscribe(
+        inbox_, {[prefetch = prefetch_](const Delivery& message) { prefetch->receive(message); },
+                 [prefetch = prefetch_] { prefetch->fail("lost the connection to NATS"); }});
+    tending_ = loop_.start(tend());
+  }
+
+  MessageBatch take() override {
+    MessageBatch batch = prefetch_->take();
+    pull();
+    return batch;
+  }
+
+ private:
+  void pull() {
+    try {
+      while (const std::int64_t bytes = prefetch_->next_pull()) {
+        // No message is as small as a byte, so only the bytes limit a pull.
+        const std::string request =
+            fmt::format(R"({{"batch":{0},"max_bytes":{0},"expires":{1},"idle_heartbeat":{2}}})",
+                        bytes, kPullLifetime, kHeartbeatInterval);
+        link_->publish({pull_subject_, {}, request}, inbox_.c_str());
+      }
+    } catch (const BrokerError& error) {
+      prefetch_->fail(error.what());
+    }
+  }
+
+  Task<> tend() {
+    while (!prefetch_->failed()) {
+      pull();
+      const bool woken = co_await loop_.wait(prefetch_->wants_pull, kCheckInterval);
+      if (!woken && prefetch_->count_silence()) prefetch_->fail("its consumer has fallen silent");
+    }
+  }
+
+  Loop& loop_;
+  std::shared_ptr<Link> link_;
+  std::string consumer_;  // STREAM.NAME
+  std::string pull_subject_;
+  std::string inbox_;
+  std::shared_ptr<Prefetch> prefetch_;
+  Link::Ticket subscription_;
+  Job tending_;
+};
+
+// False if the stream demands another number of replicas.
+bool was_created(const std::string& answer, const ConsumerSpec& spec, int replicas) {
+  try {
+    check_answer(answer, "stream " + spec.stream);
+    return true;
+  } catch (const ApiError& error) {
+    if (replicas == 1 && error.is(ApiCode::kReplicasMustMatchStream)) return false;
+    throw;
+  }
+}
+
+}  // namespace
+
+Task<std::unique_ptr<Reader>> open_pull_reader(Loop& loop, std::shared_ptr<Link> link,
+                                               ConsumerSpec spec, Signal arrived) {
+  int replicas = 1;
+  std::size_t attempt = 0;
+  while (true) {
+    spec.name = "recon_reader_" + Link::unique_token();
+    // Made first, so that a consumer that is given up on is deleted.
+    auto reader = std::make_unique<PullReader>(loop, link, spec, arrived);
+    const std::string subject = "$JS.API.CONSUMER.CREATE." + spec.stream + "." + spec.name;
+    const std::string request = reader_request(spec, replicas);
+    const Outgoing message{subject, {}, request};
+    const Nanos timeout = kCreateTimeouts.at(attempt);
+    std::optional<Reply> reply = co_await send_request(loop, *link, message, timeout);
+    if (!reply && ++attempt < kCreateTimeouts.size()) continue;
+    if (was_created(answer_of(std::move(reply), *link, subject), spec, replicas)) {
+      reader->start();
+      co_return reader;
+    }
+    // An interest stream's consumers have as many replicas as it has, and so need an election.
+    replicas = 0;
+    attempt = kCreateTimeouts.size() - 1;
+  }
+}
+
+}  // namespace recon

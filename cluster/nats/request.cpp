@@ -1,0 +1,50 @@
+#include "cluster/nats/request.h"
+
+#include <fmt/format.h>
+
+namespace recon {
+namespace {
+
+constexpr std::string_view kApiPrefix = "$JS.API.";
+constexpr Nanos kFirstWait = 100 * kMillisecond;
+
+}  // namespace
+
+Task<std::optional<Reply>> send_request(Loop& loop, Link& link, Outgoing message, Nanos timeout) {
+  const Promise<Reply> promise;
+  const Link::Ticket ticket =
+      link.request(message, [promise](Reply reply) { promise.set(std::move(reply)); });
+  // A wait counts from the start of the loop's turn. If that was long ago, only the first is short.
+  std::optional<Reply> reply = co_await promise.get(loop, kFirstWait);
+  if (!reply) reply = co_await promise.get(loop, timeout - kFirstWait);
+  co_return reply;
+}
+
+std::string answer_of(std::optional<Reply> reply, const Link& link, const std::string& subject) {
+  if (reply && reply->kind == Reply::Kind::kAnswer) return std::move(reply->body);
+  if (!reply && link.was_denied(subject)) {
+    throw BrokerError(BrokerError::Kind::kRefused,
+                      fmt::format("the NATS user is not permitted to publish to {}", subject));
+  }
+  std::string problem;
+  if (!reply) {
+    problem = fmt::format("NATS did not answer in time on {}", subject);
+  } else if (reply->kind == Reply::Kind::kDisconnected) {
+    problem = "lost the connection to NATS";
+  } else if (subject.starts_with(kApiPrefix)) {
+    problem = "JetStream does not answer: it is starting, or nats-server runs without -js";
+  } else {
+    problem = fmt::format("no stream takes {}: there is none, or it has no leader now", subject);
+  }
+  throw BrokerError(BrokerError::Kind::kUnavailable, problem);
+}
+
+Task<std::string> call_api(Loop& loop, std::shared_ptr<Link> link, std::string operation,
+                           std::string body, Nanos timeout) {
+  const std::string subject = std::string(kApiPrefix) + operation;
+  const Outgoing message{subject, {}, body};
+  std::optional<Reply> reply = co_await send_request(loop, *link, message, timeout);
+  co_return answer_of(std::move(reply), *link, subject);
+}
+
+}  // namespace recon

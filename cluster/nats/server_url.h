@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace recon {
+
+struct ServerUrl {
+  std::string scheme = "nats";
+  std::string login;  // "user:password" or a token, percent-encoded as written
+  std::string host;   // an IPv6 address without its brackets
+  int port = 4222;
+
+  [[nodiscard]] std::string shown() const;  // without the login
+  [[nodiscard]] std::string with_login() const;
+};
+
+// [nats:// or tls://][LOGIN@]HOST[:PORT]
+std::optional<ServerUrl> parse_server_url(std::string_view text);
+
+// Comma-separated. Throws Error, which does not repeat the text, as it may hold a password.
+std::vector<ServerUrl> parse_server_urls(std::string_view list);
+
+}  // namespace recon
