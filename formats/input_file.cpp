@@ -15,7 +15,7 @@
 namespace recon {
 
 InputFile::InputFile(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   struct stat status = {};
   const bool is_open = descriptor >= 0 && fstat(descriptor, &status) == 0;
   const bool can_map = S_ISREG(status.st_mode) && status.st_size > 0;

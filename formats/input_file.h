@@ -11,7 +11,7 @@ namespace recon {
 // must not shrink meanwhile; a pipe is read to its end.
 class InputFile {
  public:
-  // Throws Error with the path and the cause.
+  // "-" is standard input. Throws Error with the path and the cause.
   explicit InputFile(const std::filesystem::path& path);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "app/file_arguments.h"
+#include "engine/rule.h"
+#include "formats/extractor.h"
+
+namespace recon {
+
+// What `recon match` is to reconcile.
+struct MatchJob {
+  RulePtr rule;
+  std::vector<OpenFile> files;  // a file's position is its place in an Origin
+
+  // If set, may change each event's values. It is called from many threads at once.
+  std::function<void(Extraction&)> adjust;
+};
+
+// From a rule file and "[NAME] SOURCE=FILE...". Throws Error.
+MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words);
+
+// From files and the names of their columns; "a=b" names one for each file. How a column is
+// compared follows from its values. Throws Error.
+MatchJob job_from_columns(const std::vector<std::string>& paths,
+                          const std::vector<std::string>& keys,
+                          const std::vector<std::string>& compared, std::size_t threads);
+
+// Whether files can be put in order: every source has a `time`, or none has.
+bool has_time_for_all_or_none(const Rule& rule);
+
+}  // namespace recon

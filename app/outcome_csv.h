@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "engine/outcome.h"
+#include "engine/rule.h"
+
+// Outcomes and totals for spreadsheets. Each line ends in a newline. A cell that a spreadsheet
+// would run as a formula gets a leading apostrophe.
+namespace recon {
+
+std::string outcome_csv_header(const Rule& rule);
+std::string outcome_csv_row(const Rule& rule, const Outcome& outcome);
+
+// A header and one row.
+std::string totals_csv(const Rule& rule, const Totals& totals);
+
+}  // namespace recon
