@@ -1,0 +1,55 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "persistence/lmdb_disk.h"
+#include "persistence/shard_store.h"
+
+namespace recon {
+
+// A ShardStore that outlasts its failures: it sets a damaged file aside, and drops writes while the
+// disk takes none. Only the constructor throws. `problem` is thread-safe; the rest is for one
+// thread.
+class RecoveringStore {
+ public:
+  // Forks, as check_store does.
+  RecoveringStore(std::filesystem::path file, const LmdbOptions& options, OnWarning on_warning);
+
+  void commit(std::vector<ShardWrite> writes);
+  StoredShard load(const ShardName& shard);
+  // Clears the problem if a trial write succeeds. Does nothing until one is due.
+  void probe();
+
+  [[nodiscard]] std::optional<std::string> problem() const;
+
+ private:
+  bool attempt(absl::FunctionRef<void(ShardStore&)> work);
+  void set_aside(const std::string& reason);
+  void stop_writing(const std::string& reason);
+  void set_problem(std::optional<std::string> problem);
+
+  const std::filesystem::path file_;
+  const LmdbOptions options_;
+  const OnWarning on_warning_;
+  std::optional<ShardStore> store_;  // closed after a failure, and opened again on demand
+
+  // Whether each shard has lost a write. Later entries would not follow from what is stored, so
+  // they are dropped until its owner replaces or reloads it.
+  std::map<ShardName, bool> has_gap_;
+  std::size_t failed_bytes_ = 0;
+  std::chrono::steady_clock::time_point next_probe_;
+
+  mutable std::mutex problem_mutex_;
+  std::optional<std::string> problem_;
+};
+
+}  // namespace recon

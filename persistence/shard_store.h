@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "persistence/disk.h"
+#include "persistence/lmdb.h"
+
+namespace recon {
+
+struct ShardWrite {
+  enum class Kind { kAppend, kSnapshot, kDrop };
+
+  Kind kind = Kind::kAppend;
+  ShardName shard;
+  std::string bytes;
+};
+
+// The shards in one LMDB file. Calls block, and are for one thread at a time. They throw
+// lmdb::Failure, Damaged or NewerFormat, after which the object must not be used again.
+class ShardStore {
+ public:
+  static ShardStore open_for_reading(const std::filesystem::path& file);
+  // Creates the file if there is none.
+  static ShardStore open_for_writing(const std::filesystem::path& file, std::size_t map_bytes);
+
+  // All of them or none.
+  void commit(std::span<const ShardWrite> writes);
+  StoredShard load(const ShardName& shard);
+
+  // Checks every record, and returns the shards that are held.
+  std::vector<ShardName> verify();
+  // Replaces `file`, which may be this store's own, with a new one that has the same records.
+  void copy_to(const std::filesystem::path& file, std::size_t map_bytes);
+
+ private:
+  explicit ShardStore(lmdb::Environment environment);
+
+  lmdb::Environment environment_;
+};
+
+}  // namespace recon
