@@ -1,0 +1,221 @@
+// The two servers that a node runs: its embedded NATS, and HTTP.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <future>
+#include <thread>
+
+#include "app/embedded_nats.h"
+#include "app/http_server.h"
+#include "engine/error.h"
+#include "persistence/file_lock.h"
+#include "tests/support/eventually.h"
+#include "tests/support/files.h"
+#include "tests/support/network.h"
+#include "tests/support/process.h"
+
+namespace recon::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+std::string on_loopback(int port) { return "127.0.0.1:" + std::to_string(port); }
+
+class EmbeddedNatsTest : public testing::Test {
+ protected:
+  void start(int port = 0, const fs::path& binary = nats_server_binary()) {
+    nats_.emplace(
+        dir_ / "nats data", port, [this](const std::string&) { ++warnings_; }, binary);
+  }
+
+  fs::path script(const std::string& body) {
+    fs::path path = dir_.write("nats-server", "#!/bin/sh\n" + body + "\n");
+    fs::permissions(path, fs::perms::owner_all);
+    return path;
+  }
+
+  static pid_t server_pid() { return children_of(getpid()).at(0); }
+
+  TempDir dir_;
+  std::atomic<int> warnings_ = 0;
+  std::optional<EmbeddedNats> nats_;
+};
+
+TEST_F(EmbeddedNatsTest, RunsJetStreamInItsOwnGroupUntilDestroyed) {
+  start();
+  const int port = nats_->port();
+  EXPECT_EQ(nats_->url(), "nats://" + on_loopback(port));
+  EXPECT_TRUE(is_listening(port));
+  EXPECT_TRUE(fs::is_directory(dir_ / "nats data/jetstream"));
+  EXPECT_EQ(getpgid(server_pid()), server_pid());
+  nats_.reset();
+  EXPECT_THAT(children_of(getpid()), IsEmpty());
+  EXPECT_EQ(warnings_, 0);
+}
+
+TEST_F(EmbeddedNatsTest, IsFoundBesideTheProgram) {
+  EXPECT_TRUE(fs::equivalent(find_nats_server(), fs::path(RECON_BUILD_DIR) / "nats-server"));
+}
+
+TEST_F(EmbeddedNatsTest, OutlivesTheThreadThatMadeIt) {
+  std::thread([this] { start(); }).join();
+  EXPECT_FALSE(eventually([&] { return warnings_ > 0; }, std::chrono::milliseconds(200)));
+  EXPECT_TRUE(is_listening(nats_->port()));
+}
+
+TEST_F(EmbeddedNatsTest, IsRestartedOnTheSamePort) {
+  start(free_port());
+  const pid_t first = server_pid();
+  kill(first, SIGKILL);
+  ASSERT_TRUE(eventually([&] { return warnings_ > 0 && !is_alive(first); }));
+  ASSERT_TRUE(eventually([&] { return is_listening(nats_->port()); }));
+  EXPECT_NE(server_pid(), first);
+}
+
+TEST_F(EmbeddedNatsTest, DiesWithAKilledParentAndMakesWayForTheNext) {
+  const int port = free_port();
+  const pid_t parent = fork();
+  ASSERT_GE(parent, 0);
+  if (parent == 0) {
+    alarm(120);
+    start(port);
+    for (;;) pause();
+  }
+  EXPECT_TRUE(eventually([&] { return is_listening(port); }));
+  const std::vector<pid_t> servers = children_of(parent);
+  kill(parent, SIGKILL);
+  waitpid(parent, nullptr, 0);
+  ASSERT_EQ(servers.size(), 1U);
+  EXPECT_TRUE(eventually([&] { return !is_alive(servers[0]); }));
+  start(port);
+  EXPECT_TRUE(is_listening(port));
+}
+
+TEST_F(EmbeddedNatsTest, WaitsForAnEarlierServerOnItsFolder) {
+  fs::create_directories(dir_ / "nats data");
+  std::error_code error;
+  FileDescriptor earlier = lock_file(dir_ / "nats data/nats.lock", {}, error);
+  ASSERT_FALSE(error);
+  std::future<void> started = std::async(std::launch::async, [this] { start(); });
+  EXPECT_EQ(started.wait_for(std::chrono::milliseconds(500)), std::future_status::timeout);
+  earlier.close();
+  started.get();
+  EXPECT_EQ(fs::read_symlink("/proc/" + std::to_string(server_pid()) + "/fd/3").filename(),
+            "nats.lock");
+}
+
+TEST_F(EmbeddedNatsTest, RefusesAPortInUse) {
+  const BusyPort busy;
+  EXPECT_THAT(
+      [&] { start(busy.port()); },
+      ThrowsMessage<Error>(AllOf(HasSubstr(on_loopback(busy.port())), HasSubstr("in use"))));
+  EXPECT_THAT(children_of(getpid()), IsEmpty());
+}
+
+TEST_F(EmbeddedNatsTest, RefusesABinaryThatWillNotDo) {
+  EXPECT_THAT([&] { start(0, dir_ / "absent"); }, ThrowsMessage<Error>(HasSubstr("absent")));
+  EXPECT_THAT([&] { start(0, script("echo hello")); },
+              ThrowsMessage<Error>(HasSubstr("does not give its version")));
+  EXPECT_THAT([&] { start(0, script("echo 'nats-server: v2.9.30'")); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("2.9.30"), HasSubstr("2.10.27"))));
+}
+
+TEST_F(EmbeddedNatsTest, SaysWhyTheServerDidNotStart) {
+  dir_.write("nats data/jetstream", "a file in the folder's place");
+  EXPECT_THAT([&] { start(); }, ThrowsMessage<Error>(AllOf(HasSubstr("could not start"),
+                                                           HasSubstr("not a directory"))));
+}
+
+HttpServer::Routes routes() {
+  return {{"/ready",
+           [] {
+             return HttpResponse{503, "application/json", "{}"};
+           }},
+          {"/large", [] { return HttpResponse{.body = std::string(3'000'000, '%')}; }},
+          {"/fails", []() -> HttpResponse { throw Error("no answer"); }}};
+}
+
+TEST(HttpServerTest, AnswersGetAndHead) {
+  const HttpServer server("127.0.0.1:0", routes());
+  EXPECT_EQ(server.address(), on_loopback(server.port()));
+
+  const HttpReply reply = http_get(server.port(), "/ready?verbose");
+  EXPECT_EQ(reply.status, 503);
+  EXPECT_THAT(reply.headers, HasSubstr("Content-Type: application/json\r\n"));
+  EXPECT_EQ(reply.body, "{}");
+  EXPECT_TRUE(http_get(server.port(), "/large").body == std::string(3'000'000, '%'));
+
+  const HttpReply head = http_request(server.port(), "HEAD", "/ready");
+  EXPECT_EQ(head.headers, reply.headers);
+  EXPECT_EQ(head.body, "");
+}
+
+TEST(HttpServerTest, AnswersAllElseWithAnError) {
+  const HttpServer server("127.0.0.1:0", routes());
+  for (const char* path : {"/", "/ready/more", "/build.ninja", "/../CMakeLists.txt"}) {
+    EXPECT_EQ(http_get(server.port(), path).status, 404) << path;
+  }
+  for (const char* method : {"POST", "PUT", "DELETE", "OPTIONS"}) {
+    const HttpReply reply = http_request(server.port(), method, "/ready");
+    EXPECT_EQ(reply.status, 405) << method;
+    EXPECT_THAT(reply.headers, HasSubstr("Allow: GET, HEAD"));
+  }
+  const HttpReply failed = http_get(server.port(), "/fails");
+  EXPECT_EQ(failed.status, 500);
+  EXPECT_EQ(failed.body, "no answer\n");
+}
+
+TEST(HttpServerTest, SlowHandlerDoesNotBlockOthers) {
+  std::promise<void> entered;
+  std::promise<void> release;
+  HttpServer::Routes all = routes();
+  all["/slow"] = [&] {
+    entered.set_value();
+    release.get_future().wait();
+    return HttpResponse{};
+  };
+  const HttpServer server("127.0.0.1:0", all);
+  auto slow = std::async(std::launch::async, [&] { return http_get(server.port(), "/slow"); });
+  entered.get_future().wait();
+  EXPECT_EQ(http_get(server.port(), "/ready").status, 503);
+  release.set_value();
+  EXPECT_EQ(slow.get().status, 200);
+}
+
+TEST(HttpServerTest, FreesItsPortForTheNext) {
+  const int port = free_port();
+  for (int round = 0; round < 3; ++round) {
+    const HttpServer server("localhost:" + std::to_string(port), routes());
+    EXPECT_EQ(server.address(), on_loopback(port));
+    EXPECT_EQ(http_get(port, "/ready").status, 503);
+  }
+  EXPECT_FALSE(is_listening(port));
+}
+
+TEST(HttpServerTest, RefusesAPortInUse) {
+  const BusyPort busy;
+  const std::string address = on_loopback(busy.port());
+  EXPECT_THAT([&] { const HttpServer server(address, routes()); },
+              ThrowsMessage<Error>(AllOf(HasSubstr(address), HasSubstr("the port is in use"))));
+}
+
+TEST(HttpServerTest, RefusesAMalformedAddress) {
+  for (const std::string address : {"", "8080", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536",
+                                    "127.0.0.1:-1", "127.0.0.1:80s", "127.0.0.1:0,0", "::1:80"}) {
+    EXPECT_THAT([&] { const HttpServer server(address, routes()); },
+                ThrowsMessage<Error>(HasSubstr("HOST:PORT")))
+        << address;
+  }
+}
+
+}  // namespace
+}  // namespace recon::test
