@@ -2,6 +2,7 @@
 # Helpers for the scripts. Progress goes to standard error, so that standard output stays recon's.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034  # for the scripts that source this
 build="$root/build"
 
 say() { printf '%s\n' "$*" >&2; }
