@@ -43,7 +43,8 @@ struct EngineOptions {
 
 // Decides the keys of one shard. It has no clock, I/O or randomness: what it reports depends only
 // on the records, not on how they were cut into calls or on snapshots in between. The first record
-// must be a rule. For one thread at a time. Damaged bytes throw Damaged, after which it is unusable.
+// must be a rule. For one thread at a time. Damaged bytes throw Damaged, after which it is
+// unusable.
 class Engine {
  public:
   explicit Engine(EngineOptions options);

@@ -13,7 +13,14 @@
 
 namespace recon {
 
-enum class Status : std::uint8_t { kWaiting, kMatched, kMismatched, kMissing, kConflict, kResolved };
+enum class Status : std::uint8_t {
+  kWaiting,
+  kMatched,
+  kMismatched,
+  kMissing,
+  kConflict,
+  kResolved
+};
 inline constexpr std::array<std::string_view, 6> kStatusNames = {
     "waiting", "matched", "mismatched", "missing", "conflict", "resolved"};
 

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "engine/record.h"
+#include "engine/value.h"
+
+namespace recon {
+
+// What an event says, viewing packed bytes: flags, the id, item and order that it has, and values.
+struct Content {
+  bool deleted = false;
+  std::optional<std::string_view> id;
+  std::optional<std::string_view> item;
+  std::optional<std::string_view> order;
+  std::vector<Value> values;
+
+  // Packs all but the values, of a Content or an Event.
+  template <typename Marks>
+  static void pack_marks(ByteWriter& out, const Marks& marks) {
+    out.fixed(static_cast<std::uint8_t>((marks.deleted ? kDeleted : 0) | (marks.id ? kId : 0) |
+                                        (marks.item ? kItem : 0) | (marks.order ? kOrder : 0)));
+    if (marks.id) out.sized(*marks.id);
+    if (marks.item) out.sized(*marks.item);
+    if (marks.order) out.sized(*marks.order);
+  }
+
+  void pack(ByteWriter& out) const {
+    pack_marks(out, *this);
+    for (const Value& value : values) value.pack(out);
+  }
+
+  void unpack(std::string_view bytes, std::size_t fields) {
+    ByteReader in(bytes);
+    const auto flags = in.fixed<std::uint8_t>();
+    deleted = (flags & kDeleted) != 0;
+    id = (flags & kId) != 0 ? std::optional(in.sized()) : std::nullopt;
+    item = (flags & kItem) != 0 ? std::optional(in.sized()) : std::nullopt;
+    order = (flags & kOrder) != 0 ? std::optional(in.sized()) : std::nullopt;
+    values.resize(fields);
+    for (Value& value : values) value = Value::unpack(in);
+  }
+
+ private:
+  static constexpr int kDeleted = 1;
+  static constexpr int kId = 2;
+  static constexpr int kItem = 4;
+  static constexpr int kOrder = 8;
+};
+
+inline void pack_origin(ByteWriter& out, Origin origin) {
+  out.varint(origin.place);
+  out.varint(origin.position);
+}
+
+inline Origin unpack_origin(ByteReader& in) {
+  const auto place = static_cast<std::uint32_t>(in.varint());
+  return {place, in.varint()};
+}
+
+// An event record's payload.
+struct PackedEvent {
+  std::uint32_t source = 0;
+  std::string_view key;
+  Origin origin;
+  std::string_view content;
+
+  static PackedEvent unpack(std::string_view payload) {
+    ByteReader in(payload);
+    return {in.fixed<std::uint8_t>(), in.sized(), unpack_origin(in), in.rest()};
+  }
+};
+
+}  // namespace recon

@@ -1,0 +1,153 @@
+#include "engine/describe.h"
+
+#include "engine/verdict.h"
+
+namespace recon {
+namespace {
+
+using Shown = std::vector<std::optional<std::string>>;
+
+class Describer {
+ public:
+  Describer(const KeyState& key, const Terms& terms, const std::vector<std::string>& places)
+      : key_(key), terms_(terms), places_(places) {}
+
+  void describe(Outcome& outcome) {
+    const auto& sources = terms_.rule->sources;
+    const SourceSet missing = missing_sources(key_, terms_);
+    outcome.missing.clear();
+    outcome.sources.resize(sources.size());
+    for (std::size_t source = 0; source < sources.size(); ++source) {
+      if ((missing & source_bit(source)) != 0) outcome.missing.push_back(sources[source].name);
+      describe_source(source, outcome.sources[source]);
+    }
+    outcome.differences.clear();
+    if (key_.head.status != Status::kMatched) list_differences(outcome);
+    outcome.truncated = truncated_;
+  }
+
+ private:
+  void show(const Value& value, const Comparison* comparison, Shown& out) {
+    const bool is_typed = comparison != nullptr && comparison->type != FieldType::kText;
+    const Reading reading = read_value(value, is_typed ? comparison->type : FieldType::kText);
+    if (reading.kind == Reading::Kind::kNull) {
+      out.emplace_back();
+    } else if (is_typed && comparison->type == FieldType::kDecimal &&
+               reading.kind == Reading::Kind::kNumber) {
+      out.emplace_back(reading.number.text());
+    } else {
+      out.emplace_back(value.text());
+      truncated_ = truncated_ || value.is_cut;
+    }
+  }
+
+  void show(const Tally& tally, Shown& out) {
+    const auto has_room = [&] {
+      truncated_ = truncated_ || out.size() == kMaxShownValues;
+      return out.size() < kMaxShownValues;
+    };
+    if (!tally.sum.by_scale.empty()) {
+      const auto total = tally.sum.total();
+      out.emplace_back(total ? total->text() : "overflow");
+    }
+    for (const Tally::ByIdentity* values : {&tally.readable, &tally.unreadable}) {
+      for (auto each = values->begin(); each != values->end() && has_room(); ++each) {
+        show(each->second.value(), nullptr, out);
+      }
+    }
+    if (tally.nulls > 0 && has_room()) out.emplace_back();
+  }
+
+  // `tallies` is empty where the content stands alone.
+  void show_fields(std::size_t source, const Content& content, std::span<const Tally> tallies,
+                   std::vector<NamedValues>& out) {
+    const auto& fields = terms_.rule->sources[source].fields;
+    out.resize(fields.size());
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      const Comparison* const comparison = terms_.roles[source][field].comparison;
+      out[field].name = fields[field].name;
+      out[field].values.clear();
+      if (comparison != nullptr && !tallies.empty()) {
+        show(tallies[field], out[field].values);
+      } else {
+        show(content.values[field], comparison, out[field].values);
+      }
+    }
+  }
+
+  void refer(Origin origin, EventReference& out) const {
+    out.place.clear();
+    if (origin.place < places_.size()) out.place = places_[origin.place];
+    out.position = origin.position;
+  }
+
+  void describe_source(std::size_t source, SourceReport& report) {
+    report.name = terms_.rule->sources[source].name;
+    report.conflicts.clear();
+    if (!key_.has_reported(source)) {
+      report.count = 0;
+      report.deleted = false;
+      report.fields.clear();
+      report.events.clear();
+      return;
+    }
+    const SourceState& state = key_.sources[source];
+    report.count = state.count;
+    report.deleted = state.held.deleted;
+    std::span<const Tally> tallies;
+    if (state.history) tallies = state.history->tallies;
+    show_fields(source, state.held, tallies, report.fields);
+    report.events.resize(state.origins.size());
+    for (std::size_t i = 0; i < state.origins.size(); ++i)
+      refer(state.origins[i], report.events[i]);
+    truncated_ = truncated_ || state.count > state.origins.size();
+    if (state.history) list_conflicts(source, *state.history, report);
+  }
+
+  void list_conflicts(std::size_t source, const SourceHistory& history, SourceReport& report) {
+    for (const SourceHistory::Conflict& conflict : history.conflicts) {
+      Content content;
+      content.unpack(conflict.content, terms_.roles[source].size());
+      ConflictingEvent& shown = report.conflicts.emplace_back();
+      refer(conflict.origin, shown.event);
+      show_fields(source, content, {}, shown.fields);
+    }
+    truncated_ = truncated_ || history.conflict_count > history.conflicts.size();
+  }
+
+  void list_differences(Outcome& outcome) const {
+    if (!deletions_agree(key_, terms_)) {
+      Difference& difference = outcome.differences.emplace_back();
+      difference.field = "deleted";
+      for (std::size_t source = 0; source < outcome.sources.size(); ++source) {
+        const SourceReport& report = outcome.sources[source];
+        if (!key_.has_reported(source)) continue;
+        difference.by_source.push_back({report.name, {report.deleted ? "true" : "false"}});
+      }
+    }
+    for (const Terms::Check& check : terms_.checks) {
+      if (values_agree(key_, terms_, check)) continue;
+      Difference& difference = outcome.differences.emplace_back();
+      difference.field = check.comparison->field;
+      for (const auto [source, field] : check.members) {
+        const SourceReport& report = outcome.sources[source];
+        if (!takes_part(key_, source)) continue;
+        difference.by_source.push_back({report.name, report.fields[field].values});
+      }
+    }
+  }
+
+  const KeyState& key_;
+  const Terms& terms_;
+  const std::vector<std::string>& places_;
+  bool truncated_ = false;
+};
+
+}  // namespace
+
+void describe_key(const KeyState& key, const Terms& terms, const std::vector<std::string>& places,
+                  Outcome& outcome) {
+  Describer(key, terms, places).describe(outcome);
+}
+
+}  // namespace recon

@@ -1,0 +1,167 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+
+#include "engine/engine_impl.h"
+#include "engine/record_proto.h"
+#include "engine/stored.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxGaps = 64;
+constexpr std::uint64_t kMaxPlaces = 1 << 20;
+
+}  // namespace
+
+Engine::Engine(EngineOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+Engine::Engine(EngineOptions options, std::string_view snapshot) : Engine(std::move(options)) {
+  impl_->restore(snapshot);
+}
+Engine::Engine(Engine&&) noexcept = default;
+Engine& Engine::operator=(Engine&&) noexcept = default;
+Engine::~Engine() = default;
+
+std::string_view Engine::apply(std::string_view records, Listener& listener) {
+  return impl_->apply(records, listener);
+}
+bool Engine::advance(Nanos clock, Listener& listener) { return impl_->advance(clock, listener); }
+void Engine::finish(Listener& listener) { impl_->finish(listener); }
+std::string Engine::snapshot() const { return impl_->snapshot(); }
+
+RulePtr Engine::rule() const {
+  return impl_->terms_.empty() ? nullptr : impl_->terms_.back()->rule;
+}
+Totals Engine::totals() const { return impl_->totals_; }
+StatusCounts Engine::held_keys() const { return impl_->held_; }
+std::size_t Engine::held_bytes() const { return impl_->keys_.bytes(); }
+std::uint64_t Engine::last_number() const { return impl_->last_number_; }
+
+Nanos Engine::next_timer() const {
+  return impl_->firing_.empty() ? impl_->timers_.earliest() : impl_->firing_time_;
+}
+
+Nanos Engine::next_outcome() const {
+  const StatusCounts& held = impl_->held_;
+  const bool has_breaks =
+      held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) > 0;
+  const auto times_breaks = [](const auto& terms) {
+    return terms && (terms->rule->expire || !terms->actions.empty());
+  };
+  const bool can_publish =
+      held.of(Status::kWaiting) > 0 ||
+      (has_breaks && std::any_of(impl_->terms_.begin(), impl_->terms_.end(), times_breaks));
+  return can_publish ? next_timer() : kNever;
+}
+
+std::string_view Engine::Impl::apply(std::string_view records, Listener& listener) {
+  while (!records.empty()) {
+    const RecordView record = first_record(records);
+    if (!advance(record.time, listener) || listener.full()) break;
+    if (record.kind == RecordKind::kEvent) {
+      apply_event(record, listener);
+    } else {
+      apply_other(record, listener);
+    }
+    records.remove_prefix(record.size());
+  }
+  return records;
+}
+
+bool Engine::Impl::advance(Nanos clock, Listener& listener) {
+  while (!firing_.empty() || timers_.earliest() < clock) {
+    if (firing_.empty()) {
+      firing_time_ = timers_.take_earliest(clock, firing_);
+      // Slots depend on history, such as a restore, and keys do not.
+      std::sort(firing_.begin(), firing_.end(),
+                [this](std::uint32_t a, std::uint32_t b) { return keys_.key(a) > keys_.key(b); });
+      continue;
+    }
+    if (listener.full()) return false;
+    fire_timers_of(firing_.back(), firing_time_, listener);
+    firing_.pop_back();
+  }
+  return true;
+}
+
+void Engine::Impl::finish(Listener& listener) {
+  if (!advance(options_.end_of_input, listener)) return;
+  input_ended_ = true;
+  advance(kNever, listener);
+}
+
+void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
+  ByteReader in(record.payload);
+  const bool gives_notices = options_.shard == 0 && !terms_.empty();
+  switch (record.kind) {
+    case RecordKind::kRule: {
+      const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
+      adopt_rule(compile(stored.semantics(), stored.definition()));
+      if (gives_notices) listener.on_rule(++last_number_, record.time, *terms_.back()->rule);
+      return;
+    }
+    case RecordKind::kPlace: {
+      const std::uint64_t place = in.varint();
+      if (place >= kMaxPlaces) ByteReader::fail();
+      places_.resize(std::max<std::size_t>(places_.size(), place + 1));
+      places_[place] = in.rest();
+      return;
+    }
+    case RecordKind::kFiltered: {
+      EventCounts& counts = counts_of(in.varint());
+      counts.of(EventResult::kFiltered) += in.varint();
+      return;
+    }
+    case RecordKind::kRejected: {
+      const Rejected rejected =
+          from_proto(parse_message<pb::RejectedRecord>(record.payload, "a rejected record"));
+      ++totals_.events[rejected.source].of(EventResult::kRejected);
+      const std::uint32_t place = rejected.origin.place;
+      listener.on_rejected(++last_number_, record.time, rejected,
+                           place < places_.size() ? places_[place] : std::string());
+      return;
+    }
+    case RecordKind::kGap: {
+      Gap gap = from_proto(parse_message<pb::GapRecord>(record.payload, "a gap record"));
+      if (gives_notices) listener.on_gap(++last_number_, record.time, gap);
+      note_gap(std::move(gap));
+      return;
+    }
+    default:
+      throw Damaged("a record is of no known kind");
+  }
+}
+
+RulePtr Engine::Impl::compile(std::uint32_t semantics, std::string_view definition) const {
+  require_known_version(semantics, kSemanticsVersion, "the meaning of a stored rule");
+  return options_.compile(definition);
+}
+
+void Engine::Impl::adopt_rule(RulePtr rule) {
+  source_counts_.clear();
+  for (const Source& source : rule->sources) source_counts_.push_back(&totals_.events[source.name]);
+  terms_.push_back(std::make_unique<const Terms>(std::move(rule)));
+  keys_by_terms_.resize(terms_.size());
+}
+
+// The oldest gaps are merged, which can only make more outcomes uncertain, never fewer.
+void Engine::Impl::note_gap(Gap gap) {
+  gaps_.push_back(std::move(gap));
+  if (gaps_.size() <= kMaxGaps) return;
+  Gap& merged = gaps_[1];
+  merged.from = std::min(merged.from, gaps_.front().from);
+  merged.to = std::max(merged.to, gaps_.front().to);
+  for (const std::string& source : gaps_.front().sources) {
+    if (std::count(merged.sources.begin(), merged.sources.end(), source) == 0) {
+      merged.sources.push_back(source);
+    }
+  }
+  gaps_.pop_front();
+}
+
+EventCounts& Engine::Impl::counts_of(std::uint64_t source) {
+  if (source >= source_counts_.size()) throw Damaged("a record names a source that its rule lacks");
+  return *source_counts_[source];
+}
+
+}  // namespace recon

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/intake.h"
+#include "engine/key_store.h"
+#include "engine/timers.h"
+
+namespace recon {
+
+// Its parts are in engine.cpp (records), key_life.cpp (events and timers) and snapshot.cpp.
+class Engine::Impl {
+ public:
+  explicit Impl(EngineOptions options) : options_(std::move(options)) {}
+
+  std::string_view apply(std::string_view records, Listener& listener);
+  bool advance(Nanos clock, Listener& listener);
+  void finish(Listener& listener);
+
+  [[nodiscard]] std::string snapshot() const;
+  void restore(std::string_view snapshot);
+
+ private:
+  friend class Engine;
+
+  void apply_other(const RecordView& record, Listener& listener);
+  void adopt_rule(RulePtr rule);
+  [[nodiscard]] RulePtr compile(std::uint32_t semantics, std::string_view definition) const;
+  void note_gap(Gap gap);
+  EventCounts& counts_of(std::uint64_t source);
+
+  void apply_event(const RecordView& record, Listener& listener);
+  void fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener);
+  // Publishes an outcome if the key, with this status, says something new.
+  void decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener);
+  void publish(const KeyState& key, const Action* action, Nanos time, bool late,
+               Listener& listener);
+  void count_key(const KeyHead& head);
+  [[nodiscard]] Nanos deadline_of(const KeyHead& head) const;
+  [[nodiscard]] Nanos next_action_of(const KeyHead& head) const;
+  [[nodiscard]] Nanos expiry_of(const KeyHead& head) const;
+  [[nodiscard]] Nanos next_timer_of(const KeyHead& head) const;
+  [[nodiscard]] bool gap_may_explain(const Outcome& outcome, const Rule& rule) const;
+
+  EngineOptions options_;
+  AllTerms terms_;
+  std::vector<std::uint64_t> keys_by_terms_;
+  std::vector<std::string> places_;
+  std::deque<Gap> gaps_;
+  Totals totals_;
+  std::vector<EventCounts*> source_counts_;  // into totals_, by the latest rule's sources
+  StatusCounts held_;
+  std::uint64_t last_number_ = 0;
+  bool input_ended_ = false;
+
+  KeyStore keys_{terms_};
+  Timers timers_;
+  std::vector<std::uint32_t> firing_;  // due at firing_time_ and not yet fired, the next one last
+  Nanos firing_time_ = kNever;
+
+  Intake intake_;
+  ByteWriter scratch_;
+  Outcome outcome_;
+};
+
+}  // namespace recon

@@ -1,0 +1,133 @@
+#include "engine/intake.h"
+
+namespace recon {
+namespace {
+
+bool is_older(const Content& arrived, const Content& held) {
+  const auto order = arrived.order ? read_order(*arrived.order) : std::nullopt;
+  const auto held_order = held.order ? read_order(*held.order) : std::nullopt;
+  return order && held_order && compare(*order, *held_order) < 0;
+}
+
+}  // namespace
+
+bool Intake::take(KeyState& key, const Terms& terms, const PackedEvent& event) {
+  const Expect expect = terms.rule->sources[event.source].expect;
+  const Roles& roles = terms.roles[event.source];
+  const bool is_first = !key.has_reported(event.source);
+  SourceState& state = key.report(event.source);
+
+  Kind kind = Kind::kNews;
+  if (!is_first || expect == Expect::kMany) arrived_.unpack(event.content, roles.size());
+  if (!is_first) kind = classify(state, expect, roles);
+  if (kind == Kind::kDuplicate) return false;
+
+  if (key.origin_count() < kMaxShownEvents) state.origins.push_back(event.origin);
+  ++state.count;
+  if ((!is_first || expect == Expect::kMany) && arrived_.id) {
+    state.ensure_history().seen.insert(digest_with_id(arrived_, roles));
+  }
+  if (kind == Kind::kConflict) {
+    SourceHistory& history = state.ensure_history();
+    if (++history.conflict_count <= kMaxShownConflicts) {
+      history.conflicts.push_back({event.origin, std::string(event.content)});
+    }
+    key.head.has_conflict = true;
+    return true;
+  }
+  if (expect == Expect::kMany) {
+    add_up(state, roles, event.content);
+  } else if (!is_first && state.held.id) {
+    // A source's first event is not in `seen`, which spares most keys a history.
+    state.ensure_history().seen.insert(digest_with_id(state.held, roles));
+  }
+  state.hold(event.content, roles.size());
+  return true;
+}
+
+Intake::Kind Intake::classify(const SourceState& state, Expect expect, const Roles& roles) {
+  const Content* const predecessor = find_predecessor(state, expect);
+  if (arrived_.id) {
+    const std::uint64_t arrived = digest_with_id(arrived_, roles);
+    if ((state.history && state.history->seen.contains(arrived)) ||
+        (state.held.id == arrived_.id && digest_with_id(state.held, roles) == arrived)) {
+      return Kind::kDuplicate;
+    }
+    if (state.history && state.history->ids.contains(hash_bytes(*arrived_.id))) {
+      return Kind::kConflict;
+    }
+  } else if (predecessor != nullptr && digest(*predecessor, roles) == digest(arrived_, roles)) {
+    return Kind::kDuplicate;
+  }
+  if (expect == Expect::kOne) return Kind::kConflict;
+  return predecessor != nullptr && is_older(arrived_, *predecessor) ? Kind::kDuplicate
+                                                                    : Kind::kNews;
+}
+
+const Content* Intake::find_predecessor(const SourceState& state, Expect expect) {
+  if (expect != Expect::kMany) return &state.held;
+  if (!arrived_.item) return nullptr;
+  const auto found = state.history->items.find(*arrived_.item);
+  if (found == state.history->items.end()) return nullptr;
+  item_.unpack(found->second, arrived_.values.size());
+  return &item_;
+}
+
+void Intake::add_up(SourceState& state, const Roles& roles, std::string_view content) {
+  SourceHistory& history = state.ensure_history();
+  history.tallies.resize(roles.size());
+  const Content* const replaced = find_predecessor(state, Expect::kMany);
+  for (std::size_t field = 0; field < roles.size(); ++field) {
+    Tally& tally = history.tallies[field];
+    if (replaced != nullptr) tally.change(replaced->values[field], roles[field], -1);
+    tally.change(arrived_.values[field], roles[field], 1);
+  }
+  if (arrived_.id) history.ids.insert(hash_bytes(*arrived_.id));
+  if (arrived_.item) history.items[std::string(*arrived_.item)] = content;
+}
+
+std::uint64_t Intake::digest(const Content& content, const Roles& roles) {
+  identity_.clear();
+  const auto order = content.order ? read_order(*content.order) : std::nullopt;
+  identity_.fixed(content.deleted);
+  identity_.fixed(order.has_value());
+  if (order) append_identity(identity_, *order);
+  Value{content.item.value_or(""), !content.item, false}.pack(identity_);
+  for (std::size_t field = 0; field < roles.size(); ++field) {
+    const Terms::Role& role = roles[field];
+    if (role.comparison != nullptr && !content.deleted) {
+      append_identity(identity_, content.values[field], *role.comparison);
+    }
+    if (!role.tested_values.empty()) append_written_identity(identity_, content.values[field]);
+  }
+  return hash_bytes(identity_.view());
+}
+
+std::uint64_t Intake::digest_with_id(const Content& content, const Roles& roles) {
+  return hash_bytes(content.id.value_or(""), digest(content, roles));
+}
+
+std::optional<PackedEvent> Intake::translate(const PackedEvent& event, const Rule& from,
+                                             const Rule& to) {
+  const Source& source = from.sources[event.source];
+  const auto index = index_of(to.sources, source.name);
+  if (!index) return std::nullopt;
+  const Source& target = to.sources[*index];
+
+  arrived_.unpack(event.content, source.fields.size());
+  Content content;
+  content.deleted = arrived_.deleted && !target.deleted.empty();
+  if (target.id) content.id = arrived_.id;
+  if (target.item) content.item = arrived_.item;
+  if (target.order_by) content.order = arrived_.order;
+  for (const Field& field : target.fields) {
+    const auto found = index_of(source.fields, field.name);
+    content.values.push_back(found ? arrived_.values[*found] : Value{});
+  }
+  translated_.clear();
+  content.pack(translated_);
+  return PackedEvent{static_cast<std::uint32_t>(*index), event.key, event.origin,
+                     translated_.view()};
+}
+
+}  // namespace recon

@@ -1,0 +1,169 @@
+#include "engine/key_state.h"
+
+#include <bit>
+
+namespace recon {
+namespace {
+
+constexpr std::uint64_t kLargeEventCount = 16;
+constexpr int kStatusMask = 0x0f;
+constexpr int kConflictFlag = 0x10;
+constexpr int kAlarmedFlag = 0x20;
+
+// Times are packed as distances from the first, which are short.
+void pack_offset(ByteWriter& out, Nanos time, Nanos base) {
+  out.varint(static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(base));
+}
+Nanos unpack_offset(ByteReader& in, Nanos base) {
+  return static_cast<Nanos>(static_cast<std::uint64_t>(base) + in.varint());
+}
+
+void pack_digests(ByteWriter& out, const absl::btree_set<std::uint64_t>& digests) {
+  out.varint(digests.size());
+  for (const std::uint64_t digest : digests) out.fixed(digest);
+}
+
+void unpack_digests(ByteReader& in, absl::btree_set<std::uint64_t>& digests) {
+  for (auto left = in.varint(); left > 0; --left) {
+    digests.insert(digests.end(), in.fixed<std::uint64_t>());
+  }
+}
+
+void pack_history(ByteWriter& out, const SourceHistory& history) {
+  pack_digests(out, history.seen);
+  pack_digests(out, history.ids);
+  out.varint(history.items.size());
+  for (const auto& [item, content] : history.items) {
+    out.sized(item);
+    out.sized(content);
+  }
+  for (const Tally& tally : history.tallies) tally.pack(out);
+  out.varint(history.conflict_count);
+  for (const SourceHistory::Conflict& conflict : history.conflicts) {
+    pack_origin(out, conflict.origin);
+    out.sized(conflict.content);
+  }
+}
+
+void unpack_history(ByteReader& in, const Source& source, SourceHistory& history) {
+  unpack_digests(in, history.seen);
+  unpack_digests(in, history.ids);
+  for (auto left = in.varint(); left > 0; --left) {
+    const std::string_view item = in.sized();
+    history.items.emplace(item, in.sized());
+  }
+  if (source.expect == Expect::kMany) history.tallies.resize(source.fields.size());
+  for (Tally& tally : history.tallies) tally.unpack(in);
+  history.conflict_count = in.varint();
+  history.conflicts.resize(std::min<std::uint64_t>(history.conflict_count, kMaxShownConflicts));
+  for (SourceHistory::Conflict& conflict : history.conflicts) {
+    conflict.origin = unpack_origin(in);
+    conflict.content = in.sized();
+  }
+}
+
+}  // namespace
+
+void KeyHead::pack(ByteWriter& out) const {
+  out.varint(terms);
+  out.fixed(static_cast<std::uint8_t>(static_cast<int>(status) |
+                                      (has_conflict ? kConflictFlag : 0) |
+                                      (alarmed ? kAlarmedFlag : 0)));
+  out.fixed(actions_fired);
+  out.fixed(first_seen);
+  pack_offset(out, round_start, first_seen);
+  out.varint(revision);
+  if (revision == 0) return;
+  pack_offset(out, last_outcome, first_seen);
+  out.fixed(digest);
+}
+
+KeyHead KeyHead::unpack(ByteReader& in) {
+  KeyHead head;
+  head.terms = static_cast<std::uint32_t>(in.varint());
+  const auto flags = in.fixed<std::uint8_t>();
+  head.status = static_cast<Status>(flags & kStatusMask);
+  if (head.status > Status::kResolved) ByteReader::fail();
+  head.has_conflict = (flags & kConflictFlag) != 0;
+  head.alarmed = (flags & kAlarmedFlag) != 0;
+  head.actions_fired = in.fixed<std::uint8_t>();
+  head.first_seen = in.fixed<Nanos>();
+  head.round_start = unpack_offset(in, head.first_seen);
+  head.revision = in.varint();
+  if (head.revision == 0) return head;
+  head.last_outcome = unpack_offset(in, head.first_seen);
+  head.digest = in.fixed<std::uint64_t>();
+  return head;
+}
+
+SourceState& KeyState::report(std::size_t source) {
+  SourceState& state = sources[source];
+  if (!has_reported(source)) {
+    reported |= source_bit(source);
+    state.count = 0;
+    state.origins.clear();
+    state.history.reset();
+  }
+  return state;
+}
+
+std::size_t KeyState::origin_count() const {
+  std::size_t count = 0;
+  for (SourceSet left = reported; left != 0; left &= left - 1) {
+    count += sources[static_cast<std::size_t>(std::countr_zero(left))].origins.size();
+  }
+  return count;
+}
+
+bool KeyState::is_large() const {
+  for (SourceSet left = reported; left != 0; left &= left - 1) {
+    const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
+    if (!state.history) continue;
+    std::size_t size = state.history->seen.size() + state.history->items.size();
+    for (const Tally& tally : state.history->tallies) size += tally.size();
+    if (size > kLargeEventCount) return true;
+  }
+  return false;
+}
+
+void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
+  head = new_head;
+  reported = 0;
+  if (sources.size() < terms.roles.size()) sources.resize(terms.roles.size());
+}
+
+void KeyState::pack(ByteWriter& out) const {
+  head.pack(out);
+  out.varint(reported);
+  for (SourceSet left = reported; left != 0; left &= left - 1) {
+    const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
+    out.varint(state.count * 2 + (state.history ? 1 : 0));
+    out.varint(state.origins.size());
+    for (const Origin origin : state.origins) pack_origin(out, origin);
+    out.sized(state.held_bytes);
+    if (state.history) pack_history(out, *state.history);
+  }
+}
+
+void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
+  const std::uint64_t all = in.varint();
+  if (all >> terms.roles.size() != 0) ByteReader::fail();
+  for (auto left = static_cast<SourceSet>(all); left != 0; left &= left - 1) {
+    const auto index = static_cast<std::size_t>(std::countr_zero(left));
+    const Source& source = terms.rule->sources[index];
+    SourceState& state = report(index);
+    const std::uint64_t tag = in.varint();
+    state.count = tag / 2;
+    for (auto origins = in.varint(); origins > 0; --origins) {
+      state.origins.push_back(unpack_origin(in));
+    }
+    state.hold(in.sized(), source.fields.size());
+    if (tag % 2 == 1) {
+      unpack_history(in, source, state.ensure_history());
+    } else if (source.expect == Expect::kMany) {
+      ByteReader::fail();
+    }
+  }
+}
+
+}  // namespace recon

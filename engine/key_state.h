@@ -1,0 +1,96 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/content.h"
+#include "engine/outcome.h"
+#include "engine/tally.h"
+#include "engine/terms.h"
+
+namespace recon {
+
+// All that timers need to know of a key.
+struct KeyHead {
+  std::uint32_t terms = 0;  // which version of the rule it opened under
+  Status status = Status::kWaiting;
+  bool has_conflict = false;
+  bool alarmed = false;  // a break or an action was published since its last match
+  std::uint8_t actions_fired = 0;
+  Nanos first_seen = 0;
+  Nanos round_start = 0;
+  std::uint64_t revision = 0;
+  Nanos last_outcome = 0;    // both only with a revision
+  std::uint64_t digest = 0;  // of what that outcome said
+
+  void pack(ByteWriter& out) const;
+  static KeyHead unpack(ByteReader& in);
+};
+
+// What a source needs beyond its last event. A `one` or `latest` source that has sent one has none.
+struct SourceHistory {
+  struct Conflict {
+    Origin origin;
+    std::string content;
+  };
+
+  absl::btree_set<std::uint64_t> seen;                    // digests of an id with its values
+  absl::btree_set<std::uint64_t> ids;                     // of a `many` source
+  std::map<std::string, std::string, std::less<>> items;  // to packed content
+  std::vector<Tally> tallies;                             // by field, of a `many` source
+  std::vector<Conflict> conflicts;                        // the first few
+  std::uint64_t conflict_count = 0;
+};
+
+struct SourceState {
+  std::uint64_t count = 0;
+  std::vector<Origin> origins;
+  std::string held_bytes;  // the content last taken
+  Content held;            // views held_bytes
+  std::unique_ptr<SourceHistory> history;
+
+  void hold(std::string_view content, std::size_t fields) {
+    held_bytes.assign(content);
+    held.unpack(held_bytes, fields);
+  }
+  SourceHistory& ensure_history() {
+    if (!history) history = std::make_unique<SourceHistory>();
+    return *history;
+  }
+};
+
+// A key while it is worked on. At rest it is packed: the key, the head, the set of sources that
+// have reported, and each of those. One object serves key after key, so that an ordinary event
+// allocates nothing.
+class KeyState {
+ public:
+  KeyState() = default;
+  KeyState(const KeyState&) = delete;
+  KeyState& operator=(const KeyState&) = delete;
+
+  KeyHead head;
+  SourceSet reported = 0;
+  std::vector<SourceState> sources;  // meaningful where `reported` says
+
+  [[nodiscard]] bool has_reported(std::size_t source) const {
+    return (reported & source_bit(source)) != 0;
+  }
+  // Marks the source as having reported, with no events yet if it had not.
+  SourceState& report(std::size_t source);
+  [[nodiscard]] std::size_t origin_count() const;
+
+  // Too much to pack and unpack for each event.
+  [[nodiscard]] bool is_large() const;
+
+  void reset(const KeyHead& new_head, const Terms& terms);
+  void pack(ByteWriter& out) const;
+  // Reads what follows the head.
+  void unpack_sources(ByteReader& in, const Terms& terms);
+};
+
+}  // namespace recon

@@ -1,0 +1,86 @@
+#include "engine/key_store.h"
+
+namespace recon {
+
+KeyState* KeyStore::open(std::string_view key) {
+  key_ = key;
+  hash_ = KeyTable::hash_of(key);
+  slot_ = table_.find(key, hash_);
+  return slot_ ? &open(*slot_) : nullptr;
+}
+
+KeyState& KeyStore::create(const KeyHead& head) {
+  open_ = ordinary_.get();
+  open_->reset(head, terms_of(head));
+  return *open_;
+}
+
+KeyState& KeyStore::open(std::uint32_t slot) {
+  slot_ = slot;
+  ByteReader in(table_.record(slot));
+  key_ = in.sized();
+  if (in.done()) {
+    open_ = large_.at(slot).get();
+    return *open_;
+  }
+  KeyState& state = create(KeyHead::unpack(in));
+  state.unpack_sources(in, terms_of(state.head));
+  return state;
+}
+
+std::uint32_t KeyStore::save() {
+  if (slot_ && open_ != ordinary_.get()) return *slot_;
+  const bool is_large = open_->is_large();
+  packed_.clear();
+  packed_.sized(key_);
+  if (!is_large) open_->pack(packed_);
+  if (slot_) {
+    table_.replace(*slot_, packed_.view());
+  } else {
+    slot_ = table_.insert(hash_, packed_.view());
+  }
+  if (is_large) large_[*slot_] = std::exchange(ordinary_, std::make_unique<KeyState>());
+  return *slot_;
+}
+
+void KeyStore::erase(std::uint32_t slot) {
+  table_.erase(slot);
+  if (!large_.empty()) large_.erase(slot);
+}
+
+KeyHead KeyStore::head(std::uint32_t slot) const {
+  ByteReader in(table_.record(slot));
+  in.sized();
+  return in.done() ? large_.at(slot)->head : KeyHead::unpack(in);
+}
+
+void KeyStore::pack_all(ByteWriter& out) const {
+  ByteWriter whole;
+  for (std::uint32_t slot = 0; slot < table_.slot_count(); ++slot) {
+    std::string_view record = table_.record(slot);
+    if (record.empty()) continue;
+    if (const auto large = large_.find(slot); large != large_.end()) {
+      whole.clear();
+      whole.raw(record);
+      large->second->pack(whole);
+      record = whole.view();
+    }
+    out.sized(record);
+  }
+}
+
+std::uint32_t KeyStore::restore(std::string_view record) {
+  ByteReader in(record);
+  const std::string_view key = in.sized();
+  const std::uint32_t hash = KeyTable::hash_of(key);
+  (void)terms_of(KeyHead::unpack(in));
+  if (table_.find(key, hash)) ByteReader::fail();
+  return table_.insert(hash, record);
+}
+
+const Terms& KeyStore::terms_of(const KeyHead& head) const {
+  if (head.terms >= terms_.size() || !terms_[head.terms]) ByteReader::fail();
+  return *terms_[head.terms];
+}
+
+}  // namespace recon

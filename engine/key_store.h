@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "engine/key_state.h"
+#include "engine/key_table.h"
+
+namespace recon {
+
+// Every version of the rule so far, oldest first. Null where no key is left that opened under it.
+using AllTerms = std::vector<std::unique_ptr<const Terms>>;
+
+// A shard's keys, of which one at a time is open for change. Ordinary keys rest packed; a large one
+// stays unpacked, and its record holds only the key.
+class KeyStore {
+ public:
+  explicit KeyStore(const AllTerms& terms) : terms_(terms) {}
+
+  // Null if the key is not held. `key` must stay valid until it is saved.
+  KeyState* open(std::string_view key);
+  // Opens the key that open() did not find.
+  KeyState& create(const KeyHead& head);
+  KeyState& open(std::uint32_t slot);
+
+  [[nodiscard]] std::string_view open_key() const { return key_; }
+  // Stores the open key, closes it and returns its slot.
+  std::uint32_t save();
+  void erase(std::uint32_t slot);
+
+  [[nodiscard]] std::string_view key(std::uint32_t slot) const { return table_.key(slot); }
+  [[nodiscard]] KeyHead head(std::uint32_t slot) const;
+  [[nodiscard]] std::size_t bytes() const { return table_.record_bytes(); }
+
+  // Every record, each after its length.
+  void pack_all(ByteWriter& out) const;
+  // Adds one of those, and returns its slot.
+  std::uint32_t restore(std::string_view record);
+
+ private:
+  [[nodiscard]] const Terms& terms_of(const KeyHead& head) const;
+
+  const AllTerms& terms_;
+  KeyTable table_;
+  absl::flat_hash_map<std::uint32_t, std::unique_ptr<KeyState>> large_;
+
+  std::string_view key_;
+  std::uint32_t hash_ = 0;
+  std::optional<std::uint32_t> slot_;
+  KeyState* open_ = nullptr;
+  std::unique_ptr<KeyState> ordinary_ = std::make_unique<KeyState>();
+  ByteWriter packed_;
+};
+
+}  // namespace recon

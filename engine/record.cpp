@@ -1,0 +1,109 @@
+#include "engine/record.h"
+
+#include "engine/content.h"
+#include "engine/record_proto.h"
+#include "engine/text.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxPayloadBytes = (std::size_t{1} << 24) - 1;
+constexpr std::size_t kMaxReasonBytes = 1024;
+
+template <typename WritePayload>
+void write_record(ByteWriter& out, Nanos time, RecordKind kind, const WritePayload& write_payload) {
+  out.fixed(time);
+  out.fixed(std::uint32_t{0});
+  const std::size_t start = out.size();
+  write_payload();
+  const std::size_t size = out.size() - start;
+  if (size > kMaxPayloadBytes) throw Error("a record is larger than 16 MiB");
+  out.overwrite(start - sizeof(std::uint32_t),
+                static_cast<std::uint32_t>(size << 8 | static_cast<std::size_t>(kind)));
+}
+
+void write_message(ByteWriter& out, Nanos time, RecordKind kind,
+                   const google::protobuf::MessageLite& message) {
+  write_record(out, time, kind, [&] { out.raw(message.SerializeAsString()); });
+}
+
+}  // namespace
+
+void write_event(ByteWriter& out, Nanos time, const Event& event) {
+  write_record(out, time, RecordKind::kEvent, [&] {
+    out.fixed(static_cast<std::uint8_t>(event.source));
+    out.sized(event.key);
+    pack_origin(out, event.origin);
+    Content::pack_marks(out, event);
+    for (const auto& value : event.values) Value::pack_text(out, value);
+  });
+}
+
+void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
+                    std::string_view reason, std::string_view payload) {
+  pb::RejectedRecord record;
+  record.set_source(std::string(source));
+  record.set_place(origin.place);
+  record.set_position(origin.position);
+  record.set_reason(std::string(utf8_prefix(reason, kMaxReasonBytes)));
+  record.set_payload(std::string(payload.substr(0, kMaxShownPayloadBytes)));
+  record.set_truncated(payload.size() > kMaxShownPayloadBytes);
+  write_message(out, time, RecordKind::kRejected, record);
+}
+
+void write_filtered(ByteWriter& out, Nanos time, std::uint32_t source, std::uint64_t count) {
+  write_record(out, time, RecordKind::kFiltered, [&] {
+    out.varint(source);
+    out.varint(count);
+  });
+}
+
+void write_gap(ByteWriter& out, Nanos time, const Gap& gap) {
+  write_message(out, time, RecordKind::kGap, to_proto(gap));
+}
+
+void write_rule(ByteWriter& out, Nanos time, std::string_view definition) {
+  pb::RuleRecord record;
+  record.set_semantics(kSemanticsVersion);
+  record.set_definition(std::string(definition));
+  write_message(out, time, RecordKind::kRule, record);
+}
+
+void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name) {
+  write_record(out, time, RecordKind::kPlace, [&] {
+    out.varint(place);
+    out.raw(name);
+  });
+}
+
+pb::GapRecord to_proto(const Gap& gap) {
+  pb::GapRecord stored;
+  stored.set_stream(gap.stream);
+  for (const std::string& source : gap.sources) stored.add_sources(source);
+  stored.set_reason(gap.reason);
+  stored.set_first_sequence(gap.first_sequence);
+  stored.set_last_sequence(gap.last_sequence);
+  stored.set_from(gap.from);
+  stored.set_to(gap.to);
+  return stored;
+}
+
+Gap from_proto(const pb::GapRecord& stored) {
+  return {.stream = stored.stream(),
+          .sources = {stored.sources().begin(), stored.sources().end()},
+          .reason = stored.reason(),
+          .first_sequence = stored.first_sequence(),
+          .last_sequence = stored.last_sequence(),
+          .from = stored.from(),
+          .to = stored.to()};
+}
+
+Rejected from_proto(const pb::RejectedRecord& stored) {
+  return {.source = stored.source(),
+          .origin = {stored.place(), stored.position()},
+          .reason = stored.reason(),
+          .payload = stored.payload(),
+          .truncated = stored.truncated()};
+}
+
+}  // namespace recon

@@ -1,0 +1,50 @@
+#include "engine/engine_impl.h"
+#include "engine/record_proto.h"
+#include "engine/stored.h"
+#include "engine/totals_proto.h"
+#include "proto/snapshot.pb.h"
+
+namespace recon {
+
+std::string Engine::Impl::snapshot() const {
+  pb::EngineSnapshot stored;
+  stored.set_format(kStoredFormat);
+  for (std::size_t version = 0; version < terms_.size(); ++version) {
+    pb::RuleRecord& rule = *stored.add_rules();
+    if (keys_by_terms_[version] == 0 && version + 1 < terms_.size()) continue;
+    rule.set_semantics(kSemanticsVersion);
+    rule.set_definition(terms_[version]->rule->definition);
+  }
+  for (const std::string& place : places_) stored.add_places(place);
+  for (const Gap& gap : gaps_) *stored.add_gaps() = to_proto(gap);
+  *stored.mutable_totals() = to_proto(totals_);
+  stored.set_last_number(last_number_);
+  ByteWriter keys;
+  keys_.pack_all(keys);
+  stored.set_keys(keys.view().data(), keys.size());
+  return stored.SerializeAsString();
+}
+
+void Engine::Impl::restore(std::string_view snapshot) {
+  const auto stored = parse_stored<pb::EngineSnapshot>(snapshot, "a snapshot");
+  totals_ = from_proto(stored.totals());
+  for (const pb::RuleRecord& rule : stored.rules()) {
+    if (rule.semantics() == 0) {
+      terms_.emplace_back();
+    } else {
+      adopt_rule(compile(rule.semantics(), rule.definition()));
+    }
+  }
+  if (!terms_.empty() && !terms_.back()) throw Damaged("a snapshot lacks its rule");
+  places_.assign(stored.places().begin(), stored.places().end());
+  for (const pb::GapRecord& gap : stored.gaps()) gaps_.push_back(from_proto(gap));
+  last_number_ = stored.last_number();
+  for (ByteReader in(stored.keys()); !in.done();) {
+    const std::uint32_t slot = keys_.restore(in.sized());
+    const KeyHead head = keys_.head(slot);
+    count_key(head);
+    timers_.set(slot, next_timer_of(head));
+  }
+}
+
+}  // namespace recon

@@ -1,0 +1,107 @@
+#include "engine/tally.h"
+
+#include <algorithm>
+
+namespace recon {
+namespace {
+
+void pack_count(ByteWriter& out, std::int64_t count) {
+  out.varint(static_cast<std::uint64_t>(count));
+}
+std::int64_t unpack_count(ByteReader& in) { return static_cast<std::int64_t>(in.varint()); }
+
+void pack_distinct(ByteWriter& out, const Tally::ByIdentity& values) {
+  out.varint(values.size());
+  for (const auto& [identity, distinct] : values) {
+    out.sized(identity);
+    pack_count(out, distinct.count);
+    distinct.value().pack(out);
+  }
+}
+
+void unpack_distinct(ByteReader& in, Tally::ByIdentity& values, Tally& tally) {
+  for (auto left = in.varint(); left > 0; --left) {
+    const std::string_view identity = in.sized();
+    const std::int64_t count = unpack_count(in);
+    const Value value = Value::unpack(in);
+    values.emplace_hint(values.end(), identity,
+                        Tally::Distinct{count, std::string(value.bytes), value.is_cut});
+    tally.distinct_digest += hash_bytes(identity);
+  }
+}
+
+}  // namespace
+
+void Tally::change(const Value& value, const Terms::Role& role, int sign) {
+  const auto& wanted = role.tested_values;
+  if (!value.is_null && std::find(wanted.begin(), wanted.end(), value.bytes) != wanted.end()) {
+    const auto entry = tested.try_emplace(std::string(value.bytes)).first;
+    if ((entry->second += sign) == 0) tested.erase(entry);
+  }
+  if (role.comparison == nullptr) return;
+
+  const Reading reading = read_value(value, role.comparison->type);
+  if (reading.kind == Reading::Kind::kNumber && role.comparison->type == FieldType::kDecimal) {
+    sum.change(reading.number, sign);
+    return;
+  }
+  singles += sign;
+  if (reading.kind == Reading::Kind::kNull) {
+    nulls += sign;
+    return;
+  }
+  ByteWriter identity;
+  append_identity(identity, value, *role.comparison);
+  ByIdentity& values = reading.kind == Reading::Kind::kUnreadable ? unreadable : readable;
+  const auto [entry, is_new] = values.try_emplace(std::string(identity.view()));
+  if (is_new) {
+    entry->second = {0, std::string(value.bytes), value.is_cut};
+    distinct_digest += hash_bytes(identity.view());
+  }
+  if ((entry->second.count += sign) == 0) {
+    distinct_digest -= hash_bytes(identity.view());
+    values.erase(entry);
+  }
+}
+
+void Tally::pack(ByteWriter& out) const {
+  out.varint(sum.by_scale.size());
+  for (const auto& [scale, subtotal] : sum.by_scale) {
+    out.fixed(static_cast<std::uint8_t>(scale));
+    pack_count(out, subtotal.terms);
+    pack_count(out, subtotal.wraps);
+    pack_count(out, static_cast<std::int64_t>(subtotal.units >> 64));
+    out.varint(static_cast<std::uint64_t>(subtotal.units));
+  }
+  pack_distinct(out, readable);
+  pack_distinct(out, unreadable);
+  pack_count(out, nulls);
+  pack_count(out, singles);
+  out.varint(tested.size());
+  for (const auto& [text, count] : tested) {
+    out.sized(text);
+    pack_count(out, count);
+  }
+}
+
+void Tally::unpack(ByteReader& in) {
+  for (auto left = in.varint(); left > 0; --left) {
+    const int scale = in.fixed<std::uint8_t>();
+    if (scale > Decimal::kMaxDigits) ByteReader::fail();
+    DecimalSum::Subtotal& subtotal = sum.by_scale[scale];
+    subtotal.terms = unpack_count(in);
+    subtotal.wraps = unpack_count(in);
+    subtotal.units = static_cast<__int128>(unpack_count(in)) << 64;
+    subtotal.units |= in.varint();
+  }
+  unpack_distinct(in, readable, *this);
+  unpack_distinct(in, unreadable, *this);
+  nulls = unpack_count(in);
+  singles = unpack_count(in);
+  for (auto left = in.varint(); left > 0; --left) {
+    const std::string_view text = in.sized();
+    tested.emplace(text, unpack_count(in));
+  }
+}
+
+}  // namespace recon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "engine/terms.h"
+#include "engine/value.h"
+
+namespace recon {
+
+// The values that a `many` source holds of one field. Adding or replacing one takes logarithmic
+// time, so that a key with very many events does not make the work quadratic.
+struct Tally {
+  struct Distinct {
+    std::int64_t count = 0;
+    std::string bytes;  // as first written
+    bool is_cut = false;
+
+    [[nodiscard]] Value value() const { return {bytes, false, is_cut}; }
+  };
+  using ByIdentity = std::map<std::string, Distinct, std::less<>>;
+
+  DecimalSum sum;
+  ByIdentity readable;  // texts or times
+  ByIdentity unreadable;
+  std::int64_t nulls = 0;
+  std::int64_t singles = 0;           // all values that are not in the sum
+  std::uint64_t distinct_digest = 0;  // of both maps' identities, in any order
+  std::map<std::string, std::int64_t, std::less<>> tested;  // held values that conditions look for
+
+  // `sign` is 1 to add the value and -1 to take it out.
+  void change(const Value& value, const Terms::Role& role, int sign);
+
+  [[nodiscard]] std::size_t size() const { return readable.size() + unreadable.size(); }
+
+  void pack(ByteWriter& out) const;
+  void unpack(ByteReader& in);
+};
+
+}  // namespace recon

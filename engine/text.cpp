@@ -1,0 +1,38 @@
+#include "engine/text.h"
+
+#include <absl/strings/ascii.h>
+#include <unicode/bytestream.h>
+#include <unicode/casemap.h>
+
+#include <algorithm>
+
+namespace recon {
+
+std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string fold_case(std::string_view text) {
+  std::string folded;
+  if (std::all_of(text.begin(), text.end(), absl::ascii_isascii)) {
+    folded = text;
+    absl::AsciiStrToLower(&folded);
+    return folded;
+  }
+  icu::StringByteSink<std::string> sink(&folded);
+  UErrorCode error = U_ZERO_ERROR;
+  icu::CaseMap::utf8Fold(0, {text.data(), static_cast<std::int32_t>(text.size())}, sink, nullptr,
+                         error);
+  return U_FAILURE(error) != 0 ? std::string(text) : folded;
+}
+
+std::string_view utf8_prefix(std::string_view text, std::size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  while (max_bytes > 0 && (static_cast<unsigned char>(text[max_bytes]) & 0xc0) == 0x80) --max_bytes;
+  return text.substr(0, max_bytes);
+}
+
+}  // namespace recon

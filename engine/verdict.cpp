@@ -1,0 +1,174 @@
+#include "engine/verdict.h"
+
+#include <algorithm>
+
+namespace recon {
+namespace {
+
+// Gathers the values of one comparison.
+class Agreement {
+ public:
+  explicit Agreement(const Comparison& comparison) : comparison_(comparison) {}
+
+  void add(const Value& value) {
+    ++count_;
+    see(value);
+  }
+
+  void add(const Tally& tally) {
+    count_ += tally.singles;
+    nulls_ += tally.nulls;
+    has_unreadable_ = has_unreadable_ || !tally.unreadable.empty();
+    if (!tally.readable.empty()) {
+      see(tally.readable.begin()->second.value());
+      see(tally.readable.rbegin()->second.value());
+    }
+    if (tally.sum.by_scale.empty()) return;
+    ++count_;
+    if (const auto total = tally.sum.total()) {
+      see(*total);
+    } else {
+      has_unreadable_ = true;
+    }
+  }
+
+  [[nodiscard]] bool holds() const {
+    if (count_ < 2) return true;
+    if (has_unreadable_ || texts_differ_) return false;
+    if (nulls_ > 0) return comparison_.nulls_equal && nulls_ == count_;
+    return !has_number_ || within_tolerance(smallest_, largest_, comparison_.tolerance);
+  }
+
+ private:
+  void see(const Value& value) {
+    const Reading reading = read_value(value, comparison_.type);
+    switch (reading.kind) {
+      case Reading::Kind::kNull:
+        ++nulls_;
+        break;
+      case Reading::Kind::kUnreadable:
+        has_unreadable_ = true;
+        break;
+      case Reading::Kind::kText:
+        if (text_.is_null) text_ = value;
+        texts_differ_ = texts_differ_ || !same_text(text_, value, comparison_);
+        break;
+      case Reading::Kind::kNumber:
+        see(reading.number);
+        break;
+    }
+  }
+
+  void see(const Decimal& number) {
+    if (!has_number_ || compare(number, smallest_) < 0) smallest_ = number;
+    if (!has_number_ || compare(number, largest_) > 0) largest_ = number;
+    has_number_ = true;
+  }
+
+  const Comparison& comparison_;
+  std::int64_t count_ = 0;
+  std::int64_t nulls_ = 0;
+  bool has_unreadable_ = false;
+  bool texts_differ_ = false;
+  bool has_number_ = false;
+  Value text_;
+  Decimal smallest_;
+  Decimal largest_;
+};
+
+bool adds_up(const Terms& terms, std::size_t source) {
+  return terms.rule->sources[source].expect == Expect::kMany;
+}
+
+bool condition_holds(const KeyState& key, const Terms& terms, const Condition& condition) {
+  if (!key.has_reported(condition.source)) return true;
+  const SourceState& state = key.sources[condition.source];
+  return std::any_of(condition.values.begin(), condition.values.end(), [&](const auto& wanted) {
+    if (adds_up(terms, condition.source)) {
+      return state.history->tallies[condition.field].tested.contains(wanted);
+    }
+    const Value& value = state.held.values[condition.field];
+    return !value.is_null && value.bytes == wanted;
+  });
+}
+
+void append_tally_identity(ByteWriter& out, const Tally& tally) {
+  const auto total = tally.sum.total();
+  out.fixed(tally.sum.by_scale.empty());
+  out.fixed(total.has_value());
+  if (total) append_identity(out, *total);
+  out.fixed(tally.nulls > 0);
+  out.fixed(tally.distinct_digest);
+}
+
+}  // namespace
+
+SourceSet missing_sources(const KeyState& key, const Terms& terms) {
+  SourceSet missing = 0;
+  for (std::size_t index = 0; index < terms.roles.size(); ++index) {
+    const Source& source = terms.rule->sources[index];
+    if (key.has_reported(index) || !source.required) continue;
+    if (std::all_of(source.required_if.begin(), source.required_if.end(),
+                    [&](const Condition& each) { return condition_holds(key, terms, each); })) {
+      missing |= source_bit(index);
+    }
+  }
+  return missing;
+}
+
+bool deletions_agree(const KeyState& key, const Terms& terms) {
+  SourceSet present = 0;
+  for (std::size_t source = 0; source < terms.roles.size(); ++source) {
+    if (takes_part(key, source)) present |= source_bit(source);
+  }
+  return present == 0 || present == key.reported;
+}
+
+bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check) {
+  Agreement agreement(*check.comparison);
+  for (const auto [source, field] : check.members) {
+    if (!takes_part(key, source)) continue;
+    if (adds_up(terms, source)) {
+      agreement.add(key.sources[source].history->tallies[field]);
+    } else {
+      agreement.add(key.sources[source].held.values[field]);
+    }
+  }
+  return agreement.holds();
+}
+
+Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
+  if (key.head.has_conflict) return Status::kConflict;
+  if (missing_sources(key, terms) != 0) {
+    return deadline_passed ? Status::kMissing : Status::kWaiting;
+  }
+  if (deletions_agree(key, terms) &&
+      std::all_of(terms.checks.begin(), terms.checks.end(),
+                  [&](const Terms::Check& check) { return values_agree(key, terms, check); })) {
+    return Status::kMatched;
+  }
+  return deadline_passed || terms.all_expect_one ? Status::kMismatched : Status::kWaiting;
+}
+
+std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter& scratch) {
+  scratch.clear();
+  scratch.fixed(key.head.status);
+  scratch.fixed(missing_sources(key, terms));
+  for (std::size_t source = 0; source < terms.roles.size(); ++source) {
+    scratch.fixed(key.has_reported(source) && key.sources[source].held.deleted);
+  }
+  for (const Terms::Check& check : terms.checks) {
+    for (const auto [source, field] : check.members) {
+      scratch.fixed(takes_part(key, source));
+      if (!takes_part(key, source)) continue;
+      if (adds_up(terms, source)) {
+        append_tally_identity(scratch, key.sources[source].history->tallies[field]);
+      } else {
+        append_identity(scratch, key.sources[source].held.values[field], *check.comparison);
+      }
+    }
+  }
+  return hash_bytes(scratch.view());
+}
+
+}  // namespace recon

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/key_state.h"
+
+// What the events that a key holds amount to.
+namespace recon {
+
+// The required sources that have not reported.
+SourceSet missing_sources(const KeyState& key, const Terms& terms);
+
+// Whether the source's values take part in comparisons.
+inline bool takes_part(const KeyState& key, std::size_t source) {
+  return key.has_reported(source) && !key.sources[source].held.deleted;
+}
+
+bool deletions_agree(const KeyState& key, const Terms& terms);
+bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check);
+
+// Never kResolved, which is no property of the events.
+Status judge(const KeyState& key, const Terms& terms, bool deadline_passed);
+
+// Changes when the status, the missing sources or a compared value does.
+std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter& scratch);
+
+}  // namespace recon
