@@ -1,0 +1,48 @@
+#include "cluster/rule_store.h"
+
+#include "engine/stored.h"
+#include "formats/rule_file.h"
+#include "proto/log.pb.h"
+
+namespace recon {
+
+RuleVersion parse_rule_version(const StoredMessage& message) {
+  const auto stored = parse_stored<pb::StoredRule>(message.body, "the stored rule");
+  return {compile_definition(stored.definition()), message.sequence, message.time, stored.removed(),
+          stored.since()};
+}
+
+Task<std::optional<RuleVersion>> latest_rule(Broker& broker, Names names) {
+  try {
+    const auto message = co_await broker.last_message(names.state_stream(), names.rule());
+    if (message) co_return parse_rule_version(*message);
+  } catch (const BrokerError& error) {
+    if (error.kind() != BrokerError::Kind::kNoStream) throw;
+  }
+  co_return std::nullopt;
+}
+
+Task<std::optional<RuleVersion>> rule_from(Broker& broker, Names names, std::uint64_t sequence) {
+  const auto message = co_await broker.next_message(names.state_stream(), names.rule(), sequence);
+  if (!message) co_return std::nullopt;
+  co_return parse_rule_version(*message);
+}
+
+Task<> store_rule_after(Broker& broker, Names names, RuleVersion version) {
+  pb::StoredRule stored;
+  stored.set_format(kStoredFormat);
+  stored.set_definition(version.rule->definition);
+  stored.set_removed(version.removed);
+  stored.set_since(version.since);
+  const Append message{names.rule(), "", stored.SerializeAsString(), version.sequence};
+  co_await broker.append(message);
+}
+
+Task<> mark_removed(Broker& broker, Names names) {
+  auto latest = co_await latest_rule(broker, names);
+  if (!latest || latest->removed) co_return;
+  latest->removed = true;
+  co_await store_rule_after(broker, names, *latest);
+}
+
+}  // namespace recon
