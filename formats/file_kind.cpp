@@ -84,6 +84,7 @@ FileKind detect_file_kind(std::string_view text, const std::filesystem::path& pa
   text = trim(text);
   const std::vector<std::string_view> lines = first_lines(text);
   if (lines.empty()) return FileKind::kJsonLines;
+  if (is_object_line(lines[0])) return FileKind::kJsonLines;
   if (format != Format::kCsv &&
       (text.starts_with('{') || starts_array(text) || std::ranges::any_of(lines, is_object_line) ||
        is_named_json(path, format))) {
