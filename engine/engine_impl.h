@@ -39,6 +39,7 @@ class Engine::Impl {
   void publish(const KeyState& key, const Action* action, Nanos time, bool late,
                Listener& listener);
   void count_key(const KeyHead& head);
+  [[nodiscard]] Nanos reachable(Nanos time) const;
   [[nodiscard]] Nanos deadline_of(const KeyHead& head) const;
   [[nodiscard]] Nanos next_action_of(const KeyHead& head) const;
   [[nodiscard]] Nanos expiry_of(const KeyHead& head) const;

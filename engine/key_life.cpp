@@ -23,7 +23,10 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   if (head.terms != latest) event = intake_.translate(*event, *terms_[latest]->rule, *terms.rule);
   const bool is_duplicate = event && !intake_.take(*key, terms, *event);
   ++counts.of(is_duplicate ? EventResult::kDuplicate : EventResult::kAccepted);
-  if (is_duplicate || !event) return;
+  if (is_duplicate || !event) {
+    keys_.close_unchanged();
+    return;
+  }
 
   bool late = record.time > deadline_of(head);
   const Status status = judge(*key, terms, late && !is_settled(head.status));
@@ -61,6 +64,7 @@ void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& list
   --held_.of(head.status);
   --keys_by_terms_[head.terms];
   keys_.erase(slot);
+  if (keys_.empty()) timers_ = Timers();
 }
 
 void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener) {
@@ -114,15 +118,20 @@ void Engine::Impl::count_key(const KeyHead& head) {
   ++keys_by_terms_[head.terms];
 }
 
+// The end of input passes every deadline and action, even one past the end of time.
+Nanos Engine::Impl::reachable(Nanos time) const {
+  return options_.for_files ? std::min(time, kNever - 1) : time;
+}
+
 Nanos Engine::Impl::deadline_of(const KeyHead& head) const {
   const auto& within = terms_[head.terms]->rule->within;
-  return within ? later(head.round_start, *within) : options_.end_of_input;
+  return reachable(within ? later(head.round_start, *within) : options_.end_of_input);
 }
 
 Nanos Engine::Impl::next_action_of(const KeyHead& head) const {
   const auto& actions = terms_[head.terms]->actions;
   if (head.actions_fired >= actions.size()) return kNever;
-  return later(head.round_start, actions[head.actions_fired]->after);
+  return reachable(later(head.round_start, actions[head.actions_fired]->after));
 }
 
 Nanos Engine::Impl::expiry_of(const KeyHead& head) const {

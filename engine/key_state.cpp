@@ -126,6 +126,22 @@ bool KeyState::is_large() const {
   return false;
 }
 
+std::size_t KeyState::rough_bytes() const {
+  std::size_t bytes = 0;
+  for (SourceSet left = reported; left != 0; left &= left - 1) {
+    const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
+    std::size_t contents = 1;
+    if (state.history) {
+      const SourceHistory& history = *state.history;
+      bytes += (history.seen.size() + history.ids.size()) * sizeof(std::uint64_t);
+      contents += history.items.size() + history.conflicts.size();
+      for (const Tally& tally : history.tallies) contents += tally.size();
+    }
+    bytes += contents * state.held_bytes.size();
+  }
+  return bytes;
+}
+
 void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   head = new_head;
   reported = 0;

@@ -86,6 +86,8 @@ class KeyState {
 
   // Too much to pack and unpack for each event.
   [[nodiscard]] bool is_large() const;
+  // What packing would come to, if every event were as long as its source's last.
+  [[nodiscard]] std::size_t rough_bytes() const;
 
   void reset(const KeyHead& new_head, const Terms& terms);
   void pack(ByteWriter& out) const;

@@ -20,7 +20,7 @@ KeyState& KeyStore::open(std::uint32_t slot) {
   ByteReader in(table_.record(slot));
   key_ = in.sized();
   if (in.done()) {
-    open_ = large_.at(slot).get();
+    open_ = large_.at(slot).state.get();
     return *open_;
   }
   KeyState& state = create(KeyHead::unpack(in));
@@ -29,7 +29,10 @@ KeyState& KeyStore::open(std::uint32_t slot) {
 }
 
 std::uint32_t KeyStore::save() {
-  if (slot_ && open_ != ordinary_.get()) return *slot_;
+  if (slot_ && open_ != ordinary_.get()) {
+    measure(large_.at(*slot_));
+    return *slot_;
+  }
   const bool is_large = open_->is_large();
   packed_.clear();
   packed_.sized(key_);
@@ -39,19 +42,33 @@ std::uint32_t KeyStore::save() {
   } else {
     slot_ = table_.insert(hash_, packed_.view());
   }
-  if (is_large) large_[*slot_] = std::exchange(ordinary_, std::make_unique<KeyState>());
+  if (is_large) measure(large_[*slot_] = {std::exchange(ordinary_, std::make_unique<KeyState>())});
   return *slot_;
+}
+
+// A restored key is packed however large it is, and must not be unpacked for each duplicate.
+void KeyStore::close_unchanged() {
+  if (open_->is_large()) save();
+}
+
+void KeyStore::measure(Large& large) {
+  large_bytes_ -= large.bytes;
+  large.bytes = large.state->rough_bytes();
+  large_bytes_ += large.bytes;
 }
 
 void KeyStore::erase(std::uint32_t slot) {
   table_.erase(slot);
-  if (!large_.empty()) large_.erase(slot);
+  if (const auto large = large_.find(slot); large != large_.end()) {
+    large_bytes_ -= large->second.bytes;
+    large_.erase(large);
+  }
 }
 
 KeyHead KeyStore::head(std::uint32_t slot) const {
   ByteReader in(table_.record(slot));
   in.sized();
-  return in.done() ? large_.at(slot)->head : KeyHead::unpack(in);
+  return in.done() ? large_.at(slot).state->head : KeyHead::unpack(in);
 }
 
 void KeyStore::pack_all(ByteWriter& out) const {
@@ -62,7 +79,7 @@ void KeyStore::pack_all(ByteWriter& out) const {
     if (const auto large = large_.find(slot); large != large_.end()) {
       whole.clear();
       whole.raw(record);
-      large->second->pack(whole);
+      large->second.state->pack(whole);
       record = whole.view();
     }
     out.sized(record);

@@ -31,11 +31,13 @@ class KeyStore {
   [[nodiscard]] std::string_view open_key() const { return key_; }
   // Stores the open key, closes it and returns its slot.
   std::uint32_t save();
+  void close_unchanged();
   void erase(std::uint32_t slot);
 
   [[nodiscard]] std::string_view key(std::uint32_t slot) const { return table_.key(slot); }
   [[nodiscard]] KeyHead head(std::uint32_t slot) const;
-  [[nodiscard]] std::size_t bytes() const { return table_.record_bytes(); }
+  [[nodiscard]] std::size_t bytes() const { return table_.record_bytes() + large_bytes_; }
+  [[nodiscard]] bool empty() const { return table_.record_bytes() == 0; }
 
   // Every record, each after its length.
   void pack_all(ByteWriter& out) const;
@@ -43,11 +45,18 @@ class KeyStore {
   std::uint32_t restore(std::string_view record);
 
  private:
+  struct Large {
+    std::unique_ptr<KeyState> state;
+    std::size_t bytes = 0;
+  };
+
+  void measure(Large& large);
   [[nodiscard]] const Terms& terms_of(const KeyHead& head) const;
 
   const AllTerms& terms_;
   KeyTable table_;
-  absl::flat_hash_map<std::uint32_t, std::unique_ptr<KeyState>> large_;
+  absl::flat_hash_map<std::uint32_t, Large> large_;
+  std::size_t large_bytes_ = 0;
 
   std::string_view key_;
   std::uint32_t hash_ = 0;

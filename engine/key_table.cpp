@@ -49,6 +49,15 @@ void KeyTable::erase(std::uint32_t slot) {
   release(slots_[slot]);
   slots_[slot] = {};
   free_slots_.push_back(slot);
+  if (index_.empty()) give_back_memory();
+}
+
+void KeyTable::give_back_memory() {
+  index_.rehash(0);
+  slots_ = std::vector<Slot>();
+  free_slots_ = std::vector<std::uint32_t>();
+  blocks_.clear();
+  free_records_ = {};
 }
 
 char* KeyTable::allocate(std::size_t size) {

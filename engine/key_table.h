@@ -29,6 +29,7 @@ class KeyTable {
   // The key must be new.
   std::uint32_t insert(std::uint32_t hash, std::string_view record);
   void replace(std::uint32_t slot, std::string_view record);
+  // The memory is kept for other keys, until the last one goes.
   void erase(std::uint32_t slot);
 
   // Empty for a free slot. Valid until the slot changes.
@@ -76,6 +77,7 @@ class KeyTable {
   static std::size_t size_class(std::size_t size) { return (size + kGranule - 1) / kGranule; }
   char* allocate(std::size_t size);
   void release(const Slot& slot);
+  void give_back_memory();
 
   absl::flat_hash_set<Entry, Hash, Equal> index_;
   std::vector<Slot> slots_;

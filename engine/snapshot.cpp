@@ -1,3 +1,5 @@
+#include <climits>
+
 #include "engine/engine_impl.h"
 #include "engine/record_proto.h"
 #include "engine/stored.h"
@@ -22,6 +24,11 @@ std::string Engine::Impl::snapshot() const {
   ByteWriter keys;
   keys_.pack_all(keys);
   stored.set_keys(keys.view().data(), keys.size());
+  // Past this size Protobuf would give an empty text, which must never be stored as a snapshot.
+  if (stored.ByteSizeLong() > INT_MAX) {
+    throw Error(
+        "a shard holds over 2 GiB of keys: lower `remember`, set `expire` or use more shards");
+  }
   return stored.SerializeAsString();
 }
 

@@ -34,8 +34,10 @@ void unpack_distinct(ByteReader& in, Tally::ByIdentity& values, Tally& tally) {
 
 void Tally::change(const Value& value, const Terms::Role& role, int sign) {
   const auto& wanted = role.tested_values;
-  if (!value.is_null && std::find(wanted.begin(), wanted.end(), value.bytes) != wanted.end()) {
-    const auto entry = tested.try_emplace(std::string(value.bytes)).first;
+  const auto found = std::find_if(wanted.begin(), wanted.end(),
+                                  [&](const auto& text) { return value.is_written_as(text); });
+  if (found != wanted.end()) {
+    const auto entry = tested.try_emplace(*found).first;
     if ((entry->second += sign) == 0) tested.erase(entry);
   }
   if (role.comparison == nullptr) return;

@@ -66,6 +66,14 @@ void Value::pack(ByteWriter& out) const {
   out.raw(bytes);
 }
 
+bool Value::is_written_as(std::string_view whole) const {
+  if (!is_cut) return !is_null && bytes == whole;
+  if (whole.size() <= kMaxValueBytes) return false;
+  ByteWriter digest;
+  append_digest(digest, whole);
+  return bytes.substr(text().size(), kDigestBytes) == digest.view();
+}
+
 Reading read_value(const Value& value, FieldType type) {
   if (value.is_null) return {};
   if (type == FieldType::kText) return {Reading::Kind::kText, {}};

@@ -31,6 +31,9 @@ struct Value {
     return value;
   }
 
+  // Compares the whole value, also if it was cut.
+  [[nodiscard]] bool is_written_as(std::string_view whole) const;
+
   [[nodiscard]] std::string_view text() const {
     return is_cut ? bytes.substr(0, bytes.size() - 2 * kDigestBytes) : bytes;
   }

@@ -87,8 +87,7 @@ bool condition_holds(const KeyState& key, const Terms& terms, const Condition& c
     if (adds_up(terms, condition.source)) {
       return state.history->tallies[condition.field].tested.contains(wanted);
     }
-    const Value& value = state.held.values[condition.field];
-    return !value.is_null && value.bytes == wanted;
+    return state.held.values[condition.field].is_written_as(wanted);
   });
 }
 
