@@ -1,0 +1,331 @@
+// What the model cannot judge: stored formats, damage, memory and the ends of time.
+#include "engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include "proto/snapshot.pb.h"
+#include "tests/engine/recorder.h"
+
+namespace recon {
+namespace {
+
+constexpr std::uint32_t kOrders = 0;
+constexpr std::uint32_t kPayments = 1;
+
+class EngineTest : public testing::Test {
+ protected:
+  EngineTest() {
+    const std::vector<Field> fields = {{"amount", {}}, {"currency", {}}};
+    rule_->within = 30 * kSecond;
+    rule_->sources = {{.name = "orders", .fields = fields},
+                      {.name = "payments", .expect = Expect::kMany, .fields = fields}};
+    rule_->sources[kPayments].id = rule_->sources[kPayments].item = Expression{};
+    rule_->comparisons = {{"amount", FieldType::kDecimal}, {"currency", FieldType::kText}};
+    rule_->definition = "checkout";
+    options_.compile = [this](std::string_view /*definition*/) { return rule_; };
+    write_rule(records_, kDawn, rule_->definition);
+    write_place(records_, kDawn, 0, "INPUT");
+  }
+
+  void send(Nanos time, std::uint32_t source, const std::string& key, std::string_view amount,
+            std::optional<std::string_view> id = {}) {
+    const std::vector<std::optional<std::string_view>> values = {amount, "EUR"};
+    write_event(records_, time,
+                {.source = source, .key = key, .id = id, .item = id, .values = values});
+  }
+
+  void send_some_of_each() {
+    send(1, kOrders, "matched", "10");
+    send(2, kPayments, "matched", "10", "p1");
+    send(3, kOrders, "conflict", "10");
+    send(4, kOrders, "conflict", "ten");
+    for (int i = 0; i < 40; ++i) send(5, kPayments, "large", "1.5", std::to_string(i));
+    write_filtered(records_, 6, kOrders, 2);
+    write_rejected(records_, 7, "orders", {}, "no key", "{}");
+    write_gap(records_, 8, {"PAY", {"payments"}, "purged", 1, 2, 3, 4});
+  }
+
+  Engine applied() {
+    Engine engine(options_);
+    apply_to(engine);
+    return engine;
+  }
+
+  void apply_to(Engine& engine) {
+    EXPECT_EQ(engine.apply(records_.view(), heard_), "");
+    records_.clear();
+  }
+
+  std::shared_ptr<Rule> rule_ = std::make_shared<Rule>();
+  EngineOptions options_;
+  ByteWriter records_;
+  Recorder heard_;
+};
+
+TEST(ShardOfKey, NeverChanges) {
+  struct Pinned {
+    std::string key;
+    std::uint32_t of_7, of_32, of_1024;
+  };
+  const std::vector<Pinned> all = {
+      {"", 1, 5, 180},
+      {"42", 0, 2, 72},
+      {"042", 3, 14, 471},
+      {"A-1001", 0, 0, 1},
+      {R"(["a","bc"])", 2, 13, 422},
+      {"e481f51cbdc54678b7cc49136f2d6af7", 4, 18, 604},
+      {"été", 1, 8, 276},
+      {std::string(300, 'k'), 1, 7, 250},
+  };
+  for (const Pinned& pinned : all) {
+    EXPECT_EQ(shard_of_key(pinned.key, 1), 0U) << pinned.key;
+    EXPECT_EQ(shard_of_key(pinned.key, 7), pinned.of_7) << pinned.key;
+    EXPECT_EQ(shard_of_key(pinned.key, 32), pinned.of_32) << pinned.key;
+    EXPECT_EQ(shard_of_key(pinned.key, 1024), pinned.of_1024) << pinned.key;
+  }
+}
+
+TEST_F(EngineTest, AfterRememberNoKeyIsLeft) {
+  rule_->expire = kMinute;
+  for (int i = 0; i < 3000; ++i) {
+    const std::string key = "order-" + std::to_string(i);
+    send(i, kOrders, key, "10");
+    if (i % 3 != 0) send(i, kPayments, key, "10", "p");
+  }
+  for (int i = 0; i < 500; ++i) send(3000, kPayments, "order-0", "1", std::to_string(i));
+  Engine engine = applied();
+  ASSERT_TRUE(engine.advance(kHour, heard_));
+  EXPECT_NE(engine.snapshot().find("order-2999"), std::string::npos);
+  EXPECT_GT(engine.held_bytes(), engine.snapshot().size() / 4);
+
+  ASSERT_TRUE(engine.advance(2 * kHour, heard_));
+  EXPECT_EQ(engine.held_keys(), StatusCounts());
+  EXPECT_EQ(engine.snapshot().find("order-"), std::string::npos);
+  EXPECT_LT(engine.snapshot().size(), 200U);
+  EXPECT_LT(engine.held_bytes(), 200U);
+  EXPECT_EQ(engine.next_timer(), kNever);
+  const Totals totals = Engine(options_, engine.snapshot()).totals();
+  EXPECT_EQ(totals.keys.of(Status::kMatched), 2000U);
+  EXPECT_EQ(totals.keys.of(Status::kResolved), 1000U);
+}
+
+TEST_F(EngineTest, HeldBytesFollowAKeyWithVeryManyEvents) {
+  for (int i = 0; i < 20'000; ++i) send(0, kPayments, "A", "1", std::to_string(i));
+  Engine engine = applied();
+  const std::string snapshot = engine.snapshot();
+  EXPECT_GT(engine.held_bytes(), snapshot.size() / 2);
+  EXPECT_LT(engine.held_bytes(), snapshot.size() * 2);
+
+  // Unpacking the restored key for each of these would take minutes.
+  engine = Engine(options_, snapshot);
+  for (int i = 0; i < 20'000; ++i) send(0, kPayments, "A", "1", std::to_string(i));
+  send(0, kOrders, "A", "20000");
+  apply_to(engine);
+  EXPECT_EQ(engine.totals().all_events().of(EventResult::kDuplicate), 20'000U);
+  EXPECT_EQ(engine.held_keys().of(Status::kMatched), 1U);
+}
+
+TEST_F(EngineTest, ASettledKeyNeedsNoFrequentTicks) {
+  send(0, kOrders, "A", "10");
+  send(1, kPayments, "A", "10");
+  Engine engine = applied();
+  ASSERT_TRUE(engine.advance(kMinute, heard_));
+  EXPECT_EQ(engine.next_outcome(), kNever);
+  EXPECT_LE(engine.next_timer(), kHour + 30 * kSecond);
+}
+
+TEST_F(EngineTest, ARejectedPayloadIsCutAtItsLimit) {
+  const std::string most(kMaxShownPayloadBytes, 'x');
+  write_rejected(records_, 1, "orders", {0, 5}, "no key", most);
+  write_rejected(records_, 2, "orders", {0, 6}, "no key", most + "y");
+  applied();
+  const std::vector<Message> expected = {
+      rejected_message(1, 1, {"orders", {0, 5}, "no key", most, false}, "INPUT"),
+      rejected_message(2, 2, {"orders", {0, 6}, "no key", most, true}, "INPUT")};
+  EXPECT_TRUE(heard_.messages == expected);
+}
+
+TEST_F(EngineTest, TheLargestRuleWorks) {
+  rule_->sources.clear();
+  rule_->comparisons.clear();
+  std::vector<Field> fields;
+  while (fields.size() < kMaxFields) {
+    fields.push_back({"f" + std::to_string(fields.size()), {}});
+    rule_->comparisons.push_back({fields.back().name, FieldType::kDecimal});
+  }
+  while (rule_->actions.size() < kMaxActions) {
+    rule_->actions.push_back({"a" + std::to_string(rule_->actions.size()), kSecond});
+  }
+  std::vector<std::optional<std::string_view>> values(kMaxFields, "1");
+  for (std::uint32_t source = 0; source < kMaxSources; ++source) {
+    rule_->sources.push_back({.name = "s" + std::to_string(source), .fields = fields});
+    const bool is_last = source + 1 == kMaxSources;
+    if (is_last) values.back() = "2";
+    write_event(records_, is_last ? kMinute : 0, {.source = source, .key = "A", .values = values});
+  }
+  heard_.wants_details = [this] { return heard_.messages.size() >= kMaxActions; };
+  applied();
+  ASSERT_EQ(heard_.messages.size(), kMaxActions + 2);
+  EXPECT_EQ(heard_.messages[kMaxActions].outcome.missing, std::vector<std::string>{"s31"});
+  const Outcome& last = heard_.messages.back().outcome;
+  EXPECT_EQ(last.heading.status, Status::kMismatched);
+  ASSERT_EQ(last.differences.size(), 1U);
+  EXPECT_EQ(last.differences[0].field, "f255");
+}
+
+TEST_F(EngineTest, TimersPastTheEndOfTimeNeverFire) {
+  rule_->remember = 36'500 * kDay;
+  rule_->expire = 36'500 * kDay;
+  rule_->actions = {{"page", 36'500 * kDay}};
+  send(kNever - kMinute, kOrders, "missing", "10");
+  send(kNever - kMinute, kOrders, "matched", "10");
+  send(kNever - kMinute, kPayments, "matched", "10");
+  send(kNever - kSecond, kOrders, "waiting", "10");
+  Engine engine(options_, applied().snapshot());
+  ASSERT_TRUE(engine.advance(kNever, heard_));
+  EXPECT_EQ(heard_.messages.size(), 2U);
+  for (const Status status : {Status::kMissing, Status::kMatched, Status::kWaiting}) {
+    EXPECT_EQ(engine.held_keys().of(status), 1U) << name_of(status);
+  }
+}
+
+TEST_F(EngineTest, AGapAtTheDawnOfTimeStillCounts) {
+  write_gap(records_, kDawn, {"PAY", {"payments"}, "purged", 0, 0, kDawn, kDawn});
+  send(kDawn + 1, kOrders, "A", "10");
+  ASSERT_TRUE(applied().advance(kNever, heard_));
+  ASSERT_EQ(heard_.messages.size(), 2U);
+  EXPECT_TRUE(heard_.messages[1].outcome.uncertain);
+}
+
+TEST_F(EngineTest, TheEndOfInputPassesEvenADeadlineAtTheEndOfTime) {
+  rule_->within = 36'500 * kDay;
+  rule_->actions = {{"page", 36'500 * kDay}};
+  options_.for_files = true;
+  options_.end_of_input = parse_time("2199-01-01").value();
+  send(options_.end_of_input, kOrders, "A", "10");
+  Engine engine = applied();
+  engine.finish(heard_);
+  EXPECT_EQ(heard_.messages.size(), 2U);
+  EXPECT_EQ(engine.totals().keys.of(Status::kMissing), 1U);
+}
+
+TEST_F(EngineTest, AnEmptyEngineSurvivesASnapshot) {
+  Engine engine(options_, Engine(options_).snapshot());
+  EXPECT_EQ(engine.rule(), nullptr);
+  send(0, kOrders, "A", "10");
+  apply_to(engine);
+  EXPECT_EQ(engine.held_keys().of(Status::kWaiting), 1U);
+}
+
+TEST_F(EngineTest, WhatALaterReleaseWroteIsRefusedAsSuch) {
+  send_some_of_each();
+  pb::EngineSnapshot stored;
+  ASSERT_TRUE(stored.ParseFromString(applied().snapshot()));
+
+  pb::EngineSnapshot newer_format = stored;
+  newer_format.set_format(stored.format() + 1);
+  EXPECT_THROW(Engine(options_, newer_format.SerializeAsString()), NewerFormat);
+
+  pb::EngineSnapshot newer_rule = stored;
+  newer_rule.mutable_rules(0)->set_semantics(kSemanticsVersion + 1);
+  EXPECT_THROW(Engine(options_, newer_rule.SerializeAsString()), NewerFormat);
+
+  const std::string payload = newer_rule.rules(0).SerializeAsString();
+  records_.fixed<Nanos>(0);
+  records_.fixed(static_cast<std::uint32_t>(payload.size() << 8) |
+                 static_cast<std::uint32_t>(RecordKind::kRule));
+  records_.raw(payload);
+  EXPECT_THROW(applied(), NewerFormat);
+}
+
+TEST_F(EngineTest, RecordsThatMakeNoSenseAreDamage) {
+  const std::string start(records_.view());
+  records_.clear();
+  const auto refused = [this](const std::string& before) {
+    const std::string records = before + std::string(records_.view());
+    records_.clear();
+    try {
+      Engine(options_).apply(records, heard_);
+    } catch (const Damaged&) {
+      return true;
+    }
+    return false;
+  };
+  EXPECT_FALSE(refused(start));
+  send(0, kOrders, "before any rule", "10");
+  EXPECT_TRUE(refused(""));
+  send(0, 2, "of no source", "10");
+  EXPECT_TRUE(refused(start));
+  write_filtered(records_, 0, 2, 1);
+  EXPECT_TRUE(refused(start));
+  write_event(records_, 0, {.key = "without its values"});
+  EXPECT_TRUE(refused(start));
+  records_.raw(std::string(RecordView::kHeaderBytes, '\0'));
+  EXPECT_TRUE(refused(start));
+  EXPECT_TRUE(refused(start.substr(0, start.size() - 1)));
+}
+
+// The bytes cut at each place, and with each byte changed in several ways.
+std::vector<std::string> damaged_copies(const std::string& bytes) {
+  std::vector<std::string> copies;
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    copies.push_back(bytes.substr(0, at));
+    for (const int flipped : {0x01, 0x10, 0x80, 0xff}) {
+      copies.push_back(bytes);
+      copies.back()[at] = static_cast<char>(bytes[at] ^ flipped);
+    }
+  }
+  return copies;
+}
+
+// Checksums around the engine catch a changed value. Its own part is never to crash or hang, and
+// to throw nothing but the two errors that its callers handle.
+std::size_t count_refusals(const std::string& bytes,
+                           const std::function<void(const std::string&)>& use) {
+  const google::protobuf::LogSilencer quiet;
+  std::size_t refusals = 0;
+  for (const std::string& copy : damaged_copies(bytes)) {
+    try {
+      use(copy);
+    } catch (const Damaged&) {
+      ++refusals;
+    } catch (const NewerFormat&) {
+      ++refusals;
+    }
+  }
+  return refusals;
+}
+
+TEST_F(EngineTest, DamagedRecordsAreRefusedCleanly) {
+  send_some_of_each();
+  const std::string records(records_.view());
+  const std::size_t refusals = count_refusals(records, [this](const std::string& copy) {
+    Recorder heard;
+    Engine engine(options_);
+    engine.apply(copy, heard);
+    engine.advance(kNever, heard);
+  });
+  EXPECT_GT(refusals, records.size());
+}
+
+TEST_F(EngineTest, DamagedSnapshotsAreRefusedCleanly) {
+  send_some_of_each();
+  const std::string snapshot = applied().snapshot();
+  EXPECT_THROW(Engine(options_, ""), Damaged);
+  EXPECT_THROW(Engine(options_, "not a snapshot"), Damaged);
+  for (const char* key : {"matched", "conflict", "large"}) {
+    send(9, kPayments, key, "2", "1");
+    send(9, kPayments, key, "2", "new");
+    send(9, kOrders, key, "2");
+  }
+  const std::size_t refusals = count_refusals(snapshot, [this](const std::string& copy) {
+    Recorder heard;
+    Engine engine(options_, copy);
+    engine.apply(records_.view(), heard);
+    engine.advance(kNever, heard);
+  });
+  EXPECT_GT(refusals, snapshot.size());
+}
+
+}  // namespace
+}  // namespace recon

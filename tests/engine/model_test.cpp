@@ -1,0 +1,265 @@
+// Compares the engine with the naive model. RECON_SEED=N runs one seed and prints its input;
+// RECON_SEEDS=N runs that many.
+#include "tests/engine/model.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "tests/engine/generator.h"
+
+namespace recon::model {
+namespace {
+
+constexpr std::uint64_t kDefaultSeeds = 400;
+
+std::optional<std::uint64_t> number_from_environment(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::optional(std::stoull(text)) : std::nullopt;
+}
+
+// Whether a source without records is listed is no part of the meaning.
+Totals without_idle_sources(Totals totals) {
+  std::erase_if(totals.events, [](const auto& entry) { return entry.second == EventCounts(); });
+  return totals;
+}
+
+std::vector<Nanos> random_times(Random& random, const Traffic& traffic) {
+  std::vector<Nanos> times = {random.pick<Nanos>({0, -20, 1'767'225'600}) * kSecond};
+  Nanos second = times[0];
+  while (times.size() < traffic.records) {
+    if (random.percent(traffic.pace)) second += random.pick<Nanos>({1, 1, 1, 2, 3, 15}) * kSecond;
+    times.push_back(std::max(times.back(), second + (random.percent(4) ? 1 : 0)));
+  }
+  return times;
+}
+
+// One seed's rules and records, given to both. Only the engine has frames, ticks, snapshots and a
+// listener that fills up, so none of those can change what it says.
+class Trial {
+ public:
+  Trial(std::uint64_t seed, Reached& reached, bool verbose)
+      : random_(seed),
+        reached_(reached),
+        verbose_(verbose),
+        traffic_(random_traffic(random_)),
+        times_(random_times(random_, traffic_)),
+        options_(random_options()),
+        model_(options_, reached),
+        engine_(options_) {
+    recorder_.wants_details = [this] { return random_.percent(90) || verbose_; };
+  }
+
+  void run() {
+    add_rule(times_[0], random_rule(random_, options_.for_files));
+    const auto frame_chance = random_.pick<std::size_t>({2, 20, 100});
+    for (std::size_t i = 0; i < times_.size() && !testing::Test::HasFailure(); ++i) {
+      model_.advance(times_[i]);
+      add_record(times_[i]);
+      if (!random_.percent(frame_chance) && i + 1 < times_.size()) continue;
+      end_frame();
+      if (i + 1 < times_.size() && random_.percent(50)) {
+        tick(random_.pick({times_[i], times_[i] / 2 + times_[i + 1] / 2, times_[i + 1]}));
+      }
+      if (random_.percent(30)) restore();
+    }
+    if (!testing::Test::HasFailure()) end_input();
+  }
+
+ private:
+  EngineOptions random_options() {
+    EngineOptions options{.shard = random_.pick<std::uint32_t>({0, 0, 7})};
+    options.compile = [this](std::string_view text) { return rules_.at(std::string(text)); };
+    options.for_files = random_.percent(20);
+    if (options.for_files) options.end_of_input = times_.back();
+    return options;
+  }
+
+  void add_rule(Nanos time, Rule rule) {
+    if (verbose_)
+      std::cout << time << " files " << options_.for_files << ' ' << describe(rule) << '\n';
+    rule_ = rules_[rule.definition] = std::make_shared<const Rule>(rule);
+    write_rule(frame_, time, rule_->definition);
+    model_.rule(time, rule_);
+  }
+
+  Origin next_origin(Nanos time) {
+    if (places_.empty() || random_.percent(2)) {
+      places_.push_back("PLACE" + std::to_string(places_.size()));
+      write_place(frame_, time, static_cast<std::uint32_t>(places_.size() - 1), places_.back());
+    }
+    position_ += random_.percent(1) ? std::uint64_t{1} << 40 : 1;
+    return {static_cast<std::uint32_t>(random_.below(places_.size())), position_};
+  }
+
+  void add_record(Nanos time) {
+    const auto source = static_cast<std::uint32_t>(random_.below(rule_->sources.size()));
+    const std::string name = rule_->sources[source].name;
+    const std::size_t kind = random_.below(100);
+    if (kind < 2 && rule_->version < 4) {
+      add_rule(time, next_version(random_, *rule_, options_.for_files));
+    } else if (kind == 2) {
+      const std::uint64_t count = 1 + random_.below(300);
+      write_filtered(frame_, time, source, count);
+      model_.filtered(name, count);
+    } else if (kind == 3) {
+      const Rejected rejected{name, next_origin(time), "no key", std::string("{\0\xff", 3)};
+      write_rejected(frame_, time, name, rejected.origin, rejected.reason, rejected.payload);
+      model_.rejected(time, rejected, places_[rejected.origin.place]);
+    } else if (kind == 4 && !options_.for_files) {
+      const Nanos to = time - random_.pick<Nanos>({0, 1, 5}) * kSecond;
+      const Gap gap{"LOST", {name}, "purged", position_, position_ + 3, to - 2 * kSecond, to};
+      if (verbose_) std::cout << gap_message(0, time, gap) << '\n';
+      write_gap(frame_, time, gap);
+      model_.gap(time, gap);
+    } else {
+      add_event(time, source);
+    }
+  }
+
+  void add_event(Nanos time, std::uint32_t source_index) {
+    const Source& source = rule_->sources[source_index];
+    NamedEvent named = random_event(random_, source, traffic_);
+    std::vector<NamedEvent>& earlier = sent_[rule_->definition + source.name];
+    if (!earlier.empty() && random_.percent(15)) named = earlier[random_.below(earlier.size())];
+    earlier.push_back(named);
+    const Origin origin = next_origin(time);
+    named.reference = {places_[origin.place], origin.position};
+    if (verbose_) std::cout << time << ' ' << describe(named) << '\n';
+
+    std::vector<std::optional<std::string_view>> values;
+    for (const Field& field : source.fields) values.emplace_back(named.fields.at(field.name));
+    write_event(frame_, time,
+                {source_index, named.key, origin, named.deleted, named.id, named.item, named.order,
+                 values});
+    model_.event(time, named);
+  }
+
+  void make_room() {
+    recorder_.capacity =
+        random_.percent(50) ? SIZE_MAX : recorder_.messages.size() + random_.below(3);
+  }
+
+  void end_frame() {
+    std::string rest(frame_.view());
+    frame_.clear();
+    while (!rest.empty()) {
+      make_room();
+      rest = std::string(engine_.apply(rest, recorder_));
+      if (rest.empty()) break;
+      ASSERT_TRUE(recorder_.full());
+      reached_.insert("full between records");
+    }
+    compare();
+  }
+
+  void tick(Nanos clock) {
+    const std::size_t before = recorder_.messages.size();
+    const Nanos next_timer = engine_.next_timer();
+    const Nanos next_outcome = engine_.next_outcome();
+    const StatusCounts held = engine_.held_keys();
+    for (make_room(); !engine_.advance(clock, recorder_); make_room()) {
+      ASSERT_TRUE(recorder_.full());
+      reached_.insert("full between timers");
+    }
+    model_.advance(clock);
+    compare();
+    if (model_.messages().size() > before) {
+      EXPECT_LE(next_timer, model_.messages()[before].outcome.decided);
+      EXPECT_LE(next_outcome, model_.messages()[before].outcome.decided);
+    }
+    EXPECT_TRUE(next_timer < clock || held == engine_.held_keys());
+    EXPECT_GE(engine_.next_timer(), clock);
+  }
+
+  void restore() {
+    if (verbose_) std::cout << "restore\n";
+    engine_ = Engine(options_, engine_.snapshot());
+    EXPECT_EQ(engine_.rule(), rule_);
+    if (engine_.held_keys() != StatusCounts()) reached_.insert("restored with keys");
+    compare();
+  }
+
+  void end_input() {
+    if (!options_.for_files) return tick(times_.back() + kDay);
+    recorder_.capacity = SIZE_MAX;
+    engine_.finish(recorder_);
+    model_.finish();
+    compare();
+  }
+
+  void compare() {
+    if (testing::Test::HasFailure()) return;
+    const auto& expected = model_.messages();
+    const auto& actual = recorder_.messages;
+    for (; compared_ < std::min(expected.size(), actual.size()); ++compared_) {
+      const Message& message = actual[compared_];
+      const bool same = message.detailed
+                            ? message == expected[compared_]
+                            : message.outcome.heading == expected[compared_].outcome.heading;
+      ASSERT_TRUE(same) << "engine: " << message << "\nmodel: " << expected[compared_];
+    }
+    ASSERT_EQ(compared_, expected.size()) << "only the model says: " << expected[compared_];
+    ASSERT_EQ(compared_, actual.size()) << "only the engine says: " << actual[compared_];
+    ASSERT_EQ(engine_.last_number(), model_.last_number());
+    ASSERT_EQ(without_idle_sources(engine_.totals()), model_.totals());
+    ASSERT_EQ(engine_.held_keys(), model_.held_keys());
+  }
+
+  Random random_;
+  Reached& reached_;
+  bool verbose_;
+  Traffic traffic_;
+  std::vector<Nanos> times_;
+  std::map<std::string, RulePtr> rules_;
+  EngineOptions options_;
+  Model model_;
+  Engine engine_;
+  Recorder recorder_;
+  RulePtr rule_;
+  ByteWriter frame_;
+  std::vector<std::string> places_;
+  std::uint64_t position_ = 0;
+  std::map<std::string, std::vector<NamedEvent>> sent_;
+  std::size_t compared_ = 0;
+};
+
+// clang-format off
+const Reached kCases = {
+    "matched", "mismatched", "missing", "conflict", "resolved",
+    "late matched", "late mismatched", "late missing", "late conflict",
+    "matched revised", "mismatched revised", "missing revised", "conflict revised",
+    "action when waiting", "action when matched", "action when mismatched", "action when missing",
+    "action when conflict", "action when resolved", "action at the deadline",
+    "event at the deadline", "deadline at the end of input",
+    "new round after matched", "new round after resolved", "key opened again",
+    "duplicate by id", "duplicate by value", "duplicate of an item", "duplicate of a conflict",
+    "second event", "id reused", "correction", "stale correction", "item replaced", "stale item",
+    "some deleted", "all deleted", "condition holds", "condition fails",
+    "within an amount", "within a percentage", "within a duration", "case ignored", "nulls agree",
+    "overflow", "long value", "too many values", "too many events", "too many conflicts",
+    "key under an older rule", "source that the key's rule lacks",
+    "match only counted", "uncertain", "filtered", "rejected",
+    "restored with keys", "full between records", "full between timers"};
+// clang-format on
+
+TEST(Model, AgreesWithTheEngine) {
+  const auto only = number_from_environment("RECON_SEED");
+  const std::uint64_t first = only.value_or(1);
+  const std::uint64_t count =
+      only ? 1 : number_from_environment("RECON_SEEDS").value_or(kDefaultSeeds);
+  Reached reached;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    EXPECT_NO_THROW(Trial(seed, reached, only.has_value()).run());
+    ASSERT_FALSE(HasFailure()) << "repeat this with RECON_SEED=" << seed;
+  }
+  if (count < kDefaultSeeds) return;
+  for (const std::string& name : kCases) {
+    EXPECT_TRUE(reached.contains(name)) << "no run reached: " << name;
+  }
+}
+
+}  // namespace
+}  // namespace recon::model

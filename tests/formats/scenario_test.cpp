@@ -1,0 +1,208 @@
+// Runs the scripts in scenarios/ through the rule parser, the decoder and the engine.
+//
+//   reconciliations: ...       a rule, up to the next empty line, for the cases below it
+//   = Title                    begins a case, with a new engine
+//   5s orders {"id": "A"}      a message of that source, stored at that time
+//   5s ? keys                  asks for `events`, `keys` or `held` counts, or for the last
+//   outcome's
+//                              `round` or `sources`
+//   -> 5s A matched #1         what must follow: an outcome or an action with its time, key, status
+//                              and revision; an event that was not accepted; an answer
+//
+// A case lists all that happens, in order. After its last line the clock runs on for a year.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "engine/engine.h"
+#include "formats/decoder.h"
+#include "formats/rule_file.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kStart = 1'767'225'600 * kSecond;
+
+struct Scenario {
+  std::string title;
+  std::string where;
+  std::string rule;
+  std::vector<std::string> lines;
+};
+
+std::vector<Scenario> read_script(const std::filesystem::path& file) {
+  std::vector<Scenario> scenarios;
+  std::ifstream in(file);
+  std::string rule;
+  bool in_rule = false;
+  int number = 0;
+  for (std::string line; std::getline(in, line);) {
+    ++number;
+    if (line == "reconciliations:") rule.clear();
+    in_rule = line == "reconciliations:" || (in_rule && !line.empty());
+    if (in_rule) {
+      rule += line + "\n";
+    } else if (line.starts_with("= ")) {
+      scenarios.push_back({line.substr(2), fmt::format("{}:{}", file.string(), number), rule, {}});
+    } else if (!line.empty() && !line.starts_with('#')) {
+      scenarios.at(scenarios.size() - 1).lines.push_back(line);
+    }
+  }
+  return scenarios;
+}
+
+std::string take_word(std::string& text) {
+  std::string word = text.substr(0, text.find(' '));
+  text.erase(0, word.size() + 1);
+  return word;
+}
+
+std::string offset(Nanos instant) { return format_duration(instant - kStart); }
+
+std::string list(const std::vector<NamedValues>& all) {
+  std::vector<std::string> parts;
+  for (const NamedValues& named : all) {
+    std::vector<std::string> values;
+    for (const auto& value : named.values) values.push_back(value.value_or("null"));
+    parts.push_back(fmt::format("{}={}", named.name, fmt::join(values, "|")));
+  }
+  return fmt::format("({})", fmt::join(parts, " "));
+}
+
+template <typename SomeCounts, typename Names>
+std::string list(const SomeCounts& counts, const Names& names) {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] > 0) parts.push_back(fmt::format("{}={}", names[i], counts[i]));
+  }
+  return parts.empty() ? "none" : fmt::format("{}", fmt::join(parts, " "));
+}
+
+// Plays a case's input, and writes the script as it really went.
+class Player : public Listener {
+ public:
+  explicit Player(const Scenario& scenario)
+      : rule_(parse_rules(scenario.rule, "rule", RuleUse::kFiles).at(0)),
+        engine_(EngineOptions{.compile = compile_definition}) {
+    ByteWriter records;
+    write_rule(records, kStart, rule_->definition);
+    write_place(records, kStart, 0, "INPUT");
+    engine_.apply(records.view(), *this);
+    for (const std::string& line : scenario.lines) {
+      if (!line.starts_with("->")) play(line);
+    }
+    engine_.advance(kStart + 365 * kDay, *this);
+  }
+
+  [[nodiscard]] const std::string& transcript() const { return transcript_; }
+
+ private:
+  void say(const std::string& text) { transcript_ += "-> " + text + "\n"; }
+
+  void play(const std::string& line) {
+    std::string rest = line;
+    const Nanos time = kStart + parse_duration(take_word(rest)).value();
+    const std::string source = take_word(rest);
+    engine_.advance(time, *this);
+    transcript_ += line + "\n";
+    if (source == "?") return answer(rest);
+    send(time, static_cast<std::uint32_t>(index_of(rule_->sources, source).value()), rest);
+  }
+
+  void send(Nanos time, std::uint32_t source, const std::string& payload) {
+    const std::string padded = payload + std::string(kPayloadPadding, '\0');
+    DecodedRecords decoded;
+    MessageDecoder(rule_, source)
+        .decode({.payload = {padded.data(), payload.size()}, .origin = {0, ++sent_}, .time = time},
+                decoded);
+    for (const auto& entry : decoded.entries) {
+      if (entry.kind == RecordKind::kFiltered) write_filtered(decoded.bytes, time, source, 1);
+    }
+    const EventCounts before = engine_.totals().all_events();
+    engine_.apply(decoded.bytes.view(), *this);
+    const EventCounts after = engine_.totals().all_events();
+    if (after.of(EventResult::kDuplicate) > before.of(EventResult::kDuplicate)) say("duplicate");
+    if (after.of(EventResult::kFiltered) > before.of(EventResult::kFiltered)) say("filtered");
+  }
+
+  void answer(const std::string& question) {
+    if (question == "events") say(list(engine_.totals().all_events(), kEventResultNames));
+    if (question == "keys") say(list(engine_.totals().keys, kStatusNames));
+    if (question == "held") say(list(engine_.held_keys(), kStatusNames));
+    if (question == "round") {
+      say(fmt::format("first_seen={} deadline={}", offset(last_.first_seen),
+                      offset(last_.deadline)));
+    }
+    if (question != "sources") return;
+    for (const SourceReport& source : last_.sources) {
+      std::string text =
+          fmt::format("{} count={} {}", source.name, source.count, list(source.fields));
+      for (const auto& conflict : source.conflicts) text += " against " + list(conflict.fields);
+      say(text);
+    }
+  }
+
+  bool wants(const OutcomeHeading& /*heading*/) override { return true; }
+
+  void on_outcome(const Outcome& outcome) override {
+    std::string text = fmt::format("{} {} ", offset(outcome.decided), outcome.key);
+    if (outcome.heading.is_action) text += fmt::format("action {}: ", outcome.action);
+    text += fmt::format("{} #{}", name_of(outcome.heading.status), outcome.heading.revision);
+    if (outcome.heading.number == 0) text += " only counted";
+    if (outcome.late) text += " late";
+    if (!outcome.reason.empty()) text += " " + outcome.reason;
+    if (!outcome.missing.empty())
+      text += fmt::format(" without {}", fmt::join(outcome.missing, ","));
+    for (const Difference& difference : outcome.differences) {
+      text += " " + difference.field + list(difference.by_source);
+    }
+    say(text);
+    last_ = outcome;
+  }
+
+  void on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& rejected,
+                   std::string_view place) override {
+    EXPECT_NE(rejected.reason, "");
+    say(fmt::format("rejected {} {}:{} '{}'", rejected.source, place, rejected.origin.position,
+                    rejected.payload));
+  }
+
+  RulePtr rule_;
+  Engine engine_;
+  std::uint64_t sent_ = 0;
+  Outcome last_;
+  std::string transcript_;
+};
+
+std::filesystem::path script_folder() { return RECON_SOURCE_DIR "/tests/formats/scenarios"; }
+
+std::vector<std::string> script_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(script_folder())) {
+    if (entry.path().extension() == ".txt") names.push_back(entry.path().stem().string());
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+class Script : public testing::TestWithParam<std::string> {};
+
+TEST_P(Script, GoesAsWritten) {
+  const std::vector<Scenario> scenarios = read_script(script_folder() / (GetParam() + ".txt"));
+  ASSERT_FALSE(scenarios.empty());
+  for (const Scenario& scenario : scenarios) {
+    SCOPED_TRACE(scenario.where + ": " + scenario.title);
+    const std::string written = fmt::format("{}\n", fmt::join(scenario.lines, "\n"));
+    EXPECT_EQ(written, Player(scenario).transcript());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, Script, testing::ValuesIn(script_names()),
+                         [](const auto& info) { return info.param; });
+
+}  // namespace
+}  // namespace recon
