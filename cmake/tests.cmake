@@ -7,6 +7,7 @@ recon_library(recon_test_support tests/support PUBLIC recon_engine)
 target_compile_definitions(recon_test_support PUBLIC
   RECON_SOURCE_DIR="${PROJECT_SOURCE_DIR}" RECON_BUILD_DIR="${PROJECT_BINARY_DIR}")
 recon_library(recon_fakes tests/simulation/fakes PUBLIC recon_cluster)
+recon_library(recon_harness tests/system/harness PUBLIC recon_cluster recon_test_support)
 
 # Test bodies are long and run once, so optimising them costs more time than it saves.
 set(test_options $<$<NOT:$<BOOL:${RECON_SANITIZE}>>:-O0>)
@@ -25,7 +26,7 @@ target_precompile_headers(recon_test_pch PRIVATE
 # labelled FOLDER, so slow cases spread over the cores.
 function(recon_test folder)
   set(name ${folder}_test)
-  recon_executable(${name} tests/${folder}/*.cpp EXCLUDE "/tests/simulation/fakes/"
+  recon_executable(${name} tests/${folder}/*.cpp EXCLUDE "/tests/(simulation/fakes|system/harness)/"
     LINK ${ARGN} recon_test_support GTest::gmock_main)
   if(TARGET ${name})
     target_compile_options(${name} PRIVATE ${test_options})
@@ -36,7 +37,7 @@ function(recon_test folder)
 endfunction()
 
 # Slowest first, so that a parallel run does not end on one long test.
-recon_test(system recon_cluster)
+recon_test(system recon_harness)
 recon_test(simulation recon_fakes)
 recon_test(app recon_app)
 recon_test(actors recon_actors)
@@ -45,7 +46,7 @@ recon_test(persistence recon_persistence)
 recon_test(formats recon_formats)
 recon_test(engine recon_engine)
 
-recon_executable(recon_chaos tests/chaos/*.cpp LINK recon_cluster recon_test_support)
+recon_executable(recon_chaos tests/chaos/*.cpp LINK recon_harness)
 
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 foreach(benchmark ${benchmarks})
