@@ -71,6 +71,15 @@ std::string overview(const std::vector<Command>& commands) {
          "\nExit status: 0 fine, 1 breaks or rejected records, 2 could not do the job.\n";
 }
 
+// CLI11 would split an argument such as ["a","b"], which is a compound key, into a list. A leading
+// NUL, which no argument can hold, gets it through whole.
+std::string shielded(const std::string& argument) {
+  return argument.starts_with('[') || argument.starts_with('{') ? '\0' + argument : argument;
+}
+std::string unshielded(const std::string& argument) {
+  return argument.substr(argument.starts_with('\0') ? 1 : 0);
+}
+
 CLI::Option* add_option(CLI::App& app, const Option& option) {
   if (bool* const* flag = std::get_if<bool*>(&option.value)) {
     return app.add_flag(option.names, **flag, option.help);
@@ -85,6 +94,7 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
     // One value each time, so that the positional arguments after it stay theirs.
     if (!positional) added->allow_extra_args(false);
   }
+  added->transform(unshielded);
   return added->type_name(positional || !option.value_name.empty() ? option.value_name : "VALUE");
 }
 
@@ -112,15 +122,22 @@ int run_command(const Command& command, const std::vector<std::string>& argument
     CLI::Option* const added = add_option(app, option)->required(option.required);
     if (!option.environment.empty()) added->envname(option.environment);
   }
+  std::vector<std::string> reversed;
+  std::transform(arguments.rbegin(), arguments.rend(), std::back_inserter(reversed), shielded);
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
     write_output(app.help());
     return kExitFine;
   } catch (const CLI::ParseError& error) {
     // A mistyped option is the cause of whatever else went wrong.
     for (const std::string& argument : app.remaining()) {
-      if (argument != "--") fail_unexpected(app, argument);
+      if (argument != "--") fail_unexpected(app, unshielded(argument));
+    }
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_expected_max() == 1 && option->count() > 1) {
+        throw Error(fmt::format("{} is given more than once; keep one", option->get_name()));
+      }
     }
     throw Error(fmt::format("{}; see {} --help", error.what(), app.get_name()));
   }
