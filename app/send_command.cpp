@@ -1,0 +1,198 @@
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "app/cluster_client.h"
+#include "app/terminal.h"
+#include "cluster/nats/bulk_publisher.h"
+#include "formats/file_messages.h"
+#include "formats/json_text.h"
+#include "formats/rule_file.h"
+#include "formats/subject.h"
+
+namespace recon {
+namespace {
+
+// A script may send right after it has started a node.
+constexpr Nanos kStartPatience = 4 * kSecond;
+constexpr const char* kFiller = "send";
+
+struct SendOptions {
+  ClusterOptions cluster;
+  std::string name;
+  std::string source;
+  std::string file;
+  std::string subject;
+
+  [[nodiscard]] std::filesystem::path path() const { return file == "-" ? "/dev/stdin" : file; }
+  [[nodiscard]] std::string place(std::uint64_t line) const {
+    return fmt::format("{}, line {}", file == "-" ? "standard input" : file, line);
+  }
+};
+
+struct Destination {
+  std::string stream;
+  std::string subject;
+};
+
+std::vector<std::string> tokens_of(const std::string& filter) {
+  return absl::StrSplit(filter, '.');
+}
+
+bool is_wildcard(const std::string& token) { return token == "*" || token == ">"; }
+
+bool is_literal(const std::string& filter) {
+  return std::ranges::none_of(tokens_of(filter), is_wildcard);
+}
+
+// A subject that two overlapping filters both match.
+std::string common_subject(const std::string& left, const std::string& right) {
+  std::vector<std::string> tokens = tokens_of(left);
+  const std::vector<std::string> others = tokens_of(right);
+  tokens.resize(std::max(tokens.size(), others.size()), "*");
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (is_wildcard(tokens[i]) && i < others.size()) tokens[i] = others[i];
+    if (is_wildcard(tokens[i])) tokens[i] = kFiller;
+  }
+  return fmt::to_string(fmt::join(tokens, "."));
+}
+
+const Source& find_source(const Rule& rule, const std::string& name) {
+  if (const auto index = index_of(rule.sources, name)) return rule.sources[*index];
+  std::vector<std::string> known;
+  known.reserve(rule.sources.size());
+  for (const Source& source : rule.sources) known.push_back(source.name);
+  throw Error(
+      fmt::format("{} has no source \"{}\"; it has {}", rule.name, name, fmt::join(known, ", ")));
+}
+
+// Where the records may go, the best first.
+std::vector<std::string> candidate_filters(const Source& source, const std::string& chosen) {
+  std::vector<std::string> filters;
+  filters.reserve(source.subjects.size());
+  for (const std::string& subject : source.subjects) filters.push_back(expand_environment(subject));
+  std::stable_partition(filters.begin(), filters.end(), is_literal);
+  if (chosen.empty()) return filters;
+
+  const auto covers = [&chosen](const std::string& wide) { return filter_covers(wide, chosen); };
+  if (!is_valid_filter(chosen) || !is_literal(chosen) || std::ranges::none_of(filters, covers)) {
+    throw Error(fmt::format("--subject {} is not one subject that source {} reads; it reads {}",
+                            chosen, source.name, fmt::join(filters, ", ")));
+  }
+  return {chosen};
+}
+
+Task<std::optional<Destination>> destination_in(Broker& broker, std::string filter) {
+  const std::vector<std::string> streams = co_await broker.find_streams(filter);
+  for (const std::string& stream : streams) {
+    const StreamInfo info = co_await broker.stream_info(stream);
+    for (const std::string& taken : info.spec.subjects) {
+      if (!filters_overlap(filter, taken)) continue;
+      const Destination found{stream, common_subject(filter, taken)};
+      co_return found;
+    }
+  }
+  co_return std::nullopt;
+}
+
+Destination find_destination(ClusterClient& client, const std::vector<std::string>& filters) {
+  const Nanos deadline = BlockingLoop::now() + kStartPatience;
+  do {
+    for (const std::string& filter : filters) {
+      const auto found = client.persist([&] { return destination_in(client.broker(), filter); });
+      if (found) return *found;
+    }
+  } while (client.pause_before(deadline));
+  throw Error(
+      fmt::format("no stream takes {}; create one, or run recon serve with --create-streams",
+                  fmt::join(filters, " or ")));
+}
+
+void publish_file(const SendOptions& options, const Source& source, BulkPublisher& publisher) {
+  const auto check_size = [&](std::string_view body, std::uint64_t line) {
+    if (body.size() <= publisher.largest_body()) return;
+    publisher.finish();
+    throw Error(fmt::format(
+        "{}: the record has {} bytes, and NATS takes {} at most; shorten it or raise the server's "
+        "max_payload. Records stored: {}",
+        options.place(line), with_thousands(body.size()), with_thousands(publisher.largest_body()),
+        publisher.stored()));
+  };
+  // A file that can be read twice is sent whole or not at all.
+  if (std::filesystem::is_regular_file(options.path())) {
+    for_each_message(options.path(), source, check_size);
+  }
+  for_each_message(options.path(), source, [&](std::string_view body, std::uint64_t line) {
+    check_size(body, line);
+    publisher.add(body, line);
+  });
+  publisher.finish();
+}
+
+void report(const SendOptions& options, const Destination& destination, std::uint64_t records) {
+  if (!options.cluster.json) {
+    write_output(fmt::format("Stored {} record{} on {} in stream {}\n", with_thousands(records),
+                             records == 1 ? "" : "s", printable(destination.subject),
+                             printable(destination.stream)));
+    return;
+  }
+  std::string text = fmt::format(R"({{"reconciliation":"{}","source":"{}","records":{},"stream":)",
+                                 options.name, options.source, records);
+  append_json_string(text, destination.stream);
+  text += R"(,"subject":)";
+  append_json_string(text, destination.subject);
+  write_output(text + "}\n");
+}
+
+int run_send(const SendOptions& options) {
+  if (std::error_code error; !exists(std::filesystem::status(options.path(), error))) {
+    throw Error(fmt::format("cannot read {}: {}", options.file, error.message()));
+  }
+  NatsSettings settings = options.cluster.settings("send");
+  settings.gather_writes = true;
+  ClusterClient client(settings, kStartPatience);
+  const RulePtr rule = client.require_rule(options.name, kStartPatience);
+  const Source& source = find_source(*rule, options.source);
+  const Destination to = find_destination(client, candidate_filters(source, options.subject));
+
+  BulkPublisher publisher(client.nats(), to.stream, to.subject);
+  try {
+    publish_file(options, source, publisher);
+  } catch (const BulkPublisher::Failure& failure) {
+    throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
+                            options.place(failure.label()), failure.what(),
+                            with_thousands(publisher.stored())));
+  }
+  if (publisher.reordered()) {
+    tell("warning: NATS was away for a moment, and some records are stored out of order");
+  }
+  report(options, to, publisher.stored());
+  return kExitFine;
+}
+
+}  // namespace
+
+Command send_command() {
+  const auto options = std::make_shared<SendOptions>();
+  return {
+      "send", "Publish a file's records as events of one source",
+      "recon send checkout orders orders.csv\n"
+      "echo '{\"order_id\": \"A-1\", \"total\": \"9.90\"}' | recon send checkout orders -",
+      options->cluster.after({
+          {.names = "NAME",
+           .value = &options->name,
+           .help = "The reconciliation",
+           .required = true},
+          {.names = "SOURCE", .value = &options->source, .help = "Its source", .required = true},
+          {.names = "FILE",
+           .value = &options->file,
+           .help = "CSV, JSON Lines or a JSON array; - for standard input",
+           .required = true},
+          {"--subject", &options->subject, "Which of the source's subjects to use", "SUBJECT"},
+      }),
+      [options] { return run_send(*options); }};
+}
+
+}  // namespace recon

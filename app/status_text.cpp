@@ -1,0 +1,129 @@
+#include "app/status_text.h"
+
+#include <fmt/format.h>
+
+#include "app/terminal.h"
+
+namespace recon {
+namespace {
+
+template <typename SomeCounts, typename NameList>
+std::string named_counts(const SomeCounts& counts, const NameList& names) {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] != 0) parts.push_back(fmt::format("{} {}", with_thousands(counts[i]), names[i]));
+  }
+  return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string labelled(std::string_view label, std::string_view text) {
+  return fmt::format("  {:<8} {}\n", label, printable(text));
+}
+
+std::string clock_text(const ReconciliationOverview& view) {
+  if (!view.clock) return "not started";
+  if (!view.clock_lag) return format_time(*view.clock);
+  const Nanos unit = *view.clock_lag < kMinute ? kMillisecond : kSecond;
+  return fmt::format("{}, {} behind NATS", format_time(*view.clock),
+                     format_duration(*view.clock_lag / unit * unit));
+}
+
+std::string input_text(const InputOverview& input) {
+  return fmt::format("{} ({}): read to {}, backlog {}{}", input.stream,
+                     fmt::join(input.sources, ", "), with_thousands(input.sequence),
+                     with_thousands(input.backlog),
+                     input.problem.empty() ? "" : "; " + input.problem);
+}
+
+std::string storage_lines(const StorageOverview& storage) {
+  return labelled(
+             "Storage",
+             fmt::format("log {}, outcomes {}, state {}", format_bytes(storage.log_bytes),
+                         format_bytes(storage.outcome_bytes), format_bytes(storage.state_bytes))) +
+         labelled("", fmt::format("heading for {} with {} of history at this rate",
+                                  format_bytes(storage.projected_bytes),
+                                  format_duration(storage.history)));
+}
+
+std::string activity_lines(const ReconciliationOverview& view) {
+  std::string text = labelled("Keys", counts_text(view.totals.keys));
+  std::string_view label = "Events";
+  for (const auto& [source, events] : view.totals.events) {
+    text += labelled(std::exchange(label, ""), fmt::format("{}: {}", source, counts_text(events)));
+  }
+  text += labelled("Shards", fmt::format("{} of {} serving, {} outcomes yet to be published",
+                                         view.shards_serving, view.shard_count,
+                                         with_thousands(view.unpublished)));
+  text += labelled("Router", view.router.empty() ? "none" : view.router);
+  text += labelled("Clock", clock_text(view));
+  label = "Inputs";
+  for (const InputOverview& input : view.inputs) {
+    text += labelled(std::exchange(label, ""), input_text(input));
+  }
+  return text;
+}
+
+std::string section(const std::string& name, const ReconciliationOverview& view, bool colour) {
+  const auto warning = [colour](std::string_view label, std::string_view text) {
+    return coloured(labelled(label, text), Colour::kYellow, colour);
+  };
+  std::string text = coloured(printable(name), Colour::kBold, colour);
+  text += view.version == 0 ? "\n" : fmt::format(", version {}\n", view.version);
+  if (!view.running) {
+    text += warning("Stopped", "no node is running it, so its totals are not known");
+  } else if (!view.complete()) {
+    text += warning("Partial", fmt::format("these totals are up to date for {} of {} shards",
+                                           view.shards_counted, view.shard_count));
+  }
+  if (view.running) text += activity_lines(view);
+  if (view.storage) text += storage_lines(*view.storage);
+  for (const std::string& problem : view.problems) text += warning("Problem", problem);
+  return text + "\n";
+}
+
+std::string work_text(const NodeOverview& node) {
+  std::vector<std::string> parts;
+  parts.reserve(node.reconciliations.size());
+  for (const auto& [name, share] : node.reconciliations) {
+    std::string part = fmt::format("{}: {} shard{}", name, share.shards.size(),
+                                   share.shards.size() == 1 ? "" : "s");
+    if (share.loading != 0) part += fmt::format(", {} loading", share.loading);
+    parts.push_back(share.router ? part + ", router" : part);
+  }
+  return fmt::to_string(fmt::join(parts, "; "));
+}
+
+Table::Cell state_cell(const NodeOverview& node) {
+  if (node.leaving) return {"leaving", Colour::kYellow};
+  if (!node.not_ready.empty()) return {"not ready", Colour::kYellow};
+  return {"ready", Colour::kGreen};
+}
+
+std::string node_table(const std::vector<NodeOverview>& nodes, bool colour) {
+  if (nodes.empty()) return "No node is running on this NATS. Start one with recon serve.\n";
+  Table table({{"NODE"}, {"STATE"}, {"HTTP"}, {"WORK"}});
+  std::string reasons;
+  for (const NodeOverview& node : nodes) {
+    table.add_row({node.name, state_cell(node), node.http_address, work_text(node)});
+    for (const std::string& reason : node.not_ready) {
+      reasons += printable(fmt::format("{} is not ready: {}", node.name, reason)) + "\n";
+    }
+  }
+  return table.render(colour) + (reasons.empty() ? "" : "\n") + reasons;
+}
+
+}  // namespace
+
+std::string counts_text(const StatusCounts& keys) { return named_counts(keys, kStatusNames); }
+
+std::string counts_text(const EventCounts& events) {
+  return named_counts(events, kEventResultNames);
+}
+
+std::string status_text(const Overview& overview, bool colour) {
+  std::string text;
+  for (const auto& [name, view] : overview.reconciliations) text += section(name, view, colour);
+  return text + node_table(overview.nodes, colour);
+}
+
+}  // namespace recon

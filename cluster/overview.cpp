@@ -1,0 +1,138 @@
+#include "cluster/overview.h"
+
+#include <algorithm>
+
+#include "cluster/names.h"
+#include "cluster/rule_store.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kShortestCall = 300 * kMillisecond;
+// A reconciliation that no node mentions is most likely not running, and gets less time.
+constexpr Nanos kCallForUnmentioned = 1500 * kMillisecond;
+constexpr Nanos kLongestCall = 3 * kSecond;
+
+class RollCall {
+ public:
+  RollCall(Loop& loop, Broker& broker)
+      : loop_(loop), broker_(broker), heartbeats_(broker.subscribe(kHeartbeatSubject, Signal())) {}
+
+  Task<Overview> listen(Nanos span) {
+    broker_.publish(kRollCallSubject, "");
+    co_await loop_.sleep(span);
+    for (const std::string& heartbeat : heartbeats_->take()) roster_.hear(heartbeat);
+    co_return roster_.overview();
+  }
+
+ private:
+  Loop& loop_;
+  Broker& broker_;
+  std::unique_ptr<Subscription> heartbeats_;
+  Roster roster_;
+};
+
+Nanos time_deserved(const Overview& overview, const std::vector<std::string>& stored) {
+  Nanos span = 0;
+  for (const std::string& name : stored) {
+    const auto found = overview.reconciliations.find(name);
+    if (found == overview.reconciliations.end()) {
+      span = kCallForUnmentioned;
+    } else if (!found->second.complete()) {
+      return kLongestCall;
+    }
+  }
+  return span;
+}
+
+// The size of a stream once it holds `history` at the mean rate of what it holds now.
+std::uint64_t projected_bytes(const StreamInfo& info, Nanos history) {
+  const Nanos span = std::max(info.now - info.first_time, kSecond);
+  if (info.messages == 0 || span >= history) return info.bytes;
+  constexpr WideNanos kLargest = kNever / 4;
+  return static_cast<std::uint64_t>(std::min(WideNanos{info.bytes} * history / span, kLargest));
+}
+
+// A stream that has not been made yet is empty.
+Task<StreamInfo> info_or_nothing(Broker& broker, std::string stream) {
+  try {
+    StreamInfo info = co_await broker.stream_info(stream);
+    co_return info;
+  } catch (const BrokerError& error) {
+    if (error.kind() != BrokerError::Kind::kNoStream) throw;
+  }
+  co_return StreamInfo();
+}
+
+Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& view) {
+  const std::optional<RuleVersion> latest = co_await latest_rule(broker, names);
+  if (!latest) co_return;
+  if (latest->removed) {
+    view.problems.push_back("its removal is not finished; run recon remove " + names.name);
+    co_return;
+  }
+  const Rule& rule = *latest->rule;
+  view.version = rule.version;
+  view.shard_count = rule.shards;
+  for (const Source& source : rule.sources) view.totals.events.try_emplace(source.name);
+
+  const StreamInfo log = co_await info_or_nothing(broker, names.log_stream());
+  const StreamInfo outcomes = co_await info_or_nothing(broker, names.outcome_stream());
+  const StreamInfo state = co_await info_or_nothing(broker, names.state_stream());
+  if (view.clock && log.now != 0) view.clock_lag = std::max<Nanos>(log.now - *view.clock, 0);
+  view.storage = StorageOverview{
+      log.bytes, outcomes.bytes, state.bytes, rule.history,
+      projected_bytes(log, rule.history) + projected_bytes(outcomes, rule.history) + state.bytes};
+}
+
+}  // namespace
+
+Task<std::vector<std::string>> stored_reconciliations(Broker& broker) {
+  const Names any{"*"};
+  const std::string pattern = any.state_stream();
+  const std::string_view before = std::string_view(pattern).substr(0, pattern.find('*'));
+  const std::string_view after = std::string_view(pattern).substr(before.size() + 1);
+  const std::vector<std::string> streams = co_await broker.find_streams(any.rule());
+  std::vector<std::string> names;
+  for (const std::string& stream : streams) {
+    if (stream.size() < pattern.size() || !stream.starts_with(before)) continue;
+    if (!stream.ends_with(after)) continue;
+    names.push_back(stream.substr(before.size(), stream.size() - before.size() - after.size()));
+  }
+  std::ranges::sort(names);
+  co_return names;
+}
+
+Task<Overview> call_roll(Loop& loop, Broker& broker, Nanos span) {
+  RollCall call(loop, broker);
+  Overview overview = co_await call.listen(span);
+  co_return overview;
+}
+
+Task<Overview> gather_overview(Loop& loop, Broker& broker) {
+  RollCall call(loop, broker);
+  Overview overview = co_await call.listen(kShortestCall);
+  std::vector<std::string> stored;
+  try {
+    stored = co_await stored_reconciliations(broker);
+  } catch (const BrokerError& error) {
+    if (overview.nodes.empty()) throw;
+    for (auto& [name, view] : overview.reconciliations) view.problems.emplace_back(error.what());
+  }
+  for (Nanos spent = kShortestCall; spent < time_deserved(overview, stored);
+       spent += kShortestCall) {
+    overview = co_await call.listen(kShortestCall);
+  }
+  for (const std::string& name : stored) {
+    const Names names{name};
+    ReconciliationOverview& view = overview.reconciliations[name];
+    try {
+      co_await add_stored_facts(broker, names, view);
+    } catch (const Error& error) {
+      view.problems.emplace_back(error.what());
+    }
+  }
+  co_return overview;
+}
+
+}  // namespace recon

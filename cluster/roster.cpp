@@ -1,0 +1,112 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cluster/overview.h"
+#include "engine/totals_proto.h"
+#include "proto/heartbeat.pb.h"
+
+namespace recon {
+namespace {
+
+// What all nodes say of one shard.
+struct ShardReports {
+  const pb::ShardReport* furthest = nullptr;
+  bool serving = false;
+  bool caught_up = false;
+
+  void add(const pb::ShardReport& report, bool node_is_gone) {
+    if (furthest == nullptr || report.frame() > furthest->frame()) furthest = &report;
+    serving = serving || (report.phase() == pb::ShardReport::SERVING && !node_is_gone);
+    caught_up = caught_up || report.phase() != pb::ShardReport::LOADING;
+  }
+};
+
+NodeShare share_of(const pb::Participation& part) {
+  NodeShare share;
+  share.router = part.claims_router();
+  for (const pb::ShardReport& report : part.shards()) {
+    if (report.phase() == pb::ShardReport::SERVING) share.shards.push_back(report.shard());
+    if (report.phase() == pb::ShardReport::LOADING) ++share.loading;
+  }
+  std::ranges::sort(share.shards);
+  return share;
+}
+
+NodeOverview node_of(const pb::Heartbeat& beat) {
+  NodeOverview node{beat.node(), beat.instance(), beat.http_address(), beat.leaving(), {}, {}};
+  node.not_ready.assign(beat.not_ready().begin(), beat.not_ready().end());
+  for (const pb::Participation& part : beat.reconciliations()) {
+    node.reconciliations[part.name()] = share_of(part);
+  }
+  return node;
+}
+
+void add_node(ReconciliationOverview& view, const std::string& node,
+              const pb::Participation& part) {
+  view.running = true;
+  for (const std::string& problem : part.problems()) {
+    view.problems.push_back(fmt::format("{}: {}", node, problem));
+  }
+  // While the router moves, the one that already knows its inputs is shown.
+  if (!part.claims_router() || !view.inputs.empty()) return;
+  view.router = node;
+  for (const pb::InputReport& input : part.inputs()) {
+    view.inputs.push_back({input.stream(),
+                           {input.sources().begin(), input.sources().end()},
+                           input.sequence(),
+                           input.backlog(),
+                           input.problem()});
+  }
+}
+
+void add_shard(ReconciliationOverview& view, const ShardReports& reports) {
+  const pb::ShardReport& report = *reports.furthest;
+  view.shards_serving += reports.serving ? 1 : 0;
+  view.shards_counted += reports.caught_up ? 1 : 0;
+  view.totals += from_proto(report.totals());
+  view.unpublished += report.unpublished();
+  if (report.frame() > 0 && report.clock() > 0) {
+    view.clock = std::min<Nanos>(view.clock.value_or(kNever), report.clock());
+  }
+}
+
+}  // namespace
+
+void Roster::hear(const std::string& heartbeat) {
+  auto beat = std::make_shared<pb::Heartbeat>();
+  if (!beat->ParseFromString(heartbeat) || beat->node().empty()) return;
+  auto& known = by_instance_[beat->instance()];
+  if (!known || (!known->gone() && beat->beat() >= known->beat())) known = std::move(beat);
+}
+
+void Roster::mark_gone(std::string_view node) {
+  for (auto& [instance, beat] : by_instance_) {
+    if (beat->node() == node) beat->set_gone(true);
+  }
+}
+
+Overview Roster::overview() const {
+  Overview all;
+  std::map<std::string, std::map<std::uint32_t, ShardReports>> shards;
+  for (const auto& [instance, beat] : by_instance_) {
+    if (!beat->gone()) all.nodes.push_back(node_of(*beat));
+    for (const pb::Participation& part : beat->reconciliations()) {
+      ReconciliationOverview& view = all.reconciliations[part.name()];
+      view.version = std::max(view.version, part.rule_version());
+      view.shard_count = std::max(view.shard_count, part.shard_count());
+      if (!beat->gone()) add_node(view, beat->node(), part);
+      for (const pb::ShardReport& report : part.shards()) {
+        shards[part.name()][report.shard()].add(report, beat->gone());
+      }
+    }
+  }
+  for (auto& [name, view] : all.reconciliations) {
+    for (const auto& [number, reports] : shards[name]) add_shard(view, reports);
+    std::ranges::sort(view.problems);
+  }
+  std::ranges::stable_sort(all.nodes, {}, &NodeOverview::name);
+  return all;
+}
+
+}  // namespace recon
