@@ -23,6 +23,8 @@ class DamageTest : public DiskFixture {
  protected:
   // Leaves a closed store of several commits, which has free pages and a tree of two levels.
   void SetUp() override {
+    // Damage can bring back an earlier commit, so only `load` may commit, and each state is known.
+    options_.commit_interval = std::chrono::hours(1);
     open();
     for (std::uint64_t round = 0; round < 3; ++round) {
       for (const ShardName& shard : {a_, b_}) {
