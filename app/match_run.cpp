@@ -65,6 +65,12 @@ struct TimedEvent {
   std::string_view record;
 };
 
+// Each record's length leads to the next, so walking cold memory would wait for one line at a time.
+void prefetch(std::string_view bytes) {
+  constexpr std::size_t kCacheLine = 64;
+  for (std::size_t at = 0; at < bytes.size(); at += kCacheLine) __builtin_prefetch(&bytes[at]);
+}
+
 // Files come in the order of their sources and every step is stable, so events of one time stay in
 // the order of source, file and line.
 std::vector<TimedEvent> events_in_order(const std::vector<LoadedFile>& files, std::uint32_t shard) {
@@ -73,6 +79,7 @@ std::vector<TimedEvent> events_in_order(const std::vector<LoadedFile>& files, st
   for (const LoadedFile& file : files) {
     const auto earlier = std::ssize(events);
     for (const Batch& batch : file) {
+      prefetch(batch.events_of(shard));
       for (std::string_view rest = batch.events_of(shard); !rest.empty();) {
         const RecordView record = first_record(rest);
         events.push_back({record.time, rest.substr(0, record.size())});

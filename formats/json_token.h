@@ -12,7 +12,7 @@ constexpr bool is_json_space(char c) {
 }
 
 // Of any size: only the spelling is checked.
-inline bool is_json_number(std::string_view token) {
+[[gnu::always_inline]] inline bool is_json_number(std::string_view token) {
   const char* at = token.data();
   const char* const end = at + token.size();
   const auto take = [&](char c) { return at != end && *at == c && (++at, true); };

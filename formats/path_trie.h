@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +17,7 @@ class PathTrie {
   static constexpr std::uint32_t kRoot = 0;  // is nobody's child, so it also stands for "none"
 
   struct Member {
-    std::string name;
+    std::string name;  // never empty
     std::uint32_t node = 0;
   };
   struct Element {
@@ -34,10 +33,14 @@ class PathTrie {
     std::vector<Element> elements;
     std::uint32_t each = 0;
 
-    // The child for a member's name, or 0.
+    // The child for a member's name, or 0. Most names that differ do so in length or at an end.
     [[nodiscard]] std::uint32_t member(std::string_view name) const {
       for (const Member& candidate : members) {
-        if (candidate.name == name) return candidate.node;
+        const std::string& wanted = candidate.name;
+        if (wanted.size() == name.size() && wanted.front() == name.front() &&
+            wanted.back() == name.back() && (name.size() <= 2 || wanted == name)) {
+          return candidate.node;
+        }
       }
       return 0;
     }

@@ -98,9 +98,9 @@ TEST(Decoder, ReadsTheEnvironmentForConditions) {
   const auto* source = R"(key: k, where: {tenant: "${DECODER_TEST_TENANT}"})";
   EXPECT_THAT([&] { decode(source, "{}"); },
               ThrowsMessage<Error>(HasSubstr("DECODER_TEST_TENANT")));
-  setenv("DECODER_TEST_TENANT", "acme", 1);  // NOLINT(concurrency-mt-unsafe): one thread
+  setenv("DECODER_TEST_TENANT", "acme", 1);
   EXPECT_EQ(decode(source, R"({"k":1,"tenant":"acme"})").bytes.view(), event("1"));
-  unsetenv("DECODER_TEST_TENANT");  // NOLINT(concurrency-mt-unsafe)
+  unsetenv("DECODER_TEST_TENANT");
 }
 
 }  // namespace

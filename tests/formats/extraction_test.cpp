@@ -197,7 +197,7 @@ TEST(Extraction, AcceptsJustWhatAnotherParserDoes) {
   const std::string alphabet = "{}[]:,\"\\ \n\f0-.+tu\xC3";
   const Extractor extractor(
       rule_with_source(R"(key: k, fields: {a: a.b, p: "l[*].p"})")->sources[0], Reading::kFiles);
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must be repeatable
+  std::mt19937 random(1);
   int valid = 0;
   for (int round = 0; round < 20'000; ++round) {
     std::string json = original;
