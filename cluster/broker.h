@@ -30,7 +30,7 @@ class BrokerError : public Error {
 
 struct Connection {
   bool up = false;
-  std::string problem;  // why it is not up
+  std::string problem;    // why it is not up
   bool unusable = false;  // waiting will not help: the server is too old, or refuses our login
   std::size_t max_payload = std::size_t{1} << 20;  // headers included
 };
@@ -50,7 +50,8 @@ struct StreamInfo {
   Nanos created = 0;
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t first_sequence = 0;  // with no messages: last_sequence + 1, or 0 if it never had any
+  std::uint64_t first_sequence =
+      0;  // with no messages: last_sequence + 1, or 0 if it never had any
   std::uint64_t last_sequence = 0;
   Nanos first_time = 0;
   Nanos last_time = 0;
@@ -128,8 +129,8 @@ struct Append {
   std::optional<std::uint64_t> expected_sequence;
 };
 
-// All that recon asks of NATS, for the tasks of one loop. Every task ends within a few seconds, with
-// its result or with BrokerError. An answer may come from a leader that has been deposed.
+// All that recon asks of NATS, for the tasks of one loop. Every task ends within a few seconds,
+// with its result or with BrokerError. An answer may come from a leader that has been deposed.
 class Broker {
  public:
   virtual ~Broker() = default;

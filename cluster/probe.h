@@ -25,7 +25,8 @@ struct Measurement {
   bool is_router = false;
 };
 
-// Where a node reports what happens, so that its logic knows no log or metrics library. Thread-safe.
+// Where a node reports what happens, so that its logic knows no log or metrics library.
+// Thread-safe.
 class Probe {
  public:
   virtual ~Probe() = default;

@@ -1,0 +1,121 @@
+#include "cluster/checkpoints.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/stored.h"
+
+namespace recon {
+namespace {
+
+// A takeover replays what came after the snapshot, and reads all shards' records to do so.
+constexpr std::uint64_t kLeastWorthwhileBytes = std::uint64_t{1} << 20;
+constexpr Nanos kLongestIdleInterval = kHour;
+constexpr Nanos kTickJournalPeriod = kMinute;
+constexpr Nanos kRetryPause = kSecond;
+// A large shard that has changed little waits this many intervals.
+constexpr Nanos kSmallChangeFactor = 10;
+
+std::uint64_t held_keys(const Engine& engine) {
+  const StatusCounts held = engine.held_keys();
+  return std::accumulate(held.begin(), held.end(), std::uint64_t{0});
+}
+
+std::string make_snapshot(const Engine& engine, const Outbox& outbox,
+                          const pb::LogPosition& position) {
+  pb::ShardSnapshot snapshot;
+  snapshot.set_format(kStoredFormat);
+  *snapshot.mutable_position() = position;
+  snapshot.set_engine(engine.snapshot());
+  for (const Outbox::Message& message : outbox.messages()) {
+    pb::UnpublishedMessage& stored = *snapshot.add_unpublished();
+    stored.set_number(message.number);
+    stored.set_topic(message.topic);
+    stored.set_body(message.body);
+    stored.set_batched(message.batched);
+  }
+  return snapshot.SerializeAsString();
+}
+
+}  // namespace
+
+Checkpoints::Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval,
+                         Signal stored)
+    : context_(context),
+      name_{names.name, shard},
+      store_(context.broker, std::move(names), shard),
+      interval_(interval),
+      stored_(std::move(stored)),
+      percent_of_interval_(75 + static_cast<Nanos>(context.runtime.random() % 26)),
+      saved_at_(context.loop.now()) {}
+
+void Checkpoints::resume(const Recovery& recovery, const Engine& engine) {
+  journal_parent_ = recovery.position().id();
+  journaled_at_ = context_.loop.now();
+  saved_frame_ = recovery.stored.position().frame();
+  saved_ = {0, recovery.stored.published(), held_keys(engine)};
+  for (const pb::JournalEntry& entry : recovery.journal) record_bytes_ += entry.records().size();
+  Disk& disk = context_.runtime.disk();
+  if (recovery.from == "snapshot")
+    disk.save_snapshot(name_, recovery.snapshot->SerializeAsString());
+  if (recovery.from == "log") disk.drop(name_);
+}
+
+void Checkpoints::journal(pb::JournalEntry& entry) {
+  const Nanos now = context_.loop.now();
+  if (entry.records().empty() && now - journaled_at_ < kTickJournalPeriod) return;
+  entry.set_parent(std::exchange(journal_parent_, entry.position().id()));
+  journaled_at_ = now;
+  record_bytes_ += entry.records().size();
+  context_.runtime.disk().append(name_, entry.SerializeAsString());
+}
+
+void Checkpoints::consider(const Engine& engine, const Outbox& outbox,
+                           const pb::LogPosition& position, bool is_last) {
+  if (is_uploading() || position.frame() <= saved_frame_ || !engine.rule() ||
+      context_.loop.now() < failed_at_ + kRetryPause) {
+    return;
+  }
+  const Mark mark{record_bytes_, outbox.published(), held_keys(engine)};
+  if (is_last ? mark == saved_ : !is_due(engine, mark)) return;
+
+  std::string snapshot = make_snapshot(engine, outbox, position);
+  context_.runtime.disk().save_snapshot(name_, snapshot);
+  journal_parent_ = position.id();
+  pb::Manifest manifest;
+  *manifest.mutable_position() = position;
+  manifest.set_published(outbox.published());
+  upload_ = context_.loop.start(upload(std::move(manifest), std::move(snapshot), mark));
+}
+
+bool Checkpoints::is_due(const Engine& engine, const Mark& mark) const {
+  const Nanos age = (context_.loop.now() - saved_at_) / percent_of_interval_ * 100;
+  // The log is trimmed only up to a snapshot, and outcomes must not age out before a manifest has
+  // their number.
+  if (age >= std::min(engine.rule()->history / 4, kLongestIdleInterval)) return true;
+  if (mark == saved_) return false;
+  const std::uint64_t added = mark.record_bytes - saved_.record_bytes;
+  const std::uint64_t size = engine.held_bytes();
+  if (added >= std::max(size, kLeastWorthwhileBytes)) return true;
+  const bool is_small_change = size > kLeastWorthwhileBytes && added < size / 16;
+  return age / (is_small_change ? kSmallChangeFactor : 1) >= interval_;
+}
+
+Task<> Checkpoints::upload(pb::Manifest manifest, std::string snapshot, Mark mark) {
+  const std::uint64_t frame = manifest.position().frame();
+  try {
+    co_await store_.store(std::move(manifest), std::move(snapshot));
+    saved_ = mark;
+    saved_frame_ = frame;
+    saved_at_ = context_.loop.now();
+    problem_.clear();
+  } catch (const BrokerError& error) {
+    failed_at_ = context_.loop.now();
+    if (error.kind() != BrokerError::Kind::kConflict) {
+      problem_ = std::string("cannot store a snapshot: ") + error.what();
+    }
+  }
+  stored_.raise();
+}
+
+}  // namespace recon

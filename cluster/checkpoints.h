@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cluster/outbox.h"
+#include "cluster/recovery.h"
+#include "cluster/snapshot_store.h"
+#include "engine/engine.h"
+
+namespace recon {
+
+// Keeps what lets a shard be recovered: its journal and snapshots on the node's disk, and its
+// snapshots in JetStream.
+class Checkpoints {
+ public:
+  // `stored` is raised when an upload ends.
+  Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval, Signal stored);
+
+  void resume(const Recovery& recovery, const Engine& engine);
+  void journal(pb::JournalEntry& entry);
+
+  // Takes a snapshot if one is due; `is_last` if the shard is about to stop. The engine must have
+  // applied everything up to `position`.
+  void consider(const Engine& engine, const Outbox& outbox, const pb::LogPosition& position,
+                bool is_last);
+
+  [[nodiscard]] bool is_uploading() const { return upload_.running(); }
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+ private:
+  // Equal when a snapshot would hold the same but for its position.
+  struct Mark {
+    std::uint64_t record_bytes = 0;
+    std::uint64_t published = 0;
+    std::uint64_t held_keys = 0;
+    bool operator==(const Mark&) const = default;
+  };
+
+  [[nodiscard]] bool is_due(const Engine& engine, const Mark& mark) const;
+  Task<> upload(pb::Manifest manifest, std::string snapshot, Mark mark);
+
+  Context& context_;
+  ShardName name_;
+  SnapshotStore store_;
+  Nanos interval_;
+  Signal stored_;
+  // Between 75 and 100, so that a node's shards do not all take snapshots at once.
+  Nanos percent_of_interval_;
+
+  std::uint64_t journal_parent_ = 0;
+  Nanos journaled_at_ = 0;
+  std::uint64_t record_bytes_ = 0;
+  Mark saved_;
+  std::uint64_t saved_frame_ = 0;
+  Nanos saved_at_;
+  Nanos failed_at_ = kDawn;
+  std::string problem_;
+  Job upload_;
+};
+
+}  // namespace recon

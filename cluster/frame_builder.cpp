@@ -1,0 +1,54 @@
+#include "cluster/frame_builder.h"
+
+#include <algorithm>
+
+namespace recon {
+
+FrameBuilder::FrameBuilder(RulePtr rule)
+    : rule_(std::move(rule)), sections_(rule_->shards), filtered_(rule_->sources.size()) {}
+
+bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin) {
+  if (for_all_.size() > 0 || (bytes_ > 0 && bytes_ + record.size() > room_)) return false;
+  if (entry.kind == RecordKind::kFiltered) {
+    bytes_ += filtered_[entry.source]++ == 0 ? 2 * RecordView::kHeaderBytes : 0;
+    return true;
+  }
+  bytes_ += record.size();
+  if (record.size() <= room_) {
+    sections_[entry.shard].raw(record);
+  } else {
+    write_rejected(sections_[entry.shard], first_record(record).time,
+                   rule_->sources[entry.source].name, origin,
+                   "what is kept of this message does not fit the NATS server's max_payload", "");
+  }
+  return true;
+}
+
+bool FrameBuilder::add_gap(Nanos time, const Gap& gap) {
+  if (!empty()) return false;
+  write_gap(for_all_, time, gap);
+  gap_streams_.push_back(gap.stream);
+  return true;
+}
+
+void FrameBuilder::move_into(pb::Frame& frame) {
+  for (std::uint32_t source = 0; source < filtered_.size(); ++source) {
+    const std::uint64_t count = std::exchange(filtered_[source], 0);
+    if (count > 0) write_filtered(sections_[0], frame.clock(), source, count);
+  }
+  frame.clear_sections();
+  for (std::uint32_t shard = 0; shard < sections_.size(); ++shard) {
+    const std::string_view records = sections_[shard].view();
+    if (records.empty()) continue;
+    pb::Section& section = *frame.add_sections();
+    section.set_shard(shard);
+    section.set_records(records.data(), records.size());
+    sections_[shard].clear();
+  }
+  frame.set_for_all(for_all_.view().data(), for_all_.size());
+  for_all_.clear();
+  gap_streams_.clear();
+  bytes_ = 0;
+}
+
+}  // namespace recon

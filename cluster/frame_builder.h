@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "engine/record.h"
+#include "engine/rule.h"
+#include "formats/decoder.h"
+#include "proto/log.pb.h"
+
+namespace recon {
+
+// Gathers the records of the next frame. They must come in the order of their times.
+class FrameBuilder {
+ public:
+  explicit FrameBuilder(RulePtr rule);
+
+  // `room` is what the records may take of one message.
+  void set_room(std::size_t room) { room_ = room; }
+
+  // False, with nothing added, if the record has to wait for the next frame.
+  bool add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin);
+  bool add_gap(Nanos time, const Gap& gap);
+  // What every shard applies last. Nothing more is added to a frame that has some.
+  ByteWriter& for_all() { return for_all_; }
+
+  [[nodiscard]] bool empty() const { return bytes_ == 0 && for_all_.size() == 0; }
+  [[nodiscard]] bool is_over_half_full() const { return bytes_ > room_ / 2; }
+  [[nodiscard]] const std::vector<std::string>& gap_streams() const { return gap_streams_; }
+
+  // Puts the records into the frame, whose clock is set, and starts again.
+  void move_into(pb::Frame& frame);
+
+ private:
+  RulePtr rule_;
+  std::size_t room_ = 0;
+  std::size_t bytes_ = 0;
+  std::vector<ByteWriter> sections_;
+  std::vector<std::uint64_t> filtered_;  // by source
+  ByteWriter for_all_;
+  std::vector<std::string> gap_streams_;
+};
+
+}  // namespace recon

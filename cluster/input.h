@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cluster/input_queue.h"
+#include "cluster/router.h"
+#include "proto/heartbeat.pb.h"
+
+namespace recon {
+
+// Reads one of the users' streams into a queue, finds out what was lost from it, and confirms it
+// empty so that the clock can pass it. While the stream cannot be read it vouches for nothing new.
+class Input {
+ public:
+  struct Settings {
+    RulePtr rule;
+    InputPlan plan;
+    Nanos clock_allowance = 0;
+    Signal progress;  // raised whenever the queue or its horizon changes
+  };
+
+  Input(Context& context, Settings settings, const pb::Cursor& cursor, Nanos clock);
+
+  [[nodiscard]] InputQueue& queue() { return queue_; }
+  [[nodiscard]] const InputPlan& plan() const { return settings_.plan; }
+
+  // Asks it to keep confirming until it vouches for this time.
+  void await_time(Nanos time);
+  // Asks it to confirm once. It is done when it has an answer or a message.
+  void refresh();
+  [[nodiscard]] bool is_refreshing() const { return refresh_ && queue_.empty(); }
+  void on_drained();
+  // The queue's present cursor is in the log.
+  void on_logged(std::uint64_t sequence) { logged_ = sequence; }
+
+  [[nodiscard]] pb::InputReport report() const;
+
+ private:
+  Task<> run();
+  Task<> read();
+  Task<> keep_holding();
+  Task<> accept(MessageBatch messages);
+  Task<> confirm_empty(Reader& reader);
+  Task<StreamInfo> inspect();
+  void check_loss(const StreamInfo& info, std::uint64_t first_unseen);
+  [[nodiscard]] Gap gap_until(const StreamInfo& info, std::string reason) const;
+  [[nodiscard]] std::optional<Nanos> vouched_time(const StreamInfo& info) const;
+  [[nodiscard]] Nanos next_confirmation() const;
+  [[nodiscard]] std::vector<std::string> source_names() const;
+
+  Context& context_;
+  Settings settings_;
+  std::shared_ptr<const InputDecoder> decoder_;
+  InputQueue queue_;
+  Signal wake_;
+
+  Nanos awaited_ = kDawn;
+  bool refresh_ = false;
+  bool was_full_ = false;
+  bool shares_stream_ = false;  // other subjects have been seen to move the stream on
+  Nanos confirmed_at_ = kDawn;
+  Nanos quiet_until_ = kDawn;
+  Nanos overdue_since_ = kNever;  // the stream has a message that the reader has not brought
+  std::uint64_t pending_ = 0;
+  std::uint64_t logged_ = 0;
+  bool is_held_ = false;
+  std::string problem_ = kInputOpening;
+  std::string hold_problem_;
+  Job holding_;
+  Job reading_;
+};
+
+}  // namespace recon

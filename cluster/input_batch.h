@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cluster/broker.h"
+#include "cluster/input_plan.h"
+#include "formats/decoder.h"
+
+namespace recon {
+
+// Consecutive messages of one input on their way into the log, or a gap between them.
+struct InputBatch {
+  struct Stamp {
+    std::uint64_t sequence = 0;
+    Nanos time = 0;
+  };
+
+  std::optional<Gap> gap;
+  MessageBatch messages;  // emptied by decoding
+  std::size_t message_count = 0;
+  std::size_t message_bytes = 0;
+  Nanos first_time = 0;  // no record is stamped earlier
+  Stamp last;            // of the last message
+
+  // Only the decoding actor touches these, and `messages`, until `decoded` is set.
+  DecodedRecords records;
+  std::vector<Stamp> stamps;  // one for each entry
+  std::atomic<bool> decoded = false;
+};
+
+// Gives each message of an input to the sources whose subjects it matches. Any thread may use it.
+class InputDecoder {
+ public:
+  InputDecoder(const RulePtr& rule, const InputPlan& plan, std::uint32_t place);
+
+  void decode(InputBatch& batch) const;
+
+ private:
+  struct Route {
+    std::vector<std::string> filters;
+    MessageDecoder decoder;
+  };
+
+  void select(std::string_view subject, std::vector<const MessageDecoder*>& decoders) const;
+
+  std::vector<Route> routes_;
+  std::uint32_t place_;
+};
+
+}  // namespace recon

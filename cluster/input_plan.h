@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cluster/broker.h"
+#include "engine/rule.h"
+
+namespace recon {
+
+// A source's subject is in no stream, or in one that cannot be read.
+class InputUnusable : public Error {
+ public:
+  InputUnusable(const std::string& what, bool is_absent) : Error(what), is_absent_(is_absent) {}
+  [[nodiscard]] bool is_absent() const { return is_absent_; }
+
+ private:
+  bool is_absent_;
+};
+
+// One stream, with all that a rule reads from it.
+struct InputPlan {
+  struct Route {
+    std::uint32_t source = 0;
+    std::vector<std::string> filters;
+    bool operator==(const Route&) const = default;
+  };
+
+  std::string stream;
+  std::vector<Route> routes;
+  std::vector<std::string> filters;  // for a reader; none if the routes take the whole stream
+  bool needs_hold = false;           // it keeps only what some consumer has yet to acknowledge
+  bool operator==(const InputPlan&) const = default;
+};
+
+// Sorted by stream. Throws InputUnusable.
+Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule);
+
+// Puts the rule's subjects that are in no stream into one. Streams cannot overlap, so a subject is
+// widened to take in what the other rules read of it.
+Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::vector<RulePtr> all_rules);
+
+// The lowest sequence below `end` that holds a message stored at or after `time`, else `end`.
+Task<std::uint64_t> sequence_at(Broker& broker, StreamInfo info, Nanos time, std::uint64_t end);
+
+}  // namespace recon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "cluster/frame_builder.h"
+#include "cluster/input_batch.h"
+#include "proto/log.pb.h"
+
+namespace recon {
+
+// What has been read of one input and is not yet in a frame, and how far the input vouches.
+class InputQueue {
+ public:
+  InputQueue(pb::Cursor cursor, Nanos clock);
+
+  // The reading side.
+
+  // Returns the batch, for the caller to decode.
+  std::shared_ptr<InputBatch> push(MessageBatch messages);
+  void push(Gap gap);
+  // The stream holds nothing more of ours up to `sequence`, which was stored by `anchor`.
+  void skip_to(std::uint64_t sequence, Nanos anchor);
+  // Reading goes on after `sequence` of another stream with the same name.
+  void start_over(std::uint64_t sequence, Gap gap);
+  void vouch(Nanos time) { floor_ = std::max(floor_, time); }
+
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] Nanos anchor() const { return anchor_; }
+  [[nodiscard]] Nanos floor() const { return floor_; }  // nothing unread counts as older
+  [[nodiscard]] std::uint64_t lost_through() const { return lost_through_; }
+  [[nodiscard]] bool is_full() const;
+
+  // The merging side.
+
+  [[nodiscard]] bool empty() const { return batches_.empty(); }
+  [[nodiscard]] bool is_ready() const { return !empty() && batches_.front()->decoded; }
+  // No record that is still to come from this input is older.
+  [[nodiscard]] Nanos horizon() const;
+  // Moves ready records up to time `limit` into the frame. False if it has no room for the next.
+  bool drain(Nanos limit, FrameBuilder& frame);
+
+  [[nodiscard]] const pb::Cursor& cursor() const { return cursor_; }  // after what was drained
+  [[nodiscard]] std::size_t message_count() const;
+
+ private:
+  bool drain_records(const InputBatch& batch, Nanos limit, FrameBuilder& frame);
+  void pop();
+
+  pb::Cursor cursor_;
+  std::deque<std::shared_ptr<InputBatch>> batches_;
+  std::size_t bytes_ = 0;
+  std::size_t next_entry_ = 0;  // in the first batch
+  std::size_t next_offset_ = 0;
+  std::uint32_t records_seen_ = 0;  // of the message that next_entry_ is in
+
+  std::uint64_t position_;
+  std::uint64_t lost_through_;
+  Nanos anchor_;
+  Nanos floor_;
+};
+
+}  // namespace recon

@@ -1,0 +1,47 @@
+#include "cluster/log_trimmer.h"
+
+#include <algorithm>
+
+#include "cluster/input_plan.h"
+#include "cluster/rule_store.h"
+#include "cluster/snapshot_store.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kLongestPause = kMinute;
+
+Task<> trim_once(Broker& broker, Names names, RulePtr rule) {
+  const StreamInfo info = co_await broker.stream_info(names.log_stream());
+  const Nanos oldest_kept = info.now - rule->history;
+  if (info.messages == 0 || info.first_time >= oldest_kept) co_return;
+
+  std::uint64_t needed = info.last_sequence;
+  for (std::uint32_t shard = 0; shard < rule->shards && needed > info.first_sequence; ++shard) {
+    const SnapshotStore store(broker, names, shard);
+    const StoredManifest newest = co_await store.newest();
+    needed = std::min(needed, newest.manifest.older_position().sequence());
+  }
+  if (needed <= info.first_sequence) co_return;
+  const std::uint64_t before = co_await sequence_at(broker, info, oldest_kept, needed);
+  co_await broker.purge(names.log_stream(), "", before);
+}
+
+}  // namespace
+
+Task<> trim_log(Context& context, Names names) {
+  for (Nanos pause = kSecond;;) {
+    co_await context.loop.sleep(pause);
+    try {
+      const auto latest = co_await latest_rule(context.broker, names);
+      if (!latest) continue;
+      pause = std::min(latest->rule->history / 4, kLongestPause);
+      co_await trim_once(context.broker, names, latest->rule);
+    } catch (const Error& error) {
+      context.runtime.probe().log(Severity::kDebug, "could not trim the log",
+                                  {{"reconciliation", names.name}, {"reason", error.what()}});
+    }
+  }
+}
+
+}  // namespace recon

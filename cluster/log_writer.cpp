@@ -1,0 +1,62 @@
+#include "cluster/log_writer.h"
+
+#include "engine/stored.h"
+
+namespace recon {
+
+pb::Frame parse_frame(std::string_view bytes) {
+  return parse_stored<pb::Frame>(bytes, "a frame of the log");
+}
+
+pb::LogPosition position_after(const pb::Frame& frame, std::uint64_t sequence) {
+  pb::LogPosition position;
+  position.set_frame(frame.number());
+  position.set_id(frame.id());
+  position.set_sequence(sequence);
+  position.set_clock(frame.clock());
+  return position;
+}
+
+Task<LoggedFrame> last_frame(Broker& broker, Names names) {
+  const auto message = co_await broker.last_message(names.log_stream(), names.log());
+  LoggedFrame last;
+  if (message) last = {parse_frame(message->body), message->sequence};
+  co_return last;
+}
+
+LogWriter::LogWriter(Context& context, Names names, LoggedFrame last)
+    : context_(context), names_(std::move(names)), last_(std::move(last)) {}
+
+Task<> LogWriter::append() {
+  pb::Frame& frame = last_.frame;
+  frame.set_format(kStoredFormat);
+  frame.set_number(frame.number() + 1);
+  frame.set_parent(frame.id());
+  frame.set_id(context_.runtime.random() | 1);
+  const Append message{names_.log(), "", frame.SerializeAsString(), last_.sequence};
+
+  for (bool is_in_doubt = false;; is_in_doubt = true) {
+    try {
+      if (is_in_doubt) {
+        const LoggedFrame stored = co_await last_frame(context_.broker, names_);
+        if (stored.frame.id() == frame.id()) {
+          last_.sequence = stored.sequence;
+          break;
+        }
+        if (stored.frame.id() != frame.parent()) throw Superseded();
+      }
+      last_.sequence = co_await context_.broker.append(message);
+      break;
+    } catch (const BrokerError& error) {
+      if (error.kind() == BrokerError::Kind::kNoStream) throw;
+      if (error.kind() != BrokerError::Kind::kConflict) {
+        problem_ = std::string("cannot append to the log: ") + error.what();
+      }
+    }
+    const Nanos pause = is_in_doubt ? 100 * kMillisecond : 0;
+    co_await context_.loop.sleep(pause);
+  }
+  problem_.clear();
+}
+
+}  // namespace recon

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cluster/names.h"
+#include "cluster/runtime.h"
+#include "proto/log.pb.h"
+#include "proto/snapshot.pb.h"
+
+namespace recon {
+
+struct LoggedFrame {
+  pb::Frame frame;
+  std::uint64_t sequence = 0;
+};
+
+pb::Frame parse_frame(std::string_view bytes);
+pb::LogPosition position_after(const pb::Frame& frame, std::uint64_t sequence);
+
+// Frame 0 at sequence 0 if the log is empty.
+Task<LoggedFrame> last_frame(Broker& broker, Names names);
+
+// Another router has appended a frame.
+class Superseded : public Error {
+ public:
+  Superseded() : Error("another router is appending to the log") {}
+};
+
+// Appends frames, one at a time and each on condition that it follows the last, so that two routers
+// cannot fork the log.
+class LogWriter {
+ public:
+  LogWriter(Context& context, Names names, LoggedFrame last);
+
+  // The last frame, to be changed into the next.
+  [[nodiscard]] pb::Frame& frame() { return last_.frame; }
+  // Numbers that frame and returns once it is stored. Throws Superseded, after which all that was
+  // read since the last frame must be dropped.
+  Task<> append();
+
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+ private:
+  Context& context_;
+  Names names_;
+  LoggedFrame last_;
+  std::string problem_;
+};
+
+}  // namespace recon

@@ -1,0 +1,203 @@
+#include "cluster/merge.h"
+
+#include <algorithm>
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxFrameBytes = std::size_t{512} << 10;
+// Lets a frame gather more events under a light load, since each one wakes every shard.
+constexpr Nanos kFramePause = 3 * kMillisecond;
+constexpr Nanos kBusyTickPeriod = 50 * kMillisecond;
+constexpr Nanos kIdleTickPeriod = 2 * kSecond;
+// By then the shards have said when a new key is due.
+constexpr Nanos kHintDelay = kSecond;
+constexpr Nanos kReportPeriod = 200 * kMillisecond;
+constexpr Nanos kChangePeriod = 3 * kSecond;
+
+Nanos shortest_timer(const Rule& rule) {
+  Nanos shortest = rule.within.value_or(kNever);
+  for (const Action& action : rule.actions) shortest = std::min(shortest, action.after);
+  return shortest;
+}
+
+// What a frame takes beside its records, with the message's headers.
+std::size_t frame_overhead(const Rule& rule, const std::vector<InputPlan>& plans) {
+  std::size_t bytes = 256 + 12 * std::size_t{rule.shards};
+  for (const InputPlan& plan : plans) bytes += 64 + plan.stream.size();
+  return bytes;
+}
+
+}  // namespace
+
+Task<> append_rule(LogWriter& log, RuleVersion version, Nanos inputs_from) {
+  pb::Frame& frame = log.frame();
+  ByteWriter record;
+  write_rule(record, frame.clock(), version.rule->definition);
+  frame.clear_sections();
+  frame.set_for_all(std::string(record.view()));
+  frame.set_changes_rule(true);
+  frame.set_rule_sequence(version.sequence);
+  // Before any input has been opened, the first version's start still holds.
+  if (frame.number() == 0 || frame.clock() > 0) frame.set_inputs_from(inputs_from);
+  co_await log.append();
+}
+
+Merge::Merge(Context& context, RouterLink& link, LogWriter& log, RulePtr rule,
+             std::vector<InputPlan> plans, std::optional<RuleVersion> next_rule)
+    : context_(context),
+      link_(link),
+      log_(log),
+      rule_(std::move(rule)),
+      plans_(std::move(plans)),
+      next_rule_(std::move(next_rule)),
+      builder_(rule_),
+      clock_(log.frame().clock()) {
+  for (const InputPlan& plan : plans_) {
+    const Input::Settings settings{rule_, plan, link.clock_allowance, link.wake};
+    const pb::Cursor& cursor = log.frame().cursors(static_cast<int>(inputs_.size()));
+    inputs_.push_back(std::make_unique<Input>(context, settings, cursor, clock_));
+  }
+}
+
+Task<> Merge::run() {
+  Loop& loop = context_.loop;
+  const Job watching = loop.start(watch_for_changes());
+  const Job reporting = loop.start(keep_reporting());
+  while (!inputs_changed_) {
+    if (next_rule_ && next_rule_->removed) throw Error("the reconciliation is being removed");
+    fill_frame();
+    ask_empty_inputs();
+    const bool rule_is_due = builder_.empty() && clock_ >= rule_time() &&
+                             std::all_of(inputs_.begin(), inputs_.end(), [this](const auto& input) {
+                               return input->queue().horizon() > rule_time();
+                             });
+    if (rule_is_due) {
+      log_.frame().set_clock(clock_);
+      co_await append_rule(log_, *next_rule_, clock_);
+      co_return;
+    }
+    if (!builder_.empty() || tick_is_ready()) {
+      co_await append_frame();
+    } else {
+      const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
+      co_await loop.wait(link_.wake, timeout);
+    }
+  }
+}
+
+void Merge::fill_frame() {
+  const std::size_t size = std::min(kMaxFrameBytes, context_.broker.connection().max_payload);
+  builder_.set_room(size - std::min(size / 2, frame_overhead(*rule_, plans_)));
+  for (bool has_room = true; has_room;) {
+    // A decoding actor may finish at any moment, so each queue is looked at once.
+    InputQueue* lowest = nullptr;
+    std::pair<Nanos, bool> lowest_rank;
+    Nanos limit = rule_time();
+    for (const auto& input : inputs_) {
+      const bool is_ready = input->queue().is_ready();
+      const std::pair rank(input->queue().horizon(), !is_ready);
+      if (lowest == nullptr || rank < lowest_rank) {
+        if (lowest != nullptr) limit = std::min(limit, lowest_rank.first);
+        lowest = &input->queue();
+        lowest_rank = rank;
+      } else {
+        limit = std::min(limit, rank.first);
+      }
+    }
+    const auto [horizon, must_wait] = lowest_rank;
+    clock_ = std::max(clock_, std::min(horizon, rule_time()));
+    if (lowest == nullptr || must_wait || horizon > limit) break;
+    has_room = lowest->drain(limit, builder_);
+    clock_ = std::max(clock_, std::min(limit, lowest->horizon()));
+  }
+  for (const auto& input : inputs_) input->on_drained();
+}
+
+void Merge::ask_empty_inputs() {
+  Nanos waiting = later(rule_time(), 1);
+  for (const auto& input : inputs_) {
+    if (!input->queue().empty()) waiting = std::min(waiting, input->queue().horizon());
+  }
+  for (const auto& input : inputs_) input->await_time(waiting == kNever ? kDawn : waiting);
+}
+
+// A tick first has every empty input confirmed, and is appended if that moved the clock.
+bool Merge::tick_is_ready() {
+  const Nanos now = context_.loop.now();
+  if (!is_ticking_ && now >= ticked_at_ + tick_period()) {
+    is_ticking_ = true;
+    for (const auto& input : inputs_) input->refresh();
+  }
+  const auto is_refreshing = [](const auto& input) { return input->is_refreshing(); };
+  if (!is_ticking_ || std::any_of(inputs_.begin(), inputs_.end(), is_refreshing)) return false;
+  is_ticking_ = false;
+  ticked_at_ = now;
+  return clock_ > log_.frame().clock();
+}
+
+Nanos Merge::tick_period() const {
+  if (context_.loop.now() < busy_until_) return kBusyTickPeriod;
+  const Nanos due = std::max(link_.next_outcome.load(), log_.frame().clock());
+  return std::clamp(due - log_.frame().clock(), kBusyTickPeriod, kIdleTickPeriod);
+}
+
+Task<> Merge::append_frame() {
+  Loop& loop = context_.loop;
+  const Nanos started = loop.now();
+  const bool is_large = builder_.is_over_half_full();
+  const std::vector<std::string> gaps = builder_.gap_streams();
+  if (!builder_.empty() && shortest_timer(*rule_) < kIdleTickPeriod) {
+    busy_until_ = started + kHintDelay;
+  }
+  ticked_at_ = started;
+
+  pb::Frame& frame = log_.frame();
+  frame.set_clock(clock_);
+  frame.clear_cursors();
+  for (const auto& input : inputs_) *frame.add_cursors() = input->queue().cursor();
+  builder_.move_into(frame);
+  co_await log_.append();
+
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    inputs_[index]->on_logged(frame.cursors(static_cast<int>(index)).sequence());
+  }
+  for (const std::string& stream : gaps) context_.runtime.probe().gap_logged(rule_->name, stream);
+  if (!is_large) co_await loop.sleep(started + kFramePause - loop.now());
+}
+
+Task<> Merge::watch_for_changes() {
+  Loop& loop = context_.loop;
+  const std::uint64_t rule_sequence = log_.frame().rule_sequence();
+  for (Nanos checked_at = loop.now(); !inputs_changed_;) {
+    co_await loop.sleep(kReportPeriod);
+    const bool is_due = loop.now() - checked_at >= kChangePeriod;
+    try {
+      if (!next_rule_ && (is_due || link_.newest_version > rule_->version)) {
+        next_rule_ = co_await rule_from(context_.broker, link_.names, rule_sequence + 1);
+      }
+      if (is_due) {
+        checked_at = loop.now();
+        const auto plans = co_await plan_inputs(context_.broker, rule_);
+        inputs_changed_ = plans != plans_;
+      }
+    } catch (const BrokerError&) {
+      continue;  // the inputs report trouble with NATS themselves
+    } catch (const Error&) {
+      inputs_changed_ = true;  // starting again reports it
+    }
+    if (next_rule_ || inputs_changed_) link_.wake.raise();
+  }
+}
+
+Task<> Merge::keep_reporting() {
+  for (;;) {
+    RouterStatus status;
+    status.problem = log_.problem();
+    for (const auto& input : inputs_) status.inputs.push_back(input->report());
+    link_.status.set(std::move(status));
+    co_await context_.loop.sleep(kReportPeriod);
+  }
+}
+
+}  // namespace recon

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cluster/frame_builder.h"
+#include "cluster/input.h"
+#include "cluster/log_writer.h"
+#include "cluster/router.h"
+#include "cluster/rule_store.h"
+
+namespace recon {
+
+// Appends a frame in which the version takes effect. Inputs new to it start at `inputs_from`.
+Task<> append_rule(LogWriter& log, RuleVersion version, Nanos inputs_from);
+
+// A router at work under one version of the rule. The clock is the lowest time that every input
+// vouches for, and no event passes ahead of it.
+class Merge {
+ public:
+  // The log's frame has one cursor for each plan, in their order.
+  Merge(Context& context, RouterLink& link, LogWriter& log, RulePtr rule,
+        std::vector<InputPlan> plans, std::optional<RuleVersion> next_rule);
+
+  // Returns when the rule or its streams have changed.
+  Task<> run();
+
+ private:
+  void fill_frame();
+  void ask_empty_inputs();
+  [[nodiscard]] bool tick_is_ready();
+  [[nodiscard]] Nanos tick_period() const;
+  [[nodiscard]] Nanos rule_time() const { return next_rule_ ? next_rule_->time : kNever; }
+  Task<> append_frame();
+  Task<> watch_for_changes();
+  Task<> keep_reporting();
+
+  Context& context_;
+  RouterLink& link_;
+  LogWriter& log_;
+  RulePtr rule_;
+  std::vector<InputPlan> plans_;
+  std::optional<RuleVersion> next_rule_;
+  bool inputs_changed_ = false;
+
+  FrameBuilder builder_;
+  Nanos clock_;
+  Nanos ticked_at_ = kDawn;
+  Nanos busy_until_ = kDawn;
+  bool is_ticking_ = false;
+  std::vector<std::unique_ptr<Input>> inputs_;
+};
+
+}  // namespace recon

@@ -1,0 +1,277 @@
+#include "cluster/node.h"
+
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "cluster/participant.h"
+#include "cluster/placement.h"
+#include "engine/bytes.h"
+#include "engine/stored.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kHandoverTime = 15 * kSecond;
+constexpr Nanos kFinishTime = 3 * kSecond;
+constexpr Nanos kRepeatedWarningPause = 30 * kSecond;
+constexpr Nanos kFirstConnectionTime = kSecond;
+
+class Node {
+ public:
+  Node(Context& context, NodeSettings settings, NodeControl& control)
+      : context_(context),
+        settings_(std::move(settings)),
+        control_(control),
+        instance_(context.runtime.random()),
+        membership_(settings_.name, instance_, context.runtime.probe()),
+        heartbeats_(context.broker.subscribe(kHeartbeatSubject, wake_)),
+        roll_calls_(context.broker.subscribe(kRollCallSubject, wake_)),
+        started_at_(context.loop.now()) {
+    for (const RulePtr& rule : settings_.rules) {
+      participants_.emplace_back(context, settings_, rule, wake_);
+    }
+  }
+
+  // Returns why it could not go on, or nothing if it was asked to leave.
+  Task<std::string> run() {
+    Loop& loop = context_.loop;
+    const Job leaving = loop.start(await_leave());
+    for (Nanos next_beat = loop.now();;) {
+      const bool is_beat = loop.now() >= next_beat;
+      bool has_news = listen();
+      if (is_beat) {
+        beat_ = membership_.next_beat();
+        next_beat = loop.now() + kHeartbeatPeriod;
+      }
+      has_news |= share_work();
+      if (is_beat || has_news) announce();
+      if (std::string fatal = find_fatal(); !fatal.empty() || has_left()) {
+        say_goodbye();
+        co_return fatal;
+      }
+      co_await loop.wait(wake_, next_beat - loop.now());
+    }
+  }
+
+ private:
+  Task<> await_leave() {
+    co_await context_.loop.wait(control_.leave);
+    context_.runtime.probe().log(Severity::kInfo, "handing work over before ending", {});
+    leaving_since_ = context_.loop.now();
+    wake_.raise();
+  }
+
+  // True if somebody wants to hear from us.
+  bool listen() {
+    bool is_asked = !roll_calls_->take().empty();
+    for (const std::string& bytes : heartbeats_->take()) {
+      pb::Heartbeat heartbeat;
+      if (heartbeat.ParseFromString(bytes) && heartbeat.format() != 0) {
+        is_asked |= membership_.hear(std::move(heartbeat));
+      }
+    }
+    return is_asked;
+  }
+
+  [[nodiscard]] std::vector<Participant::Peer> peers_in(const std::string& name) const {
+    std::vector<Participant::Peer> peers;
+    for (const auto& [instance, peer] : membership_.peers()) {
+      if (const pb::Participation* part = find_participation(peer.heartbeat, name)) {
+        peers.push_back({membership_.identity_of(peer.heartbeat.node(), instance), part});
+      }
+    }
+    return peers;
+  }
+
+  bool share_work() {
+    disk_problem_ = context_.runtime.disk().problem();
+    const Stance stance{.identity = membership_.identity_of(settings_.name, instance_),
+                        .takes_work = !leaving_since_ && !disk_problem_,
+                        .must_shed = disk_problem_.has_value()};
+    bool has_news = false;
+    if (membership_.is_settled() || !stance.takes_work) {
+      for (Participant& each : participants_) {
+        has_news |= each.place_shards(stance, peers_in(each.name()));
+      }
+      has_news |= place_routers(stance);
+    }
+    for (Participant& each : participants_) {
+      const auto peers = peers_in(each.name());
+      if (leaving_since_ && !can_hand_over(peers)) {
+        each.finish();
+        finishing_since_ = finishing_since_.value_or(context_.loop.now());
+      }
+      has_news |= each.run_claims(stance, peers);
+    }
+    return has_news;
+  }
+
+  // Routers are balanced among reconciliations that the same nodes serve.
+  bool place_routers(const Stance& stance) {
+    bool has_news = false;
+    std::map<std::vector<std::uint64_t>, std::vector<Participant*>> groups;
+    for (Participant& each : participants_) {
+      if (!stance.takes_work || !each.is_registered()) {
+        has_news |= each.claim_router(false);
+        continue;
+      }
+      std::vector<std::uint64_t> nodes = {stance.identity};
+      for (const auto& peer : peers_in(each.name())) {
+        if (peer.part->eligible()) nodes.push_back(peer.identity);
+      }
+      groups[nodes].push_back(&each);
+    }
+    for (auto& [nodes, group] : groups) has_news |= place_router_group(nodes, group);
+    return has_news;
+  }
+
+  bool place_router_group(const std::vector<std::uint64_t>& nodes,
+                          std::vector<Participant*>& group) const {
+    std::sort(group.begin(), group.end(), [](auto* a, auto* b) { return a->name() < b->name(); });
+    std::vector<Candidate> candidates(nodes.size());
+    for (std::size_t node = 0; node < nodes.size(); ++node) candidates[node].identity = nodes[node];
+    std::vector<std::uint64_t> routers;
+    for (std::uint32_t item = 0; item < group.size(); ++item) {
+      routers.push_back(hash_bytes(group[item]->name()));
+      if (group[item]->claims_router()) candidates[0].claims.push_back(item);
+      std::size_t node = 0;
+      for (const auto& peer : peers_in(group[item]->name())) {
+        if (!peer.part->eligible()) continue;
+        ++node;
+        if (peer.part->claims_router()) candidates[node].claims.push_back(item);
+      }
+    }
+    bool has_news = false;
+    const std::vector<std::size_t> owners = place(routers, candidates);
+    for (std::size_t item = 0; item < group.size(); ++item) {
+      has_news |= group[item]->claim_router(owners[item] == 0);
+    }
+    return has_news;
+  }
+
+  [[nodiscard]] bool can_hand_over(const std::vector<Participant::Peer>& peers) const {
+    return context_.loop.now() - leaving_since_.value_or(0) < kHandoverTime &&
+           context_.broker.connection().up &&
+           std::any_of(peers.begin(), peers.end(),
+                       [](auto& peer) { return peer.part->eligible(); });
+  }
+
+  [[nodiscard]] bool has_left() const {
+    if (!leaving_since_) return false;
+    const Nanos now = context_.loop.now();
+    const bool is_overdue = finishing_since_ && now - *finishing_since_ >= kFinishTime;
+    return !context_.broker.connection().up ||
+           now - *leaving_since_ >= kHandoverTime + kFinishTime ||
+           std::all_of(participants_.begin(), participants_.end(), [&](const Participant& each) {
+             return each.has_finished() || (is_overdue && !can_hand_over(peers_in(each.name())));
+           });
+  }
+
+  [[nodiscard]] std::string find_fatal() const {
+    const Connection connection = context_.broker.connection();
+    // A node that has worked rides out a server that comes back wrongly configured.
+    if (connection.unusable && !membership_.has_joined()) return connection.problem;
+    for (const Participant& each : participants_) {
+      if (!each.fatal().empty()) return "reconciliation " + each.name() + ": " + each.fatal();
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::vector<std::string> find_obstacles() const {
+    if (leaving_since_) return {"shutting down"};
+    if (const Connection connection = context_.broker.connection(); !connection.up) {
+      return {"waiting for NATS: " + connection.problem};
+    }
+    if (disk_problem_) return {"the node has given up its shards: " + *disk_problem_};
+    std::vector<std::string> obstacles;
+    for (const Participant& each : participants_) {
+      if (const std::string obstacle = each.obstacle(); !obstacle.empty()) {
+        obstacles.push_back(each.name() + ": " + obstacle);
+      }
+    }
+    return obstacles;
+  }
+
+  pb::Heartbeat make_heartbeat() {
+    pb::Heartbeat heartbeat;
+    heartbeat.set_format(kStoredFormat);
+    heartbeat.set_node(settings_.name);
+    heartbeat.set_instance(instance_);
+    heartbeat.set_beat(beat_);
+    heartbeat.set_http_address(settings_.http_address);
+    heartbeat.set_leaving(leaving_since_.has_value());
+    for (Participant& each : participants_) {
+      each.measure();
+      *heartbeat.add_reconciliations() = each.describe();
+    }
+    return heartbeat;
+  }
+
+  void announce() {
+    pb::Heartbeat heartbeat = make_heartbeat();
+    const std::vector<std::string> obstacles = find_obstacles();
+    for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
+    context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
+
+    const bool was_ready = control_.state.with([&obstacles](NodeState& state) {
+      return std::exchange(state.not_ready, obstacles).empty();
+    });
+    if (obstacles.empty() && !was_ready) context_.runtime.probe().log(Severity::kInfo, "ready", {});
+    if (!context_.broker.connection().up || disk_problem_) {
+      // Everything else follows from this.
+      const bool is_early = context_.loop.now() - started_at_ < kFirstConnectionTime;
+      if (!is_early && !leaving_since_) warn(obstacles.front(), {});
+      return;
+    }
+    for (const pb::Participation& part : heartbeat.reconciliations()) {
+      for (const std::string& problem : part.problems()) {
+        warn(problem, {{"reconciliation", part.name()}});
+      }
+    }
+  }
+
+  void warn(const std::string& message, const LogFields& fields) {
+    const Nanos now = context_.loop.now();
+    std::erase_if(warned_at_,
+                  [now](auto& each) { return now - each.second > kRepeatedWarningPause; });
+    if (warned_at_.emplace(fields.empty() ? message : fields[0].second + message, now).second) {
+      context_.runtime.probe().log(Severity::kWarning, message, fields);
+    }
+  }
+
+  void say_goodbye() {
+    pb::Heartbeat heartbeat = make_heartbeat();
+    heartbeat.set_gone(true);
+    context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
+  }
+
+  Context& context_;
+  NodeSettings settings_;
+  NodeControl& control_;
+  std::uint64_t instance_;
+  Signal wake_;
+  Membership membership_;
+  std::unique_ptr<Subscription> heartbeats_;
+  std::unique_ptr<Subscription> roll_calls_;
+  std::list<Participant> participants_;
+  Nanos started_at_;
+  std::uint64_t beat_ = 0;
+  std::optional<std::string> disk_problem_;
+  std::optional<Nanos> leaving_since_;
+  std::optional<Nanos> finishing_since_;
+  std::map<std::string, Nanos> warned_at_;
+};
+
+}  // namespace
+
+Task<> run_node(Context& context, NodeSettings settings, std::shared_ptr<NodeControl> control) {
+  std::string fatal;
+  {
+    Node node(context, std::move(settings), *control);
+    fatal = co_await node.run();
+  }
+  control->state.set({{"shutting down"}, true, fatal});
+}
+
+}  // namespace recon

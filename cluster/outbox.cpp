@@ -1,0 +1,89 @@
+#include "cluster/outbox.h"
+
+#include <algorithm>
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxBytes = std::size_t{512} << 10;
+constexpr std::size_t kHeaderRoom = 256;
+
+std::string topic_of(const Outcome& outcome) {
+  if (outcome.heading.is_action) return "action." + outcome.action;
+  const Status status = outcome.heading.status;
+  return std::string(is_settled(status) ? "settled." : "break.").append(name_of(status));
+}
+
+Outcome without_details(Outcome outcome) {
+  outcome.truncated = true;
+  for (Difference& difference : outcome.differences) difference.by_source.clear();
+  for (SourceReport& source : outcome.sources) {
+    source.fields.clear();
+    source.events.clear();
+    source.conflicts.clear();
+  }
+  return outcome;
+}
+
+}  // namespace
+
+void Outbox::set_max_payload(std::size_t bytes) {
+  max_body_ = std::min(kMaxBodyBytes, bytes - kHeaderRoom);
+}
+
+void Outbox::add(Message message) {
+  if (message.number <= published_) return;
+  bytes_ += message.body.size();
+  messages_.push_back(std::move(message));
+}
+
+void Outbox::mark_published(std::uint64_t number) {
+  published_ = std::max(published_, number);
+  for (; !messages_.empty() && messages_.front().number <= published_; messages_.pop_front()) {
+    bytes_ -= messages_.front().body.size();
+  }
+}
+
+bool Outbox::full() const { return bytes_ >= kMaxBytes; }
+
+void Outbox::on_outcome(const Outcome& outcome) {
+  const RulePtr rule = rule_();
+  const BodyContext context{*rule, shard_};
+  body_.clear();
+  append_outcome_json(body_, context, outcome);
+  if (body_.size() > max_body_) {
+    body_.clear();
+    append_outcome_json(body_, context, without_details(outcome));
+  }
+  const OutcomeHeading& heading = outcome.heading;
+  const bool batched = rule->matched == MatchedMode::kBatch && heading.status == Status::kMatched &&
+                       !heading.follows_alarm;
+  add({heading.number, topic_of(outcome), body_, batched});
+}
+
+void Outbox::on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
+                         std::string_view place) {
+  if (number <= published_) return;
+  const RulePtr rule = rule_();
+  for (Rejected shown = rejected;; shown.truncated = true) {
+    body_.clear();
+    append_rejected_json(body_, {*rule, shard_}, number, time, shown, place);
+    if (body_.size() <= max_body_ || shown.payload.empty()) break;
+    shown.payload.resize(shown.payload.size() / 2);
+  }
+  add({number, "rejected." + rejected.source, body_});
+}
+
+void Outbox::on_gap(std::uint64_t number, Nanos time, const Gap& gap) {
+  body_.clear();
+  append_gap_json(body_, {*rule_(), shard_}, number, time, gap);
+  add({number, "notice.gap", body_});
+}
+
+void Outbox::on_rule(std::uint64_t number, Nanos time, const Rule& rule) {
+  body_.clear();
+  append_rule_json(body_, {rule, shard_}, number, time);
+  add({number, "notice.rule", body_});
+}
+
+}  // namespace recon

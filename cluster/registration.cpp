@@ -1,0 +1,187 @@
+#include "cluster/registration.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cluster/input_plan.h"
+#include "cluster/log_writer.h"
+#include "formats/rule_change.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kCheckPeriod = 2 * kSecond;
+constexpr Nanos kRetryPause = 250 * kMillisecond;
+constexpr Nanos kConnectionPause = 20 * kMillisecond;
+
+class RuleRefused : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace
+
+Registration::Registration(Context& context, const NodeSettings& settings, RulePtr own,
+                           Signal changed)
+    : context_(context),
+      settings_(settings),
+      own_(std::move(own)),
+      names_{own_->name},
+      changed_(std::move(changed)),
+      job_(context.loop.start(run())) {}
+
+Task<> Registration::run() {
+  while (!removed_ && fatal_.empty()) {
+    while (!context_.broker.connection().up) co_await context_.loop.sleep(kConnectionPause);
+    Nanos pause = kRetryPause;
+    try {
+      co_await check();
+      obstacle_.clear();
+      pause = kCheckPeriod;
+    } catch (const BrokerError& error) {
+      // An election is no reason to call a working node unready.
+      if (!obstacle_.empty() || error.kind() == BrokerError::Kind::kRefused)
+        obstacle_ = error.what();
+    } catch (const InputUnusable& error) {
+      // Later on, one reconciliation's trouble must not end the others.
+      (is_first_look_ && !error.is_absent() ? fatal_ : obstacle_) = error.what();
+      is_first_look_ = false;
+    } catch (const RuleRefused& error) {
+      fatal_ = error.what();
+    } catch (const NewerFormat& error) {
+      fatal_ = error.what();
+    } catch (const Error& error) {
+      obstacle_ = error.what();
+    }
+    changed_.raise();
+    co_await context_.loop.wait(wake_, pause);
+  }
+}
+
+Task<> Registration::check() {
+  co_await follow_newest();
+  if (removed_) co_return;
+  if (!is_offered_ || !is_stored_) co_await offer_own();
+  co_await find_inputs(current_->rule);
+  is_first_look_ = false;
+}
+
+Task<> Registration::follow_newest() {
+  auto newest = co_await latest_rule(context_.broker, names_);
+  is_stored_ = newest.has_value();
+  if (newest && newest->removed) {
+    if (!current_) throw Error("it is being removed: let `recon remove` finish, or run it again");
+    removed_ = true;
+    context_.runtime.probe().log(Severity::kWarning,
+                                 "the reconciliation was removed; take it out of the rule file, or "
+                                 "the next start creates it again",
+                                 {{"reconciliation", names_.name}});
+    co_return;
+  }
+  const RulePtr rule = newest ? newest->rule : own_;
+  co_await ensure_streams(rule);
+  if (!newest || (current_ && newest->time <= current_->time)) co_return;
+
+  if (!current_ || newest->sequence <= current_->sequence ||
+      rule->shards != current_->rule->shards) {
+    const LoggedFrame last = co_await last_frame(context_.broker, names_);
+    first_frame_ = last.frame.number();
+    ++generation_;
+  }
+  current_ = std::move(newest);
+  if (rule->version > own_->version) {
+    context_.runtime.probe().log(Severity::kWarning,
+                                 "the cluster has a higher version of the rule than this node's "
+                                 "file, and the node follows the cluster",
+                                 {{"reconciliation", names_.name},
+                                  {"cluster_version", std::to_string(rule->version)},
+                                  {"file_version", std::to_string(own_->version)}});
+  }
+}
+
+// A version is stored only once its inputs are found, so that a mistyped subject can be mended
+// without raising it, and cannot stop a running cluster's clock.
+Task<> Registration::offer_own() {
+  while (!is_stored_ || own_is_newer()) {
+    co_await find_inputs(own_);
+    const RuleVersion version{own_, is_stored_ ? current_->sequence : 0, 0, false, since_.value()};
+    try {
+      co_await store_rule_after(context_.broker, names_, version);
+    } catch (const BrokerError& error) {
+      if (error.kind() != BrokerError::Kind::kConflict) throw;
+    }
+    co_await follow_newest();
+    if (!is_stored_ || current_->sequence == version.sequence) {
+      throw BrokerError(BrokerError::Kind::kUnavailable, "the stored rule cannot be read back yet");
+    }
+  }
+  is_offered_ = true;
+}
+
+bool Registration::own_is_newer() const {
+  const Rule& running = *current_->rule;
+  if (own_->version < running.version) return false;
+  const bool is_same = own_->version == running.version;
+  const auto reasons =
+      is_same ? rule_differences(running, *own_) : forbidden_changes(running, *own_);
+  if (reasons.empty()) return !is_same;
+  if (is_same) {
+    throw RuleRefused(
+        fmt::format("version {} of the rule is already running with other content ({}): set "
+                    "`version: {}` to change it",
+                    running.version, fmt::join(reasons, "; "), running.version + 1));
+  }
+  throw RuleRefused(
+      fmt::format("version {} of the rule cannot follow version {} ({}): give the reconciliation a "
+                  "new name, or delete the old one with `recon remove {}`",
+                  own_->version, running.version, fmt::join(reasons, "; "), names_.name));
+}
+
+Task<> Registration::find_inputs(RulePtr rule) {
+  std::vector<InputPlan> plans;
+  try {
+    plans = co_await plan_inputs(context_.broker, rule);
+  } catch (const InputUnusable& error) {
+    if (!error.is_absent() || !settings_.create_streams) throw;
+  }
+  if (plans.empty()) {
+    co_await create_missing_inputs(context_.broker, rule, settings_.rules);
+    plans = co_await plan_inputs(context_.broker, rule);
+  }
+  needs_holds_ =
+      std::any_of(plans.begin(), plans.end(), [](auto& plan) { return plan.needs_hold; });
+}
+
+Task<> Registration::ensure_streams(RulePtr rule) {
+  const StreamSpec state{
+      names_.state_stream(), {names_.rule(), names_.snapshots()}, 0, rule->replicas};
+  const StreamSpec log{names_.log_stream(), {names_.log()}, 0, rule->replicas};
+  const StreamSpec outcomes{
+      names_.outcome_stream(), {names_.outcomes()}, rule->history, rule->replicas};
+  const StreamInfo info = co_await ensure_stream(state);
+  if (!since_) since_ = info.now;
+  co_await ensure_stream(log);
+  co_await ensure_stream(outcomes);
+}
+
+Task<StreamInfo> Registration::ensure_stream(StreamSpec spec) {
+  std::optional<StreamInfo> info;
+  try {
+    info = co_await context_.broker.stream_info(spec.name);
+  } catch (const BrokerError& error) {
+    if (error.kind() != BrokerError::Kind::kNoStream) throw;
+  }
+  if (!info) {
+    co_await context_.broker.create_stream(spec);
+    info = co_await context_.broker.stream_info(spec.name);
+  }
+  if (info->spec.max_age != spec.max_age ||
+      (spec.replicas != 0 && info->spec.replicas != spec.replicas)) {
+    co_await context_.broker.update_stream(spec);
+  }
+  co_return *info;
+}
+
+}  // namespace recon

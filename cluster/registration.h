@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cluster/node.h"
+#include "cluster/rule_store.h"
+
+namespace recon {
+
+inline constexpr const char* kRegistrationStarting = "looking for the streams";
+
+// Brings one rule of a node's file into the cluster, and then keeps watch: that the streams exist,
+// that the inputs can be found, and which version is the newest.
+class Registration {
+ public:
+  // `changed` is raised when anything below may have.
+  Registration(Context& context, const NodeSettings& settings, RulePtr own, Signal changed);
+
+  // The newest stored version. Null before there is one, and once it has been removed.
+  [[nodiscard]] RulePtr rule() const { return current_ && !removed_ ? current_->rule : nullptr; }
+  [[nodiscard]] RulePtr own_rule() const { return own_; }
+  [[nodiscard]] bool is_removed() const { return removed_; }
+  // Goes up when the reconciliation has been created anew, and all that was known of it is void.
+  [[nodiscard]] int generation() const { return generation_; }
+  // The log's last frame when this generation was first seen.
+  [[nodiscard]] std::uint64_t first_frame() const { return first_frame_; }
+  [[nodiscard]] bool needs_holds() const { return needs_holds_; }
+
+  [[nodiscard]] const std::string& obstacle() const { return obstacle_; }  // to being ready
+  [[nodiscard]] const std::string& fatal() const { return fatal_; }
+
+  void check_soon() const { wake_.raise(); }
+
+ private:
+  Task<> run();
+  Task<> check();
+  Task<> follow_newest();
+  Task<> offer_own();
+  // Throws if the stored version forbids ours.
+  [[nodiscard]] bool own_is_newer() const;
+  Task<> find_inputs(RulePtr rule);
+  Task<> ensure_streams(RulePtr rule);
+  Task<StreamInfo> ensure_stream(StreamSpec spec);
+
+  Context& context_;
+  const NodeSettings& settings_;
+  RulePtr own_;
+  Names names_;
+  Signal changed_;
+  Signal wake_;
+
+  std::optional<RuleVersion> current_;
+  std::optional<Nanos> since_;
+  bool is_stored_ = false;  // the subject has a version now
+  bool is_offered_ = false;
+  bool is_first_look_ = true;
+  bool removed_ = false;
+  bool needs_holds_ = false;
+  int generation_ = 0;
+  std::uint64_t first_frame_ = 0;
+  std::string obstacle_ = kRegistrationStarting;
+  std::string fatal_;
+  Job job_;
+};
+
+}  // namespace recon

@@ -1,0 +1,171 @@
+#include "cluster/router.h"
+
+#include <algorithm>
+
+#include "cluster/log_trimmer.h"
+#include "cluster/log_writer.h"
+#include "cluster/merge.h"
+#include "cluster/rule_store.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kRetryPause = 100 * kMillisecond;
+constexpr Nanos kAbsentInputPause = 300 * kMillisecond;
+
+Nanos start_of(const RuleVersion& first) {
+  switch (first.rule->start.kind) {
+    case Start::Kind::kNew:
+      return first.since;
+    case Start::Kind::kTime:
+      return first.rule->start.time;
+    default:
+      return kDawn;
+  }
+}
+
+// Takes up the log where it ends, and brings it to where events can be appended.
+class RouterStart {
+ public:
+  RouterStart(Context& context, RouterLink& link, LogWriter& log)
+      : context_(context), link_(link), log_(log), frame_(log.frame()) {}
+
+  // Returns when the rule or the inputs have changed.
+  Task<> run() {
+    const auto running = co_await rule_from(context_.broker, link_.names, rule_sequence());
+    if (!running) throw Error("the rule is not stored yet");
+    if (frame_.number() == 0) co_await begin_log(*running);
+    const auto next = co_await rule_from(context_.broker, link_.names, running->sequence + 1);
+
+    std::vector<InputPlan> plans;
+    try {
+      plans = co_await plan_inputs(context_.broker, running->rule);
+      require_known_inputs(plans);
+    } catch (const InputUnusable&) {
+      // The clock cannot reach the next version's time, and that version may be the remedy.
+      if (!next || next->removed) throw;
+      plans.clear();
+    }
+    if (plans.empty()) {
+      co_await append_rule(log_, *next, frame_.clock());
+      co_return;
+    }
+    co_await align_cursors(plans);
+    Merge merge(context_, link_, log_, running->rule, plans, next);
+    co_await merge.run();
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t rule_sequence() const {
+    return std::max<std::uint64_t>(frame_.rule_sequence(), 1);
+  }
+
+  Task<> begin_log(RuleVersion first) {
+    const Names& names = link_.names;
+    const auto manifest =
+        co_await context_.broker.last_message(names.state_stream(), names.manifests());
+    if (manifest) {
+      throw Error("stream " + names.log_stream() +
+                  " is empty although snapshots refer to it: restore it, or start afresh with "
+                  "`recon remove " +
+                  names.name + "`");
+    }
+    co_await append_rule(log_, first, start_of(first));
+  }
+
+  // A stream that has gone may come back with events, so the clock must not pass it.
+  void require_known_inputs(const std::vector<InputPlan>& plans) const {
+    if (frame_.changes_rule()) return;
+    for (const pb::Cursor& cursor : frame_.cursors()) {
+      if (std::any_of(plans.begin(), plans.end(),
+                      [&](const InputPlan& plan) { return plan.stream == cursor.stream(); })) {
+        continue;
+      }
+      throw InputUnusable("input stream " + cursor.stream() +
+                              " is gone or has other subjects now: bring it back, or raise the "
+                              "rule's version to go on without it",
+                          true);
+    }
+  }
+
+  // Leaves the frame with one cursor for each plan, in their order.
+  Task<> align_cursors(const std::vector<InputPlan>& plans) {
+    std::vector<pb::Cursor> old(frame_.cursors().begin(), frame_.cursors().end());
+    frame_.clear_cursors();
+    ByteWriter places;
+    for (const InputPlan& plan : plans) {
+      const auto known = std::find_if(old.begin(), old.end(), [&](const pb::Cursor& cursor) {
+        return cursor.stream() == plan.stream;
+      });
+      if (known != old.end()) {
+        *frame_.add_cursors() = *known;
+        old.erase(known);
+        continue;
+      }
+      const pb::Cursor cursor = co_await first_cursor(plan.stream);
+      *frame_.add_cursors() = cursor;
+      write_place(places, frame_.clock(), cursor.place(), plan.stream);
+    }
+    for (const pb::Cursor& unused : old) co_await release(unused.stream());
+    if (places.size() == 0 && !frame_.changes_rule()) co_return;
+    frame_.set_changes_rule(false);
+    frame_.clear_sections();
+    frame_.set_for_all(std::string(places.view()));
+    co_await log_.append();
+  }
+
+  Task<pb::Cursor> first_cursor(std::string stream) {
+    const Nanos from = frame_.inputs_from();
+    const StreamInfo info = co_await context_.broker.stream_info(stream);
+    if (from > info.now) throw InputUnusable("waiting for the start, " + format_time(from), true);
+    const std::uint64_t first =
+        co_await sequence_at(context_.broker, info, from, info.last_sequence + 1);
+    pb::Cursor cursor;
+    cursor.set_stream(stream);
+    cursor.set_place(frame_.places());
+    cursor.set_sequence(first - 1);
+    cursor.set_anchor(std::max(from, info.messages > 0 ? info.first_time - 1 : info.last_time));
+    frame_.set_places(frame_.places() + 1);
+    co_return cursor;
+  }
+
+  Task<> release(std::string stream) {
+    try {
+      co_await context_.broker.release_holds(stream, link_.names.holder());
+    } catch (const BrokerError& error) {
+      if (error.kind() == BrokerError::Kind::kUnavailable) throw;
+    }
+  }
+
+  Context& context_;
+  RouterLink& link_;
+  LogWriter& log_;
+  pb::Frame& frame_;
+};
+
+}  // namespace
+
+Task<> run_router(Context& context, std::shared_ptr<RouterLink> link) {
+  const Job trimming = context.loop.start(trim_log(context, link->names));
+  for (;;) {
+    Nanos pause = 0;
+    try {
+      LoggedFrame last = co_await last_frame(context.broker, link->names);
+      LogWriter log(context, link->names, std::move(last));
+      RouterStart start(context, *link, log);
+      co_await start.run();
+    } catch (const Superseded&) {
+      // Of two routers, one should get on with it.
+      pause = static_cast<Nanos>(context.runtime.random() % kRetryPause);
+    } catch (const BrokerError& error) {
+      link->status.set({{}, error.what()});
+      pause = kRetryPause;
+    } catch (const Error& error) {
+      link->status.set({{}, error.what()});
+      pause = kAbsentInputPause;
+    }
+    co_await context.loop.sleep(pause);
+  }
+}
+
+}  // namespace recon
