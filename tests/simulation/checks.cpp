@@ -1,0 +1,214 @@
+#include "tests/simulation/checks.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "engine/record.h"
+#include "proto/log.pb.h"
+#include "proto/snapshot.pb.h"
+
+namespace recon::sim {
+namespace {
+
+using Accepted = FakeJetStream::Accepted;
+
+template <typename... Arguments>
+void violate(Cluster& cluster, fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+  cluster.violations.push_back(fmt::format(text, std::forward<Arguments>(arguments)...));
+}
+
+template <typename Message>
+Message parsed(const StoredMessage& stored) {
+  Message message;
+  if (!message.ParseFromString(stored.body)) throw Error("unreadable: " + stored.subject);
+  return message;
+}
+
+// The one message that may carry the numbers after `done` up to `number`.
+std::optional<std::string> body_for(const std::vector<ExpectedMessage>& expected, std::size_t done,
+                                    std::size_t number) {
+  if (!expected[done].batched) {
+    return number == done + 1 ? std::optional(expected[done].body) : std::nullopt;
+  }
+  std::string array;
+  for (std::size_t i = done; i < number; ++i) {
+    if (!expected[i].batched) return std::nullopt;
+    array += (array.empty() ? "[" : ",") + expected[i].body;
+  }
+  return array + "]";
+}
+
+// Promises 2, 3 and 5.
+void check_shard(Cluster& cluster, std::uint32_t shard,
+                 const std::vector<ExpectedMessage>& expected, Nanos sound_since) {
+  const Names names = cluster.names();
+  const std::string suffix = "." + std::to_string(shard);
+  std::size_t done = 0;
+  for (const Accepted& accepted : cluster.jetstream.accepted(names.outcome_stream())) {
+    const StoredMessage& message = *accepted.message;
+    if (!message.subject.ends_with(suffix)) continue;
+    const std::string where =
+        fmt::format("{} #{} from {}", message.subject, message.sequence, accepted.sender);
+    const std::size_t number =
+        std::stoull(std::string(find_header(message.headers, kNumberHeader).value_or("0")));
+    if (number <= done)
+      return violate(cluster, "repeated: {} has {} after {}", where, number, done);
+    if (number > expected.size()) return violate(cluster, "unexpected: {} {}", where, message.body);
+    const ExpectedMessage& first = expected[done];
+    const std::optional<std::string> body = body_for(expected, done, number);
+    if (!body) return violate(cluster, "lost: {} has {} after {}", where, number, done);
+    if (message.body != *body || message.subject != names.outcome(first.topic, shard)) {
+      return violate(cluster, "different: {} is\n  {}\nbut should be {}\n  {}", where, message.body,
+                     first.topic, *body);
+    }
+    const Nanos wait = accepted.at - std::max(first.decided, sound_since);
+    if (wait > kPromptly)
+      return violate(cluster, "slow: {} took {} ms", where, wait / kMillisecond);
+    if (accepted.at < expected[number - 1].decided) return violate(cluster, "early: {}", where);
+    done = number;
+  }
+  if (done < expected.size()) violate(cluster, "never published: {}", expected[done].body);
+}
+
+// Promise 1, judged without the engine, from what the producers know that they sent. A clock that
+// has stepped back may put an event up to the allowance later than its stamp.
+void check_no_false_break(Cluster& cluster, const Producers& producers,
+                          const std::vector<ExpectedMessage>& published) {
+  const bool stepped_back = cluster.world.faults().of(Fault::kClockStepBack) > 0;
+  const Nanos slack = stepped_back ? cluster.settings.clock_allowance : 0;
+  for (const ExpectedMessage& message : published) {
+    if (message.topic != "break.missing") continue;
+    const Outcome& outcome = *message.outcome;
+    for (const Producers::Sent& sent : producers.sent()) {
+      const Nanos time = sent.message->time;
+      if (time < outcome.first_seen || time + slack > outcome.deadline) continue;
+      if (sent.key == outcome.key && std::ranges::count(outcome.missing, sent.source) > 0) {
+        violate(cluster, "false break: {} #{} was in time for {}", sent.stream,
+                sent.message->sequence, message.body);
+      }
+    }
+  }
+}
+
+std::string describe(const Totals& totals) {
+  const auto listed = [](const auto& counts) { return fmt::format("{}", fmt::join(counts, "/")); };
+  std::string text = "keys " + listed(totals.keys) + ", outcomes " + listed(totals.outcomes);
+  for (const auto& [source, counts] : totals.events) {
+    if (counts != EventCounts()) text += ", " + source + " " + listed(counts);
+  }
+  return text;
+}
+
+// Promise 4.
+void check_totals(Cluster& cluster, const Producers& producers, const Totals& expected) {
+  const Census census = cluster.census();
+  if (describe(census.totals) != describe(expected)) {
+    violate(cluster, "the heartbeats add up to\n  {}\nbut should to\n  {}", describe(census.totals),
+            describe(expected));
+  }
+  const EventCounts events = census.totals.all_events();
+  const auto taken = events.of(EventResult::kAccepted) + events.of(EventResult::kDuplicate);
+  if (taken != producers.sent().size()) {
+    violate(cluster, "{} events were sent, and {} taken", producers.sent().size(), taken);
+  }
+  if (census.unpublished > 0) violate(cluster, "{} remain unpublished", census.unpublished);
+}
+
+Nanos oldest_record(const pb::Frame& frame) {
+  Nanos oldest = kNever;
+  for (const pb::Section& section : frame.sections()) {
+    if (section.records().empty()) continue;
+    oldest = std::min(oldest, first_record(section.records()).time);
+  }
+  return oldest;
+}
+
+// Returns the ids of the frames, up to the first that is wrong.
+std::vector<std::uint64_t> check_log(Cluster& cluster) {
+  std::vector<std::uint64_t> ids;
+  Nanos clock = kDawn;
+  for (const Accepted& accepted : cluster.jetstream.accepted(cluster.names().log_stream())) {
+    const auto frame = parsed<pb::Frame>(*accepted.message);
+    if (frame.number() != ids.size() + 1 || (!ids.empty() && frame.parent() != ids.back())) {
+      violate(cluster, "the log forks: frame {} from {} follows frame {}", frame.number(),
+              accepted.sender, ids.size());
+      break;
+    }
+    if (std::min(frame.clock(), oldest_record(frame)) < clock) {
+      violate(cluster, "frame {} goes back behind the clock", frame.number());
+      break;
+    }
+    clock = frame.clock();
+    ids.push_back(frame.id());
+  }
+  return ids;
+}
+
+}  // namespace
+
+Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Producers& producers,
+                           Nanos sound_since) {
+  check_history(cluster);
+  check_recoverable(cluster);
+  Expectation expectation = consult_oracle(cluster, plan);
+  for (std::uint32_t shard = 0; shard < plan.shards; ++shard) {
+    check_shard(cluster, shard, expectation.shards[shard], sound_since);
+    check_no_false_break(cluster, producers, expectation.shards[shard]);
+  }
+  check_totals(cluster, producers, expectation.totals);
+  if (std::ranges::adjacent_find(expectation.versions, std::greater_equal()) !=
+      expectation.versions.end()) {
+    violate(cluster, "the versions took effect as {}", expectation.versions);
+  }
+  for (const Node* node : cluster.running()) {
+    if (node->rule_version > expectation.versions.back()) {
+      violate(cluster, "version {} never took effect", node->rule_version);
+    }
+  }
+  return expectation;
+}
+
+void check_history(Cluster& cluster) {
+  const std::vector<std::uint64_t> ids = check_log(cluster);
+  std::map<std::string, std::uint64_t> frames;
+  for (const Accepted& accepted : cluster.jetstream.accepted(cluster.names().state_stream())) {
+    const StoredMessage& message = *accepted.message;
+    if (!message.subject.ends_with(".manifest")) continue;
+    const pb::LogPosition position = parsed<pb::Manifest>(message).position();
+    const std::uint64_t before = std::exchange(frames[message.subject], position.frame());
+    if (position.frame() <= before) {
+      return violate(cluster, "{} #{} goes from frame {} to {}", message.subject, message.sequence,
+                     before, position.frame());
+    }
+    if (position.frame() <= ids.size() && ids[position.frame() - 1] != position.id()) {
+      return violate(cluster, "{} #{} names no frame", message.subject, message.sequence);
+    }
+  }
+}
+
+void check_recoverable(Cluster& cluster) {
+  const Names names = cluster.names();
+  if (cluster.jetstream.accepted(names.log_stream()).empty()) return;
+  const auto& log = cluster.jetstream.stream(names.log_stream())->store.messages();
+  if (log.empty()) return violate(cluster, "the log has lost its last frame");
+  const std::uint64_t first_frame = parsed<pb::Frame>(*log.front()).number();
+  const MessageStore& state = cluster.jetstream.stream(names.state_stream())->store;
+  for (std::uint32_t shard = 0; shard < cluster.rule().shards; ++shard) {
+    const MessagePtr stored = state.last(names.snapshot(shard, "manifest"));
+    const auto manifest = stored ? parsed<pb::Manifest>(*stored) : pb::Manifest();
+    if (first_frame > manifest.older_position().frame() + 1) {
+      violate(cluster, "the log starts at frame {}, but shard {}'s older snapshot is of frame {}",
+              first_frame, shard, manifest.older_position().frame());
+    }
+    for (const pb::Chunk& chunk : manifest.chunks()) {
+      const MessagePtr found = state.next({}, chunk.sequence());
+      if (!found || found->sequence != chunk.sequence()) {
+        violate(cluster, "chunk #{} of shard {}'s snapshot is gone", chunk.sequence(), shard);
+      }
+    }
+  }
+}
+
+}  // namespace recon::sim

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "tests/simulation/cluster.h"
+#include "tests/simulation/oracle.h"
+#include "tests/simulation/workload.h"
+
+// Each adds what it finds to the cluster's violations.
+namespace recon::sim {
+
+// How long a sound cluster may take from a verdict's time to storing it. An idle replicated input
+// alone costs a second and the clock allowance.
+inline constexpr Nanos kPromptly = 3 * kSecond;
+
+// The five promises, once the traffic has ended and the last timer has had time to fire. What was
+// decided after `sound_since` must have been stored promptly, and all else promptly after it.
+Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Producers& producers,
+                           Nanos sound_since);
+
+// All frames ever stored form one chain, and all manifests move forward along it.
+void check_history(Cluster& cluster);
+
+// JetStream now holds all that a node with an empty disk would need.
+void check_recoverable(Cluster& cluster);
+
+}  // namespace recon::sim

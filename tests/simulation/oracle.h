@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/outcome.h"
+#include "tests/simulation/cluster.h"
+#include "tests/simulation/workload.h"
+
+namespace recon::sim {
+
+struct ExpectedMessage {
+  std::string topic;
+  std::string body;
+  Nanos decided = 0;
+  bool batched = false;
+  std::optional<Outcome> outcome;
+};
+
+struct Expectation {
+  std::vector<std::vector<ExpectedMessage>> shards;  // the first of each has the number 1
+  Totals totals;
+  std::vector<std::uint32_t> versions;  // of the rule, as they took effect
+};
+
+// What a faultless machine would publish in the end for all that the inputs ever stored: it merges
+// them by stored time and runs them through fresh engines. All it takes from the cluster's log is
+// where each version of the rule took effect, which nothing else decides.
+Expectation consult_oracle(Cluster& cluster, const RulePlan& plan);
+
+}  // namespace recon::sim

@@ -1,0 +1,144 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "tests/simulation/checks.h"
+#include "tests/simulation/fault_schedule.h"
+
+namespace recon::sim {
+namespace {
+
+constexpr Nanos kStormSpan = 20 * kSecond;
+// A pause or a stalled reader can outlast the storm by 10 s, and a late request by 15 s.
+constexpr Nanos kRecoveryLimit = 25 * kSecond;
+constexpr Nanos kLongestKeyLife = 5 * kSecond;
+constexpr std::uint64_t kDefaultSeeds = 300;
+constexpr int kMostFailuresShown = 10;
+
+std::optional<std::uint64_t> number_from_environment(const char* name) {
+  const char* const text = std::getenv(name);
+  if (text == nullptr) return std::nullopt;
+  return std::stoull(text);
+}
+
+// One seed: a rule, traffic and faults, then healing, more traffic, silence and the verdict.
+class Story {
+ public:
+  explicit Story(std::uint64_t seed) : cluster(seed) {
+    try {
+      set_the_scene();
+      run_storm();
+      if (cluster.settle(kRecoveryLimit)) run_calm();
+    } catch (const std::exception& error) {
+      cluster.violations.emplace_back(error.what());
+    }
+  }
+
+  Cluster cluster;
+
+ private:
+  void set_the_scene() {
+    if (short_history_) plan_.history = 8 * kSecond;
+    cluster.settings.rules = {plan_.compile()};
+    cluster.settings.snapshot_interval =
+        short_history_ ? kSecond : random_.one_of({1, 3, 30}) * kSecond;
+    cluster.wrong_clocks = random_.percent(40);
+    cluster.jetstream.clustered = random_.percent(60);
+    cluster.jetstream.max_payload = random_.one_of<std::size_t>({4096, 8192, 1 << 20});
+    cluster.network.read_ahead = random_.one_of<std::size_t>({1, 4, 64});
+    world_.note("world", cluster.rule().definition);
+
+    const bool interest = random_.percent(15);
+    producers_.create_streams(random_.percent(70) ? 0 : 1,
+                              interest ? Retention::kInterest : Retention::kLimits);
+    // An interest stream keeps nothing until the cluster has asked it to.
+    const bool warm = interest || short_history_ || random_.percent(50);
+    if (!warm) {
+      producers_.plan_random(2 * kSecond);
+      world_.run_for(2 * kSecond);
+    }
+    for (auto count = random_.between(short_history_ ? 2 : 1, 3); count > 0; --count) {
+      cluster.add_node();
+    }
+    if (warm) cluster.settle();
+  }
+
+  void run_storm() {
+    producers_.plan_random(kStormSpan);
+    if (short_history_) {
+      faults_.plan_long_absence();
+    } else {
+      faults_.plan_storm(kStormSpan);
+    }
+    for (int i = 0; i < 4; ++i) {
+      world_.run_for(kStormSpan / 4);
+      check_recoverable(cluster);
+    }
+    faults_.heal();
+    // No bound can hold while a node still stands still or reads nothing.
+    world_.run_for(std::max<Nanos>(0, cluster.network.stalled_until() - world_.now()));
+    for (Node* node : cluster.running()) {
+      const Nanos rest = node->process ? node->process->link().paused_until - world_.now() : 0;
+      world_.run_for(std::max<Nanos>(0, rest));
+    }
+  }
+
+  void run_calm() {
+    const Nanos sound_since = world_.now() + kRequestsUnderWay;
+    producers_.plan_steady(kSecond, 250 * kMillisecond);
+    world_.run_for(kRequestsUnderWay);
+    producers_.send(0, {producers_.new_key()});  // only the clock can end this one
+    world_.run_for(kLongestKeyLife + kPromptly);
+    cluster.settle();
+    const Expectation expected = check_promises(cluster, plan_, producers_, sound_since);
+    if (expected.versions.size() > 1) world_.count(Fault::kRuleRaised);
+  }
+
+  // A request that the storm swallowed must time out, and be tried again.
+  static constexpr Nanos kRequestsUnderWay = 3 * kSecond;
+
+  World& world_ = cluster.world;
+  Random& random_ = world_.random;
+  bool short_history_ = random_.percent(15);
+  RulePlan plan_ = random_plan(random_);
+  Producers producers_{cluster, plan_};
+  FaultSchedule faults_{cluster, plan_};
+};
+
+TEST(RandomFaults, KeepThePromises) {
+  const std::optional<std::uint64_t> replayed = number_from_environment("RECON_SEED");
+  const auto first = replayed.value_or(number_from_environment("RECON_FIRST_SEED").value_or(1));
+  const auto seeds = replayed ? 1 : number_from_environment("RECON_SEEDS").value_or(kDefaultSeeds);
+  FaultCounts faults;
+  int failures = 0;
+  for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
+    const Story story(seed);
+    faults += story.cluster.world.faults();
+    if (story.cluster.violations.empty()) continue;
+    ADD_FAILURE() << fmt::format("replay with RECON_SEED={}\n{}", seed,
+                                 fmt::join(story.cluster.violations, "\n"));
+    ASSERT_LT(++failures, kMostFailuresShown);
+  }
+  if (seeds < kDefaultSeeds) return;
+  for (std::size_t fault = 0; fault < faults.size(); ++fault) {
+    fmt::print("{:>10}  {}\n", faults[fault], kFaultNames[fault]);
+    EXPECT_GT(faults[fault], 0U) << "never happened: " << kFaultNames[fault];
+  }
+}
+
+TEST(RandomFaults, RepeatExactlyWithTheirSeed) {
+  std::set<std::uint64_t> traces;
+  constexpr std::uint64_t kSeeds = 10;
+  for (std::uint64_t seed = 1; seed <= kSeeds; ++seed) {
+    const Story once(seed);
+    const Story again(seed);
+    EXPECT_EQ(once.cluster.world.trace(), again.cluster.world.trace()) << "seed " << seed;
+    traces.insert(once.cluster.world.trace());
+  }
+  EXPECT_EQ(traces.size(), kSeeds);
+}
+
+}  // namespace
+}  // namespace recon::sim

@@ -1,0 +1,153 @@
+#include "tests/simulation/workload.h"
+
+#include <fmt/format.h>
+
+#include "formats/rule_file.h"
+
+namespace recon::sim {
+
+RulePtr RulePlan::compile() const {
+  std::string yaml = fmt::format(
+      "reconciliations:\n  sim:\n    version: {}\n    shards: {}\n    within: {}\n"
+      "    remember: {}\n    history: {}\n    matched: {}\n"
+      "    compare: {{amount: {{type: decimal}}}}\n",
+      version, shards, format_duration(within), format_duration(remember), format_duration(history),
+      matched);
+  if (expire > 0) yaml += fmt::format("    expire: {}\n", format_duration(expire));
+  if (action_after > 0) {
+    yaml +=
+        fmt::format("    actions: [{{name: nudge, after: {}}}]\n", format_duration(action_after));
+  }
+  yaml += "    sources:\n";
+  for (const Input& input : inputs) {
+    yaml +=
+        fmt::format("      {}: {{subject: {}, key: key, fields: {{amount: amount}}{}{}}}\n",
+                    input.source, input.subject, input.settings, input.csv ? ", format: csv" : "");
+  }
+  return parse_rules(yaml, "sim.yaml", RuleUse::kServe).front();
+}
+
+RulePlan random_plan(Random& random) {
+  RulePlan plan;
+  plan.shards = static_cast<std::uint32_t>(random.between(1, 5));
+  plan.inputs.clear();
+  for (const std::string source : {"orders", "payments", "parcels"}) {
+    if (plan.inputs.size() == 2 && random.percent(60)) break;
+    const std::string stream = random.one_of({"A", "B", "C"});
+    RulePlan::Input input{source, stream, stream + "." + source};
+    if (random.percent(30)) {
+      input.subject = stream + ".mixed";
+      input.settings = ", where: {type: " + source + "}";
+    } else {
+      input.csv = random.percent(30);
+    }
+    input.settings += random.one_of({"", "", ", expect: latest", ", expect: many, id: id"});
+    plan.inputs.push_back(input);
+  }
+  draw_terms(plan, random);
+  return plan;
+}
+
+void draw_terms(RulePlan& plan, Random& random) {
+  const auto span = [&](int low, int high) { return random.between(low, high) * kMillisecond; };
+  plan.within = span(200, 3000);
+  plan.remember = random.percent(50) ? kHour : span(100, 4000);
+  plan.expire = random.percent(50) ? 0 : span(100, 2000);
+  plan.action_after = random.percent(50) ? 0 : span(100, 2000);
+  plan.matched = random.one_of({"each", "batch", "count"});
+}
+
+void Producers::create_streams(int replicas, Retention retention) {
+  for (const RulePlan::Input& input : plan_.inputs) {
+    cluster_.jetstream.create({input.stream, {input.stream + ".>"}, 0, replicas}, retention);
+  }
+}
+
+void Producers::send(std::size_t source, const std::vector<std::string>& keys, int amount) {
+  const RulePlan::Input& input = plan_.inputs.at(source);
+  const auto store = [&](std::string body) {
+    return cluster_.jetstream.append({input.subject, "", std::move(body)}, "producer");
+  };
+  MessagePtr message;
+  if (input.csv) {
+    std::string rows = "key,id,amount\n";
+    for (const std::string& key : keys) rows += fmt::format("{0},{0}-{1},{1}\n", key, amount);
+    message = store(rows);
+  }
+  for (const std::string& key : keys) {
+    if (!input.csv) {
+      message = store(fmt::format(R"({{"key":"{0}","type":"{1}","id":"{0}-{2}","amount":{2}}})",
+                                  key, input.source, amount));
+    }
+    sent_.push_back({key, input.source, input.stream, message});
+  }
+}
+
+void Producers::send_raw(const std::string& subject, std::string body) {
+  cluster_.jetstream.append({subject, "", std::move(body)}, "producer");
+}
+
+void Producers::plan_steady(Nanos span, Nanos interval) {
+  World& world = cluster_.world;
+  for (Nanos offset = 0; offset < span; offset += interval) {
+    const std::string key = new_key();
+    const std::size_t sources = plan_.inputs.size() - (keys_ % 4 == 0 ? 1 : 0);
+    for (std::size_t source = 0; source < sources; ++source) {
+      const Nanos lag = world.random.between(0, plan_.within / 2);
+      world.after(offset + lag, [this, source, key] { send(source, {key}); });
+    }
+  }
+}
+
+void Producers::plan_random(Nanos span) {
+  World& world = cluster_.world;
+  Random& random = world.random;
+  const Nanos usual_pause = random.one_of({200, 600, 1500}) * kMillisecond;
+  for (Nanos offset = random.between(0, usual_pause); offset < span;) {
+    const std::size_t keys = random.percent(4) ? 2 + random.below(30) : 1;
+    world.after(offset, [this, keys] { open_random_keys(keys); });
+    if (random.percent(30)) {
+      world.after(offset + random.between(1, kSecond), [this] { send_garbage(); });
+    }
+    offset += random.between(1, random.percent(4) ? 10 * kSecond : usual_pause);
+  }
+}
+
+void Producers::open_random_keys(std::size_t count) {
+  World& world = cluster_.world;
+  Random& random = world.random;
+  std::vector<std::string> keys(count);
+  for (std::string& key : keys) key = new_key();
+  const std::size_t first = random.below(plan_.inputs.size());
+  send(first, keys);
+
+  // Two streams never store at one instant here, since no promise says which would come first.
+  bool deadline_taken = false;
+  for (std::size_t source = 0; source < plan_.inputs.size(); ++source) {
+    const int events = random.one_of({0, 1, 1, 1, 1, 2}) - (source == first ? 1 : 0);
+    for (int i = 0; i < events; ++i) {
+      const bool at_deadline = !deadline_taken && random.percent(20);
+      deadline_taken = deadline_taken || at_deadline;
+      const Nanos lag = at_deadline ? plan_.within + random.between(-1, 1) : random_lag();
+      const int amount = random.percent(85) ? 10 : 9;
+      world.after(lag, [this, source, keys, amount] { send(source, keys, amount); });
+    }
+  }
+}
+
+Nanos Producers::random_lag() {
+  Random& random = cluster_.world.random;
+  if (random.percent(50)) return random.between(1, plan_.within);
+  if (random.percent(70)) return plan_.within + random.between(-kSecond / 10, kSecond / 10);
+  return plan_.within + random.between(1, 2 * kSecond);
+}
+
+void Producers::send_garbage() {
+  Random& random = cluster_.world.random;
+  const RulePlan::Input& input = plan_.inputs[random.below(plan_.inputs.size())];
+  if (random.percent(50)) return send_raw(input.stream + ".other", "for someone else");
+  send_raw(input.subject,
+           random.one_of({"", "\xff\xfe not JSON", R"({"key":)", R"({"type":"unknown"})"}));
+}
+
+}  // namespace recon::sim
