@@ -118,21 +118,21 @@ void choose_comparisons(Random& random, Rule& rule) {
   random.shuffle(rule.comparisons);
 }
 
-// Spans are a few whole seconds, so that timers and events often fall on one instant.
-void choose_terms(Random& random, Rule& rule, bool for_files) {
-  const auto seconds = [&](std::initializer_list<Nanos> all) { return random.pick(all) * kSecond; };
+// Spans are a few whole units, so that timers and events often fall on one instant.
+void choose_terms(Random& random, Rule& rule, Nanos unit, bool for_files) {
+  const auto units = [&](std::initializer_list<Nanos> all) { return random.pick(all) * unit; };
   random.shuffle(rule.sources);
   choose_required(random, rule);
   choose_comparisons(random, rule);
-  rule.within = seconds({1, 2, 3, 5, 10});
+  rule.within = units({1, 2, 3, 5, 10});
   if (for_files && random.percent(40)) rule.within.reset();
-  rule.remember = seconds({0, 1, 2, 5, 20, 1000});
-  rule.expire = random.percent(55) ? std::optional(seconds({0, 1, 3, 8})) : std::nullopt;
+  rule.remember = units({0, 1, 2, 5, 20, 1000});
+  rule.expire = random.percent(55) ? std::optional(units({0, 1, 3, 8})) : std::nullopt;
   rule.matched = random.pick({MatchedMode::kEach, MatchedMode::kBatch, MatchedMode::kCount});
   rule.actions.clear();
   while (random.percent(50)) {
     rule.actions.push_back(
-        {.name = "a" + std::to_string(rule.actions.size()), .after = seconds({0, 1, 2, 3, 5, 12})});
+        {.name = "a" + std::to_string(rule.actions.size()), .after = units({0, 1, 2, 3, 5, 12})});
   }
   rule.definition = "version " + std::to_string(rule.version);
 }
@@ -144,21 +144,25 @@ Traffic random_traffic(Random& random) {
   if (random.percent(4)) {
     return {350, 1, random.pick<std::size_t>({3, 40, 100'000}), noise, 2};
   }
-  return {20 + random.below(80), random.pick<std::size_t>({1, 2, 4, 8, 20}),
-          random.pick<std::size_t>({2, 4, 1000}), noise, random.pick<std::size_t>({10, 30, 70})};
+  return {20 + random.below(80),
+          random.pick<std::size_t>({1, 2, 4, 8, 20}),
+          random.pick<std::size_t>({2, 4, 1000}),
+          noise,
+          random.pick<std::size_t>({10, 30, 70}),
+          random.pick({kSecond, 30 * kMillisecond})};
 }
 
-Rule random_rule(Random& random, bool for_files) {
+Rule random_rule(Random& random, Nanos unit, bool for_files) {
   Rule rule{.name = "random"};
   const bool all_one = random.percent(25);
   for (int left = random.pick({1, 2, 2, 2, 2, 3, 3, 3, 4}); left > 0; --left) {
     add_source(random, rule, all_one ? Expect::kOne : random_expect(random));
   }
-  choose_terms(random, rule, for_files);
+  choose_terms(random, rule, unit, for_files);
   return rule;
 }
 
-Rule next_version(Random& random, Rule rule, bool for_files) {
+Rule next_version(Random& random, Rule rule, Nanos unit, bool for_files) {
   ++rule.version;
   for (Source& source : rule.sources) {
     if (random.percent(20)) choose_settings(random, source);
@@ -168,7 +172,7 @@ Rule next_version(Random& random, Rule rule, bool for_files) {
     add_fields(random, source, 15);
   }
   if (random.percent(40)) add_source(random, rule, random_expect(random));
-  choose_terms(random, rule, for_files);
+  choose_terms(random, rule, unit, for_files);
   return rule;
 }
 

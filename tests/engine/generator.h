@@ -39,13 +39,14 @@ struct Traffic {
   std::size_t names = 0;  // of ids and items
   std::size_t noise = 0;  // the percentage of values that stray from the usual one
   std::size_t pace = 0;   // the percentage of records before which the clock moves
+  Nanos unit = kSecond;   // of the clock's steps and the rule's spans
 };
 
 Traffic random_traffic(Random& random);
-Rule random_rule(Random& random, bool for_files);
+Rule random_rule(Random& random, Nanos unit, bool for_files);
 
 // Adds and reorders sources and fields, and changes any term that may change.
-Rule next_version(Random& random, Rule rule, bool for_files);
+Rule next_version(Random& random, Rule rule, Nanos unit, bool for_files);
 
 NamedEvent random_event(Random& random, const Source& source, const Traffic& traffic);
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <numeric>
 
 #include "tests/engine/generator.h"
 
@@ -28,10 +29,12 @@ Totals without_idle_sources(Totals totals) {
 
 std::vector<Nanos> random_times(Random& random, const Traffic& traffic) {
   std::vector<Nanos> times = {random.pick<Nanos>({0, -20, 1'767'225'600}) * kSecond};
-  Nanos second = times[0];
+  Nanos step = times[0];
   while (times.size() < traffic.records) {
-    if (random.percent(traffic.pace)) second += random.pick<Nanos>({1, 1, 1, 2, 3, 15}) * kSecond;
-    times.push_back(std::max(times.back(), second + (random.percent(4) ? 1 : 0)));
+    if (random.percent(traffic.pace)) {
+      step += random.pick<Nanos>({1, 1, 1, 2, 3, 15}) * traffic.unit;
+    }
+    times.push_back(std::max(times.back(), step + (random.percent(4) ? 1 : 0)));
   }
   return times;
 }
@@ -53,7 +56,7 @@ class Trial {
   }
 
   void run() {
-    add_rule(times_[0], random_rule(random_, options_.for_files));
+    add_rule(times_[0], random_rule(random_, traffic_.unit, options_.for_files));
     const auto frame_chance = random_.pick<std::size_t>({2, 20, 100});
     for (std::size_t i = 0; i < times_.size() && !testing::Test::HasFailure(); ++i) {
       model_.advance(times_[i]);
@@ -61,7 +64,7 @@ class Trial {
       if (!random_.percent(frame_chance) && i + 1 < times_.size()) continue;
       end_frame();
       if (i + 1 < times_.size() && random_.percent(50)) {
-        tick(random_.pick({times_[i], times_[i] / 2 + times_[i + 1] / 2, times_[i + 1]}));
+        tick(random_.pick({times_[i], std::midpoint(times_[i], times_[i + 1]), times_[i + 1]}));
       }
       if (random_.percent(30)) restore();
     }
@@ -99,7 +102,7 @@ class Trial {
     const std::string name = rule_->sources[source].name;
     const std::size_t kind = random_.below(100);
     if (kind < 2 && rule_->version < 4) {
-      add_rule(time, next_version(random_, *rule_, options_.for_files));
+      add_rule(time, next_version(random_, *rule_, traffic_.unit, options_.for_files));
     } else if (kind == 2) {
       const std::uint64_t count = 1 + random_.below(300);
       write_filtered(frame_, time, source, count);
@@ -109,8 +112,8 @@ class Trial {
       write_rejected(frame_, time, name, rejected.origin, rejected.reason, rejected.payload);
       model_.rejected(time, rejected, places_[rejected.origin.place]);
     } else if (kind == 4 && !options_.for_files) {
-      const Nanos to = time - random_.pick<Nanos>({0, 1, 5}) * kSecond;
-      const Gap gap{"LOST", {name}, "purged", position_, position_ + 3, to - 2 * kSecond, to};
+      const Nanos to = time - random_.pick<Nanos>({0, 1, 5}) * traffic_.unit;
+      const Gap gap{"LOST", {name}, "purged", position_, position_ + 3, to - 2 * traffic_.unit, to};
       if (verbose_) std::cout << gap_message(0, time, gap) << '\n';
       write_gap(frame_, time, gap);
       model_.gap(time, gap);
