@@ -26,7 +26,8 @@ target_precompile_headers(recon_test_pch PRIVATE
 # labelled FOLDER, so slow cases spread over the cores.
 function(recon_test folder)
   set(name ${folder}_test)
-  recon_executable(${name} tests/${folder}/*.cpp EXCLUDE "/tests/(simulation/fakes|system/harness)/"
+  recon_executable(${name} tests/${folder}/*.cpp
+    EXCLUDE "/tests/(simulation/fakes/|system/harness/|chaos/parts/|chaos/main)"
     LINK ${ARGN} recon_test_support GTest::gmock_main)
   if(TARGET ${name})
     target_compile_options(${name} PRIVATE ${test_options})
@@ -46,11 +47,18 @@ recon_test(persistence recon_persistence)
 recon_test(formats recon_formats)
 recon_test(engine recon_engine)
 
-recon_executable(recon_chaos tests/chaos/*.cpp LINK recon_harness)
+recon_library(recon_chaos_parts tests/chaos/parts PUBLIC recon_harness)
+target_compile_options(recon_chaos_parts PRIVATE ${test_options})
+recon_executable(recon_chaos tests/chaos/main.cpp LINK recon_chaos_parts)
+add_test(NAME chaos.ShortRun
+  COMMAND recon_chaos --seed 1 --duration 10s --faults kill,wipe,term,cut-node,kill-leader)
+set_tests_properties(chaos.ShortRun PROPERTIES LABELS chaos TIMEOUT 600)
+recon_test(chaos recon_chaos_parts)
 
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 foreach(benchmark ${benchmarks})
   cmake_path(GET benchmark STEM name)
-  add_executable(${name} ${benchmark})
-  target_link_libraries(${name} PRIVATE recon_cluster recon_test_support)
+  recon_sources(parts bench/${name}/*.cpp "")
+  add_executable(${name} ${benchmark} ${parts})
+  target_link_libraries(${name} PRIVATE recon_harness)
 endforeach()

@@ -1,0 +1,85 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+#include <limits>
+#include <sstream>
+
+#include "tests/chaos/parts/run.h"
+#include "tests/system/harness/flags.h"
+
+namespace recon::chaos {
+namespace {
+
+constexpr const char* kUsage = R"(usage: scripts/chaos [OPTIONS]
+
+Runs three nodes on three NATS servers under load and faults, and judges what they publish.
+
+  --seed N              of the first run (default: random)
+  --runs N              with seeds counting up (1)
+  --duration TIME       the least time of faults; every fault comes once in any case (60s)
+  --rate N              events a second (300)
+  --faults A,B          {}
+  --sync-interval TIME  for NATS, or `always` (its own default)
+  --logs FOLDER         where a failed run leaves its logs (the temporary folder)
+
+Exit status: 0 no findings, 1 findings, 2 could not run.
+)";
+
+std::string fault_names() {
+  std::vector<std::string_view> names;
+  for (const Fault& fault : kFaults) names.push_back(fault.name);
+  return fmt::to_string(fmt::join(names, ","));
+}
+
+std::vector<Fault> parse_faults(const std::string& list) {
+  std::vector<Fault> faults;
+  std::istringstream names(list + ",");
+  for (std::string name; std::getline(names, name, ',');) {
+    const auto fault = std::ranges::find(kFaults, name, &Fault::name);
+    if (fault == kFaults.end()) {
+      throw Error(fmt::format("there is no fault \"{}\"; choose from {}", name, fault_names()));
+    }
+    faults.push_back(*fault);
+  }
+  return faults;
+}
+
+int run_all(test::Flags flags) {
+  if (flags.wants_help()) {
+    fmt::print(kUsage, fault_names());
+    return 0;
+  }
+  RunSettings settings;
+  settings.seed =
+      flags.number("--seed", std::random_device()(), 0, std::numeric_limits<std::uint64_t>::max());
+  settings.duration = flags.duration("--duration", settings.duration);
+  settings.rate = static_cast<int>(flags.number("--rate", 300, 1, 100'000));
+  settings.faults = parse_faults(flags.text("--faults", fault_names()));
+  settings.sync_interval = flags.text("--sync-interval", "");
+  settings.logs = flags.text("--logs", settings.logs);
+  const std::uint64_t runs = flags.number("--runs", 1, 1, 100'000);
+  flags.refuse_the_rest();
+
+  std::vector<std::uint64_t> failed;
+  for (std::uint64_t run = 0; run < runs; ++run, ++settings.seed) {
+    if (!run_chaos(settings)) failed.push_back(settings.seed);
+  }
+  fmt::print("{} of {} runs passed\n", runs - failed.size(), runs);
+  if (failed.empty()) return 0;
+  fmt::print("failed seeds: {}\n", fmt::join(failed, " "));
+  return 1;
+}
+
+}  // namespace
+}  // namespace recon::chaos
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return recon::chaos::run_all({argc, argv});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "chaos: {}\n", error.what());
+    return 2;
+  }
+}

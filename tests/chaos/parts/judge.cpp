@@ -1,0 +1,202 @@
+#include "tests/chaos/parts/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace recon::chaos {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr Nanos kNearDeadline = 20 * kMillisecond;
+
+std::string topic_of(const Verdict& verdict) {
+  if (!verdict.action.empty()) return "action." + verdict.action;
+  return (verdict.is_break() ? "break." : "settled.") + verdict.status;
+}
+
+Verdict verdict_in(const Json& body) {
+  Verdict verdict{body.value("action", ""), body.at("status"),  body.at("revision"),
+                  body.at("late"),          body.at("missing"), body.at("first_seen"),
+                  body.at("deadline"),      body.at("decided")};
+  for (const std::size_t source : {kOrders, kPayments}) {
+    const Json& report = body.at("sources").at(kSources[source].name);
+    verdict.amounts[source] = report.at("fields").value("amount", "");
+    for (const Json& event : report.at("events")) {
+      verdict.sequences[source].push_back(event.at("sequence"));
+    }
+  }
+  return verdict;
+}
+
+class Judge {
+ public:
+  explicit Judge(const Evidence& evidence) : evidence_(evidence) {}
+
+  Judgement run() {
+    check_receipts();
+    for (const std::size_t source : {kOrders, kPayments}) read_input(source);
+    for (const StoredMessage& message : evidence_.outcomes) {
+      try {
+        read_outcome(message);
+      } catch (const std::exception& error) {
+        find(Flaw::kUnexpected, "{}: {}: {}", message.subject, error.what(), message.body);
+      }
+    }
+    for (const auto& [shard, numbers] : numbers_) check_numbers(shard, numbers);
+    for (auto& [name, key] : keys_) check_key(name, key);
+    for (const auto& [origin, times] : rejections_) {
+      if (times != 1) find(times == 0 ? Flaw::kLost : Flaw::kRepeated, "rejection of {}", origin);
+    }
+    check_totals();
+    return std::move(result_);
+  }
+
+ private:
+  struct Key {
+    std::vector<Event> events;
+    std::vector<Verdict> published;
+  };
+
+  template <typename... Arguments>
+  void find(Flaw flaw, fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+    result_.findings.push_back({flaw, fmt::format(text, std::forward<Arguments>(arguments)...)});
+  }
+
+  void check_receipts() {
+    for (const Receipt& receipt : evidence_.receipts) {
+      const auto& stream = evidence_.inputs[receipt.source];
+      const auto held =
+          std::ranges::lower_bound(stream, receipt.sequence, {}, &StoredMessage::sequence);
+      if (held != stream.end() && held->sequence == receipt.sequence &&
+          held->body == receipt.body) {
+        continue;
+      }
+      find(Flaw::kBrokerLoss, "{} acknowledged {} as {}, and does not hold it there",
+           kSources[receipt.source].stream, receipt.body, receipt.sequence);
+    }
+  }
+
+  void read_input(std::size_t source) {
+    Nanos time = kDawn;
+    for (const StoredMessage& message : evidence_.inputs[source]) {
+      time = std::max(time, message.time);  // stored times can step back, and the clock cannot
+      const Json body = Json::parse(message.body, nullptr, false);
+      if (body.is_object() && source == kPayments && body.value("type", "") != "capture") {
+        ++result_.totals["events.filtered"];
+      } else if (!body.is_object() || body.value("key", "").empty()) {
+        ++result_.totals["events.rejected"];
+        ++result_.expected[fmt::format("rejected.{}", kSources[source].name)];
+        rejections_[fmt::format("{} {}", kSources[source].stream, message.sequence)] = 0;
+      } else {
+        keys_[body.at("key")].events.push_back({time, source, message.sequence, body.at("amount")});
+      }
+    }
+  }
+
+  // Throws for a message that cannot be right.
+  void read_outcome(const StoredMessage& message) {
+    const Json body = Json::parse(message.body);
+    const std::string shard = message.subject.substr(message.subject.rfind('.') + 1);
+    const std::string id = body.at("id");
+    const std::string id_start = fmt::format("{}-{}-", kName, shard);
+    if (!id.starts_with(id_start)) throw Error("its id is another shard's");
+    numbers_[shard].push_back(std::stoull(id.substr(id_start.size())));
+
+    std::string topic;
+    if (body.contains("notice")) throw Error("no input was lost, and no rule changed");
+    if (body.contains("payload")) {
+      const auto known = rejections_.find(fmt::format("{} {}", body.at("stream").get<std::string>(),
+                                                      body.at("sequence").get<std::uint64_t>()));
+      if (known == rejections_.end()) throw Error("that message is sound");
+      ++known->second;
+      topic = "rejected." + body.at("source").get<std::string>();
+    } else {
+      const Verdict& verdict = keys_[body.at("key")].published.emplace_back(verdict_in(body));
+      if (format_time(message.time) < verdict.decided) throw Error("it came before its time");
+      topic = topic_of(verdict);
+    }
+    if (message.subject != fmt::format("recon.{}.{}.{}", kName, topic, shard)) {
+      throw Error("it is on the wrong subject");
+    }
+  }
+
+  void check_numbers(const std::string& shard, const std::vector<std::uint64_t>& numbers) {
+    std::set<std::uint64_t> seen;
+    for (const std::uint64_t number : numbers) {
+      if (!seen.insert(number).second) {
+        find(Flaw::kRepeated, "number {} of shard {}", number, shard);
+      } else if (number < *seen.rbegin()) {
+        find(Flaw::kOutOfOrder, "number {} of shard {} follows {}", number, shard, *seen.rbegin());
+      }
+    }
+    std::uint64_t next = 1;
+    for (const std::uint64_t number : seen) {
+      if (number != next)
+        find(Flaw::kLost, "numbers {} to {} of shard {}", next, number - 1, shard);
+      next = number + 1;
+    }
+  }
+
+  void check_key(const std::string& name, Key& key) {
+    std::ranges::stable_sort(key.events, {}, &Event::time);
+    if (key.events.size() > 1 &&
+        std::abs(key.events[1].time - key.events[0].time - kWithin) <= kNearDeadline) {
+      ++result_.near_deadline;
+    }
+    const std::vector<Verdict> expected = verdicts_of(key.events, result_.totals);
+    std::set<std::size_t> seen;
+    for (const Verdict& verdict : key.published) {
+      const auto place =
+          static_cast<std::size_t>(std::ranges::find(expected, verdict) - expected.begin());
+      std::optional<Flaw> flaw;
+      if (place == expected.size()) {
+        flaw = verdict.is_break() ? Flaw::kFalseBreak : Flaw::kUnexpected;
+      } else if (!seen.insert(place).second) {
+        flaw = Flaw::kRepeated;
+      } else if (place < *seen.rbegin()) {
+        flaw = Flaw::kOutOfOrder;
+      }
+      if (flaw) find(*flaw, "key {}: {}", name, verdict.text());
+    }
+    for (std::size_t place = 0; place < expected.size(); ++place) {
+      ++result_.expected[topic_of(expected[place])];
+      if (!seen.contains(place)) find(Flaw::kLost, "key {}: {}", name, expected[place].text());
+    }
+  }
+
+  void check_totals() {
+    const Json status = Json::parse(evidence_.status, nullptr, false);
+    for (const std::string name :
+         {"events.accepted", "events.duplicate", "events.filtered", "events.rejected",
+          "keys.waiting", "keys.matched", "keys.mismatched", "keys.missing", "keys.conflict",
+          "keys.resolved"}) {
+      std::string path = fmt::format("/reconciliations/{}/{}", kName, name);
+      std::ranges::replace(path, '.', '/');
+      const Json::json_pointer pointer(path);
+      const Json shown = status.contains(pointer) ? status.at(pointer) : Json();
+      if (shown != Json(result_.totals[name])) {
+        find(Flaw::kWrongTotal, "{} is {}, not {}", name, shown.dump(), result_.totals[name]);
+      }
+    }
+  }
+
+  const Evidence& evidence_;
+  Judgement result_;
+  std::map<std::string, Key> keys_;
+  std::map<std::string, int> rejections_;  // how often each was published, by stream and sequence
+  std::map<std::string, std::vector<std::uint64_t>> numbers_;  // by shard, in the stream's order
+};
+
+}  // namespace
+
+std::size_t Judgement::count(Flaw flaw) const {
+  return static_cast<std::size_t>(std::ranges::count(findings, flaw, &Finding::flaw));
+}
+
+Judgement judge(const Evidence& evidence) { return Judge(evidence).run(); }
+
+}  // namespace recon::chaos

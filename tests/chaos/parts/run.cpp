@@ -1,0 +1,193 @@
+#include "tests/chaos/parts/run.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "cluster/names.h"
+#include "tests/system/harness/client.h"
+
+namespace recon::chaos {
+namespace {
+
+constexpr std::size_t kShownFindings = 12;
+
+std::string listed(const Counts& counts) {
+  std::string text;
+  for (const auto& [name, count] : counts) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, count);
+  }
+  return text;
+}
+
+std::string as_lines(const std::vector<StoredMessage>& messages) {
+  std::string text;
+  for (const StoredMessage& message : messages) {
+    text += fmt::format("{} {} {} {} {}\n", message.sequence, message.time,
+                        format_time(message.time), message.subject, message.body);
+  }
+  return text;
+}
+
+class Run {
+ public:
+  explicit Run(const RunSettings& settings)
+      : settings_(settings),
+        dice_(settings.seed),
+        rig_(settings.sync_interval),
+        producer_(rig_, Traffic(dice_.fork(), settings.rate)) {}
+
+  bool run() {
+    say("seed {}: {} events a second, {}", settings_.seed, settings_.rate, rig_.describe_nats());
+    try {
+      inject_faults();
+      drain();
+      gather_evidence();
+      report(judge(evidence_));
+    } catch (const std::exception& error) {
+      fail("stopped in {}: {}", stage_, error.what());
+    }
+    if (!passed_) keep_logs();
+    say("seed {}: {}", settings_.seed, passed_ ? "passed" : "FAILED");
+    return passed_;
+  }
+
+ private:
+  template <typename... Arguments>
+  void say(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+    const std::string line = fmt::format(text, std::forward<Arguments>(arguments)...) + "\n";
+    report_ += line;
+    std::fputs(line.c_str(), stdout);
+    std::fflush(stdout);
+  }
+
+  template <typename... Arguments>
+  void fail(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+    passed_ = false;
+    say("  {}", fmt::format(text, std::forward<Arguments>(arguments)...));
+  }
+
+  test::Sightings await_calm() {
+    await_whole_nats(rig_);
+    for (Member* member : rig_.members()) {
+      require(member->node->running(), member->node->name() + " keep running");
+    }
+    return rig_.await_placement(rig_.members());
+  }
+
+  // Faults are dealt from a shuffled deck, so none comes again before all have come.
+  void inject_faults() {
+    test::Sightings placement = await_calm();
+    const Nanos end = test::wall_time() + settings_.duration;
+    std::vector<Fault> deck;
+    for (std::size_t dealt = 0; dealt < settings_.faults.size() || test::wall_time() < end;
+         ++dealt) {
+      if (deck.empty()) deck = settings_.faults;
+      std::swap(deck.back(), deck[dice_.below(deck.size())]);
+      const Fault fault = deck.back();
+      deck.pop_back();
+
+      Scene scene{rig_, producer_, dice_.fork(), placement};
+      scene.linger(0, kSecond);
+      const std::string start = format_time(test::wall_time());
+      stage_ = fmt::format("{} of {}", fault.name, start);
+      say("  {} {:<12} {}", start.substr(start.find('T') + 1), fault.name, fault.inject(scene));
+      stage_ = "the recovery from " + stage_;
+      placement = await_calm();
+    }
+  }
+
+  // Every key settles or expires, so nothing is due for long after the last event.
+  void drain() {
+    stage_ = "draining";
+    producer_.stop();
+    test::Client client(rig_.nats().urls());
+    await("every shard pass the last timer and publish all that it has", [&] {
+      Nanos last_event = 0;
+      for (const SourceTerms& source : kSources) {
+        last_event = std::max(last_event, client.info(source.stream).last_time);
+      }
+      return std::ranges::all_of(rig_.await_placement(rig_.members()), [&](const auto& node) {
+        return node.second.clock > last_event + kWithin + kExpire && node.second.unpublished == 0;
+      });
+    });
+  }
+
+  // The nodes end first, so that what they publish on their way out is judged too.
+  void gather_evidence() {
+    stage_ = "gathering the evidence";
+    evidence_.status = test::run_recon(rig_.nats().urls(), {"status", "--json"}).out;
+    for (Member* member : rig_.members()) stop_gently(*member);
+    test::Client client(rig_.nats().urls());
+    for (const std::size_t source : {kOrders, kPayments}) {
+      evidence_.inputs[source] = client.read(kSources[source].stream);
+    }
+    evidence_.outcomes = client.read(Names{kName}.outcome_stream());
+    evidence_.receipts = producer_.receipts();
+  }
+
+  void report(const Judgement& judgement) {
+    say("  input: {} sent, {} acknowledged, {} stored; {} keys answered within 20 ms of the "
+        "deadline",
+        producer_.sent(), evidence_.receipts.size(),
+        evidence_.inputs[kOrders].size() + evidence_.inputs[kPayments].size(),
+        judgement.near_deadline);
+    say("  totals: {}", listed(judgement.totals));
+    say("  published: {}; due: {}", evidence_.outcomes.size(), listed(judgement.expected));
+    std::vector<std::string> counts;
+    for (std::size_t flaw = 0; flaw < kFlawNames.size(); ++flaw) {
+      counts.push_back(
+          fmt::format("{} {}", judgement.count(static_cast<Flaw>(flaw)), kFlawNames[flaw]));
+    }
+    say("  findings: {}", fmt::join(counts, ", "));
+
+    std::size_t number = 0;
+    for (const Finding& finding : judgement.findings) {
+      const std::string line =
+          fmt::format("{}: {}", kFlawNames[static_cast<std::size_t>(finding.flaw)], finding.detail);
+      if (++number <= kShownFindings) fail("{}", line);
+      findings_ += line + "\n";
+    }
+    for (const char* topic : {"settled.matched", "settled.resolved", "break.missing",
+                              "break.mismatched", "break.conflict", "action.nudge", "action.page",
+                              "rejected.orders", "rejected.payments"}) {
+      if (!judgement.expected.contains(topic)) fail("the load led to no {}; raise --rate", topic);
+    }
+  }
+
+  void keep_logs() {
+    const std::filesystem::path folder =
+        settings_.logs / fmt::format("recon-chaos-{}-{}", settings_.seed, getpid());
+    rig_.save_logs(folder);
+    test::write_file(folder / "report.txt", report_);
+    test::write_file(folder / "findings.txt", findings_);
+    if (evidence_.status.empty()) {
+      evidence_.status = test::run_recon(rig_.nats().urls(), {"status", "--json"}).out;
+    }
+    test::write_file(folder / "status.json", evidence_.status);
+    test::write_file(folder / "outcomes.txt", as_lines(evidence_.outcomes));
+    for (const std::size_t source : {kOrders, kPayments}) {
+      test::write_file(folder / fmt::format("{}.txt", kSources[source].name),
+                       as_lines(evidence_.inputs[source]));
+    }
+    say("  the logs are in {}", folder.string());
+  }
+
+  const RunSettings& settings_;
+  Dice dice_;
+  Rig rig_;
+  Producer producer_;
+  Evidence evidence_;
+  std::string stage_ = "the start";
+  std::string report_;
+  std::string findings_;
+  bool passed_ = true;
+};
+
+}  // namespace
+
+bool run_chaos(const RunSettings& settings) { return Run(settings).run(); }
+
+}  // namespace recon::chaos

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tests/chaos/parts/faults.h"
+
+namespace recon::chaos {
+
+struct RunSettings {
+  std::uint64_t seed = 0;
+  Nanos duration = kMinute;  // the least; a run also lasts until it has had each of its faults
+  int rate = 300;            // messages a second
+  std::vector<Fault> faults{kFaults.begin(), kFaults.end()};
+  std::string sync_interval;
+  std::filesystem::path logs = std::filesystem::temp_directory_path();
+};
+
+// One run, reported on standard output as it goes. False, with its logs kept, on any finding.
+bool run_chaos(const RunSettings& settings);
+
+}  // namespace recon::chaos

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "engine/time.h"
+
+// The one reconciliation of a chaos run, which the nodes, the traffic and the model share.
+namespace recon::chaos {
+
+inline constexpr const char* kName = "chaos";
+inline constexpr std::uint32_t kShards = 12;
+inline constexpr Nanos kWithin = 2 * kSecond;
+inline constexpr Nanos kExpire = 4 * kSecond;
+inline constexpr Nanos kRemember = 3 * kSecond;
+
+struct SourceTerms {
+  const char* name;
+  const char* stream;
+  const char* subject;
+};
+// An order is `expect: one`. A payment is `expect: latest`, and counts only as a capture.
+inline constexpr std::size_t kOrders = 0;
+inline constexpr std::size_t kPayments = 1;
+inline constexpr std::array<SourceTerms, 2> kSources = {
+    {{"orders", "ORDERS", "orders.created"}, {"payments", "PAYMENTS", "payments.changed"}}};
+
+struct ActionTerms {
+  const char* name;
+  Nanos after;
+};
+inline constexpr std::array<ActionTerms, 2> kActions = {
+    {{"nudge", kSecond}, {"page", 3 * kSecond}}};
+
+std::string rule_file();
+
+}  // namespace recon::chaos

@@ -1,0 +1,102 @@
+#include "tests/system/harness/heartbeat_watch.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "cluster/names.h"
+#include "cluster/nats/connector.h"
+#include "engine/outcome.h"
+#include "proto/heartbeat.pb.h"
+#include "tests/support/eventually.h"
+
+namespace recon::test {
+namespace {
+
+void note_share(Sighting& node, const pb::Participation& share) {
+  constexpr int kWaiting = static_cast<int>(Status::kWaiting);
+  node.router = share.claims_router();
+  node.claims = static_cast<std::size_t>(share.claims_size());
+  node.most_claims = std::max(node.most_claims, node.claims);
+  node.serving.clear();
+  node.clock = kNever;
+  node.waiting_keys = node.unpublished = 0;
+  for (const pb::ShardReport& shard : share.shards()) {
+    node.ever_held.insert(shard.shard());
+    if (shard.phase() != pb::ShardReport::SERVING) continue;
+    node.serving.insert(shard.shard());
+    node.clock = std::min(node.clock, shard.clock());
+    node.unpublished += shard.unpublished();
+    if (shard.held_keys_size() > kWaiting) node.waiting_keys += shard.held_keys(kWaiting);
+  }
+}
+
+void note_heartbeat(Sighting& node, const pb::Heartbeat& beat) {
+  const Nanos now = wall_time();
+  if (node.heard != 0) node.longest_silence = std::max(node.longest_silence, now - node.heard);
+  node.heard = now;
+  node.instance = beat.instance();
+  note_share(node, beat.reconciliations().empty() ? pb::Participation::default_instance()
+                                                  : beat.reconciliations(0));
+}
+
+bool is_even(const Sightings& nodes, std::uint32_t shards) {
+  const std::size_t fair_share = (shards + nodes.size() - 1) / nodes.size();
+  std::set<std::uint32_t> served;
+  std::size_t owners = 0;
+  std::size_t routers = 0;
+  for (const auto& [name, node] : nodes) {
+    if (node.serving.size() != node.claims || node.claims > fair_share) return false;
+    served.insert(node.serving.begin(), node.serving.end());
+    owners += node.serving.size();
+    routers += node.router ? 1 : 0;
+  }
+  return served.size() == shards && owners == shards && routers == 1;
+}
+
+}  // namespace
+
+Nanos wall_time() {
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  return now.count();
+}
+
+HeartbeatWatch::HeartbeatWatch(const std::string& nats_urls)
+    : connector_(std::make_shared<Connector>(NatsSettings{nats_urls, "heartbeat watch"})) {
+  const auto hear = [sightings = sightings_](const Delivery& delivery) {
+    pb::Heartbeat beat;
+    if (!beat.ParseFromArray(delivery.body.data(), static_cast<int>(delivery.body.size()))) return;
+    sightings->with([&beat](Sightings& all) { note_heartbeat(all[beat.node()], beat); });
+  };
+  connector_->subscribe(kHeartbeatSubject, {hear});
+}
+
+Sightings HeartbeatWatch::since(Nanos time, const std::vector<std::string>* only) const {
+  Sightings nodes = sightings_->get();
+  std::erase_if(nodes, [&](const auto& node) {
+    return node.second.heard <= time ||
+           (only != nullptr && std::ranges::count(*only, node.first) == 0);
+  });
+  return nodes;
+}
+
+Sightings HeartbeatWatch::await_placement(const std::vector<std::string>& nodes,
+                                          std::uint32_t shards) const {
+  const Nanos start = wall_time();
+  Sightings heard;
+  const auto is_placed = [&] {
+    heard = since(start, &nodes);
+    return heard.size() == nodes.size() && is_even(heard, shards);
+  };
+  if (eventually(is_placed)) return heard;
+  std::string said;
+  for (const auto& [name, node] : heard) {
+    said += fmt::format("; {} claims {} and serves [{}]{}", name, node.claims,
+                        fmt::join(node.serving, " "), node.router ? " and the router" : "");
+  }
+  throw Error(fmt::format("{} did not share the {} shards out{}", fmt::join(nodes, ", "), shards,
+                          said.empty() ? "; none was heard" : said));
+}
+
+}  // namespace recon::test

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cluster/guarded.h"
+#include "engine/time.h"
+
+namespace recon {
+class Connector;
+}
+
+namespace recon::test {
+
+// The machine's clock, by which its NATS servers stamp messages too.
+Nanos wall_time();
+
+// What a node has said of its first reconciliation.
+struct Sighting {
+  // In its latest heartbeat.
+  Nanos heard = 0;  // by wall_time()
+  std::uint64_t instance = 0;
+  bool router = false;
+  std::size_t claims = 0;
+  std::set<std::uint32_t> serving;
+  Nanos clock = kNever;  // the oldest of those shards'
+  std::uint64_t waiting_keys = 0;
+  std::uint64_t unpublished = 0;
+
+  // Since HeartbeatWatch::forget.
+  Nanos longest_silence = 0;
+  std::size_t most_claims = 0;
+  std::set<std::uint32_t> ever_held;
+};
+using Sightings = std::map<std::string, Sighting>;  // by node
+
+// Hears every heartbeat, so it sees changes too brief for `recon status`. Thread-safe.
+class HeartbeatWatch {
+ public:
+  explicit HeartbeatWatch(const std::string& nats_urls);
+
+  // The nodes that have been heard after that time.
+  [[nodiscard]] Sightings since(Nanos time) const { return since(time, nullptr); }
+  void forget() { sightings_->set({}); }
+
+  // Waits until these nodes say that they serve every shard once, evenly, with one router. Throws,
+  // with what they do say, if that takes longer than kPatience.
+  Sightings await_placement(const std::vector<std::string>& nodes, std::uint32_t shards) const;
+
+ private:
+  [[nodiscard]] Sightings since(Nanos time, const std::vector<std::string>* only) const;
+
+  std::shared_ptr<Guarded<Sightings>> sightings_ = std::make_shared<Guarded<Sightings>>();
+  std::shared_ptr<Connector> connector_;
+};
+
+}  // namespace recon::test
