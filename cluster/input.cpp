@@ -158,8 +158,10 @@ Task<> Input::confirm_empty(Reader& reader) {
   }
 
   shares_stream_ = info.last_sequence > queue_.position();
-  if (shares_stream_) {
-    // The messages that the lookups did not find may have been ours, and removed just now.
+  std::optional<Nanos> vouched = vouched_time(info);
+  if (shares_stream_ || info.spec.replicas > 1) {
+    // The messages that the lookups did not find may have been ours, and removed just now. Or the
+    // lookups went to a deposed leader, which then gives this answer too: believe the lesser.
     const StreamInfo afterwards = co_await inspect();
     MessageBatch messages = without_up_to(reader.take(), queue_.position());
     if (!messages.empty()) {
@@ -167,9 +169,11 @@ Task<> Input::confirm_empty(Reader& reader) {
       co_return;
     }
     check_loss(afterwards, queue_.position() + 1);
-    queue_.skip_to(info.last_sequence, info.last_time);
+    const StreamInfo& shorter = afterwards.last_sequence < info.last_sequence ? afterwards : info;
+    queue_.skip_to(shorter.last_sequence, shorter.last_time);
+    vouched = std::min(vouched, vouched_time(afterwards));
   }
-  if (const auto vouched = vouched_time(info)) queue_.vouch(*vouched);
+  if (vouched) queue_.vouch(*vouched);
   if (awaited_ > queue_.floor()) {
     quiet_until_ = loop.now() + std::clamp(awaited_ - queue_.floor(), kConfirmationPause,
                                            kLongestConfirmationPause);
@@ -185,9 +189,11 @@ Task<StreamInfo> Input::inspect() {
   const StreamInfo info = co_await context_.broker.stream_info(plan().stream);
   const Nanos anchor = queue_.anchor();
   const bool is_short = info.last_sequence < queue_.position();
+  // Other subjects' messages that we passed over may be from a leader whose clock was ahead.
+  const Nanos skew = plan().filters.empty() ? 0 : allowance_for(info);
   // `created` alone proves nothing: it can change in a restart.
   const bool is_younger = info.messages > 0 && info.first_sequence <= queue_.position() &&
-                          info.first_time > anchor && info.created > anchor;
+                          info.first_time > anchor + skew && info.created > anchor;
   if (!is_short && !is_younger) co_return info;
   if (!is_younger && vouched_time(info).value_or(kDawn) <= anchor) {
     throw read_again("the server that answered has less of the stream than was read");
@@ -229,7 +235,11 @@ Gap Input::gap_until(const StreamInfo& info, std::string reason) const {
 // heard a quorum. Its successor stamps messages by another server's clock.
 std::optional<Nanos> Input::vouched_time(const StreamInfo& info) const {
   if (!info.quorum_silence) return std::nullopt;
-  return info.now - *info.quorum_silence - (info.spec.replicas > 1 ? settings_.clock_allowance : 0);
+  return info.now - *info.quorum_silence - allowance_for(info);
+}
+
+Nanos Input::allowance_for(const StreamInfo& info) const {
+  return info.spec.replicas > 1 ? settings_.clock_allowance : 0;
 }
 
 Task<> Input::keep_holding() {

@@ -46,6 +46,7 @@ class Input {
   void check_loss(const StreamInfo& info, std::uint64_t first_unseen);
   [[nodiscard]] Gap gap_until(const StreamInfo& info, std::string reason) const;
   [[nodiscard]] std::optional<Nanos> vouched_time(const StreamInfo& info) const;
+  [[nodiscard]] Nanos allowance_for(const StreamInfo& info) const;
   [[nodiscard]] Nanos next_confirmation() const;
   [[nodiscard]] std::vector<std::string> source_names() const;
 
