@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "proto/log.pb.h"
 #include "tests/simulation/checks.h"
 
 namespace recon::sim {
@@ -10,15 +11,19 @@ using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::Gt;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Lt;
 using ::testing::Not;
 using ::testing::SizeIs;
 
 // A calm cluster, to which each test does one thing. The parameter is the seed.
 class Directed : public ::testing::TestWithParam<std::uint64_t> {
  protected:
-  void TearDown() override { EXPECT_THAT(cluster.violations, IsEmpty()); }
+  void TearDown() override {
+    for (const std::string& violation : cluster.violations) ADD_FAILURE() << violation;
+  }
 
   void start(int nodes) {
     cluster.settings.rules = {plan.compile()};
@@ -212,6 +217,96 @@ TEST_P(Directed, AStalledReaderMakesNoFalseBreak) {
   cluster.network.stall_readers("node-0", "B", 10 * kSecond);
   run_traffic(5 * kSecond);
   world.run_for(5 * kSecond);
+  finish(world.now());
+}
+
+// The new leader says that the stream has grown, and then the old one that nothing of ours is new.
+TEST_P(Directed, AMoveToADeposedLeaderBetweenTwoRequestsLosesNothing) {
+  jetstream.clustered = true;
+  start(1);
+  Link& link = cluster.nodes[0].process->link();
+  for (int round = 0; round < 100; ++round) {
+    const std::string key = producers.new_key();
+    cluster.network.stall_readers("node-0", "B", kSecond);
+    jetstream.elect_leaders(0);
+    producers.send(1, {key});
+    world.run_for(kMicrosecond);
+    producers.send(0, {key});
+    world.run_for(world.random.between(0, 10 * kMillisecond));
+    link.stale = true;
+    world.run_for(100 * kMillisecond);
+    link.stale = false;
+    jetstream.step_down();
+    world.run_for(3 * kSecond);
+  }
+  finish(world.now());
+}
+
+TEST_P(Directed, AStreamWhoseClockSteppedBackIsNotTakenForANewOne) {
+  jetstream.clustered = true;
+  start(1);
+  producers.send_raw("B.other", "for someone else");
+  jetstream.stream("B")->clock_offset = -cluster.settings.clock_allowance;
+  producers.send_raw("B.other", "for someone else");
+  world.run_for(5 * kSecond);
+  jetstream.elect_leaders(0);
+  run_traffic(kSecond);
+  finish(World::kStart);
+}
+
+TEST_P(Directed, AShardWhoseLogWasTrimmedUnderItsReaderLoadsAgain) {
+  plan.history = 8 * kSecond;
+  cluster.settings.snapshot_interval = kSecond;
+  cluster.network.read_ahead = 1;
+  start(2);
+  producers.plan_steady(25 * kSecond, 100 * kMillisecond);
+  world.run_for(kSecond);
+  cluster.nodes[0].process->pause(20 * kSecond);
+  world.run_for(20 * kSecond - kMillisecond);
+  cluster.crash(cluster.nodes[1]);  // so that the sleeper keeps its shards
+  cluster.settle();
+  finish(world.now());
+  EXPECT_GT(world.faults().of(Fault::kTrimmedUnderReader), 0U);
+}
+
+TEST_P(Directed, AMessageOfManyFramesSurvivesItsRouters) {
+  plan.inputs[0].csv = true;
+  plan.matched = "count";
+  jetstream.max_payload = 8192;
+  start(1);
+  std::vector<std::string> keys(450);
+  for (std::string& key : keys) key = producers.new_key();
+  producers.send(0, keys);
+  const auto& log = jetstream.accepted(cluster.names().log_stream());
+  const auto ends_within_a_message = [&] {
+    pb::Frame frame;
+    return frame.ParseFromString(log.back().message->body) && frame.cursors(0).records() > 0;
+  };
+  ASSERT_TRUE(world.run_until(ends_within_a_message, kSecond, 10 * kMicrosecond));
+  cluster.crash(cluster.nodes[0]);
+  cluster.add_node();
+  cluster.settle();
+  finish(world.now());
+}
+
+TEST_P(Directed, ARefusingOutcomeStreamHoldsTheShardBack) {
+  constexpr std::uint64_t kKeys = 4000;
+  plan.shards = 1;
+  plan.matched = "batch";
+  start(1);
+  const StreamPtr outcomes = jetstream.stream(cluster.names().outcome_stream());
+  outcomes->refuses_appends = true;
+  for (std::uint64_t i = 0; i < kKeys; ++i) {
+    const std::string key = producers.new_key();
+    for (const std::size_t source : {0, 1}) {
+      producers.send(source, {key});
+      world.run_for(kMillisecond);
+    }
+  }
+  world.run_for(5 * kSecond);
+  EXPECT_THAT(cluster.census().unpublished, AllOf(Gt(0U), Lt(kKeys / 2)));
+  EXPECT_THAT(cluster.nodes[0].probe.warnings, Contains(HasSubstr("cannot publish")));
+  outcomes->refuses_appends = false;
   finish(world.now());
 }
 

@@ -40,7 +40,7 @@ class Story {
 
  private:
   void set_the_scene() {
-    if (short_history_) plan_.history = 8 * kSecond;
+    if (short_history_) plan_.history = plan_.input_age = 8 * kSecond;
     cluster.settings.rules = {plan_.compile()};
     cluster.settings.snapshot_interval =
         short_history_ ? kSecond : random_.one_of({1, 3, 30}) * kSecond;

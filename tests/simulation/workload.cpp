@@ -30,6 +30,7 @@ RulePtr RulePlan::compile() const {
 RulePlan random_plan(Random& random) {
   RulePlan plan;
   plan.shards = static_cast<std::uint32_t>(random.between(1, 5));
+  plan.other_subjects = random.percent(60);
   plan.inputs.clear();
   for (const std::string source : {"orders", "payments", "parcels"}) {
     if (plan.inputs.size() == 2 && random.percent(60)) break;
@@ -58,8 +59,13 @@ void draw_terms(RulePlan& plan, Random& random) {
 }
 
 void Producers::create_streams(int replicas, Retention retention) {
+  std::map<std::string, std::set<std::string>> streams;
   for (const RulePlan::Input& input : plan_.inputs) {
-    cluster_.jetstream.create({input.stream, {input.stream + ".>"}, 0, replicas}, retention);
+    streams[input.stream].insert(plan_.other_subjects ? input.stream + ".>" : input.subject);
+  }
+  for (const auto& [name, subjects] : streams) {
+    cluster_.jetstream.create({name, {subjects.begin(), subjects.end()}, plan_.input_age, replicas},
+                              retention);
   }
 }
 
@@ -145,7 +151,9 @@ Nanos Producers::random_lag() {
 void Producers::send_garbage() {
   Random& random = cluster_.world.random;
   const RulePlan::Input& input = plan_.inputs[random.below(plan_.inputs.size())];
-  if (random.percent(50)) return send_raw(input.stream + ".other", "for someone else");
+  if (plan_.other_subjects && random.percent(50)) {
+    return send_raw(input.stream + ".other", "for someone else");
+  }
   send_raw(input.subject,
            random.one_of({"", "\xff\xfe not JSON", R"({"key":)", R"({"type":"unknown"})"}));
 }

@@ -24,6 +24,8 @@ struct RulePlan {
   [[nodiscard]] Nanos horizon() const { return within + std::max(expire, action_after); }
 
   std::vector<Input> inputs = {{"orders", "A", "A.orders"}, {"payments", "B", "B.payments"}};
+  bool other_subjects = true;  // the streams hold more than the rule reads
+  Nanos input_age = 0;         // how long they keep it; 0: for ever
   std::uint32_t version = 1;
   std::uint32_t shards = 4;
   Nanos within = 2 * kSecond;

@@ -181,7 +181,7 @@ void FakeJetStream::elect_leaders(Nanos allowance) {
     const Nanos offset = -world_.random.between(0, allowance);
     if (offset < stream->clock_offset) world_.count(Fault::kClockStepBack);
     stream->clock_offset = offset;
-    stream->created += 1;  // each server has its own idea of it
+    stream->created = world_.now();  // each server has its own idea of it
   }
 }
 

@@ -71,9 +71,9 @@ class Feed : public Consumer, public std::enable_shared_from_this<Feed> {
     while (batch_.size() < network_.read_ahead) {
       const MessagePtr message = store.next(filters, from);
       if (!message) break;
-      const bool is_dense = stream->spec.subjects.size() == 1 && delivered_ &&
-                            stream->spec.subjects.front() == message->subject;
-      if (is_dense && message->sequence > from) network_.world.count(Fault::kTrimmedUnderReader);
+      if (delivered_ && message->sequence > from && message->subject.ends_with(".log")) {
+        network_.world.count(Fault::kTrimmedUnderReader);
+      }
       batch_.add(
           {message->sequence, message->time, message->subject, message->headers, message->body});
       batch_.pending = store.last_sequence() - message->sequence;

@@ -25,7 +25,6 @@ class RecordingProbe final : public Probe {
   }
   void measured(const std::string& reconciliation, const Measurement& measurement) override {
     counted[reconciliation] += measurement.added;
-    latest[reconciliation] = measurement;
   }
   void gap_logged(const std::string& /*reconciliation*/, const std::string& stream) override {
     gaps.push_back(stream);
@@ -33,14 +32,12 @@ class RecordingProbe final : public Probe {
   void shard_loaded(const std::string& /*reconciliation*/, std::string_view from) override {
     ++loads[std::string(from)];
   }
-  void actor_restarted(std::string_view /*kind*/) override { ++restarts; }
+  void actor_restarted(std::string_view /*kind*/) override {}
 
   std::vector<std::string> warnings;
   std::map<std::string, Totals> counted;
-  std::map<std::string, Measurement> latest;
   std::vector<std::string> gaps;
   std::map<std::string, int> loads;
-  int restarts = 0;
 
  private:
   World& world_;

@@ -54,7 +54,7 @@ inline constexpr auto kFaultNames =
                                      "message stored during stream info",
                                      "broken reader",
                                      "lagging reader",
-                                     "messages trimmed under a reader",
+                                     "log trimmed under a reader",
                                      "stale read",
                                      "broker clock stepped back",
                                      "refused append",
