@@ -1,12 +1,15 @@
 #include "cluster/nats/pull_reader.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <mutex>
 
 #include "cluster/nats/request.h"
+#include "formats/subject.h"
 
 namespace recon {
 namespace {
@@ -35,6 +38,26 @@ std::uint64_t number_in_header(const Delivery& delivery, std::string_view name) 
   return number_in(find_header(delivery.headers, name).value_or("0"));
 }
 
+// On 2.10.27 a consumer with several filters loads a cold block of the stream again for each
+// message, and delivers a few hundred a second. So the server gets one filter that covers all of
+// ours, or none, and we drop the excess.
+std::vector<std::string> single_cover(const std::vector<std::string>& filters) {
+  if (filters.size() < 2) return filters;
+  std::vector<std::string> cover = absl::StrSplit(filters.front(), '.');
+  for (const std::string& filter : filters) {
+    const std::vector<std::string> tokens = absl::StrSplit(filter, '.');
+    const bool open_ended =
+        tokens.size() != cover.size() || tokens.back() == ">" || cover.back() == ">";
+    cover.resize(std::min(cover.size(), tokens.size()));
+    for (std::size_t i = 0; i < cover.size(); ++i) {
+      if (cover[i] != tokens[i]) cover[i] = "*";
+    }
+    if (open_ended) cover.back() = ">";
+  }
+  if (cover.front() == ">") return {};
+  return {fmt::to_string(fmt::join(cover, "."))};
+}
+
 struct Place {
   std::uint64_t stream_sequence = 0;
   std::uint64_t consumer_sequence = 0;
@@ -60,13 +83,23 @@ Place place_of(std::string_view reply) {
 class Prefetch {
  public:
   Prefetch(const ConsumerSpec& spec, Signal arrived)
-      : stream_(spec.stream), next_sequence_(spec.from), arrived_(std::move(arrived)) {}
+      : stream_(spec.stream),
+        filters_(spec.filters),
+        next_sequence_(spec.from),
+        arrived_(std::move(arrived)) {}
 
   const Signal wants_pull;
 
   void receive(const Delivery& delivery) {
     std::unique_lock lock(mutex_);
     if (!failure_.empty()) return;
+    // In a cluster the first pulls may overtake the news of the consumer. The next check repeats
+    // them.
+    if (delivery.reply.empty() && delivery.status.starts_with("503") && early_pulls_left_-- > 0) {
+      requested_bytes_ -= pull_bytes_;
+      return;
+    }
+    early_pulls_left_ = 0;
     silent_checks_ = 0;
     // A user's message may have a status line too, but the server's own have no reply subject.
     if (delivery.reply.empty()) {
@@ -135,6 +168,13 @@ class Prefetch {
     return failure_.empty() && requested_bytes_ + waiting <= (kPullsAhead - 1) * pull_bytes_;
   }
 
+  [[nodiscard]] bool is_wanted(std::string_view subject) const {
+    const auto matches = [subject](const std::string& filter) {
+      return filter_covers(filter, subject);
+    };
+    return filters_.size() < 2 || std::ranges::any_of(filters_, matches);
+  }
+
   void receive_message(const Delivery& delivery) {
     const auto size = static_cast<std::int64_t>(delivery.size);
     requested_bytes_ -= size;
@@ -147,6 +187,7 @@ class Prefetch {
     // 2.10 moves a start that is past the end down, as on a replica that lags.
     if (place.stream_sequence < next_sequence_) return;
     next_sequence_ = place.stream_sequence + 1;
+    if (!is_wanted(delivery.subject)) return;
     waiting_bytes_ = (batch_.empty() ? 0 : waiting_bytes_) + size;
     batch_.add(
         {place.stream_sequence, place.time, delivery.subject, delivery.headers, delivery.body});
@@ -174,6 +215,7 @@ class Prefetch {
   }
 
   const std::string stream_;
+  const std::vector<std::string> filters_;
   std::uint64_t next_sequence_;
   const Signal arrived_;
 
@@ -185,6 +227,7 @@ class Prefetch {
   std::int64_t requested_bytes_ = 0;
   std::int64_t waiting_bytes_ = 0;  // of the batch, unless that is empty
   int silent_checks_ = 0;
+  std::int64_t early_pulls_left_ = 2 * kPullsAhead;
 };
 
 class PullReader final : public Reader {
@@ -276,7 +319,8 @@ Task<std::unique_ptr<Reader>> open_pull_reader(Loop& loop, std::shared_ptr<Link>
     // Made first, so that a consumer that is given up on is deleted.
     auto reader = std::make_unique<PullReader>(loop, link, spec, arrived);
     const std::string subject = "$JS.API.CONSUMER.CREATE." + spec.stream + "." + spec.name;
-    const std::string request = reader_request(spec, replicas);
+    const ConsumerSpec consumer{spec.stream, spec.name, single_cover(spec.filters), spec.from};
+    const std::string request = reader_request(consumer, replicas);
     const Outgoing message{subject, {}, request};
     const Nanos timeout = kCreateTimeouts.at(attempt);
     std::optional<Reply> reply = co_await send_request(loop, *link, message, timeout);

@@ -220,6 +220,32 @@ TEST(NatsClient, PrefetchIsBoundedAndPassesTheLargestMessages) {
   }
 }
 
+TEST(NatsClient, SeveralFiltersGiveExactlyTheirMessages) {
+  const NatsServer server;
+  Client client(server.url());
+  client.create_stream();
+  for (const char* subject : {"s.a", "s.a.x", "s.b.x", "s.b.y", "s.c.x.y", "s.c.x"}) {
+    const Append message{subject, "", "", std::nullopt};
+    client.host.run(client.broker->append(message));
+  }
+  using Sequences = std::vector<std::uint64_t>;
+  const auto read = [&](const std::vector<std::string>& filters) {
+    const auto reader =
+        client.host.run(client.broker->open_reader("S", filters, 1, client.arrived));
+    Sequences sequences;
+    while (sequences.empty() || sequences.back() != 6) {
+      const MessageBatch batch = client.next_batch(*reader);
+      for (std::size_t i = 0; i < batch.size(); ++i) sequences.push_back(batch[i].sequence);
+    }
+    return sequences;
+  };
+  EXPECT_EQ(read({"s.a.x", "s.c.x"}), Sequences({2, 6}));
+  EXPECT_EQ(read({"s.a", "s.c.x"}), Sequences({1, 6}));
+  EXPECT_EQ(read({"s.b.y", "s.c.>"}), Sequences({4, 5, 6}));
+  EXPECT_EQ(read({"s.c.>", "s.a.*"}), Sequences({2, 5, 6}));
+  EXPECT_EQ(read({"t", "s.*.x"}), Sequences({2, 3, 6}));
+}
+
 TEST(NatsClient, AnIdleReaderLastsAndDeletesItsConsumer) {
   const NatsServer server;
   Client client(server.url());
