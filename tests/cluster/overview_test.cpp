@@ -1,0 +1,74 @@
+#include "cluster/overview.h"
+
+#include <gmock/gmock.h>
+
+#include "engine/totals_proto.h"
+#include "proto/heartbeat.pb.h"
+
+namespace recon {
+namespace {
+
+using Report = pb::ShardReport;
+
+// Its frame number stands in for its clock and its count of matches.
+Report report(std::uint32_t shard, Report::Phase phase, std::uint32_t frame) {
+  Totals totals;
+  totals.keys.of(Status::kMatched) = frame;
+  Report made;
+  made.set_shard(shard);
+  made.set_phase(phase);
+  made.set_frame(frame);
+  made.set_clock(frame);
+  *made.mutable_totals() = to_proto(totals);
+  return made;
+}
+
+std::string heartbeat(std::uint64_t instance, const std::vector<Report>& reports) {
+  pb::Heartbeat beat;
+  beat.set_node("node-" + std::to_string(instance));
+  beat.set_instance(instance);
+  pb::Participation& part = *beat.add_reconciliations();
+  part.set_name("shop");
+  part.set_shard_count(2);
+  for (const Report& each : reports) *part.add_shards() = each;
+  return beat.SerializeAsString();
+}
+
+TEST(Roster, CountsEachShardOnceByItsFurthestReport) {
+  Roster roster;
+  roster.hear("no heartbeat");
+  roster.hear(heartbeat(1, {report(0, Report::SERVING, 10), report(1, Report::SERVING, 20)}));
+  roster.hear(heartbeat(2, {report(0, Report::SERVING, 12), report(1, Report::LOADING, 3)}));
+  const Overview overview = roster.overview();
+  const ReconciliationOverview& shop = overview.reconciliations.at("shop");
+  EXPECT_TRUE(shop.complete());
+  EXPECT_EQ(shop.totals.keys.of(Status::kMatched), 32);
+  EXPECT_EQ(shop.clock, 12);
+  ASSERT_EQ(overview.nodes.size(), 2);
+  EXPECT_THAT(overview.nodes[1].reconciliations.at("shop").shards, ::testing::ElementsAre(0));
+}
+
+TEST(Roster, TotalsArePartialWhileAShardIsUnreportedOrCatchingUp) {
+  Roster roster;
+  roster.hear(heartbeat(1, {report(0, Report::SERVING, 10)}));
+  EXPECT_FALSE(roster.overview().reconciliations.at("shop").complete());
+  roster.hear(heartbeat(2, {report(1, Report::LOADING, 3)}));
+  EXPECT_FALSE(roster.overview().reconciliations.at("shop").complete());
+  roster.hear(heartbeat(2, {report(1, Report::SERVING, 10)}));
+  EXPECT_TRUE(roster.overview().reconciliations.at("shop").complete());
+}
+
+TEST(Roster, ANodeThatIsGoneLeavesItsFiguresButServesNothing) {
+  Roster roster;
+  const std::string beat = heartbeat(1, {report(0, Report::SERVING, 10)});
+  roster.hear(beat);
+  roster.mark_gone("node-1");
+  roster.hear(beat);
+  const Overview overview = roster.overview();
+  EXPECT_TRUE(overview.nodes.empty());
+  EXPECT_EQ(overview.reconciliations.at("shop").shards_serving, 0);
+  EXPECT_EQ(overview.reconciliations.at("shop").totals.keys.of(Status::kMatched), 10);
+}
+
+}  // namespace
+}  // namespace recon
