@@ -22,13 +22,6 @@ recon_library(recon_app app EXCLUDE "/app/main\\.cpp$" PUBLIC recon_actors CLI11
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 
 recon_executable(recon app/main.cpp LINK recon_app)
-# A weak reference in app/cli.cpp takes nothing out of an archive, so ask for each command by name.
-file(GLOB commands RELATIVE ${PROJECT_SOURCE_DIR}/app ${PROJECT_SOURCE_DIR}/app/*_command.cpp)
-foreach(command ${commands})
-  cmake_path(GET command STEM factory)
-  string(LENGTH ${factory} length)
-  target_link_options(recon PRIVATE LINKER:-u,_ZN5recon${length}${factory}Ev)
-endforeach()
 
 if(RECON_BUILD_TESTS)
   enable_testing()

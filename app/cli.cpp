@@ -19,15 +19,6 @@
 
 namespace recon {
 
-[[gnu::weak]] Command check_command();
-[[gnu::weak]] Command demo_command();
-[[gnu::weak]] Command match_command();
-[[gnu::weak]] Command remove_command();
-[[gnu::weak]] Command send_command();
-[[gnu::weak]] Command serve_command();
-[[gnu::weak]] Command status_command();
-[[gnu::weak]] Command watch_command();
-
 namespace {
 
 // What a shell reports for a program that SIGPIPE ended.
@@ -44,7 +35,7 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   for (const auto make : {demo_command, match_command, check_command, serve_command, send_command,
                           status_command, watch_command, remove_command}) {
-    if (make != nullptr) commands.push_back(make());
+    commands.push_back(make());
   }
   return commands;
 }

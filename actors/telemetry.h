@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "actors/logger.h"
+#include "cluster/probe.h"
+
+namespace recon {
+
+// Turns what a node reports into log lines and Prometheus metrics. Thread-safe.
+class Telemetry final : public Probe {
+ public:
+  static constexpr const char* kContentType = "text/plain; version=0.0.4; charset=utf-8";
+
+  explicit Telemetry(Logger logger);
+  ~Telemetry() override;
+
+  [[nodiscard]] std::string exposition() const;
+
+  void log(Severity severity, std::string_view message, const LogFields& fields) override;
+  void measured(const std::string& reconciliation, const Measurement& measurement) override;
+  void gap_logged(const std::string& reconciliation, const std::string& stream) override;
+  void shard_loaded(const std::string& reconciliation, std::string_view from) override;
+  void actor_restarted(std::string_view kind) override;
+
+ private:
+  struct Metrics;
+  Logger logger_;
+  std::unique_ptr<Metrics> metrics_;
+};
+
+}  // namespace recon

@@ -1,0 +1,211 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <thread>
+
+#include "actors/actor_runtime.h"
+#include "actors/telemetry.h"
+#include "app/command.h"
+#include "app/embedded_nats.h"
+#include "app/http_server.h"
+#include "app/interruption.h"
+#include "app/parallel.h"
+#include "app/terminal.h"
+#include "cluster/blocking_loop.h"
+#include "cluster/nats/nats_client.h"
+#include "cluster/node.h"
+#include "cluster/supervised.h"
+#include "formats/decoder.h"
+#include "formats/rule_file.h"
+#include "persistence/lmdb_disk.h"
+
+namespace recon {
+namespace {
+
+constexpr int kDefaultNatsPort = 4222;
+constexpr std::chrono::milliseconds kWatchPeriod{20};
+
+struct ServeOptions {
+  std::string config;
+  std::string nats;
+  std::string nats_port;
+  std::string node;
+  std::string data = "recon-data";
+  std::string http = "127.0.0.1:8640";
+  std::string snapshot_interval;
+  std::string clock_allowance;
+  std::string log_format;
+  std::string log_level = "info";
+  bool create_streams = false;
+};
+
+Nanos duration_option(std::string_view flag, const std::string& text, Nanos unset) {
+  if (text.empty()) return unset;
+  const auto duration = parse_duration(text);
+  if (!duration) {
+    throw Error(fmt::format(R"({} "{}" is no duration; write it as 500ms or 30s)", flag, text));
+  }
+  return *duration;
+}
+
+std::optional<int> port_option(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  std::uint16_t port = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    throw Error(fmt::format(R"(--nats-port "{}" is no port; give a number up to 65535)", text));
+  }
+  return port;
+}
+
+std::string node_name(const std::string& given) {
+  std::array<char, 256> host{};
+  if (given.empty() && ::gethostname(host.data(), host.size() - 1) != 0) return "recon";
+  std::string name = given.empty() ? host.data() : given;
+  if (name.size() > host.size() || printable(name) != name) {
+    throw Error("--node must be printable text of at most 256 bytes");
+  }
+  return name;
+}
+
+// Otherwise a variable that is not set would show only on the node that becomes the router.
+void require_environment(const RulePtr& rule) {
+  for (std::uint32_t source = 0; source < rule->sources.size(); ++source) {
+    const MessageDecoder decoder(rule, source);
+    for (const std::string& subject : rule->sources[source].subjects) expand_environment(subject);
+  }
+}
+
+NodeSettings node_settings(const ServeOptions& options) {
+  NodeSettings settings;
+  settings.name = node_name(options.node);
+  settings.rules = load_rule_file(options.config, RuleUse::kServe);
+  for (const RulePtr& rule : settings.rules) require_environment(rule);
+  settings.create_streams = options.create_streams || options.nats.empty();
+  settings.snapshot_interval =
+      duration_option("--snapshot-interval", options.snapshot_interval, settings.snapshot_interval);
+  settings.clock_allowance =
+      duration_option("--clock-allowance", options.clock_allowance, settings.clock_allowance);
+  return settings;
+}
+
+Logger make_logger(const ServeOptions& options, const std::string& node) {
+  const auto level = parse_severity(options.log_level);
+  if (!level) throw Error("--log-level must be debug, info, warning or error");
+  const std::string& format = options.log_format;
+  if (!format.empty() && format != "text" && format != "json") {
+    throw Error("--log-format must be text or json");
+  }
+  const bool is_text = format.empty() ? is_terminal(stderr) : format == "text";
+  return {node, is_text ? LogFormat::kText : LogFormat::kJson, *level};
+}
+
+HttpServer::Routes routes(const Telemetry& telemetry, const NodeControl& control) {
+  const auto readiness = [&control] {
+    const std::vector<std::string> reasons = control.state.get().not_ready;
+    if (reasons.empty()) return HttpResponse{.body = "ready\n"};
+    return HttpResponse{.status = 503, .body = fmt::format("{}\n", fmt::join(reasons, "\n"))};
+  };
+  const auto metrics = [&telemetry] {
+    return HttpResponse{.content_type = Telemetry::kContentType, .body = telemetry.exposition()};
+  };
+  return {{"/healthz", [] { return HttpResponse{.body = "ok\n"}; }},
+          {"/readyz", readiness},
+          {"/metrics", metrics}};
+}
+
+std::unique_ptr<EmbeddedNats> start_own_nats(const std::filesystem::path& folder,
+                                             std::optional<int> port, const OnWarning& warn) {
+  if (port) return std::make_unique<EmbeddedNats>(folder, *port, warn);
+  try {
+    return std::make_unique<EmbeddedNats>(folder, kDefaultNatsPort, warn);
+  } catch (const Error& error) {
+    auto server = std::make_unique<EmbeddedNats>(folder, 0, warn);
+    warn(fmt::format("port {} is in use, so other commands need --nats {}", kDefaultNatsPort,
+                     server->url()));
+    return server;
+  }
+}
+
+// Returns when the node has ended, with the reason if it was not asked to.
+std::string supervise_node(Runtime& runtime, const NodeSettings& settings,
+                           const std::shared_ptr<NodeControl>& control) {
+  Supervised node(runtime, "node", ActorRuntime::kNodeActor, [settings, control](Context& context) {
+    return run_node(context, settings, control);
+  });
+  for (;; std::this_thread::sleep_for(kWatchPeriod)) {
+    const NodeState state = control->state.get();
+    if (state.ended) return state.fatal;
+    if (interrupted()) control->leave.raise();
+    if (node.check(BlockingLoop::now())) control->state.set({});
+  }
+}
+
+int run_serve(const ServeOptions& options) {
+  NodeSettings settings = node_settings(options);
+  const std::optional<int> nats_port = port_option(options.nats_port);
+  if (nats_port && !options.nats.empty()) {
+    throw Error("--nats-port is for the node's own NATS server, which --nats or NATS_URL replaces");
+  }
+  Telemetry telemetry(make_logger(options, settings.name));
+  const OnWarning warn = [&telemetry](const std::string& text) {
+    telemetry.log(Severity::kWarning, text, {});
+  };
+  catch_interruptions();
+
+  const DataFolder folder(options.data);
+  const auto disk = open_lmdb_disk(folder, warn);  // it forks, so it comes before any thread
+  const auto control = std::make_shared<NodeControl>();
+  const HttpServer http(options.http, routes(telemetry, *control));
+  settings.http_address = http.address();
+  const auto own_nats =
+      options.nats.empty() ? start_own_nats(folder.path() / "nats", nats_port, warn) : nullptr;
+  const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
+
+  LogFields facts = {
+      {"version", RECON_VERSION}, {"http", http.address()}, {"data", folder.path().string()}};
+  if (own_nats) facts.emplace_back("nats", own_nats->url());
+  telemetry.log(Severity::kInfo, "started", facts);
+  ActorRuntime runtime(
+      usable_cores(), [&nats](Loop& loop) { return nats.broker(loop); }, *disk, telemetry);
+  const std::string fatal = supervise_node(runtime, settings, control);
+  if (!fatal.empty()) throw Error(fatal);
+  telemetry.log(Severity::kInfo, "stopped", {});
+  return kExitFine;
+}
+
+}  // namespace
+
+Command serve_command() {
+  const auto own = std::make_shared<ServeOptions>();
+  return {
+      "serve",
+      "Run one node; nodes on the same NATS form a cluster",
+      "recon serve -c recon.yaml\n"
+      "recon serve -c recon.yaml --nats nats://nats:4222 --node a --data /var/lib/recon",
+      {{.names = "-c,--config",
+        .value = &own->config,
+        .help = "The rule file",
+        .value_name = "RULES",
+        .required = true},
+       {"--nats", &own->nats, "NATS servers, comma-separated; without, it runs its own", "URLS",
+        "NATS_URL"},
+       {"--node", &own->node, "This node's name (the host's name)", "NAME"},
+       {"--data", &own->data, "A folder on a local disk, for this node alone (recon-data)", "DIR"},
+       {"--http", &own->http, "For health and metrics (127.0.0.1:8640)", "HOST:PORT"},
+       {"--create-streams", &own->create_streams, "Create a stream for subjects that have none"},
+       {"--nats-port", &own->nats_port, "Of its own NATS server (4222, or else a free one)",
+        "PORT"},
+       {"--snapshot-interval", &own->snapshot_interval,
+        "How often a shard that has changed stores a snapshot (30s)", "DURATION"},
+       {"--clock-allowance", &own->clock_allowance,
+        "How far the NATS servers' clocks may differ (250ms)", "DURATION"},
+       {"--log-format", &own->log_format, "text or json (text on a terminal)", "FORMAT"},
+       {"--log-level", &own->log_level, "debug, info, warning or error (info)", "LEVEL"}},
+      [own] { return run_serve(*own); }};
+}
+
+}  // namespace recon
