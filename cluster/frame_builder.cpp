@@ -2,7 +2,26 @@
 
 #include <algorithm>
 
+#include "engine/record_proto.h"
+
 namespace recon {
+namespace {
+
+// What stands in for a record that is `excess` bytes too large for a frame.
+Rejected cut_to_fit(const RecordView& record, std::size_t excess, Rejected otherwise) {
+  constexpr std::size_t kTruncatedMarkBytes = 2;
+  Rejected rejected = std::move(otherwise);
+  pb::RejectedRecord stored;
+  if (record.kind == RecordKind::kRejected && stored.ParseFromString(std::string(record.payload))) {
+    rejected = from_proto(stored);
+    const std::size_t size = rejected.payload.size();
+    rejected.payload.resize(size - std::min(size, excess + kTruncatedMarkBytes));
+  }
+  rejected.truncated = true;
+  return rejected;
+}
+
+}  // namespace
 
 FrameBuilder::FrameBuilder(RulePtr rule)
     : rule_(std::move(rule)), sections_(rule_->shards), filtered_(rule_->sources.size()) {}
@@ -17,9 +36,11 @@ bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view reco
   if (record.size() <= room_) {
     sections_[entry.shard].raw(record);
   } else {
-    write_rejected(sections_[entry.shard], first_record(record).time,
-                   rule_->sources[entry.source].name, origin,
-                   "what is kept of this message does not fit the NATS server's max_payload", "");
+    const RecordView view = first_record(record);
+    Rejected too_large{rule_->sources[entry.source].name, origin,
+                       "what is kept of this message does not fit the NATS server's max_payload"};
+    write_rejected(sections_[entry.shard], view.time,
+                   cut_to_fit(view, record.size() - room_, std::move(too_large)));
   }
   return true;
 }

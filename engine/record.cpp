@@ -41,13 +41,22 @@ void write_event(ByteWriter& out, Nanos time, const Event& event) {
 
 void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
                     std::string_view reason, std::string_view payload) {
+  write_rejected(out, time,
+                 {.source = std::string(source),
+                  .origin = origin,
+                  .reason = std::string(utf8_prefix(reason, kMaxReasonBytes)),
+                  .payload = std::string(payload.substr(0, kMaxShownPayloadBytes)),
+                  .truncated = payload.size() > kMaxShownPayloadBytes});
+}
+
+void write_rejected(ByteWriter& out, Nanos time, const Rejected& rejected) {
   pb::RejectedRecord record;
-  record.set_source(std::string(source));
-  record.set_place(origin.place);
-  record.set_position(origin.position);
-  record.set_reason(std::string(utf8_prefix(reason, kMaxReasonBytes)));
-  record.set_payload(std::string(payload.substr(0, kMaxShownPayloadBytes)));
-  record.set_truncated(payload.size() > kMaxShownPayloadBytes);
+  record.set_source(rejected.source);
+  record.set_place(rejected.origin.place);
+  record.set_position(rejected.origin.position);
+  record.set_reason(rejected.reason);
+  record.set_payload(rejected.payload);
+  record.set_truncated(rejected.truncated);
   write_message(out, time, RecordKind::kRejected, record);
 }
 

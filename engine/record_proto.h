@@ -9,4 +9,7 @@ pb::GapRecord to_proto(const Gap& gap);
 Gap from_proto(const pb::GapRecord& stored);
 Rejected from_proto(const pb::RejectedRecord& stored);
 
+// Appends a record whose reason and payload have been cut to size already.
+void write_rejected(ByteWriter& out, Nanos time, const Rejected& rejected);
+
 }  // namespace recon
