@@ -1,0 +1,170 @@
+#include "proto/log.pb.h"
+#include "tests/simulation/directed.h"
+
+namespace recon::sim {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+class Inputs : public Directed {
+ protected:
+  std::vector<std::string> gaps_counted() {
+    std::vector<std::string> streams;
+    for (const Node& node : cluster.nodes) {
+      streams.insert(streams.end(), node.probe.gaps.begin(), node.probe.gaps.end());
+    }
+    return streams;
+  }
+
+  // The order is read, and then its payment is stored and lost while no node runs.
+  void expect_one_gap(const std::function<void()>& lose_payments) {
+    plan.within = 5 * kSecond;
+    start(2);
+    producers.send(1, {"early"});
+    producers.send(0, {"early", "victim"});
+    world.run_for(kSecond);
+    for (Node* node : cluster.running()) cluster.crash(*node);
+    producers.send(1, {"victim"});
+    world.run_for(kSecond);
+    lose_payments();
+    for (Node& node : cluster.nodes) cluster.start(node);
+    cluster.settle();
+    world.run_for(3 * plan.within);
+    producers.send(0, {"unpaid", "later"});
+    producers.send(1, {"later"});
+    drain();
+
+    EXPECT_THAT(published("notice.gap"), ElementsAre(HasSubstr(R"("sources":["payments"])")));
+    EXPECT_THAT(gaps_counted(), ElementsAre("B"));
+    const auto uncertain = HasSubstr(R"("uncertain":true)");
+    EXPECT_THAT(published("break.missing"),
+                ElementsAre(AllOf(HasSubstr("victim"), uncertain),
+                            AllOf(HasSubstr("unpaid"), Not(uncertain))));
+    EXPECT_THAT(published("settled.matched"), Contains(HasSubstr(R"("key":"later")")));
+    check_history(cluster);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Inputs, ::testing::Values(1, 2, 3));
+
+TEST_P(Inputs, AStalledReaderMakesNoFalseBreak) {
+  start(1);
+  cluster.network.stall_readers("node-0", "B", 10 * kSecond);
+  run_traffic(5 * kSecond);
+  world.run_for(5 * kSecond);
+  finish(world.now());
+}
+
+// The new leader says that the stream has grown, and then the old one that nothing of ours is new.
+TEST_P(Inputs, AMoveToADeposedLeaderBetweenTwoRequestsLosesNothing) {
+  jetstream.clustered = true;
+  start(1);
+  Link& link = cluster.nodes[0].process->link();
+  for (int round = 0; round < 100; ++round) {
+    const std::string key = producers.new_key();
+    cluster.network.stall_readers("node-0", "B", kSecond);
+    jetstream.elect_leaders(0);
+    producers.send(1, {key});
+    world.run_for(kMicrosecond);
+    producers.send(0, {key});
+    world.run_for(world.random.between(0, 10 * kMillisecond));
+    link.stale = true;
+    world.run_for(100 * kMillisecond);
+    link.stale = false;
+    jetstream.step_down();
+    world.run_for(3 * kSecond);
+  }
+  finish(world.now());
+}
+
+TEST_P(Inputs, AStreamWhoseClockSteppedBackIsNotTakenForANewOne) {
+  jetstream.clustered = true;
+  start(1);
+  producers.send_raw("B.other", "for someone else");
+  jetstream.stream("B")->clock_offset = -cluster.settings.clock_allowance;
+  producers.send_raw("B.other", "for someone else");
+  world.run_for(5 * kSecond);
+  jetstream.elect_leaders(0);
+  run_traffic(kSecond);
+  finish(World::kStart);
+}
+
+TEST_P(Inputs, AMessageOfManyFramesSurvivesItsRouters) {
+  plan.inputs[0].csv = true;
+  plan.matched = "count";
+  jetstream.max_payload = 8192;
+  start(1);
+  std::vector<std::string> keys(450);
+  for (std::string& key : keys) key = producers.new_key();
+  producers.send(0, keys);
+  const auto& log = jetstream.accepted(cluster.names().log_stream());
+  const auto ends_within_a_message = [&] {
+    pb::Frame frame;
+    return frame.ParseFromString(log.back().message->body) && frame.cursors(0).records() > 0;
+  };
+  ASSERT_TRUE(world.run_until(ends_within_a_message, kSecond, 10 * kMicrosecond));
+  cluster.crash(cluster.nodes[0]);
+  cluster.add_node();
+  cluster.settle();
+  finish(world.now());
+}
+
+TEST_P(Inputs, LossAtTheHeadGivesOneGapNotice) {
+  expect_one_gap(
+      [&] { jetstream.purge("B", "", jetstream.stream("B")->store.last_sequence() + 1); });
+}
+
+TEST_P(Inputs, ARecreatedInputGivesOneGapNotice) {
+  expect_one_gap([&] {
+    jetstream.remove("B");
+    producers.create_streams();
+  });
+}
+
+TEST_P(Inputs, AnInputRecreatedAndFilledPastTheCursorGivesOneGapNotice) {
+  expect_one_gap([&] {
+    jetstream.remove("B");
+    producers.create_streams();
+    for (int i = 0; i < 5; ++i) producers.send_raw("B.other", "for someone else");
+  });
+}
+
+TEST_P(Inputs, AQuietSourceInABusyTrimmedStreamShowsNoGap) {
+  jetstream.create({"B", {"B.>"}, 10 * kSecond});
+  start(2);
+  run_traffic(kSecond);
+  for (Nanos offset = 0; offset < 2 * kMinute; offset += 50 * kMillisecond) {
+    world.after(offset, [this] { producers.send_raw("B.other", "for someone else"); });
+  }
+  world.run_for(90 * kSecond);
+  cluster.crash(node_named(cluster.census().routers.at(0)));  // the next has only the log's cursor
+  world.run_for(20 * kSecond);
+  run_traffic(kSecond);
+  finish(World::kStart);
+  EXPECT_THAT(published("notice.gap"), IsEmpty());
+  EXPECT_THAT(gaps_counted(), IsEmpty());
+}
+
+TEST_P(Inputs, AClockThatStepsBackWithinTheAllowanceChangesNoVerdict) {
+  jetstream.clustered = true;
+  start(1);
+  // Other traffic keeps the leader hearing its followers, so that only the allowance is left.
+  for (Nanos offset = 0; offset < 10 * kSecond; offset += 10 * kMillisecond) {
+    world.after(offset, [this] { producers.send_raw("B.other", "for someone else"); });
+  }
+  for (int round = 0; round < 20; ++round) {
+    producers.plan_steady(500 * kMillisecond, 100 * kMillisecond);
+    world.run_for(500 * kMillisecond);
+    jetstream.elect_leaders(cluster.settings.clock_allowance);
+    jetstream.step_down();
+  }
+  finish(World::kStart);
+}
+
+}  // namespace
+}  // namespace recon::sim
