@@ -58,7 +58,8 @@ PipedChild::~PipedChild() {
 std::optional<std::string> PipedChild::read_line(std::chrono::milliseconds timeout) {
   while (unread_.find('\n') == std::string::npos) {
     pollfd ready{.fd = output_.get(), .events = POLLIN, .revents = 0};
-    if (ended() || poll(&ready, 1, static_cast<int>(timeout.count())) <= 0) return std::nullopt;
+    const int wait_ms = static_cast<int>(timeout.count());
+    if (ended() || TEMP_FAILURE_RETRY(poll(&ready, 1, wait_ms)) <= 0) return std::nullopt;
     std::array<char, 4096> buffer{};
     const ssize_t size = TEMP_FAILURE_RETRY(read(output_.get(), buffer.data(), buffer.size()));
     if (size > 0) {
