@@ -23,8 +23,8 @@ constexpr Nanos kCountPatience = 5 * kSecond;
 constexpr Nanos kPlainTotalsInterval = 5 * kSecond;
 
 constexpr const char* kIntroduction = R"(
-A shop publishes orders and payments. Each order must be paid within 5 s, in the
-right amount and currency. Most are, and are only counted; the rest appear below.
+A shop publishes orders and payments. Each order must be paid within 5 s, in
+the right amount and currency. Most are, and are just counted; the rest follow.
 
 To try in another terminal:
   export NATS_URL={url} PATH={path}:$PATH
@@ -105,6 +105,7 @@ class Demo {
       if (!screen_.has_footer() && elapsed >= next_totals) {
         next_totals = elapsed + kPlainTotalsInterval;
         narrate("Keys so far: " + counts_text(totals().keys));
+        narrate("Events so far: " + counts_text(totals().all_events()));
       }
       screen_.draw(footer());
     }
@@ -134,21 +135,25 @@ class Demo {
   }
 
   void observe() {
+    const std::size_t width = screen_.has_footer() ? terminal_width(stdout) : OutcomeLine::kWidest;
     for (const std::string& body : feed_.next(kTick)) {
       OutcomeLine line = outcome_line(body);
       line.time = time_of_day(line.time);
-      if (!line.routine) screen_.add_line(line.render(screen_.colour()));
+      if (!line.routine) screen_.add_line(line.render(screen_.colour(), width));
     }
     listen_to_nodes();
   }
 
-  // The shop has closed. The nodes get a moment to count its last events.
+  // The nodes get a moment to count the last events, which may include the user's own.
   void summarise() {
+    const std::string input = Names{kDemoName}.created_input_stream();
+    const std::uint64_t stored =
+        client_.persist([&] { return client_.broker().stream_info(input); }).messages;
     const Nanos deadline = BlockingLoop::now() + kCountPatience;
-    while (sum_of(totals().all_events()) < sent_ && BlockingLoop::now() < deadline) observe();
+    while (sum_of(totals().all_events()) < stored && BlockingLoop::now() < deadline) observe();
     const EventCounts events = totals().all_events();
-    screen_.add_line(fmt::format("\nThe shop sent {} events, and the cluster counted {}.",
-                                 with_thousands(sent_), with_thousands(sum_of(events))));
+    screen_.add_line(fmt::format("\nNATS stored {} events, and the cluster accounted for {}.",
+                                 with_thousands(stored), with_thousands(sum_of(events))));
     for (const std::string& line : totals_lines()) screen_.add_line(line);
     screen_.draw({});
   }
@@ -222,7 +227,7 @@ void run_demo(const DemoSettings& settings) {
   tell(fmt::format("Starting a NATS server and {} recon node{} on this machine...", settings.nodes,
                    settings.nodes == 1 ? "" : "s"));
   Demo(settings).run();
-  tell("Everything is stopped and deleted. Next, see recon match --help or recon serve --help.");
+  tell("Everything is stopped and deleted. For your own data, see recon --help.");
 }
 
 }  // namespace recon

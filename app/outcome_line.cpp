@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "engine/text.h"
@@ -14,7 +15,7 @@ using Json = nlohmann::ordered_json;
 using Texts = std::vector<std::string>;
 
 constexpr std::size_t kShownPayloadBytes = 80;
-constexpr std::size_t kDetailWidth = 400;
+constexpr std::size_t kNarrowestDetail = 30;
 
 std::string text_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
@@ -145,14 +146,17 @@ bool OutcomeLine::has_key(const std::string& typed) const {
   return key == parts.dump();
 }
 
-std::string OutcomeLine::render(bool in_colour) const {
+std::string OutcomeLine::render(bool in_colour, std::size_t width) const {
   constexpr int kKindWidth = 10;
   std::string text =
       coloured(printable(time), Colour::kDim, in_colour) + "  " +
       coloured(fmt::format("{:<{}}", printable(kind), kKindWidth), colour, in_colour);
   if (!key.empty()) text += "  " + coloured(printable(key), Colour::kBold, in_colour);
-  if (!detail.empty()) text += "  " + shortened(printable(detail), kDetailWidth);
-  return text;
+  if (detail.empty()) return text;
+  const std::size_t used =
+      display_width(printable(time + key)) + kKindWidth + (key.empty() ? 4 : 6);
+  const std::size_t room = std::max(width, used + kNarrowestDetail) - used;
+  return text + "  " + shortened(printable(detail), room);
 }
 
 OutcomeLine outcome_line(std::string_view body) {

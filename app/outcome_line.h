@@ -14,6 +14,8 @@ namespace recon {
 std::vector<std::string> unpack_bodies(std::string_view message);
 
 struct OutcomeLine {
+  static constexpr std::size_t kWidest = 500;
+
   std::string time;  // RFC 3339, to the second
   std::string kind;  // a status, "action", "rejected", "gap" or "rule"
   Colour colour = Colour::kPlain;
@@ -23,8 +25,8 @@ struct OutcomeLine {
 
   // Whether `typed` names this key, perhaps as a JSON array with other spacing.
   [[nodiscard]] bool has_key(const std::string& typed) const;
-  // Printable, and without a line break.
-  [[nodiscard]] std::string render(bool in_colour) const;
+  // Printable, and without a line break. The detail is cut to fit `width` columns.
+  [[nodiscard]] std::string render(bool in_colour, std::size_t width = kWidest) const;
 };
 
 OutcomeLine outcome_line(std::string_view body);
