@@ -21,6 +21,9 @@ recon_library(recon_actors actors PUBLIC recon_cluster recon_caf PkgConfig::prom
 recon_library(recon_app app EXCLUDE "/app/main\\.cpp$" PUBLIC recon_actors CLI11::CLI11 recon_civetweb)
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 
+recon_share_precompiled_header(
+  recon_engine recon_formats recon_cluster recon_actors recon_app)
+
 recon_executable(recon app/main.cpp LINK recon_app)
 
 if(RECON_BUILD_TESTS)

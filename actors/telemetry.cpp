@@ -90,7 +90,7 @@ void Telemetry::measured(const std::string& reconciliation, const Measurement& m
   }
   metrics.remembered.Add(labels).Set(number(remembered));
   metrics.shards.Add(labels).Set(measurement.shards_owned);
-  metrics.routers.Add(labels).Set(measurement.is_router ? 1 : 0);
+  metrics.routers.Add(labels).Set(measurement.routers_owned);
   metrics.unpublished.Add(labels).Set(number(measurement.unpublished));
   metrics.gaps.Add(labels);
   for (const char* from : {"disk", "snapshot", "log"}) metrics.loads.Add(with("from", from));

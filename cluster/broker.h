@@ -157,6 +157,9 @@ class Broker {
   // Removes the messages below `before` that match; an empty filter matches all.
   virtual Task<> purge(std::string stream, std::string filter, std::uint64_t before) = 0;
 
+  // A message that is not there is no error.
+  virtual Task<> delete_message(std::string stream, std::uint64_t sequence) = 0;
+
   // Reads from sequence `from` on. The filters do not overlap; none means all. `arrived` is raised
   // when take() has something to give or to throw.
   virtual Task<std::unique_ptr<Reader>> open_reader(std::string stream,

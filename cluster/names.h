@@ -17,6 +17,7 @@ inline constexpr const char* kRollCallSubject = "_recon.$nodes.call";
 // The streams and subjects of one reconciliation. Its name has no capitals, so none can clash.
 struct Names {
   std::string name;
+  std::uint32_t partition = 0;
 
   [[nodiscard]] std::string outcome_stream() const { return "RECON_" + name; }
   [[nodiscard]] std::string outcomes() const { return "recon." + name + ".>"; }
@@ -25,8 +26,9 @@ struct Names {
     return "recon." + name + "." + std::string(topic) + "." + std::to_string(shard);
   }
 
-  [[nodiscard]] std::string log_stream() const { return "RECON_" + name + "_LOG"; }
-  [[nodiscard]] std::string log() const { return "_recon." + name + ".log"; }
+  // Each partition has a log, in a stream of its own so that NATS can spread them over its servers.
+  [[nodiscard]] std::string log_stream() const { return "RECON_" + name + "_LOG" + suffix("_"); }
+  [[nodiscard]] std::string log() const { return "_recon." + name + ".log" + suffix("."); }
 
   [[nodiscard]] std::string state_stream() const { return "RECON_" + name + "_STATE"; }
   [[nodiscard]] std::string rule() const { return "_recon." + name + ".rule"; }
@@ -40,7 +42,11 @@ struct Names {
   // The stream that --create-streams makes for subjects that have none.
   [[nodiscard]] std::string created_input_stream() const { return name + "_INPUT"; }
   // Names the consumers that keep an interest stream's messages.
-  [[nodiscard]] std::string holder() const { return "recon-" + name; }
+  [[nodiscard]] std::string holder() const { return "recon-" + name + suffix("-P"); }
+
+  [[nodiscard]] std::string suffix(const char* separator) const {
+    return partition == 0 ? "" : separator + std::to_string(partition);
+  }
 };
 
 }  // namespace recon

@@ -6,7 +6,7 @@
 
 #include "cluster/guarded.h"
 #include "cluster/runtime.h"
-#include "engine/rule.h"
+#include "engine/engine.h"
 
 namespace recon {
 
@@ -19,6 +19,9 @@ struct NodeSettings {
   Nanos clock_allowance = 250 * kMillisecond;
   // How often a shard that has changed stores a snapshot.
   Nanos snapshot_interval = 30 * kSecond;
+  // What the node aims to stay under, by moving keys to its disk.
+  std::size_t memory_bytes = std::size_t{1} << 30;
+  CoolingOptions cooling = {};  // but for its store
 };
 
 struct NodeState {

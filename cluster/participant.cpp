@@ -135,7 +135,7 @@ bool Participant::has_finished() const { return !shards_ || (!router_ && shards_
 void Participant::measure() {
   Measurement measurement;
   if (shards_) measurement = shards_->measure();
-  measurement.is_router = router_.has_value();
+  measurement.routers_owned = router_ ? 1 : 0;
   const RulePtr rule = is_registered() ? registration_.rule() : registration_.own_rule();
   for (const Source& source : rule->sources) measurement.added.events[source.name];
   context_.runtime.probe().measured(name_, measurement);

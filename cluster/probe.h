@@ -22,7 +22,8 @@ struct Measurement {
   std::uint32_t shards_owned = 0;
   std::optional<Nanos> oldest_clock;
   std::uint64_t unpublished = 0;
-  bool is_router = false;
+  std::uint64_t cold_keys = 0;  // of the held keys, those on disk
+  std::uint32_t routers_owned = 0;
 };
 
 // Where a node reports what happens, so that its logic knows no log or metrics library.

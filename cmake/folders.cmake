@@ -22,6 +22,23 @@ function(recon_library name folder)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC})
 endfunction()
 
+# One precompiled header serves the libraries named. It holds nothing of the project, so that no edit
+# invalidates it, and no library whose definitions differ between them.
+function(recon_share_precompiled_header)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/product_pch.cpp CONTENT "")
+  add_library(recon_pch OBJECT ${PROJECT_BINARY_DIR}/generated/product_pch.cpp)
+  target_link_libraries(recon_pch PRIVATE fmt::fmt protobuf::libprotobuf Threads::Threads)
+  target_precompile_headers(recon_pch PRIVATE
+    <algorithm> <array> <atomic> <chrono> <coroutine> <deque> <filesystem> <functional> <map>
+    <memory> <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>
+    <google/protobuf/generated_message_reflection.h> <google/protobuf/message.h>
+    <google/protobuf/repeated_field.h> <google/protobuf/extension_set.h>
+    <google/protobuf/unknown_field_set.h>)
+  foreach(library ${ARGN})
+    target_precompile_headers(${library} REUSE_FROM recon_pch)
+  endforeach()
+endfunction()
+
 # recon_executable(NAME PATTERN [EXCLUDE regex] LINK libraries...), if any file matches.
 function(recon_executable name pattern)
   cmake_parse_arguments(arg "" EXCLUDE LINK ${ARGN})

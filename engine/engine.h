@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/outcome.h"
 #include "engine/record.h"
@@ -23,12 +24,30 @@ class Listener {
   virtual void on_outcome(const Outcome& outcome) = 0;
   virtual void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
                            std::string_view place) = 0;
-  // Notices come from shard 0 alone.
+  // A gap's notice comes from its partition's first shard alone, and a rule's from shard 0.
   virtual void on_gap(std::uint64_t /*number*/, Nanos /*time*/, const Gap& /*gap*/) {}
   virtual void on_rule(std::uint64_t /*number*/, Nanos /*time*/, const Rule& /*rule*/) {}
 
   // While this is true the engine stops between records and between timers.
   [[nodiscard]] virtual bool full() const { return false; }
+};
+
+// Keeps an engine's cold keys, in segments that never change. An id is the hash of the bytes.
+class SegmentStore {
+ public:
+  virtual ~SegmentStore() = default;
+
+  virtual void put(std::uint64_t id, std::string_view bytes) = 0;
+  // False if it has been lost. The engine checks what it is given.
+  virtual bool get(std::uint64_t id, std::string& bytes) = 0;
+};
+
+struct CoolingOptions {
+  SegmentStore* store = nullptr;  // without one, every key stays in memory; outlives the engine
+  std::size_t segment_bytes = std::size_t{32} << 10;  // a key that does not fit one stays in memory
+  // How long a key must have been left alone before cool() moves it.
+  Nanos waiting_age = kMinute;
+  Nanos decided_age = 5 * kSecond;
 };
 
 struct EngineOptions {
@@ -39,6 +58,7 @@ struct EngineOptions {
   // `end_of_input` as every deadline.
   bool for_files = false;
   Nanos end_of_input = kNever;
+  CoolingOptions cooling = {};
 };
 
 // Decides the keys of one shard. It has no clock, I/O or randomness: what it reports depends only
@@ -64,8 +84,18 @@ class Engine {
   // Ends the input: fires what is due before `end_of_input`, then every deadline and action.
   void finish(Listener& listener);
 
-  // Only between calls that left nothing over.
+  // Above this much memory, the keys that were left alone longest go to the segment store. Where a
+  // key is never shows in what the engine reports.
+  void set_memory_limit(std::size_t bytes);
+  // Moves the keys that have grown old by `clock` to the segment store, if they fill some segments,
+  // and rewrites segments that are mostly dead. Only between calls that left nothing over.
+  void cool(Nanos clock);
+
+  // Only between calls that left nothing over. It holds the keys in memory, and refers to the
+  // segments, which the store must keep for as long as the snapshot may be restored.
   [[nodiscard]] std::string snapshot() const;
+  [[nodiscard]] std::vector<std::uint64_t> segment_ids() const;
+  [[nodiscard]] std::uint64_t cold_keys() const;
 
   [[nodiscard]] RulePtr rule() const;  // the latest, or null before the first
   [[nodiscard]] Totals totals() const;

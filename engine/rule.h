@@ -101,6 +101,7 @@ struct Rule {
   MatchedMode matched = MatchedMode::kEach;
   Start start;
   std::uint32_t shards = 32;
+  std::uint32_t partitions = 1;  // divides `shards`; a shard is in partition shard % partitions
   int replicas = 0;  // 0: three on a NATS cluster, else one
   std::vector<Source> sources;
   std::vector<Comparison> comparisons;

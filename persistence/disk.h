@@ -28,9 +28,19 @@ class Disk {
   virtual ~Disk() = default;
 
   virtual void append(const ShardName& shard, std::string entry) = 0;
-  // Replaces all that is held of the shard.
-  virtual void save_snapshot(const ShardName& shard, std::string snapshot) = 0;
+  // Replaces the shard's snapshot and journal, and removes the segments put so far that are not
+  // among `segments`.
+  virtual void save_snapshot(const ShardName& shard, std::string snapshot,
+                             std::vector<std::uint64_t> segments) = 0;
+  // Removes all that is held of the shard, its segments too.
   virtual void drop(const ShardName& shard) = 0;
+
+  // A segment of cold keys. Its id is hash_bytes of its bytes, which the reader checks.
+  virtual void put_segment(const ShardName& shard, std::uint64_t id, std::string bytes) = 0;
+  // Unlike the rest, this reads on the calling thread, and waits for no commit. It sees a segment
+  // as soon as it is put. False if the segment is not there or was lost.
+  virtual bool get_segment(const ShardName& shard, std::uint64_t id, std::string& bytes) = 0;
+
   // `done` runs once, on any thread.
   virtual void load(const ShardName& shard, std::function<void(StoredShard)> done) = 0;
 
