@@ -31,12 +31,13 @@ class ByteWriter {
   void overwrite(std::size_t offset, T value) {
     std::memcpy(buffer_.data() + offset, &value, sizeof value);
   }
-  void varint(std::uint64_t value) {
+  [[gnu::always_inline]] void varint(std::uint64_t value) {
+    const std::size_t size = size_;
     char* const start = room(10);
     char* end = start;
     for (; value >= 0x80; value >>= 7) *end++ = static_cast<char>(value | 0x80);
     *end++ = static_cast<char>(value);
-    size_ += static_cast<std::size_t>(end - start);
+    size_ = size + static_cast<std::size_t>(end - start);
   }
   void raw(std::string_view bytes) {
     if (bytes.empty()) return;
@@ -51,10 +52,11 @@ class ByteWriter {
  private:
   char* room(std::size_t bytes) {
     if (buffer_.size() - size_ < bytes) [[unlikely]] {
-      buffer_.resize(2 * buffer_.size() + bytes);
+      grow(bytes);
     }
     return buffer_.data() + size_;
   }
+  void grow(std::size_t bytes);
 
   std::string buffer_;
   std::size_t size_ = 0;
@@ -74,9 +76,11 @@ class ByteReader {
     std::memcpy(&value, raw(sizeof value).data(), sizeof value);
     return value;
   }
-  std::uint64_t varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+  [[gnu::always_inline]] std::uint64_t varint() {
+    std::uint64_t value = fixed<std::uint8_t>();
+    if (value < 0x80) return value;
+    value &= 0x7f;
+    for (int shift = 7; shift < 64; shift += 7) {
       const auto byte = fixed<std::uint8_t>();
       value |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
       if (byte < 0x80) return value;
@@ -91,7 +95,7 @@ class ByteReader {
     rest_.remove_prefix(size);
     return bytes;
   }
-  std::string_view sized() { return raw(varint()); }
+  [[gnu::always_inline]] std::string_view sized() { return raw(varint()); }
 
   [[noreturn]] static void fail();
 
