@@ -35,6 +35,8 @@ struct Telemetry::Metrics {
   Gauges& open_keys = gauges("recon_open_keys", "Keys that are not settled, by status.");
   Gauges& remembered =
       gauges("recon_remembered_keys", "Settled keys that have not been forgotten yet.");
+  Gauges& cold =
+      gauges("recon_cold_keys", "Keys, open or remembered, that are on disk and not in memory.");
   Gauges& shards = gauges("recon_shards_owned", "Shards that this node serves.");
   Gauges& routers = gauges("recon_routers_owned", "1 if this node runs the router.");
   Gauges& unpublished =
@@ -89,6 +91,7 @@ void Telemetry::measured(const std::string& reconciliation, const Measurement& m
     }
   }
   metrics.remembered.Add(labels).Set(number(remembered));
+  metrics.cold.Add(labels).Set(number(measurement.cold_keys));
   metrics.shards.Add(labels).Set(measurement.shards_owned);
   metrics.routers.Add(labels).Set(measurement.routers_owned);
   metrics.unpublished.Add(labels).Set(number(measurement.unpublished));

@@ -12,6 +12,7 @@
 #include "app/embedded_nats.h"
 #include "app/http_server.h"
 #include "app/interruption.h"
+#include "app/memory_size.h"
 #include "app/parallel.h"
 #include "app/terminal.h"
 #include "cluster/blocking_loop.h"
@@ -35,6 +36,7 @@ struct ServeOptions {
   std::string node;
   std::string data = "recon-data";
   std::string http = "127.0.0.1:8640";
+  std::string memory;
   std::string snapshot_interval;
   std::string clock_allowance;
   std::string log_format;
@@ -85,6 +87,8 @@ NodeSettings node_settings(const ServeOptions& options) {
   settings.rules = load_rule_file(options.config, RuleUse::kServe);
   for (const RulePtr& rule : settings.rules) require_environment(rule);
   settings.create_streams = options.create_streams || options.nats.empty();
+  settings.memory_bytes = options.memory.empty() ? std::min(settings.memory_bytes, default_memory())
+                                                 : parse_size("--memory", options.memory);
   settings.snapshot_interval =
       duration_option("--snapshot-interval", options.snapshot_interval, settings.snapshot_interval);
   settings.clock_allowance =
@@ -199,6 +203,7 @@ Command serve_command() {
        {"--create-streams", &own->create_streams, "Create a stream for subjects that have none"},
        {"--nats-port", &own->nats_port, "Of its own NATS server (4222, or else a free one)",
         "PORT"},
+       {"--memory", &own->memory, "Keys go to the disk to keep the node under this (1GiB)", "SIZE"},
        {"--snapshot-interval", &own->snapshot_interval,
         "How often a shard that has changed stores a snapshot (30s)", "DURATION"},
        {"--clock-allowance", &own->clock_allowance,

@@ -44,6 +44,7 @@ Checkpoints::Checkpoints(Context& context, Names names, std::uint32_t shard, Nan
     : context_(context),
       name_{names.name, shard},
       store_(context.broker, std::move(names), shard),
+      segments_(context.runtime.disk(), name_),
       interval_(interval),
       stored_(std::move(stored)),
       percent_of_interval_(75 + static_cast<Nanos>(context.runtime.random() % 26)),
@@ -57,7 +58,7 @@ void Checkpoints::resume(const Recovery& recovery, const Engine& engine) {
   for (const pb::JournalEntry& entry : recovery.journal) record_bytes_ += entry.records().size();
   Disk& disk = context_.runtime.disk();
   if (recovery.from == "snapshot")
-    disk.save_snapshot(name_, recovery.snapshot->SerializeAsString());
+    disk.save_snapshot(name_, recovery.snapshot->SerializeAsString(), engine.segment_ids());
   if (recovery.from == "log") disk.drop(name_);
 }
 
@@ -70,8 +71,9 @@ void Checkpoints::journal(pb::JournalEntry& entry) {
   context_.runtime.disk().append(name_, entry.SerializeAsString());
 }
 
-void Checkpoints::consider(const Engine& engine, const Outbox& outbox,
-                           const pb::LogPosition& position, bool is_last) {
+void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPosition& position,
+                           bool is_last) {
+  if (!damage_.empty()) throw Damaged(damage_);
   if (is_uploading() || position.frame() <= saved_frame_ || !engine.rule() ||
       context_.loop.now() < failed_at_ + kRetryPause) {
     return;
@@ -79,13 +81,12 @@ void Checkpoints::consider(const Engine& engine, const Outbox& outbox,
   const Mark mark{record_bytes_, outbox.published(), held_keys(engine)};
   if (is_last ? mark == saved_ : !is_due(engine, mark)) return;
 
-  std::string snapshot = make_snapshot(engine, outbox, position);
-  context_.runtime.disk().save_snapshot(name_, snapshot);
+  engine.cool(position.clock());
+  NewSnapshot snapshot{position, outbox.published(), make_snapshot(engine, outbox, position),
+                       engine.segment_ids()};
+  context_.runtime.disk().save_snapshot(name_, snapshot.bytes, snapshot.segments);
   journal_parent_ = position.id();
-  pb::Manifest manifest;
-  *manifest.mutable_position() = position;
-  manifest.set_published(outbox.published());
-  upload_ = context_.loop.start(upload(std::move(manifest), std::move(snapshot), mark));
+  upload_ = context_.loop.start(upload(std::move(snapshot), mark));
 }
 
 bool Checkpoints::is_due(const Engine& engine, const Mark& mark) const {
@@ -101,10 +102,10 @@ bool Checkpoints::is_due(const Engine& engine, const Mark& mark) const {
   return age / (is_small_change ? kSmallChangeFactor : 1) >= interval_;
 }
 
-Task<> Checkpoints::upload(pb::Manifest manifest, std::string snapshot, Mark mark) {
-  const std::uint64_t frame = manifest.position().frame();
+Task<> Checkpoints::upload(NewSnapshot snapshot, Mark mark) {
+  const std::uint64_t frame = snapshot.position.frame();
   try {
-    co_await store_.store(std::move(manifest), std::move(snapshot));
+    co_await store_.store(std::move(snapshot), segments_);
     saved_ = mark;
     saved_frame_ = frame;
     saved_at_ = context_.loop.now();
@@ -114,6 +115,8 @@ Task<> Checkpoints::upload(pb::Manifest manifest, std::string snapshot, Mark mar
     if (error.kind() != BrokerError::Kind::kConflict) {
       problem_ = std::string("cannot store a snapshot: ") + error.what();
     }
+  } catch (const Damaged& error) {
+    damage_ = error.what();
   }
   stored_.raise();
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "cluster/disk_segments.h"
 #include "cluster/outbox.h"
 #include "cluster/recovery.h"
 #include "cluster/snapshot_store.h"
@@ -21,8 +22,8 @@ class Checkpoints {
   void journal(pb::JournalEntry& entry);
 
   // Takes a snapshot if one is due; `is_last` if the shard is about to stop. The engine must have
-  // applied everything up to `position`.
-  void consider(const Engine& engine, const Outbox& outbox, const pb::LogPosition& position,
+  // applied everything up to `position`. Throws Damaged once an upload has missed a segment.
+  void consider(Engine& engine, const Outbox& outbox, const pb::LogPosition& position,
                 bool is_last);
 
   [[nodiscard]] bool is_uploading() const { return upload_.running(); }
@@ -38,11 +39,12 @@ class Checkpoints {
   };
 
   [[nodiscard]] bool is_due(const Engine& engine, const Mark& mark) const;
-  Task<> upload(pb::Manifest manifest, std::string snapshot, Mark mark);
+  Task<> upload(NewSnapshot snapshot, Mark mark);
 
   Context& context_;
   ShardName name_;
   SnapshotStore store_;
+  DiskSegments segments_;
   Nanos interval_;
   Signal stored_;
   // Between 75 and 100, so that a node's shards do not all take snapshots at once.
@@ -56,6 +58,7 @@ class Checkpoints {
   Nanos saved_at_;
   Nanos failed_at_ = kDawn;
   std::string problem_;
+  std::string damage_;
   Job upload_;
 };
 

@@ -1,5 +1,6 @@
 #include "cluster/recovery.h"
 
+#include "cluster/disk_segments.h"
 #include "cluster/log_writer.h"
 #include "cluster/snapshot_store.h"
 #include "engine/stored.h"
@@ -66,16 +67,36 @@ class Recoverer {
   Task<std::optional<Recovery>> from_snapshot(pb::Manifest manifest) {
     const bool is_usable = co_await log_continues(manifest.position());
     if (!is_usable) co_return std::nullopt;
+    std::string damage;
     try {
       const std::string bytes = co_await store_.fetch(manifest);
       Recovery recovery;
       recovery.from = "snapshot";
       recovery.snapshot = parse_stored<pb::ShardSnapshot>(bytes, "a stored snapshot");
+      co_await fetch_segments(manifest);
       co_return recovery;
     } catch (const Damaged& error) {
-      warn("a stored snapshot cannot be used", error.what());
+      damage = error.what();
     }
+    const StoredManifest newest = co_await store_.newest();
+    if (newest.manifest.older_position().frame() > manifest.position().frame()) {
+      throw BrokerError(BrokerError::Kind::kUnavailable,
+                        "a snapshot was replaced while it was read");
+    }
+    warn("a stored snapshot cannot be used", damage);
     co_return std::nullopt;
+  }
+
+  // Those that an earlier attempt or an earlier time here left on the disk are not fetched again.
+  Task<> fetch_segments(const pb::Manifest& manifest) {
+    DiskSegments local(context_.runtime.disk(), {names_.name, shard_});
+    std::string bytes;
+    for (const pb::Chunk& segment : manifest.segments()) {
+      if (local.get(segment.checksum(), bytes) && hash_bytes(bytes) == segment.checksum()) continue;
+      bytes = co_await store_.fetch_chunk(segment);
+      local.put(segment.checksum(), bytes);
+      co_await wait_for_disk(context_);
+    }
   }
 
   Task<Recovery> from_log(pb::Manifest newest) {

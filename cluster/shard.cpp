@@ -8,8 +8,6 @@ namespace recon {
 namespace {
 
 constexpr Nanos kRetryPause = 200 * kMillisecond;
-constexpr Nanos kDiskPause = 10 * kMillisecond;
-constexpr std::size_t kMaxQueuedDiskBytes = std::size_t{64} << 20;
 
 // A shard from one loading until it loses its place.
 class Shard {
@@ -17,6 +15,8 @@ class Shard {
   Shard(Context& context, ShardLink& link)
       : context_(context),
         link_(link),
+        memory_(*link.memory),
+        segments_(context.runtime.disk(), {link.log->names.name, link.shard}),
         engine_(options()),
         outbox_(link.shard, [this] { return engine_.rule(); }),
         publisher_(context, link.log->names, link.shard, outbox_, link.wake),
@@ -40,7 +40,8 @@ class Shard {
       serving_ = target && position_.frame() >= *target;
       report();
       if (entry) {
-        co_await pause_for_disk();
+        co_await context_.loop.sleep(0);  // the publisher's turn
+        co_await wait_for_disk(context_);
       } else {
         co_await context_.loop.wait(link_.wake);
       }
@@ -49,8 +50,13 @@ class Shard {
   }
 
  private:
-  [[nodiscard]] EngineOptions options() const {
-    return {.shard = link_.shard, .compile = compile_definition};
+  [[nodiscard]] EngineOptions options() {
+    CoolingOptions cooling = link_.cooling;
+    cooling.store = &segments_;
+    // A segment is stored as one message.
+    cooling.segment_bytes =
+        std::min(cooling.segment_bytes, context_.broker.connection().max_payload / 2);
+    return {.shard = link_.shard, .compile = compile_definition, .cooling = cooling};
   }
 
   Task<> load(bool use_disk) {
@@ -77,10 +83,12 @@ class Shard {
   Task<> apply(const pb::JournalEntry& entry) {
     for (std::string_view records = entry.records();;) {
       outbox_.set_max_payload(context_.broker.connection().max_payload);
+      engine_.set_memory_limit(memory_.key_bytes());
       records = engine_.apply(records, outbox_);
       const bool is_done = records.empty() && engine_.advance(entry.position().clock(), outbox_);
       if (!outbox_.messages().empty()) publisher_.wake();
       if (is_done) break;
+      co_await wait_for_disk(context_);
       while (outbox_.full()) {
         report();
         co_await context_.loop.wait(link_.wake);
@@ -93,14 +101,6 @@ class Shard {
   void note_progress() {
     if (const RulePtr rule = engine_.rule()) publisher_.set_history(rule->history);
     if (!recovered_ && position_.frame() >= link_.boundary) recovered_ = engine_.totals();
-  }
-
-  // Also gives the publisher its turn.
-  Task<> pause_for_disk() {
-    co_await context_.loop.sleep(0);
-    while (context_.runtime.disk().queued_bytes() > kMaxQueuedDiskBytes) {
-      co_await context_.loop.sleep(kDiskPause);
-    }
   }
 
   Task<> finish() {
@@ -117,6 +117,7 @@ class Shard {
     const std::pair progress(position_.frame(), engine_.last_number());
     const bool has_advanced = std::exchange(reported_, progress) != progress;
     const bool is_news = link_.status.with([&](ShardStatus& status) {
+      status.cold_keys = engine_.cold_keys();
       status.unpublished = outbox_.messages().size();
       status.problem = publisher_.problem().empty() ? checkpoints_.problem() : publisher_.problem();
       if (has_advanced) {
@@ -134,6 +135,8 @@ class Shard {
 
   Context& context_;
   ShardLink& link_;
+  MemoryShare::Claim memory_;
+  DiskSegments segments_;
   Engine engine_;
   Outbox outbox_;
   Publisher publisher_;

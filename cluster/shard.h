@@ -7,7 +7,8 @@
 #include <string>
 
 #include "cluster/log_reader.h"
-#include "engine/outcome.h"
+#include "cluster/memory_share.h"
+#include "engine/engine.h"
 
 namespace recon {
 
@@ -21,6 +22,7 @@ struct ShardStatus {
   // The totals at the link's boundary, or where the shard began if that was later.
   std::optional<Totals> recovered;
   StatusCounts held_keys;
+  std::uint64_t cold_keys = 0;
   std::uint64_t unpublished = 0;
   std::string problem;
   std::string fatal;  // this build cannot go on
@@ -33,6 +35,8 @@ struct ShardLink {
   Nanos snapshot_interval = 0;
   std::uint64_t boundary = 0;  // the log's last frame when this node began: the end of old work
   Signal wake_node;
+  CoolingOptions cooling;
+  std::shared_ptr<MemoryShare> memory;
 
   // Set it and raise `wake` to have the shard publish what it holds and store a snapshot.
   std::atomic<bool> finish = false;

@@ -86,6 +86,8 @@ void ShardHost::start(std::uint32_t shard) {
   link->snapshot_interval = settings_.snapshot_interval;
   link->boundary = settings_.first_frame;
   link->wake_node = settings_.wake_node;
+  link->cooling = settings_.cooling;
+  link->memory = settings_.memory;
   Worker& worker = workers_[shard];
   worker.link = link;
   worker.actor = std::make_unique<Supervised>(
@@ -145,6 +147,7 @@ Measurement ShardHost::measure() {
     count(shard, worker);
     ++measurement.shards_owned;
     measurement.held_keys += worker.status.held_keys;
+    measurement.cold_keys += worker.status.cold_keys;
     measurement.unpublished += worker.status.unpublished;
     measurement.oldest_clock =
         std::min(measurement.oldest_clock.value_or(kNever), worker.status.clock);

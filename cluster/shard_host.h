@@ -27,6 +27,8 @@ class ShardHost {
     Nanos snapshot_interval = 0;
     std::uint64_t first_frame = 0;
     Signal wake_node;
+    CoolingOptions cooling;
+    std::shared_ptr<MemoryShare> memory;  // one for the whole node
   };
   ShardHost(Context& context, Settings settings);
 

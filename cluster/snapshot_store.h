@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cluster/broker.h"
 #include "cluster/names.h"
+#include "engine/engine.h"
 #include "proto/snapshot.pb.h"
 
 namespace recon {
@@ -14,6 +16,13 @@ namespace recon {
 struct StoredManifest {
   pb::Manifest manifest;
   std::uint64_t sequence = 0;
+};
+
+struct NewSnapshot {
+  pb::LogPosition position;
+  std::uint64_t published = 0;
+  std::string bytes;
+  std::vector<std::uint64_t> segments;
 };
 
 // One shard's snapshots in the state stream, where a node with an empty disk finds them. The two
@@ -26,17 +35,26 @@ class SnapshotStore {
   Task<StoredManifest> newest() const;
   Task<StoredManifest> older_than(pb::Manifest manifest) const;
 
-  // Throws Damaged if a chunk is missing or altered.
+  // Both throw Damaged if a chunk is missing or altered.
   Task<std::string> fetch(pb::Manifest manifest) const;
+  Task<std::string> fetch_chunk(pb::Chunk chunk) const;
 
-  // `manifest` has the position and the published number. Does nothing, and returns false, if a
-  // snapshot at that frame or a later one is stored.
-  Task<bool> store(pb::Manifest manifest, std::string snapshot) const;
+  // Reads from `local` the segments that are not stored yet, and throws Damaged if one is lost.
+  // Does nothing if a snapshot at that frame or a later one is stored.
+  Task<> store(NewSnapshot snapshot, SegmentStore& local);
 
  private:
+  Task<> add_chunk(std::string bytes, pb::Chunk& entry);
+  Task<> add_segments(const NewSnapshot& snapshot, const pb::Manifest& previous,
+                      SegmentStore& local, pb::Manifest& manifest);
+  Task<> sweep(StoredManifest previous, std::uint64_t after, std::uint64_t before);
+
   Broker& broker_;
   Names names_;
   std::uint32_t shard_;
+  // Around a change of owner or a failure, abandoned chunks can lie among those of a snapshot.
+  int deep_sweeps_ = kDeepSweeps;
+  static constexpr int kDeepSweeps = 2;
 };
 
 }  // namespace recon

@@ -68,6 +68,11 @@ struct PackedEvent {
   Origin origin;
   std::string_view content;
 
+  static std::string_view key_of(std::string_view payload) {
+    ByteReader in(payload);
+    in.fixed<std::uint8_t>();
+    return in.sized();
+  }
   static PackedEvent unpack(std::string_view payload) {
     ByteReader in(payload);
     return {in.fixed<std::uint8_t>(), in.sized(), unpack_origin(in), in.rest()};

@@ -9,6 +9,7 @@
 namespace recon {
 namespace {
 
+constexpr int kRecordsAhead = 4;
 constexpr std::size_t kMaxGaps = 64;
 constexpr std::uint64_t kMaxPlaces = 1 << 20;
 
@@ -27,6 +28,17 @@ std::string_view Engine::apply(std::string_view records, Listener& listener) {
 }
 bool Engine::advance(Nanos clock, Listener& listener) { return impl_->advance(clock, listener); }
 void Engine::finish(Listener& listener) { impl_->finish(listener); }
+void Engine::set_memory_limit(std::size_t bytes) { impl_->memory_limit_ = bytes; }
+void Engine::cool(Nanos clock) { impl_->cool(clock); }
+std::uint64_t Engine::cold_keys() const { return impl_->cold_.count(); }
+
+std::vector<std::uint64_t> Engine::segment_ids() const {
+  std::vector<std::uint64_t> ids;
+  impl_->cold_.for_each_segment(
+      [&ids](std::uint64_t id, const std::string&) { ids.push_back(id); });
+  return ids;
+}
+
 std::string Engine::snapshot() const { return impl_->snapshot(); }
 
 RulePtr Engine::rule() const {
@@ -38,7 +50,7 @@ std::size_t Engine::held_bytes() const { return impl_->keys_.bytes(); }
 std::uint64_t Engine::last_number() const { return impl_->last_number_; }
 
 Nanos Engine::next_timer() const {
-  return impl_->firing_.empty() ? impl_->timers_.earliest() : impl_->firing_time_;
+  return impl_->firing_.empty() ? impl_->earliest_timer() : impl_->firing_time_;
 }
 
 Nanos Engine::next_outcome() const {
@@ -55,23 +67,38 @@ Nanos Engine::next_outcome() const {
 }
 
 std::string_view Engine::Impl::apply(std::string_view records, Listener& listener) {
+  std::string_view ahead = records;
+  // The index entry of a new key is seldom in the cache.
+  const auto prefetch_next = [&] {
+    if (ahead.empty()) return;
+    const RecordView next = first_record(ahead);
+    if (next.kind == RecordKind::kEvent) keys_.prefetch(PackedEvent::key_of(next.payload));
+    ahead.remove_prefix(next.size());
+  };
+  for (int i = 0; i < kRecordsAhead; ++i) prefetch_next();
   while (!records.empty()) {
     const RecordView record = first_record(records);
     if (!advance(record.time, listener) || listener.full()) break;
     if (record.kind == RecordKind::kEvent) {
       apply_event(record, listener);
+      relieve_memory();
     } else {
       apply_other(record, listener);
     }
     records.remove_prefix(record.size());
+    prefetch_next();
   }
   return records;
 }
 
 bool Engine::Impl::advance(Nanos clock, Listener& listener) {
-  while (!firing_.empty() || timers_.earliest() < clock) {
+  while (!firing_.empty() || earliest_timer() < clock) {
+    if (firing_.empty() && cold_.next_due() <= timers_.earliest()) {
+      cold_.take_next_due([this](std::string_view record) { warm(record); });
+      continue;
+    }
     if (firing_.empty()) {
-      firing_time_ = timers_.take_earliest(clock, firing_);
+      firing_time_ = timers_.take_earliest(std::min(clock, cold_.next_due()), firing_);
       // Slots depend on history, such as a restore, and keys do not.
       std::sort(firing_.begin(), firing_.end(),
                 [this](std::uint32_t a, std::uint32_t b) { return keys_.key(a) > keys_.key(b); });
@@ -80,6 +107,7 @@ bool Engine::Impl::advance(Nanos clock, Listener& listener) {
     if (listener.full()) return false;
     fire_timers_of(firing_.back(), firing_time_, listener);
     firing_.pop_back();
+    if (firing_.empty()) relieve_memory();
   }
   return true;
 }
@@ -92,12 +120,12 @@ void Engine::Impl::finish(Listener& listener) {
 
 void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
   ByteReader in(record.payload);
-  const bool gives_notices = options_.shard == 0 && !terms_.empty();
   switch (record.kind) {
     case RecordKind::kRule: {
       const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
+      const bool gives_notice = options_.shard == 0 && !terms_.empty();
       adopt_rule(compile(stored.semantics(), stored.definition()));
-      if (gives_notices) listener.on_rule(++last_number_, record.time, *terms_.back()->rule);
+      if (gives_notice) listener.on_rule(++last_number_, record.time, *terms_.back()->rule);
       return;
     }
     case RecordKind::kPlace: {
@@ -123,7 +151,8 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
     }
     case RecordKind::kGap: {
       Gap gap = from_proto(parse_message<pb::GapRecord>(record.payload, "a gap record"));
-      if (gives_notices) listener.on_gap(++last_number_, record.time, gap);
+      if (!terms_.empty() && options_.shard < terms_.back()->rule->partitions)
+        listener.on_gap(++last_number_, record.time, gap);
       note_gap(std::move(gap));
       return;
     }

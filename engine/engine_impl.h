@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/cold_keys.h"
 #include "engine/engine.h"
 #include "engine/intake.h"
 #include "engine/key_store.h"
@@ -11,7 +12,8 @@
 
 namespace recon {
 
-// Its parts are in engine.cpp (records), key_life.cpp (events and timers) and snapshot.cpp.
+// Its parts are in engine.cpp (records), key_life.cpp (events and timers), cooling.cpp and
+// snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {}
@@ -19,12 +21,19 @@ class Engine::Impl {
   std::string_view apply(std::string_view records, Listener& listener);
   bool advance(Nanos clock, Listener& listener);
   void finish(Listener& listener);
+  void cool(Nanos clock);
 
   [[nodiscard]] std::string snapshot() const;
   void restore(std::string_view snapshot);
 
  private:
   friend class Engine;
+
+  struct Candidate {
+    Nanos ripe = 0;  // when it will have been left alone long enough
+    Nanos due = 0;
+    std::uint32_t slot = 0;
+  };
 
   void apply_other(const RecordView& record, Listener& listener);
   void adopt_rule(RulePtr rule);
@@ -46,6 +55,18 @@ class Engine::Impl {
   [[nodiscard]] Nanos next_timer_of(const KeyHead& head) const;
   [[nodiscard]] bool gap_may_explain(const Outcome& outcome, const Rule& rule) const;
 
+  // Null if the key is neither in memory nor cold.
+  KeyState* open_key(std::string_view key);
+  void warm(std::string_view record);
+  // Only while no key is open or firing.
+  void relieve_memory();
+  [[nodiscard]] std::size_t memory_bytes() const;
+  [[nodiscard]] std::vector<Candidate> list_candidates() const;
+  void evict(const std::vector<Candidate>& chosen, std::size_t least_bytes);
+  [[nodiscard]] Nanos earliest_timer() const {
+    return std::min(timers_.earliest(), cold_.next_due());
+  }
+
   EngineOptions options_;
   AllTerms terms_;
   std::vector<std::uint64_t> keys_by_terms_;
@@ -61,6 +82,11 @@ class Engine::Impl {
   Timers timers_;
   std::vector<std::uint32_t> firing_;  // due at firing_time_ and not yet fired, the next one last
   Nanos firing_time_ = kNever;
+
+  ColdKeys cold_{options_.cooling,
+                 [this](std::string_view record) { return next_timer_of(keys_.head_of(record)); }};
+  std::size_t memory_limit_ = SIZE_MAX;
+  std::size_t unrelievable_bytes_ = 0;
 
   Intake intake_;
   ByteWriter scratch_;

@@ -12,7 +12,7 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   EventCounts& counts = counts_of(event->source);
   const auto latest = static_cast<std::uint32_t>(terms_.size() - 1);
 
-  KeyState* key = keys_.open(event->key);
+  KeyState* key = open_key(event->key);
   if (key == nullptr) {
     key = &keys_.create({.terms = latest, .first_seen = record.time, .round_start = record.time});
     count_key(key->head);

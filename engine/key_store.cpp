@@ -71,6 +71,18 @@ KeyHead KeyStore::head(std::uint32_t slot) const {
   return in.done() ? large_.at(slot).state->head : KeyHead::unpack(in);
 }
 
+KeyHead KeyStore::head_of(std::string_view record) const {
+  ByteReader in(record);
+  in.sized();
+  const KeyHead head = KeyHead::unpack(in);
+  (void)terms_of(head);
+  return head;
+}
+
+std::string_view KeyStore::packed_record(std::uint32_t slot) const {
+  return large_.contains(slot) ? std::string_view() : table_.record(slot);
+}
+
 void KeyStore::pack_all(ByteWriter& out) const {
   ByteWriter whole;
   for (std::uint32_t slot = 0; slot < table_.slot_count(); ++slot) {
@@ -87,10 +99,9 @@ void KeyStore::pack_all(ByteWriter& out) const {
 }
 
 std::uint32_t KeyStore::restore(std::string_view record) {
-  ByteReader in(record);
-  const std::string_view key = in.sized();
+  (void)head_of(record);
+  const std::string_view key = ByteReader(record).sized();
   const std::uint32_t hash = KeyTable::hash_of(key);
-  (void)terms_of(KeyHead::unpack(in));
   if (table_.find(key, hash)) ByteReader::fail();
   return table_.insert(hash, record);
 }

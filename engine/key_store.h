@@ -39,6 +39,14 @@ class KeyStore {
   [[nodiscard]] std::size_t bytes() const { return table_.record_bytes() + large_bytes_; }
   [[nodiscard]] bool empty() const { return table_.record_bytes() == 0; }
 
+  [[nodiscard]] std::size_t count() const { return table_.count(); }
+  [[nodiscard]] std::uint32_t slot_count() const { return table_.slot_count(); }
+  // Empty for a free slot and for a large key.
+  [[nodiscard]] std::string_view packed_record(std::uint32_t slot) const;
+  // Throws Damaged if the record's rule is not known.
+  [[nodiscard]] KeyHead head_of(std::string_view record) const;
+  void prefetch(std::string_view key) const { table_.prefetch(KeyTable::hash_of(key)); }
+
   // Every record, each after its length.
   void pack_all(ByteWriter& out) const;
   // Adds one of those, and returns its slot.

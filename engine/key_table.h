@@ -42,6 +42,8 @@ class KeyTable {
   [[nodiscard]] std::uint32_t slot_count() const {
     return static_cast<std::uint32_t>(slots_.size());
   }
+  void prefetch(std::uint32_t hash) const { index_.prefetch(Wanted{hash, {}}); }
+  [[nodiscard]] std::size_t count() const { return index_.size(); }
   [[nodiscard]] std::size_t record_bytes() const { return record_bytes_; }
 
  private:

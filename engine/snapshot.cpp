@@ -21,13 +21,17 @@ std::string Engine::Impl::snapshot() const {
   for (const Gap& gap : gaps_) *stored.add_gaps() = to_proto(gap);
   *stored.mutable_totals() = to_proto(totals_);
   stored.set_last_number(last_number_);
+  cold_.for_each_segment([&stored](std::uint64_t id, const std::string& dead) {
+    pb::Segment& segment = *stored.add_segments();
+    segment.set_id(id);
+    segment.set_dead(dead);
+  });
   ByteWriter keys;
   keys_.pack_all(keys);
   stored.set_keys(keys.view().data(), keys.size());
   // Past this size Protobuf would give an empty text, which must never be stored as a snapshot.
   if (stored.ByteSizeLong() > INT_MAX) {
-    throw Error(
-        "a shard holds over 2 GiB of keys: lower `remember`, set `expire` or use more shards");
+    throw Error("a shard holds over 2 GiB of keys in memory: lower --memory or use more shards");
   }
   return stored.SerializeAsString();
 }
@@ -51,6 +55,10 @@ void Engine::Impl::restore(std::string_view snapshot) {
     const KeyHead head = keys_.head(slot);
     count_key(head);
     timers_.set(slot, next_timer_of(head));
+  }
+  for (const pb::Segment& segment : stored.segments()) {
+    cold_.restore(segment.id(), segment.dead(),
+                  [this](std::string_view record) { count_key(keys_.head_of(record)); });
   }
 }
 

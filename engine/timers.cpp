@@ -16,6 +16,13 @@ void Timers::set(std::uint32_t slot, Nanos due) {
   update_earliest();
 }
 
+void Timers::compact() {
+  buckets_.clear();
+  present_ = {};
+  for (std::uint32_t slot = 0; slot < due_.size(); ++slot) insert(slot);
+  update_earliest();
+}
+
 Nanos Timers::take_earliest(Nanos limit, std::vector<std::uint32_t>& slots) {
   Nanos time = kNever;
   for (slots.clear(); slots.empty() && earliest_ < limit; update_earliest()) {

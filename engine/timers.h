@@ -19,6 +19,9 @@ class Timers {
   // kNever for none.
   void set(std::uint32_t slot, Nanos due);
 
+  // Drops the entries of slots that have no time any more.
+  void compact();
+
   // No time is before this.
   [[nodiscard]] Nanos earliest() const { return earliest_; }
 

@@ -1,0 +1,93 @@
+// Which keys leave memory, and how they come back.
+#include <algorithm>
+
+#include "engine/engine_impl.h"
+
+namespace recon {
+namespace {
+
+// Beside its record: a slot, an index entry, a timer, and the slack of the tables that hold them.
+constexpr std::size_t kOverheadBytesOfKey = 64;
+// Fewer would fill the store with small segments.
+constexpr std::size_t kLeastSegmentsCooled = 4;
+
+}  // namespace
+
+std::size_t Engine::Impl::memory_bytes() const {
+  return keys_.bytes() + keys_.count() * kOverheadBytesOfKey;
+}
+
+void Engine::Impl::cool(Nanos clock) {
+  if (options_.cooling.store == nullptr) return;
+  cold_.take_sparse([this](std::string_view record) { warm(record); });
+  std::vector<Candidate> ripe = list_candidates();
+  const Nanos soon = later(clock, options_.cooling.decided_age);
+  std::erase_if(ripe, [&](const Candidate& key) { return key.ripe > clock || key.due <= soon; });
+  evict(ripe, kLeastSegmentsCooled * options_.cooling.segment_bytes);
+}
+
+void Engine::Impl::relieve_memory() {
+  if (options_.cooling.store == nullptr) return;
+  const std::size_t limit = memory_limit_ - std::min(cold_.memory_bytes(), memory_limit_ / 4 * 3);
+  if (memory_bytes() <= std::max(limit, unrelievable_bytes_)) return;
+  std::vector<Candidate> all = list_candidates();
+  const auto middle = all.begin() + static_cast<std::ptrdiff_t>((all.size() + 1) / 2);
+  std::nth_element(all.begin(), middle, all.end(),
+                   [](const Candidate& a, const Candidate& b) { return a.ripe < b.ripe; });
+  all.erase(middle, all.end());
+  evict(all, 0);
+  // Large keys cannot leave, and must not cause a search after each event.
+  unrelievable_bytes_ = memory_bytes() + memory_bytes() / 4 + options_.cooling.segment_bytes;
+}
+
+std::vector<Engine::Impl::Candidate> Engine::Impl::list_candidates() const {
+  const CoolingOptions& cooling = options_.cooling;
+  std::vector<Candidate> candidates;
+  candidates.reserve(keys_.count());
+  for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
+    const std::string_view record = keys_.packed_record(slot);
+    if (record.empty() || !cold_.can_hold(record)) continue;
+    const KeyHead head = keys_.head(slot);
+    const Nanos ripe =
+        head.status == Status::kWaiting
+            ? later(head.round_start, cooling.waiting_age)
+            : later(std::max(head.round_start, head.last_outcome), cooling.decided_age);
+    candidates.push_back({ripe, next_timer_of(head), slot});
+  }
+  return candidates;
+}
+
+void Engine::Impl::evict(const std::vector<Candidate>& chosen, std::size_t least_bytes) {
+  std::vector<ColdKeys::Key> leaving;
+  leaving.reserve(chosen.size());
+  std::size_t bytes = 0;
+  for (const Candidate& key : chosen) {
+    leaving.push_back({key.due, keys_.packed_record(key.slot)});
+    bytes += leaving.back().record.size();
+  }
+  // With their directories, and however badly they pack, they take no more segments than this.
+  const std::size_t most_segments = 4 * bytes / options_.cooling.segment_bytes + 1;
+  if (chosen.empty() || bytes < least_bytes || !cold_.has_room_for(most_segments)) return;
+  cold_.add(leaving);
+  for (const Candidate& key : chosen) {
+    timers_.set(key.slot, kNever);
+    keys_.erase(key.slot);
+  }
+  timers_.compact();
+  unrelievable_bytes_ = 0;
+}
+
+void Engine::Impl::warm(std::string_view record) {
+  const std::uint32_t slot = keys_.restore(record);
+  timers_.set(slot, next_timer_of(keys_.head(slot)));
+}
+
+KeyState* Engine::Impl::open_key(std::string_view key) {
+  if (KeyState* const hot = keys_.open(key); hot != nullptr || cold_.count() == 0) return hot;
+  const auto record = cold_.take(key);
+  if (!record) return nullptr;
+  warm(*record);
+  return keys_.open(key);
+}
+
+}  // namespace recon
