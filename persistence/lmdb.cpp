@@ -2,8 +2,13 @@
 
 #include <fcntl.h>
 #include <lmdb.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <vector>
 
 namespace recon::lmdb {
 namespace {
@@ -56,7 +61,8 @@ void Close::operator()(MDB_txn* transaction) const { mdb_txn_abort(transaction);
 Environment::Environment(const std::filesystem::path& file, Access access, std::size_t map_bytes) {
   // With MDB_NOMETASYNC a system crash may undo the last commit, but leaves the file intact.
   const unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS |
-                         (access == Access::kRead ? MDB_RDONLY : MDB_NOMETASYNC);
+                         (access == Access::kWrite ? MDB_NOMETASYNC : MDB_RDONLY) |
+                         (access == Access::kSkim ? MDB_NORDAHEAD : 0);
   // Where address space is limited, a smaller map is better than none.
   for (;; map_bytes /= 2) {
     MDB_env* handle = nullptr;
@@ -82,9 +88,31 @@ void Environment::release_pages() {
 
 void Environment::sync() { check(mdb_env_sync(handle_.get(), 1)); }
 
+void MappedRange::cover(const Item& item) {
+  cover(item.key);
+  cover(item.value);
+}
+
+void MappedRange::cover(std::string_view bytes) {
+  if (begin_ == nullptr || bytes.data() < begin_) begin_ = bytes.data();
+  if (end_ == nullptr || bytes.data() + bytes.size() > end_) end_ = bytes.data() + bytes.size();
+}
+
+void MappedRange::release() const {
+  if (begin_ == end_) return;
+  const auto page_bytes = static_cast<std::uintptr_t>(getpagesize());
+  const char* const page = begin_ - reinterpret_cast<std::uintptr_t>(begin_) % page_bytes;
+  madvise(const_cast<char*>(page), static_cast<std::size_t>(end_ - page), MADV_DONTNEED);
+}
+
+void MappedRange::touch_end() const {
+  if (begin_ == end_) return;
+  [[maybe_unused]] const char last = *static_cast<const volatile char*>(end_ - 1);
+}
+
 Transaction::Transaction(Environment& environment, Access access) {
   MDB_txn* handle = nullptr;
-  const unsigned flags = access == Access::kRead ? MDB_RDONLY : 0;
+  const unsigned flags = access == Access::kWrite ? 0 : MDB_RDONLY;
   check(mdb_txn_begin(environment.handle_.get(), nullptr, flags, &handle));
   handle_.reset(handle);
   check(mdb_dbi_open(handle, nullptr, 0, &database_));
@@ -109,6 +137,37 @@ std::size_t Transaction::item_count() const {
   MDB_stat stat{};
   check(mdb_stat(handle_.get(), database_, &stat));
   return stat.ms_entries;
+}
+
+std::size_t Transaction::used_bytes() const {
+  MDB_stat stat{};
+  check(mdb_stat(handle_.get(), database_, &stat));
+  return (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
+}
+
+void Transaction::check_free_pages() const {
+  // Each value of LMDB's own database is a count, and then that many page numbers.
+  constexpr MDB_dbi kFreePages = 0;
+  constexpr std::size_t kHeaderPages = 2;
+  MDB_envinfo info{};
+  check(mdb_env_info(mdb_txn_env(handle_.get()), &info));
+  MDB_cursor* opened = nullptr;
+  check(mdb_cursor_open(handle_.get(), kFreePages, &opened));
+  const std::unique_ptr<MDB_cursor, Close> cursor(opened);
+
+  std::vector<bool> is_free(info.me_last_pgno + 1);
+  while (const std::optional<Item> item = step(cursor.get(), MDB_NEXT)) {
+    std::vector<std::size_t> list(item->value.size() / sizeof(std::size_t));
+    if (list.empty()) throw Failure(MDB_CORRUPTED);
+    std::memcpy(list.data(), item->value.data(), list.size() * sizeof(std::size_t));
+    if (list.front() >= list.size()) throw Failure(MDB_CORRUPTED);
+    for (const std::size_t page : std::span(list).subspan(1, list.front())) {
+      if (page < kHeaderPages || page >= is_free.size() || is_free[page]) {
+        throw Failure(MDB_CORRUPTED);
+      }
+      is_free[page] = true;
+    }
+  }
 }
 
 std::span<char> Transaction::reserve(std::string_view key, std::size_t value_size) {

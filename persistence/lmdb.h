@@ -38,10 +38,18 @@ struct Close {
   void operator()(MDB_txn* transaction) const;
 };
 
-enum class Access { kRead, kWrite };
+enum class Access {
+  kRead,
+  kSkim,  // reading scattered pages, without their neighbours
+  kWrite,
+};
+
+// For reading, LMDB enlarges the map to fit the file.
+inline constexpr std::size_t kFittingMap = std::size_t{1} << 20;
 
 // One file. LMDB's own locks are off, because equal process ids in two containers confuse them: the
-// caller holds the folder, and runs one transaction at a time.
+// caller holds the folder, runs one writing transaction at a time, and ends a reading one before
+// the second write after its start.
 class Environment {
  public:
   // The map never grows by itself, so `map_bytes` is the most that the file can hold.
@@ -62,6 +70,22 @@ struct Item {
   std::string_view value;
 };
 
+// The part of one environment's map that some items lie in.
+class MappedRange {
+ public:
+  void cover(const Item& item);
+  // Lets go of its pages. They come back when they are next read, so any thread may at any time.
+  void release() const;
+  // Raises SIGBUS if the file ends before the range does.
+  void touch_end() const;
+
+ private:
+  void cover(std::string_view bytes);
+
+  const char* begin_ = nullptr;
+  const char* end_ = nullptr;
+};
+
 // A transaction with one cursor. It is aborted unless committed.
 class Transaction {
  public:
@@ -72,6 +96,9 @@ class Transaction {
   std::optional<Item> last_before(std::string_view key);
   std::optional<Item> next();
   [[nodiscard]] std::size_t item_count() const;
+  [[nodiscard]] std::size_t used_bytes() const;  // without the free pages
+  // Throws unless each page that is listed as free exists and is listed once. Only when reading.
+  void check_free_pages() const;
 
   // Stores an item, whose value the caller fills in before the next call.
   std::span<char> reserve(std::string_view key, std::size_t value_size);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -17,6 +18,40 @@ namespace {
 
 // LMDB keeps as much memory as its largest transaction needed, so a backlog is committed in parts.
 constexpr std::size_t kTransactionBytes = std::size_t{16} << 20;
+
+// The segments that are put and not yet committed. Thread-safe.
+class PendingSegments {
+ public:
+  void add(const ShardName& shard, std::uint64_t id, std::string bytes) {
+    const std::lock_guard lock(mutex_);
+    Pending& pending = segments_[{shard, id}];
+    pending.bytes = std::move(bytes);
+    ++pending.writes;
+  }
+
+  bool read(const ShardName& shard, std::uint64_t id, std::string& bytes) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = segments_.find({shard, id});
+    if (found == segments_.end()) return false;
+    bytes = found->second.bytes;
+    return true;
+  }
+
+  void remove(const ShardName& shard, std::uint64_t id) {
+    const std::lock_guard lock(mutex_);
+    const auto found = segments_.find({shard, id});
+    if (--found->second.writes == 0) segments_.erase(found);
+  }
+
+ private:
+  struct Pending {
+    std::string bytes;
+    std::size_t writes = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::pair<ShardName, std::uint64_t>, Pending> segments_;
+};
 
 class LmdbDisk final : public Disk {
  public:
@@ -37,10 +72,20 @@ class LmdbDisk final : public Disk {
   void append(const ShardName& shard, std::string entry) override {
     enqueue({ShardWrite::Kind::kAppend, shard, std::move(entry)});
   }
-  void save_snapshot(const ShardName& shard, std::string snapshot) override {
-    enqueue({ShardWrite::Kind::kSnapshot, shard, std::move(snapshot)});
+  void save_snapshot(const ShardName& shard, std::string snapshot,
+                     std::vector<std::uint64_t> segments) override {
+    enqueue({ShardWrite::Kind::kSnapshot, shard, std::move(snapshot), std::move(segments)});
   }
   void drop(const ShardName& shard) override { enqueue({ShardWrite::Kind::kDrop, shard, {}}); }
+
+  void put_segment(const ShardName& shard, std::uint64_t id, std::string bytes) override {
+    pending_.add(shard, id, bytes);
+    enqueue({ShardWrite::Kind::kSegment, shard, std::move(bytes), {id}});
+  }
+  // In this order, since a segment stops being pending only after the store shows it.
+  bool get_segment(const ShardName& shard, std::uint64_t id, std::string& bytes) override {
+    return pending_.read(shard, id, bytes) || store_.read_segment(shard, id, bytes);
+  }
 
   void load(const ShardName& shard, std::function<void(StoredShard)> done) override {
     const std::lock_guard lock(mutex_);
@@ -94,7 +139,7 @@ class LmdbDisk final : public Disk {
     std::vector<ShardWrite> writes;
     std::size_t bytes = 0;
     const auto commit = [&] {
-      store_.commit(std::exchange(writes, {}));
+      commit_writes(std::exchange(writes, {}));
       queued_bytes_ -= std::exchange(bytes, 0);
     };
     for (Request& request : requests) {
@@ -109,8 +154,20 @@ class LmdbDisk final : public Disk {
     commit();
   }
 
+  void commit_writes(std::vector<ShardWrite> writes) {
+    std::vector<std::pair<ShardName, std::uint64_t>> segments;
+    for (const ShardWrite& write : writes) {
+      if (write.kind == ShardWrite::Kind::kSegment) {
+        segments.emplace_back(write.shard, write.segments.front());
+      }
+    }
+    store_.commit(std::move(writes));
+    for (const auto& [shard, id] : segments) pending_.remove(shard, id);
+  }
+
   const LmdbOptions options_;
   RecoveringStore store_;
+  PendingSegments pending_;
   std::atomic<std::size_t> queued_bytes_ = 0;  // includes what the writer has taken
 
   std::mutex mutex_;

@@ -22,13 +22,16 @@ struct LmdbOptions {
   std::size_t commit_bytes = std::size_t{4} << 20;  // this much is committed without waiting
   std::chrono::milliseconds probe_interval{2000};   // between trial writes while there is a problem
   std::size_t map_bytes = std::size_t{256} << 30;   // the most that the store can hold
+  std::size_t renew_bytes = std::size_t{128}
+                            << 20;  // a store that holds more is only skimmed at the start
 };
 
 // The Disk in `folder`, which must outlive it. One thread of its own commits writes in groups and
 // runs the callbacks of `load`. Destruction finishes all that is queued.
 //
 // A damaged store is set aside and started afresh. Once a shard has lost a write, its further
-// entries are dropped until it is saved, dropped or loaded.
+// entries are dropped until it is saved, dropped or loaded. A snapshot that needs a lost
+// segment is itself lost, and the one before it too.
 //
 // Call this before the process has a second thread: it forks. Throws NewerFormat for the store of a
 // later release, and Error for one that cannot be opened. A full disk is only a `problem`.

@@ -1,5 +1,6 @@
 #include "persistence/recovering_store.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -17,19 +18,15 @@ namespace {
 constexpr std::size_t kSmallestTrialBytes = std::size_t{4} << 20;
 constexpr std::size_t kLargestTrialBytes = std::size_t{64} << 20;
 
-void write_trial(ShardStore& store, std::size_t bytes) {
-  // No reconciliation has an empty name.
-  const ShardName scratch;
-  store.commit(std::array{ShardWrite{ShardWrite::Kind::kSnapshot, scratch, std::string(bytes, 0)}});
-  store.commit(std::array{ShardWrite{ShardWrite::Kind::kDrop, scratch, {}}});
-}
-
 }  // namespace
 
 RecoveringStore::RecoveringStore(fs::path file, const LmdbOptions& options, OnWarning on_warning)
-    : file_(std::move(file)), options_(options), on_warning_(std::move(on_warning)) {
+    : file_(std::move(file)),
+      options_(options),
+      on_warning_(std::move(on_warning)),
+      segments_(file_) {
   if (fs::exists(file_)) {
-    if (const auto damage = check_store(file_, options_.map_bytes)) set_aside(*damage);
+    if (const auto damage = check_store(file_, options_)) set_aside(*damage);
   }
   try {
     store_ = ShardStore::open_for_writing(file_, options_.map_bytes);
@@ -40,22 +37,28 @@ RecoveringStore::RecoveringStore(fs::path file, const LmdbOptions& options, OnWa
     }
     stop_writing(failure.what());
   }
+  segments_.refresh();
 }
 
 void RecoveringStore::commit(std::vector<ShardWrite> writes) {
   std::vector<ShardWrite> kept;
   std::size_t bytes = 0;
   for (ShardWrite& write : writes) {
-    bool& has_gap = has_gap_[write.shard];
-    if (write.kind != ShardWrite::Kind::kAppend) has_gap = false;
-    if (has_gap) continue;
+    if (write.kind != ShardWrite::Kind::kSegment) {
+      bool& has_gap = has_gap_[write.shard];
+      if (write.kind != ShardWrite::Kind::kAppend) has_gap = false;
+      if (has_gap) continue;
+    }
     bytes += write.bytes.size();
     kept.push_back(std::move(write));
   }
   if (kept.empty()) return;
 
   if (!problem()) {
-    if (attempt([&kept](ShardStore& store) { store.commit(kept); })) return;
+    const auto write_all = [&](ShardStore& store) {
+      for (const ShardName& emptied : store.commit(kept)) has_gap_[emptied] = true;
+    };
+    if (attempt(write_all)) return;
     failed_bytes_ = bytes;
   }
   for (const ShardWrite& write : kept) has_gap_[write.shard] = true;
@@ -73,7 +76,12 @@ void RecoveringStore::probe() {
   if (!problem() || std::chrono::steady_clock::now() < next_probe_) return;
   next_probe_ = std::chrono::steady_clock::now() + options_.probe_interval;
   const std::size_t bytes = std::clamp(failed_bytes_, kSmallestTrialBytes, kLargestTrialBytes);
-  if (attempt([bytes](ShardStore& store) { write_trial(store, bytes); })) {
+  const auto write_trial = [this](ShardWrite::Kind kind, std::size_t size) {
+    const ShardName scratch;  // no reconciliation has an empty name
+    const std::array trial{ShardWrite{kind, scratch, std::string(size, 0)}};
+    return attempt([&trial](ShardStore& store) { store.commit(trial); });
+  };
+  if (write_trial(ShardWrite::Kind::kSnapshot, bytes) && write_trial(ShardWrite::Kind::kDrop, 0)) {
     set_problem(std::nullopt);
     on_warning_(fmt::format("the store {} can be written again", file_.string()));
   }
@@ -85,6 +93,7 @@ std::optional<std::string> RecoveringStore::problem() const {
 }
 
 bool RecoveringStore::attempt(absl::FunctionRef<void(ShardStore&)> work) {
+  const absl::Cleanup refresh = [this] { segments_.refresh(); };
   try {
     if (!store_) store_ = ShardStore::open_for_writing(file_, options_.map_bytes);
     work(*store_);

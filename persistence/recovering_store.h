@@ -12,13 +12,14 @@
 #include <vector>
 
 #include "persistence/lmdb_disk.h"
+#include "persistence/segment_reader.h"
 #include "persistence/shard_store.h"
 
 namespace recon {
 
 // A ShardStore that outlasts its failures: it sets a damaged file aside, and drops writes while the
-// disk takes none. Only the constructor throws. `problem` is thread-safe; the rest is for one
-// thread.
+// disk takes none. Only the constructor throws. `read_segment` and `problem` are thread-safe; the
+// rest is for one thread.
 class RecoveringStore {
  public:
   // Forks, as check_store does.
@@ -29,9 +30,13 @@ class RecoveringStore {
   // Clears the problem if a trial write succeeds. Does nothing until one is due.
   void probe();
 
+  bool read_segment(const ShardName& shard, std::uint64_t id, std::string& bytes) {
+    return segments_.read(shard, id, bytes);
+  }
   [[nodiscard]] std::optional<std::string> problem() const;
 
  private:
+  // `work` commits at most once.
   bool attempt(absl::FunctionRef<void(ShardStore&)> work);
   void set_aside(const std::string& reason);
   void stop_writing(const std::string& reason);
@@ -41,6 +46,7 @@ class RecoveringStore {
   const LmdbOptions options_;
   const OnWarning on_warning_;
   std::optional<ShardStore> store_;  // closed after a failure, and opened again on demand
+  SegmentReader segments_;
 
   // Whether each shard has lost a write. Later entries would not follow from what is stored, so
   // they are dropped until its owner replaces or reloads it.

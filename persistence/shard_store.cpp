@@ -16,27 +16,8 @@ namespace {
 
 using lmdb::Access;
 
-// For reading, LMDB enlarges the map to fit the file.
-constexpr std::size_t kReadingMapBytes = std::size_t{1} << 20;
 // LMDB holds what a transaction writes in memory.
 constexpr std::size_t kCopyTransactionBytes = std::size_t{64} << 20;
-
-// Checks that a shard's pieces follow each other and end with a whole entry.
-class PieceOrder {
- public:
-  // Returns whether the piece begins a snapshot or an entry.
-  bool accept(const Piece& piece) {
-    if (piece.place != next_place_++) throw Damaged("a record is missing");
-    return std::exchange(at_boundary_, piece.is_last);
-  }
-  void finish() const {
-    if (!at_boundary_) throw Damaged("an entry is cut short");
-  }
-
- private:
-  std::uint64_t next_place_ = 0;
-  bool at_boundary_ = true;
-};
 
 bool belongs(const std::optional<lmdb::Item>& item, std::string_view prefix) {
   return item && item->key.starts_with(prefix);
@@ -66,6 +47,67 @@ void erase_pieces(lmdb::Transaction& transaction, std::string_view prefix) {
   }
 }
 
+// Removes a shard's other segments, going by the keys alone. Returns whether all of `ids` are
+// there.
+bool keep_segments(lmdb::Transaction& transaction, const ShardName& shard,
+                   const std::vector<std::uint64_t>& ids) {
+  std::vector<std::uint64_t> wanted = ids;
+  std::ranges::sort(wanted);
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+
+  const std::string prefix = segments_prefix(shard);
+  std::size_t found = 0;
+  for (auto item = transaction.first_from(prefix); item && belongs(item, prefix);
+       item = transaction.next()) {
+    if (!std::ranges::binary_search(wanted, segment_id_of(*item))) {
+      transaction.erase();
+    } else if (place_of(*item) == 0) {
+      ++found;
+    }
+  }
+  return found == wanted.size();
+}
+
+void perform(lmdb::Transaction& transaction, const ShardWrite& write,
+             std::set<ShardName>& emptied) {
+  if (write.kind == ShardWrite::Kind::kSegment) {
+    const std::string prefix = segment_prefix(write.shard, write.segments.front());
+    erase_pieces(transaction, prefix);  // it is put again when it was found damaged
+    put_pieces(transaction, prefix, write);
+    return;
+  }
+  const std::string prefix = shard_prefix(write.shard);
+  if (write.kind != ShardWrite::Kind::kAppend) {
+    erase_pieces(transaction, prefix);
+    if (keep_segments(transaction, write.shard, write.segments)) {
+      emptied.erase(write.shard);
+    } else {
+      emptied.insert(write.shard);
+    }
+  }
+  if (write.kind != ShardWrite::Kind::kDrop && !emptied.contains(write.shard)) {
+    put_pieces(transaction, prefix, write);
+  }
+}
+
+// Visits every piece, having checked from the keys that none is missing or out of order.
+void walk(lmdb::Transaction& transaction, absl::FunctionRef<void(const lmdb::Item&)> visit) {
+  std::string_view prefix;
+  std::uint64_t place = 0;
+  std::size_t count = 1;
+  check_format(transaction);
+  for (auto item = transaction.next(); item; item = transaction.next(), ++count) {
+    if (prefix_of(*item) != prefix) {
+      if (prefix_of(*item) < prefix) throw Damaged("records are out of order");
+      prefix = prefix_of(*item);
+      place = 0;
+    }
+    if (place_of(*item) != place++) throw Damaged("a record is missing");
+    visit(*item);
+  }
+  if (count != transaction.item_count()) throw Damaged("a record is missing");
+}
+
 // Builds a store under another name and then moves it to `file`, so that no crash leaves half of
 // one.
 void create(const fs::path& file, std::size_t map_bytes,
@@ -92,7 +134,11 @@ ShardStore::ShardStore(lmdb::Environment environment) : environment_(std::move(e
 }
 
 ShardStore ShardStore::open_for_reading(const fs::path& file) {
-  return ShardStore({file, Access::kRead, kReadingMapBytes});
+  return ShardStore({file, Access::kRead, lmdb::kFittingMap});
+}
+
+ShardStore ShardStore::open_for_skimming(const fs::path& file) {
+  return ShardStore({file, Access::kSkim, lmdb::kFittingMap});
 }
 
 ShardStore ShardStore::open_for_writing(const fs::path& file, std::size_t map_bytes) {
@@ -108,19 +154,17 @@ ShardStore ShardStore::open_for_writing(const fs::path& file, std::size_t map_by
   return ShardStore({file, Access::kWrite, map_bytes});
 }
 
-void ShardStore::commit(std::span<const ShardWrite> writes) {
-  bool erased = false;
+std::set<ShardName> ShardStore::commit(std::span<const ShardWrite> writes) {
+  std::set<ShardName> emptied;
+  bool read_widely = false;
   lmdb::Transaction transaction(environment_, Access::kWrite);
   for (const ShardWrite& write : writes) {
-    const std::string prefix = shard_prefix(write.shard);
-    if (write.kind != ShardWrite::Kind::kAppend) {
-      erase_pieces(transaction, prefix);
-      erased = true;
-    }
-    if (write.kind != ShardWrite::Kind::kDrop) put_pieces(transaction, prefix, write);
+    perform(transaction, write, emptied);
+    read_widely = read_widely || write.kind != ShardWrite::Kind::kAppend;
   }
   transaction.commit();
-  if (erased) environment_.release_pages();
+  if (read_widely) environment_.release_pages();
+  return emptied;
 }
 
 StoredShard ShardStore::load(const ShardName& shard) {
@@ -147,22 +191,29 @@ StoredShard ShardStore::load(const ShardName& shard) {
 std::vector<ShardName> ShardStore::verify() {
   lmdb::Transaction transaction(environment_, Access::kRead);
   std::vector<ShardName> shards;
-  std::string prefix;
   PieceOrder order;
-  std::size_t count = 1;
-  check_format(transaction);
-  for (auto item = transaction.next(); item; item = transaction.next(), ++count) {
-    const Piece piece = read_piece(*item);
-    if (shards.empty() || !belongs(item, prefix)) {
-      if (item->key < prefix) throw Damaged("records are out of order");
+  walk(transaction, [&](const lmdb::Item& item) {
+    const Piece piece = read_piece(item);
+    if (piece.place == 0) {
       std::exchange(order, {}).finish();
-      prefix = shard_prefix(shards.emplace_back(shard_of(*item)));
+      if (!is_of_segment(item)) shards.push_back(shard_of(item));
     }
     order.accept(piece);
-  }
+  });
   order.finish();
-  if (count != transaction.item_count()) throw Damaged("a record is missing");
   return shards;
+}
+
+void ShardStore::skim() {
+  lmdb::Transaction transaction(environment_, Access::kRead);
+  lmdb::MappedRange records;
+  walk(transaction, [&records](const lmdb::Item& item) { records.cover(item); });
+  records.touch_end();
+  transaction.check_free_pages();
+}
+
+std::size_t ShardStore::used_bytes() {
+  return lmdb::Transaction(environment_, Access::kRead).used_bytes();
 }
 
 void ShardStore::copy_to(const fs::path& file, std::size_t map_bytes) {

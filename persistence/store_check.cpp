@@ -32,12 +32,16 @@ void prepare_to_crash() {
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 }
 
-void verify_and_renew(const fs::path& file, std::size_t map_bytes) {
+void verify_and_renew(const fs::path& file, const LmdbOptions& options) {
   if (fs::is_empty(file)) throw Damaged("the file is empty");
   ShardStore store = ShardStore::open_for_reading(file);
+  if (store.used_bytes() > options.renew_bytes) {
+    ShardStore::open_for_skimming(file).skim();
+    return;
+  }
   store.verify();
   try {
-    store.copy_to(file, map_bytes);
+    store.copy_to(file, options.map_bytes);
   } catch (const lmdb::Failure& failure) {
     if (!failure.is_lack_of_room()) throw;
   }
@@ -48,12 +52,12 @@ void verify_and_renew(const fs::path& file, std::size_t map_bytes) {
   _exit(finding);
 }
 
-[[noreturn]] void run_child(const fs::path& file, std::size_t map_bytes,
+[[noreturn]] void run_child(const fs::path& file, const LmdbOptions& options,
                             const FileDescriptor& pipe) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prepare_to_crash();
   try {
-    verify_and_renew(file, map_bytes);
+    verify_and_renew(file, options);
     _exit(kSound);
   } catch (const NewerFormat& error) {
     report(pipe, kNewer, error.what());
@@ -100,12 +104,12 @@ std::optional<std::string> interpret(const fs::path& file, int status, std::stri
 
 }  // namespace
 
-std::optional<std::string> check_store(const fs::path& file, std::size_t map_bytes) {
+std::optional<std::string> check_store(const fs::path& file, const LmdbOptions& options) {
   std::signal(SIGCHLD, SIG_DFL);  // if it was inherited as ignored, the child's status is lost
   Pipe pipe = open_pipe();
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot check the store");
-  if (child == 0) run_child(file, map_bytes, pipe.writer);
+  if (child == 0) run_child(file, options, pipe.writer);
 
   pipe.writer.close();
   std::string reason = read_reason(pipe.reader);

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
+
+#include "persistence/lmdb_disk.h"
 
 namespace recon {
 
@@ -13,7 +14,9 @@ namespace recon {
 // A damaged file can crash LMDB, so the work is done in a forked child: call this before the
 // process has a second thread. Checksums do not cover LMDB's own bookkeeping, where damage would
 // show only on some later write. So, if there is room, the checked records are moved to a new file,
-// which also gives the free pages back.
-std::optional<std::string> check_store(const std::filesystem::path& file, std::size_t map_bytes);
+// which also gives the free pages back. That would take too long for a store above `renew_bytes`:
+// its structure is checked now, and each record when it is read.
+std::optional<std::string> check_store(const std::filesystem::path& file,
+                                       const LmdbOptions& options);
 
 }  // namespace recon

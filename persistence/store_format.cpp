@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "engine/bytes.h"
 #include "engine/error.h"
@@ -13,8 +14,9 @@ namespace {
 
 constexpr std::string_view kFormatKey = "format";
 constexpr char kShardTag = 's';
+constexpr char kSegmentTag = 't';
 constexpr std::size_t kChecksumBytes = sizeof(std::uint64_t);
-constexpr std::size_t kPlaceBytes = sizeof(std::uint64_t);
+constexpr std::size_t kNumberBytes = sizeof(std::uint64_t);
 constexpr std::uint8_t kOfSnapshot = 1;
 constexpr std::uint8_t kIsLast = 2;
 
@@ -41,7 +43,44 @@ ByteReader read_record(const lmdb::Item& item) {
   return reader;
 }
 
+std::string tagged_prefix(char tag, const ShardName& shard) {
+  ByteWriter writer;
+  writer.fixed(tag);
+  writer.sized(shard.reconciliation);
+  writer.fixed(shard.shard);
+  return std::string(writer.view());
+}
+
+// Big-endian, so that the keys sort as the numbers do.
+std::string with_number(std::string_view prefix, std::uint64_t number) {
+  std::string key(prefix);
+  for (int shift = 56; shift >= 0; shift -= 8) key.push_back(static_cast<char>(number >> shift));
+  return key;
+}
+
+std::string_view without_number(std::string_view key) {
+  if (key.size() <= kNumberBytes) throw Damaged("a record has no place");
+  return key.substr(0, key.size() - kNumberBytes);
+}
+
+std::uint64_t last_number(std::string_view key) {
+  std::uint64_t number = 0;
+  for (const char byte : key.substr(without_number(key).size())) {
+    number = number << 8 | static_cast<std::uint8_t>(byte);
+  }
+  return number;
+}
+
 }  // namespace
+
+bool PieceOrder::accept(const Piece& piece) {
+  if (piece.place != next_place_++) throw Damaged("a record is missing");
+  return std::exchange(at_boundary_, piece.is_last);
+}
+
+void PieceOrder::finish() const {
+  if (!at_boundary_) throw Damaged("an entry is cut short");
+}
 
 void put_format(lmdb::Transaction& transaction, std::uint32_t version) {
   put_record(transaction, kFormatKey, version, {});
@@ -57,19 +96,16 @@ void check_format(lmdb::Transaction& transaction) {
   }
 }
 
-std::string shard_prefix(const ShardName& shard) {
-  ByteWriter writer;
-  writer.fixed(kShardTag);
-  writer.sized(shard.reconciliation);
-  writer.fixed(shard.shard);
-  return std::string(writer.view());
+std::string shard_prefix(const ShardName& shard) { return tagged_prefix(kShardTag, shard); }
+
+std::string segments_prefix(const ShardName& shard) { return tagged_prefix(kSegmentTag, shard); }
+
+std::string segment_prefix(const ShardName& shard, std::uint64_t id) {
+  return with_number(segments_prefix(shard), id);
 }
 
 std::string piece_key(std::string_view prefix, std::uint64_t place) {
-  // Big-endian, so that the keys sort as the places do.
-  std::string key(prefix);
-  for (int shift = 56; shift >= 0; shift -= 8) key.push_back(static_cast<char>(place >> shift));
-  return key;
+  return with_number(prefix, place);
 }
 
 void put_piece(lmdb::Transaction& transaction, std::string_view prefix, const Piece& piece) {
@@ -79,17 +115,20 @@ void put_piece(lmdb::Transaction& transaction, std::string_view prefix, const Pi
 
 Piece read_piece(const lmdb::Item& item) {
   ByteReader reader = read_record(item);
-  if (item.key.size() <= kPlaceBytes) throw Damaged("a record has no place");
-  std::uint64_t place = 0;
-  for (const char byte : item.key.substr(item.key.size() - kPlaceBytes)) {
-    place = place << 8 | static_cast<std::uint8_t>(byte);
-  }
   const auto flags = reader.fixed<std::uint8_t>();
-  return {.place = place,
+  return {.place = place_of(item),
           .of_snapshot = (flags & kOfSnapshot) != 0,
           .is_last = (flags & kIsLast) != 0,
           .bytes = reader.rest()};
 }
+
+std::string_view prefix_of(const lmdb::Item& item) { return without_number(item.key); }
+
+std::uint64_t place_of(const lmdb::Item& item) { return last_number(item.key); }
+
+bool is_of_segment(const lmdb::Item& item) { return item.key.starts_with(kSegmentTag); }
+
+std::uint64_t segment_id_of(const lmdb::Item& item) { return last_number(prefix_of(item)); }
 
 ShardName shard_of(const lmdb::Item& item) {
   ByteReader reader(item.key);

@@ -28,7 +28,7 @@ class DamageTest : public DiskFixture {
     open();
     for (std::uint64_t round = 0; round < 3; ++round) {
       for (const ShardName& shard : {a_, b_}) {
-        disk_->save_snapshot(shard, bytes_of(round, 9000));
+        disk_->save_snapshot(shard, bytes_of(round, 9000), {});
         for (std::uint64_t i = 0; i < 40; ++i) disk_->append(shard, bytes_of(i, 200));
         states_.push_back(load(shard));
       }
@@ -49,7 +49,7 @@ class DamageTest : public DiskFixture {
                                    : stored == StoredShard{});
     }
     const std::string snapshot = bytes_of(99, 20'000);
-    disk_->save_snapshot(a_, snapshot);
+    disk_->save_snapshot(a_, snapshot, {});
     disk_->append(a_, "entry");
     EXPECT_TRUE(load(a_) == (StoredShard{snapshot, {"entry"}}));
     EXPECT_EQ(disk_->problem(), std::nullopt);
@@ -152,8 +152,8 @@ class FullDiskTest : public DiskFixture {
 
 TEST_F(FullDiskTest, DropsWritesUntilThereIsRoomAgain) {
   open();
-  disk_->save_snapshot(a_, "kept");
-  disk_->save_snapshot(b_, "kept");
+  disk_->save_snapshot(a_, "kept", {});
+  disk_->save_snapshot(b_, "kept", {});
   load(a_);
   limit_files_to(kMebibyte);
   disk_->append(b_, bytes_of(1, 2 * kMebibyte));
@@ -168,7 +168,7 @@ TEST_F(FullDiskTest, DropsWritesUntilThereIsRoomAgain) {
   lift_limit();
   ASSERT_TRUE(problem_clears());
   disk_->append(b_, "after a gap");
-  disk_->save_snapshot(a_, "new");
+  disk_->save_snapshot(a_, "new", {});
   disk_->append(a_, "entry");
   close();
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("cannot write"), HasSubstr("again")));
@@ -185,14 +185,14 @@ TEST_F(FullDiskTest, StartsWithoutRoomForAStore) {
   EXPECT_TRUE(had_problem);
   EXPECT_EQ(stored, StoredShard{});
   ASSERT_TRUE(problem_clears());
-  disk_->save_snapshot(a_, "saved");
+  disk_->save_snapshot(a_, "saved", {});
   EXPECT_EQ(load(a_).snapshot, "saved");
 }
 
 TEST_F(FullDiskTest, KeepsItsStoreWhenThereIsNoRoomToRenewIt) {
   const std::string snapshot = bytes_of(1, 2 * kMebibyte);
   open();
-  disk_->save_snapshot(a_, snapshot);
+  disk_->save_snapshot(a_, snapshot, {});
   close();
   limit_files_to(kMebibyte);
   open();
@@ -204,7 +204,7 @@ TEST_F(FullDiskTest, KeepsItsStoreWhenThereIsNoRoomToRenewIt) {
 TEST_F(FullDiskTest, FullMapIsAProblemToo) {
   options_.map_bytes = kMebibyte;
   open();
-  disk_->save_snapshot(a_, bytes_of(1, 2 * kMebibyte));
+  disk_->save_snapshot(a_, bytes_of(1, 2 * kMebibyte), {});
   EXPECT_EQ(load(a_), StoredShard{});
   EXPECT_THAT(disk_->problem().value_or(""), HasSubstr("MDB_MAP_FULL"));
 }

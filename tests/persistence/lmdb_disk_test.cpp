@@ -27,10 +27,10 @@ TEST_F(LmdbDiskTest, SnapshotReplacesAllThatCameBefore) {
   open();
   EXPECT_EQ(load(a_), StoredShard{});
   disk_->append(a_, "1");
-  disk_->save_snapshot(a_, "old");
+  disk_->save_snapshot(a_, "old", {});
   disk_->append(a_, "2");
   disk_->append(b_, "other");
-  disk_->save_snapshot(a_, "new");
+  disk_->save_snapshot(a_, "new", {});
   disk_->append(a_, "3");
   disk_->append(a_, "");
   open();
@@ -54,7 +54,7 @@ TEST_F(LmdbDiskTest, AgreesWithAModelAcrossReopens) {
       disk_->append(shard, bytes);
       model[shard].journal.push_back(bytes);
     } else if (choice < 186) {
-      disk_->save_snapshot(shard, bytes);
+      disk_->save_snapshot(shard, bytes, {});
       model[shard] = {bytes, {}};
     } else if (choice < 188) {
       disk_->drop(shard);
@@ -103,7 +103,7 @@ TEST_F(LmdbDiskTest, FileDoesNotGrowWithRepeatedSnapshots) {
   const std::string bytes = bytes_of(1, 600'000);
   open();
   for (std::size_t round = 0; round < 40; ++round) {
-    disk_->save_snapshot(a_, bytes.substr(0, 400'000 + 5000 * round));
+    disk_->save_snapshot(a_, bytes.substr(0, 400'000 + 5000 * round), {});
     disk_->append(a_, "entry");
     load(b_);
   }
@@ -119,7 +119,7 @@ std::string numbered(std::uint64_t number) {
                                  const Pipe& progress) {
   for (std::uint64_t count = 0;; ++count, ++number) {
     if (count % 20 == 0) {
-      disk.save_snapshot(shard, numbered(number));
+      disk.save_snapshot(shard, numbered(number), {});
     } else {
       disk.append(shard, numbered(number));
     }
