@@ -166,6 +166,10 @@ std::string names_request(const std::string& filter, std::size_t offset) {
   return text_of(request);
 }
 
+std::string subjects_request(const std::string& filter) {
+  return text_of({{"subjects_filter", filter}});
+}
+
 std::string last_message_request(const std::string& filter) {
   return text_of({{"last_by_subj", filter.empty() ? ">" : filter}});
 }
@@ -179,6 +183,11 @@ std::string purge_request(const std::string& filter, std::uint64_t before) {
   Json request = {{"seq", before}};
   if (!filter.empty()) request["filter"] = filter;
   return text_of(request);
+}
+
+// Erasing would overwrite the message's block on every replica's disk.
+std::string delete_message_request(std::uint64_t sequence) {
+  return text_of({{"seq", sequence}, {"no_erase", true}});
 }
 
 std::string reader_request(const ConsumerSpec& spec, int replicas) {
@@ -200,6 +209,21 @@ void check_answer(std::string_view answer, std::string_view about) {
 
 StreamInfo parse_stream_info(std::string_view answer, std::string_view about) {
   return read_answer(answer, about, stream_info_of);
+}
+
+std::size_t parse_subject_count(std::string_view info, std::string_view about) {
+  return read_answer(info, about, [](const Json& json) {
+    return json.at("state").value("num_subjects", std::size_t{0});
+  });
+}
+
+std::vector<std::string> parse_subjects(std::string_view info, std::string_view about) {
+  return read_answer(info, about, [](const Json& json) {
+    const Json counts = json.at("state").value("subjects", Json::object());
+    std::vector<std::string> subjects;
+    for (const auto& entry : counts.items()) subjects.push_back(entry.key());
+    return subjects;
+  });
 }
 
 Nanos parse_duplicate_window(std::string_view info, std::string_view about) {

@@ -15,6 +15,8 @@ namespace recon {
 enum class ApiCode : std::uint16_t {
   kNoConsumer = 10014,
   kNoMessage = 10037,
+  kNoSequence = 10043,
+  kDeleteFailed = 10057,
   kStreamExists = 10058,
   kNotClustered = 10074,
   kReplicasMustMatchStream = 10134,
@@ -45,9 +47,11 @@ std::string create_stream_request(const StreamSpec& spec);
 // `info` is the stream's present STREAM.INFO.
 std::string update_stream_request(const StreamSpec& spec, std::string_view info);
 std::string names_request(const std::string& filter, std::size_t offset);
+std::string subjects_request(const std::string& filter);
 std::string last_message_request(const std::string& filter);
 std::string next_message_request(const std::string& filter, std::uint64_t from);
 std::string purge_request(const std::string& filter, std::uint64_t before);
+std::string delete_message_request(std::uint64_t sequence);
 // With 0 replicas the server chooses.
 std::string reader_request(const ConsumerSpec& spec, int replicas);
 std::string hold_request(const ConsumerSpec& spec);
@@ -56,6 +60,8 @@ std::string hold_request(const ConsumerSpec& spec);
 // the stream or subject in that message.
 void check_answer(std::string_view answer, std::string_view about);
 StreamInfo parse_stream_info(std::string_view answer, std::string_view about);
+std::size_t parse_subject_count(std::string_view info, std::string_view about);
+std::vector<std::string> parse_subjects(std::string_view info, std::string_view about);
 Nanos parse_duplicate_window(std::string_view info, std::string_view about);
 StoredMessage parse_stored_message(std::string_view answer, std::string_view about);
 NamePage parse_names(std::string_view answer, std::string_view about);

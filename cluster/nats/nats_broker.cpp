@@ -96,6 +96,16 @@ class NatsBroker final : public Broker {
     co_return parse_stream_info(answer, about(stream));
   }
 
+  Task<std::optional<std::vector<std::string>>> list_subjects(std::string stream,
+                                                              std::string filter,
+                                                              std::size_t most) override {
+    const std::string info = co_await call("STREAM.INFO", stream, "", kRequestTimeout);
+    if (parse_subject_count(info, about(stream)) > most) co_return std::nullopt;
+    const std::string request = subjects_request(filter);
+    const std::string answer = co_await call("STREAM.INFO", stream, request, kRequestTimeout);
+    co_return parse_subjects(answer, about(stream));
+  }
+
   // Only the server knows whether its JetStream is clustered, and it says so by refusing replicas.
   Task<> create_stream(StreamSpec spec) override {
     const bool choose_replicas = spec.replicas == 0;
@@ -148,6 +158,21 @@ class NatsBroker final : public Broker {
   Task<> purge(std::string stream, std::string filter, std::uint64_t before) override {
     if (before <= 1) co_return;  // the server would take either to mean everything
     co_await order("STREAM.PURGE", stream, purge_request(filter, before));
+  }
+
+  // The server has one code for a message that is not there and for a failure, so we look.
+  Task<> delete_message(std::string stream, std::uint64_t sequence) override {
+    const std::string request = delete_message_request(sequence);
+    const std::string answer =
+        co_await call("STREAM.MSG.DELETE", stream, request, kSlowRequestTimeout);
+    try {
+      succeeded(answer, stream, ApiCode::kNoSequence);
+      co_return;
+    } catch (const ApiError& error) {
+      if (!error.is(ApiCode::kDeleteFailed)) throw;
+    }
+    const std::optional<StoredMessage> next = co_await next_message(stream, "", sequence);
+    if (next && next->sequence == sequence) check_answer(answer, about(stream));
   }
 
   Task<std::unique_ptr<Reader>> open_reader(std::string stream, std::vector<std::string> filters,

@@ -304,6 +304,15 @@ TEST_P(BrokerContract, PurgesBelowASequence) {
   EXPECT_THAT(stored(), ElementsAre(4, 5));
 }
 
+TEST_P(ReplicatedContract, DeletesAMessageWhetherOrNotItIsThere) {
+  append_each({"a", "b", "a", "b"});
+  for (const std::uint64_t sequence : {3, 3, 1, 1, 99}) run(broker.delete_message(name, sequence));
+  EXPECT_THAT(stored(), ElementsAre(2, 4));
+  EXPECT_EQ(info().first_sequence, 2U);
+  EXPECT_EQ(last("a"), 0U);
+  EXPECT_EQ(append("a", 0), 5U);
+}
+
 TEST_P(BrokerContract, MessagesAgeOutAndTheirFenceWithThem) {
   append("a", 0);
   run(broker.update_stream({name, {subject(">")}, 200 * kMillisecond}));

@@ -1,6 +1,7 @@
 #include "tests/simulation/fakes/fake_broker.h"
 
 #include <any>
+#include <set>
 #include <utility>
 
 #include "formats/subject.h"
@@ -132,6 +133,21 @@ class FakeBroker final : public Broker {
     return ask<StreamInfo>([stream](Exchange& exchange) { serve_info(exchange, stream); });
   }
 
+  Task<std::optional<std::vector<std::string>>> list_subjects(std::string stream,
+                                                              std::string filter,
+                                                              std::size_t most) override {
+    using Subjects = std::optional<std::vector<std::string>>;
+    return ask<Subjects>([=](Exchange& exchange) {
+      std::set<std::string> all;
+      for (const MessagePtr& message : exchange.read(stream)->view(exchange.stale).messages()) {
+        all.insert(message->subject);
+      }
+      if (all.size() > most) return exchange.succeed(Subjects());
+      std::erase_if(all, [&](const std::string& one) { return !filter_covers(filter, one); });
+      exchange.succeed(Subjects(std::in_place, all.begin(), all.end()));
+    });
+  }
+
   Task<> create_stream(StreamSpec spec) override {
     return change([spec](FakeJetStream& jetstream) { jetstream.create(spec); });
   }
@@ -163,6 +179,10 @@ class FakeBroker final : public Broker {
 
   Task<> purge(std::string stream, std::string filter, std::uint64_t before) override {
     return change([=](FakeJetStream& jetstream) { jetstream.purge(stream, filter, before); });
+  }
+
+  Task<> delete_message(std::string stream, std::uint64_t sequence) override {
+    return change([=](FakeJetStream& jetstream) { jetstream.delete_message(stream, sequence); });
   }
 
   Task<std::unique_ptr<Reader>> open_reader(std::string stream, std::vector<std::string> filters,

@@ -1,5 +1,6 @@
 #include "tests/simulation/fakes/fake_disk.h"
 
+#include <set>
 #include <utility>
 
 namespace recon::sim {
@@ -8,12 +9,40 @@ void FakeDisk::append(const ShardName& shard, std::string entry) {
   enqueue({entry.size(), [this, shard, entry] { shards_[shard].journal.push_back(entry); }});
 }
 
-void FakeDisk::save_snapshot(const ShardName& shard, std::string snapshot) {
-  enqueue({snapshot.size(), [this, shard, snapshot] { shards_[shard] = {snapshot, {}}; }});
+void FakeDisk::save_snapshot(const ShardName& shard, std::string snapshot,
+                             std::vector<std::uint64_t> segments) {
+  const std::set<std::uint64_t> needed(segments.begin(), segments.end());
+  enqueue({snapshot.size(), [this, shard, snapshot, needed] {
+             Segments& held = segments_[shard];
+             std::erase_if(held,
+                           [&](const auto& segment) { return !needed.contains(segment.first); });
+             shards_[shard] = {};
+             if (held.size() == needed.size()) shards_[shard].snapshot = snapshot;
+           }});
 }
 
 void FakeDisk::drop(const ShardName& shard) {
-  enqueue({0, [this, shard] { shards_.erase(shard); }});
+  enqueue({0, [this, shard] {
+             shards_.erase(shard);
+             segments_.erase(shard);
+           }});
+}
+
+void FakeDisk::put_segment(const ShardName& shard, std::uint64_t id, std::string bytes) {
+  world_.count(Fault::kKeysWentCold);
+  pending_segments_[shard][id] = bytes;
+  enqueue({bytes.size(), [this, shard, id, bytes] { segments_[shard][id] = bytes; }});
+}
+
+bool FakeDisk::get_segment(const ShardName& shard, std::uint64_t id, std::string& bytes) {
+  for (const Segments* held : {&pending_segments_[shard], &segments_[shard]}) {
+    if (const auto found = held->find(id); found != held->end()) {
+      world_.count(Fault::kSegmentRead);
+      bytes = found->second;
+      return true;
+    }
+  }
+  return false;
 }
 
 void FakeDisk::load(const ShardName& shard, std::function<void(StoredShard)> done) {
@@ -37,6 +66,7 @@ void FakeDisk::enqueue(Operation operation) {
 }
 
 void FakeDisk::commit() {
+  pending_segments_.clear();
   for (const Operation& operation : std::exchange(queue_, {})) {
     if (full && operation.written > 0) {
       world_.count(Fault::kFullDisk);
@@ -49,11 +79,13 @@ void FakeDisk::commit() {
 void FakeDisk::crash() {
   if (queued_bytes() > 0) world_.count(Fault::kUnflushedWriteLost);
   queue_.clear();
+  pending_segments_.clear();
 }
 
 void FakeDisk::wipe() {
   if (stored_bytes() > 0) world_.count(Fault::kWipedDisk);
   shards_.clear();
+  segments_.clear();
 }
 
 void FakeDisk::damage() {
@@ -61,6 +93,9 @@ void FakeDisk::damage() {
   for (auto& [name, shard] : shards_) {
     if (world_.random.percent(25)) shard.snapshot.reset();
     std::erase_if(shard.journal, [&](const std::string&) { return world_.random.percent(20); });
+  }
+  for (auto& [name, segments] : segments_) {
+    std::erase_if(segments, [&](const auto&) { return world_.random.percent(10); });
   }
   if (stored_bytes() < before) world_.count(Fault::kDamagedDisk);
 }
@@ -70,6 +105,9 @@ std::size_t FakeDisk::stored_bytes() const {
   for (const auto& [name, shard] : shards_) {
     if (shard.snapshot) bytes += shard.snapshot->size();
     for (const std::string& entry : shard.journal) bytes += entry.size();
+  }
+  for (const auto& [name, segments] : segments_) {
+    for (const auto& [id, segment] : segments) bytes += segment.size();
   }
   return bytes;
 }

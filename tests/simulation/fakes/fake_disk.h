@@ -18,8 +18,11 @@ class FakeDisk final : public Disk {
   explicit FakeDisk(World& world) : world_(world) {}
 
   void append(const ShardName& shard, std::string entry) override;
-  void save_snapshot(const ShardName& shard, std::string snapshot) override;
+  void save_snapshot(const ShardName& shard, std::string snapshot,
+                     std::vector<std::uint64_t> segments) override;
   void drop(const ShardName& shard) override;
+  void put_segment(const ShardName& shard, std::uint64_t id, std::string bytes) override;
+  bool get_segment(const ShardName& shard, std::uint64_t id, std::string& bytes) override;
   void load(const ShardName& shard, std::function<void(StoredShard)> done) override;
   [[nodiscard]] std::size_t queued_bytes() const override;
   [[nodiscard]] std::optional<std::string> problem() const override;
@@ -27,7 +30,8 @@ class FakeDisk final : public Disk {
   // Forgets what is not yet committed.
   void crash();
   void wipe();
-  // Loses snapshots and journal entries, as a store does that finds their checksums wrong.
+  // Loses snapshots, journal entries and segments, as a store does that finds their checksums
+  // wrong.
   void damage();
   [[nodiscard]] std::size_t stored_bytes() const;
 
@@ -35,6 +39,7 @@ class FakeDisk final : public Disk {
   Nanos slowest_commit = 20 * kMillisecond;
 
  private:
+  using Segments = std::map<std::uint64_t, std::string>;
   struct Operation {
     std::size_t written = 0;
     std::function<void()> apply;
@@ -44,6 +49,8 @@ class FakeDisk final : public Disk {
 
   World& world_;
   std::map<ShardName, StoredShard> shards_;
+  std::map<ShardName, Segments> segments_;
+  std::map<ShardName, Segments> pending_segments_;  // those in the queue
   std::vector<Operation> queue_;
 };
 

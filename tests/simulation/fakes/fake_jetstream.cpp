@@ -138,6 +138,12 @@ void FakeJetStream::purge(const std::string& name, const std::string& filter,
   });
 }
 
+void FakeJetStream::delete_message(const std::string& name, std::uint64_t sequence) {
+  world_.note("nats", fmt::format("delete {} {}", name, sequence));
+  stream(name)->store.remove_if(
+      [&](const StoredMessage& message) { return message.sequence == sequence; });
+}
+
 void FakeJetStream::hold(const std::string& name, const std::string& holder, Interest interest) {
   stream(name)->holds[holder] = std::move(interest);
 }

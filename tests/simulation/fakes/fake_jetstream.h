@@ -74,6 +74,7 @@ class FakeJetStream {
 
   MessagePtr append(const Append& message, const std::string& sender = {});
   void purge(const std::string& name, const std::string& filter, std::uint64_t before);
+  void delete_message(const std::string& name, std::uint64_t sequence);
   void hold(const std::string& name, const std::string& holder, Interest interest);
   void release(const std::string& name, const std::string& holder);
   // Drops what has aged out, and what nobody has an interest in.
