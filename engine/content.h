@@ -37,9 +37,12 @@ struct Content {
     ByteReader in(bytes);
     const auto flags = in.fixed<std::uint8_t>();
     deleted = (flags & kDeleted) != 0;
-    id = (flags & kId) != 0 ? std::optional(in.sized()) : std::nullopt;
-    item = (flags & kItem) != 0 ? std::optional(in.sized()) : std::nullopt;
-    order = (flags & kOrder) != 0 ? std::optional(in.sized()) : std::nullopt;
+    id.reset();
+    item.reset();
+    order.reset();
+    if ((flags & kId) != 0) id = in.sized();
+    if ((flags & kItem) != 0) item = in.sized();
+    if ((flags & kOrder) != 0) order = in.sized();
     values.resize(fields);
     for (Value& value : values) value = Value::unpack(in);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/plain_number.h"
 #include "engine/text.h"
 
 namespace recon {
@@ -74,6 +75,9 @@ std::optional<Units> quick_rescale(const Decimal& value, int scale) {
 }  // namespace
 
 std::optional<Decimal> Decimal::parse(std::string_view text) {
+  if (const auto plain = PlainNumber::read(text); plain.is_plain()) {
+    return Decimal{plain.units, plain.scale};
+  }
   text = trim(text);
   const bool negative = take_sign(text);
   Units units = 0;
@@ -136,10 +140,14 @@ Decimal Decimal::reduced() const {
 }
 
 int compare(const Decimal& left, const Decimal& right) {
+  const auto order = [](Units a, Units b) {
+    return static_cast<int>(a > b) - static_cast<int>(a < b);
+  };
+  if (left.scale == right.scale) return order(left.units, right.units);
   const int scale = std::max(left.scale, right.scale);
   const auto a = quick_rescale(left, scale);
   const auto b = quick_rescale(right, scale);
-  if (a && b) return static_cast<int>(*a > *b) - static_cast<int>(*a < *b);
+  if (a && b) return order(*a, *b);
   return cmp(at_scale(left, scale), at_scale(right, scale));
 }
 

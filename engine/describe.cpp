@@ -29,11 +29,11 @@ class Describer {
  private:
   void show(const Value& value, const Comparison* comparison, Shown& out) {
     const bool is_typed = comparison != nullptr && comparison->type != FieldType::kText;
-    const Reading reading = read_value(value, is_typed ? comparison->type : FieldType::kText);
-    if (reading.kind == Reading::Kind::kNull) {
+    const TypedValue reading = read_value(value, is_typed ? comparison->type : FieldType::kText);
+    if (reading.kind == TypedValue::Kind::kNull) {
       out.emplace_back();
     } else if (is_typed && comparison->type == FieldType::kDecimal &&
-               reading.kind == Reading::Kind::kNumber) {
+               reading.kind == TypedValue::Kind::kNumber) {
       out.emplace_back(reading.number.text());
     } else {
       out.emplace_back(value.text());
@@ -93,10 +93,10 @@ class Describer {
     }
     const SourceState& state = key_.sources[source];
     report.count = state.count;
-    report.deleted = state.held.deleted;
+    report.deleted = state.held().deleted;
     std::span<const Tally> tallies;
     if (state.history) tallies = state.history->tallies;
-    show_fields(source, state.held, tallies, report.fields);
+    show_fields(source, state.held(), tallies, report.fields);
     report.events.resize(state.origins.size());
     for (std::size_t i = 0; i < state.origins.size(); ++i)
       refer(state.origins[i], report.events[i]);

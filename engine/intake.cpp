@@ -37,9 +37,9 @@ bool Intake::take(KeyState& key, const Terms& terms, const PackedEvent& event) {
   }
   if (expect == Expect::kMany) {
     add_up(state, roles, event.content);
-  } else if (!is_first && state.held.id) {
+  } else if (!is_first && state.held().id) {
     // A source's first event is not in `seen`, which spares most keys a history.
-    state.ensure_history().seen.insert(digest_with_id(state.held, roles));
+    state.ensure_history().seen.insert(digest_with_id(state.held(), roles));
   }
   state.hold(event.content, roles.size());
   return true;
@@ -50,7 +50,7 @@ Intake::Kind Intake::classify(const SourceState& state, Expect expect, const Rol
   if (arrived_.id) {
     const std::uint64_t arrived = digest_with_id(arrived_, roles);
     if ((state.history && state.history->seen.contains(arrived)) ||
-        (state.held.id == arrived_.id && digest_with_id(state.held, roles) == arrived)) {
+        (state.held().id == arrived_.id && digest_with_id(state.held(), roles) == arrived)) {
       return Kind::kDuplicate;
     }
     if (state.history && state.history->ids.contains(hash_bytes(*arrived_.id))) {
@@ -65,7 +65,7 @@ Intake::Kind Intake::classify(const SourceState& state, Expect expect, const Rol
 }
 
 const Content* Intake::find_predecessor(const SourceState& state, Expect expect) {
-  if (expect != Expect::kMany) return &state.held;
+  if (expect != Expect::kMany) return &state.held();
   if (!arrived_.item) return nullptr;
   const auto found = state.history->items.find(*arrived_.item);
   if (found == state.history->items.end()) return nullptr;

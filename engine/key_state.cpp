@@ -64,6 +64,11 @@ void unpack_history(ByteReader& in, const Source& source, SourceHistory& history
 
 }  // namespace
 
+void SourceState::unpack_held() const {
+  held_.unpack(held_bytes(), fields_);
+  is_unpacked_ = true;
+}
+
 void KeyHead::pack(ByteWriter& out) const {
   out.varint(terms);
   out.fixed(static_cast<std::uint8_t>(static_cast<int>(status) |
@@ -137,7 +142,7 @@ std::size_t KeyState::rough_bytes() const {
       contents += history.items.size() + history.conflicts.size();
       for (const Tally& tally : history.tallies) contents += tally.size();
     }
-    bytes += contents * state.held_bytes.size();
+    bytes += contents * state.held_bytes().size();
   }
   return bytes;
 }
@@ -156,7 +161,7 @@ void KeyState::pack(ByteWriter& out) const {
     out.varint(state.count * 2 + (state.history ? 1 : 0));
     out.varint(state.origins.size());
     for (const Origin origin : state.origins) pack_origin(out, origin);
-    out.sized(state.held_bytes);
+    out.sized(state.held_bytes());
     if (state.history) pack_history(out, *state.history);
   }
 }

@@ -47,21 +47,37 @@ struct SourceHistory {
   std::uint64_t conflict_count = 0;
 };
 
-struct SourceState {
+class SourceState {
+ public:
   std::uint64_t count = 0;
   std::vector<Origin> origins;
-  std::string held_bytes;  // the content last taken
-  Content held;            // views held_bytes
   std::unique_ptr<SourceHistory> history;
 
   void hold(std::string_view content, std::size_t fields) {
-    held_bytes.assign(content);
-    held.unpack(held_bytes, fields);
+    held_bytes_.clear();
+    held_bytes_.raw(content);
+    fields_ = fields;
+    is_unpacked_ = false;
   }
+  // The content last taken. It is unpacked on demand, since a waiting key seldom looks at it.
+  [[nodiscard]] std::string_view held_bytes() const { return held_bytes_.view(); }
+  [[nodiscard]] const Content& held() const {
+    if (!is_unpacked_) unpack_held();
+    return held_;
+  }
+
   SourceHistory& ensure_history() {
     if (!history) history = std::make_unique<SourceHistory>();
     return *history;
   }
+
+ private:
+  void unpack_held() const;
+
+  ByteWriter held_bytes_;
+  std::size_t fields_ = 0;
+  mutable bool is_unpacked_ = false;
+  mutable Content held_;
 };
 
 // A key while it is worked on. At rest it is packed: the key, the head, the set of sources that

@@ -42,19 +42,19 @@ void Tally::change(const Value& value, const Terms::Role& role, int sign) {
   }
   if (role.comparison == nullptr) return;
 
-  const Reading reading = read_value(value, role.comparison->type);
-  if (reading.kind == Reading::Kind::kNumber && role.comparison->type == FieldType::kDecimal) {
+  const TypedValue reading = read_value(value, role.comparison->type);
+  if (reading.kind == TypedValue::Kind::kNumber && role.comparison->type == FieldType::kDecimal) {
     sum.change(reading.number, sign);
     return;
   }
   singles += sign;
-  if (reading.kind == Reading::Kind::kNull) {
+  if (reading.kind == TypedValue::Kind::kNull) {
     nulls += sign;
     return;
   }
   ByteWriter identity;
   append_identity(identity, value, *role.comparison);
-  ByIdentity& values = reading.kind == Reading::Kind::kUnreadable ? unreadable : readable;
+  ByIdentity& values = reading.kind == TypedValue::Kind::kUnreadable ? unreadable : readable;
   const auto [entry, is_new] = values.try_emplace(std::string(identity.view()));
   if (is_new) {
     entry->second = {0, std::string(value.bytes), value.is_cut};

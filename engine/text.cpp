@@ -8,13 +8,6 @@
 
 namespace recon {
 
-std::string_view trim(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 std::string fold_case(std::string_view text) {
   std::string folded;
   if (std::all_of(text.begin(), text.end(), absl::ascii_isascii)) {

@@ -7,7 +7,12 @@
 namespace recon {
 
 // Without the surrounding ASCII white space.
-std::string_view trim(std::string_view text);
+inline std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c <= ' ' && (c == ' ' || (c >= '\t' && c <= '\r')); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
 
 // Unicode's full case folding of UTF-8 text.
 std::string fold_case(std::string_view text);

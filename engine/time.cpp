@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/decimal.h"
+#include "engine/plain_number.h"
 #include "engine/text.h"
 
 namespace recon {
@@ -85,7 +86,20 @@ std::optional<WideNanos> parse_calendar_time(std::string_view text) {
   return WideNanos{date - kEpoch} * kDay + time;
 }
 
+constexpr Nanos kUnixLimit = 100'000'000'000;  // in seconds, and so many times more in finer units
+
+WideNanos from_whole_unix_time(std::int64_t count) {
+  const std::int64_t size = count < 0 ? -count : count;
+  Nanos unit = kSecond;
+  if (size >= kUnixLimit) unit = kMillisecond;
+  if (size >= kUnixLimit * 1000) unit = size < kUnixLimit * 1'000'000 ? 1000 : 1;
+  return WideNanos{count} * unit;
+}
+
 std::optional<WideNanos> parse_unix_time(std::string_view text) {
+  if (const auto plain = PlainNumber::read(text); plain.scale == 0) {
+    return from_whole_unix_time(plain.units);
+  }
   const auto number = Decimal::parse(text);
   if (!number) return std::nullopt;
   Decimal value = *number;
@@ -94,7 +108,7 @@ std::optional<WideNanos> parse_unix_time(std::string_view text) {
   for (int i = 0; i < value.scale; ++i) one *= 10;
 
   const WideNanos size = value.units < 0 ? -value.units : value.units;
-  WideNanos limit = one * 100'000'000'000;
+  WideNanos limit = one * kUnixLimit;
   for (Nanos unit = kSecond; unit >= 1; unit /= 1000, limit *= 1000) {
     if (size < limit) return one == 1 ? value.units * unit : value.units * unit / one;
   }
@@ -116,9 +130,14 @@ std::optional<WideNanos> parse_wide_time(std::string_view text) {
 std::optional<Nanos> parse_time(std::string_view text) {
   constexpr Nanos kFirst = (absl::CivilDay(1700, 1, 1) - kEpoch) * kDay;
   constexpr Nanos kEnd = (absl::CivilDay(2200, 1, 1) - kEpoch) * kDay;
+  const auto if_in_range = [](WideNanos time) {
+    return time < kFirst || time >= kEnd ? std::nullopt : std::optional(static_cast<Nanos>(time));
+  };
+  if (const auto plain = PlainNumber::read(text); plain.scale == 0) {
+    return if_in_range(from_whole_unix_time(plain.units));
+  }
   const auto time = parse_wide_time(text);
-  if (!time || *time < kFirst || *time >= kEnd) return std::nullopt;
-  return static_cast<Nanos>(*time);
+  return time ? if_in_range(*time) : std::nullopt;
 }
 
 void append_time(std::string& out, Nanos instant) {

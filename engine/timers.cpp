@@ -50,6 +50,8 @@ void Timers::insert(std::uint32_t slot) {
   if (due == kNever) return;
   if (due >> kBucketBits <= present_bucket_) {
     present_.emplace(due, slot);
+  } else if (!buckets_.empty() && buckets_.rbegin()->first == due >> kBucketBits) {
+    buckets_.rbegin()->second.push_back(slot);
   } else {
     buckets_[due >> kBucketBits].push_back(slot);
   }

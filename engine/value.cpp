@@ -1,6 +1,6 @@
 #include "engine/value.h"
 
-#include "engine/record.h"
+#include "engine/plain_number.h"
 #include "engine/text.h"
 
 namespace recon {
@@ -49,21 +49,12 @@ std::optional<Decimal> read_seconds(std::string_view text) {
 
 }  // namespace
 
-void Value::pack_text(ByteWriter& out, const std::optional<std::string_view>& text) {
-  if (!text || text->size() <= kMaxValueBytes) {
-    Value{text.value_or(""), !text, false}.pack(out);
-    return;
-  }
+void Value::pack_cut(ByteWriter& out, std::string_view text) {
   ByteWriter cut;
-  cut.raw(utf8_prefix(*text, kMaxValueBytes));
-  append_digest(cut, *text);
-  append_digest(cut, fold_case(*text));
+  cut.raw(utf8_prefix(text, kMaxValueBytes));
+  append_digest(cut, text);
+  append_digest(cut, fold_case(text));
   Value{cut.view(), false, true}.pack(out);
-}
-
-void Value::pack(ByteWriter& out) const {
-  out.varint(is_null ? 0 : 1 + 2 * bytes.size() + (is_cut ? 1 : 0));
-  out.raw(bytes);
 }
 
 bool Value::is_written_as(std::string_view whole) const {
@@ -74,14 +65,18 @@ bool Value::is_written_as(std::string_view whole) const {
   return bytes.substr(text().size(), kDigestBytes) == digest.view();
 }
 
-Reading read_value(const Value& value, FieldType type) {
+TypedValue read_value(const Value& value, FieldType type) {
   if (value.is_null) return {};
-  if (type == FieldType::kText) return {Reading::Kind::kText, {}};
-  if (value.is_cut) return {Reading::Kind::kUnreadable, {}};
+  if (type == FieldType::kText) return {TypedValue::Kind::kText, {}};
+  if (value.is_cut) return {TypedValue::Kind::kUnreadable, {}};
+  if (type == FieldType::kDecimal) {
+    const auto plain = PlainNumber::read(value.bytes);
+    if (plain.is_plain()) return {TypedValue::Kind::kNumber, {plain.units, plain.scale}};
+  }
   const auto number =
       type == FieldType::kDecimal ? Decimal::parse(value.bytes) : read_seconds(value.bytes);
-  if (number) return {Reading::Kind::kNumber, *number};
-  return {trim(value.bytes).empty() ? Reading::Kind::kNull : Reading::Kind::kUnreadable, {}};
+  if (number) return {TypedValue::Kind::kNumber, *number};
+  return {trim(value.bytes).empty() ? TypedValue::Kind::kNull : TypedValue::Kind::kUnreadable, {}};
 }
 
 std::optional<Decimal> read_order(std::string_view text) {
@@ -102,11 +97,11 @@ void append_written_identity(ByteWriter& out, const Value& value) {
 }
 
 void append_identity(ByteWriter& out, const Value& value, const Comparison& comparison) {
-  const Reading reading = read_value(value, comparison.type);
+  const TypedValue reading = read_value(value, comparison.type);
   out.fixed(reading.kind);
-  if (reading.kind == Reading::Kind::kNull) return;
-  if (reading.kind != Reading::Kind::kNumber) {
-    if (reading.kind == Reading::Kind::kText && comparison.ignore_case) {
+  if (reading.kind == TypedValue::Kind::kNull) return;
+  if (reading.kind != TypedValue::Kind::kNumber) {
+    if (reading.kind == TypedValue::Kind::kText && comparison.ignore_case) {
       append_folded_identity(out, value);
     } else {
       append_text_identity(out, value);

@@ -7,6 +7,7 @@
 
 #include "engine/bytes.h"
 #include "engine/decimal.h"
+#include "engine/record.h"
 #include "engine/rule.h"
 
 namespace recon {
@@ -20,8 +21,19 @@ struct Value {
   bool is_null = true;
   bool is_cut = false;
 
-  static void pack_text(ByteWriter& out, const std::optional<std::string_view>& text);
-  void pack(ByteWriter& out) const;
+  static void pack_text(ByteWriter& out, const std::optional<std::string_view>& text) {
+    if (!text) {
+      Value().pack(out);
+    } else if (text->size() <= kMaxValueBytes) {
+      Value{*text, false, false}.pack(out);
+    } else {
+      pack_cut(out, *text);
+    }
+  }
+  [[gnu::always_inline]] void pack(ByteWriter& out) const {
+    out.varint(is_null ? 0 : 1 + 2 * bytes.size() + (is_cut ? 1 : 0));
+    out.raw(bytes);
+  }
 
   static Value unpack(ByteReader& in) {
     const std::uint64_t tag = in.varint();
@@ -37,16 +49,22 @@ struct Value {
   [[nodiscard]] std::string_view text() const {
     return is_cut ? bytes.substr(0, bytes.size() - 2 * kDigestBytes) : bytes;
   }
+
+  // Whether the two are written alike, so that they read alike.
+  bool operator==(const Value&) const = default;
+
+ private:
+  static void pack_cut(ByteWriter& out, std::string_view text);
 };
 
 // A value as a comparison sees it.
-struct Reading {
+struct TypedValue {
   enum class Kind : std::uint8_t { kNull, kUnreadable, kText, kNumber };
   Kind kind = Kind::kNull;
   Decimal number;  // seconds, for a time
 };
 
-Reading read_value(const Value& value, FieldType type);
+TypedValue read_value(const Value& value, FieldType type);
 
 // An `order_by` value: a number, or else a time in seconds.
 std::optional<Decimal> read_order(std::string_view text);

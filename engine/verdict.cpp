@@ -1,6 +1,7 @@
 #include "engine/verdict.h"
 
 #include <algorithm>
+#include <array>
 
 namespace recon {
 namespace {
@@ -12,7 +13,9 @@ class Agreement {
 
   void add(const Value& value) {
     ++count_;
-    see(value);
+    // Most sources write a value alike, and then it says nothing new, unless it is null.
+    if (last_ == nullptr || nulls_ > 0 || value != *last_) see(value);
+    last_ = &value;
   }
 
   void add(const Tally& tally) {
@@ -36,41 +39,42 @@ class Agreement {
     if (count_ < 2) return true;
     if (has_unreadable_ || texts_differ_) return false;
     if (nulls_ > 0) return comparison_.nulls_equal && nulls_ == count_;
-    return !has_number_ || within_tolerance(smallest_, largest_, comparison_.tolerance);
+    return numbers_ < 2 || within_tolerance(smallest_, largest_, comparison_.tolerance);
   }
 
  private:
   void see(const Value& value) {
-    const Reading reading = read_value(value, comparison_.type);
+    const TypedValue reading = read_value(value, comparison_.type);
     switch (reading.kind) {
-      case Reading::Kind::kNull:
+      case TypedValue::Kind::kNull:
         ++nulls_;
         break;
-      case Reading::Kind::kUnreadable:
+      case TypedValue::Kind::kUnreadable:
         has_unreadable_ = true;
         break;
-      case Reading::Kind::kText:
+      case TypedValue::Kind::kText:
+        texts_differ_ = texts_differ_ || (!text_.is_null && !same_text(text_, value, comparison_));
         if (text_.is_null) text_ = value;
-        texts_differ_ = texts_differ_ || !same_text(text_, value, comparison_);
         break;
-      case Reading::Kind::kNumber:
+      case TypedValue::Kind::kNumber:
         see(reading.number);
         break;
     }
   }
 
   void see(const Decimal& number) {
-    if (!has_number_ || compare(number, smallest_) < 0) smallest_ = number;
-    if (!has_number_ || compare(number, largest_) > 0) largest_ = number;
-    has_number_ = true;
+    if (numbers_ == 0 || compare(number, smallest_) < 0) smallest_ = number;
+    if (numbers_ == 0 || compare(number, largest_) > 0) largest_ = number;
+    ++numbers_;
   }
 
   const Comparison& comparison_;
   std::int64_t count_ = 0;
   std::int64_t nulls_ = 0;
+  std::int64_t numbers_ = 0;
   bool has_unreadable_ = false;
   bool texts_differ_ = false;
-  bool has_number_ = false;
+  const Value* last_ = nullptr;
   Value text_;
   Decimal smallest_;
   Decimal largest_;
@@ -87,7 +91,7 @@ bool condition_holds(const KeyState& key, const Terms& terms, const Condition& c
     if (adds_up(terms, condition.source)) {
       return state.history->tallies[condition.field].tested.contains(wanted);
     }
-    return state.held.values[condition.field].is_written_as(wanted);
+    return state.held().values[condition.field].is_written_as(wanted);
   });
 }
 
@@ -99,6 +103,33 @@ void append_tally_identity(ByteWriter& out, const Tally& tally) {
   out.fixed(tally.nulls > 0);
   out.fixed(tally.distinct_digest);
 }
+
+// Appends the identities of one comparison's values. Most sources write a value alike, and then it
+// is not read again.
+class IdentityWriter {
+ public:
+  IdentityWriter(ByteWriter& out, const Comparison& comparison)
+      : out_(out), comparison_(comparison) {}
+
+  void append(const Value& value) {
+    if (last_ != nullptr && value == *last_) {
+      out_.raw({identity_.data(), size_});
+      return;
+    }
+    const std::size_t start = out_.size();
+    append_identity(out_, value, comparison_);
+    size_ = out_.size() - start;
+    last_ = size_ <= identity_.size() ? &value : nullptr;
+    out_.view().copy(identity_.data(), identity_.size(), start);
+  }
+
+ private:
+  ByteWriter& out_;
+  const Comparison& comparison_;
+  const Value* last_ = nullptr;
+  std::array<char, 32> identity_{};
+  std::size_t size_ = 0;
+};
 
 }  // namespace
 
@@ -130,7 +161,7 @@ bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& c
     if (adds_up(terms, source)) {
       agreement.add(key.sources[source].history->tallies[field]);
     } else {
-      agreement.add(key.sources[source].held.values[field]);
+      agreement.add(key.sources[source].held().values[field]);
     }
   }
   return agreement.holds();
@@ -154,16 +185,17 @@ std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter
   scratch.fixed(key.head.status);
   scratch.fixed(missing_sources(key, terms));
   for (std::size_t source = 0; source < terms.roles.size(); ++source) {
-    scratch.fixed(key.has_reported(source) && key.sources[source].held.deleted);
+    scratch.fixed(key.has_reported(source) && key.sources[source].held().deleted);
   }
   for (const Terms::Check& check : terms.checks) {
+    IdentityWriter identities(scratch, *check.comparison);
     for (const auto [source, field] : check.members) {
       scratch.fixed(takes_part(key, source));
       if (!takes_part(key, source)) continue;
       if (adds_up(terms, source)) {
         append_tally_identity(scratch, key.sources[source].history->tallies[field]);
       } else {
-        append_identity(scratch, key.sources[source].held.values[field], *check.comparison);
+        identities.append(key.sources[source].held().values[field]);
       }
     }
   }

@@ -10,7 +10,7 @@ SourceSet missing_sources(const KeyState& key, const Terms& terms);
 
 // Whether the source's values take part in comparisons.
 inline bool takes_part(const KeyState& key, std::size_t source) {
-  return key.has_reported(source) && !key.sources[source].held.deleted;
+  return key.has_reported(source) && !key.sources[source].held().deleted;
 }
 
 bool deletions_agree(const KeyState& key, const Terms& terms);

@@ -48,6 +48,7 @@ class Captures {
 
   std::vector<Slot> slots;         // by node
   std::vector<Repeated> repeated;  // of the nodes at or below a [*], in the record's order
+  Captured calculated;             // by the last formula that was more than a path
 
  private:
   std::deque<std::string> texts_;

@@ -46,7 +46,7 @@ std::string what_it_is(const Captured& value) {
 }
 
 bool read_key_part(const Formula& formula, Extraction& out, std::string_view& part) {
-  const Captured value = formula.evaluate(out.captures);
+  const Captured& value = formula.evaluate(out.captures);
   part = trim(value.text);
   if (value.is_null() || part.empty()) return reject(out, "no key", formula, what_it_is(value));
   if (value.kind != Kind::kText && value.kind != Kind::kNumber) {
@@ -56,11 +56,12 @@ bool read_key_part(const Formula& formula, Extraction& out, std::string_view& pa
 }
 
 // An id, an item or an order, which a record may lack.
-bool read_label(const std::optional<Formula>& formula, std::string_view setting, Extraction& out,
-                std::optional<std::string_view>& label) {
+[[gnu::always_inline]] inline bool read_label(const std::optional<Formula>& formula,
+                                              std::string_view setting, Extraction& out,
+                                              std::optional<std::string_view>& label) {
   label.reset();
   if (!formula) return true;
-  const Captured value = formula->evaluate(out.captures);
+  const Captured& value = formula->evaluate(out.captures);
   const std::string_view text = trim(value.text);
   if (value.is_null() || text.empty()) return true;
   label = text;
@@ -159,8 +160,9 @@ void Extractor::finish(Extraction& out) const {
   out.event.deleted = !deleted_.empty() && first_failing(deleted_, out.captures) == nullptr;
   out.values.resize(fields_.size());
   for (std::size_t i = 0; i < fields_.size(); ++i) {
-    const Captured value = fields_[i].evaluate(out.captures);
-    out.values[i] = value.is_null() ? std::nullopt : std::optional(value.text);
+    const Captured& value = fields_[i].evaluate(out.captures);
+    out.values[i] = value.text;
+    if (value.is_null()) out.values[i].reset();
   }
   out.event.values = out.values;
   out.kind = RecordKind::kEvent;
@@ -169,7 +171,7 @@ void Extractor::finish(Extraction& out) const {
 const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
                                                 Captures& captures) {
   for (const Test& test : tests) {
-    const Captured value = test.path.evaluate(captures);
+    const Captured& value = test.path.evaluate(captures);
     if (value.kind == Kind::kAbsent ||
         std::ranges::find(test.values, value.text) == test.values.end()) {
       return &test;
@@ -203,8 +205,8 @@ bool Extractor::read_order(Extraction& out) const {
 bool Extractor::read_time(Extraction& out) const {
   out.time = 0;
   if (!time_) return true;
-  const Captured value = time_->evaluate(out.captures);
-  const std::optional<Nanos> time = parse_time(trim(value.text));
+  const Captured& value = time_->evaluate(out.captures);
+  const std::optional<Nanos> time = parse_time(value.text);
   if (!time) return reject(out, "unreadable time", *time_, what_it_is(value));
   out.time = *time;
   return true;

@@ -20,12 +20,13 @@ class Formula {
   // Adds the expression's paths to `trie`. Throws Error for a product of unrelated arrays.
   Formula(const Expression& expression, PathTrie& trie);
 
-  [[nodiscard]] Captured evaluate(Captures& captures) const {
-    if (is_plain_path_) {
+  // Lasts until the next formula is evaluated.
+  [[nodiscard]] const Captured& evaluate(Captures& captures) const {
+    if (is_plain_path_) [[likely]] {
       const Captured& whole = captures.slots[place_.whole].value;
       return whole.kind != Captured::Kind::kAbsent ? whole : captures.slots[place_.leaf].value;
     }
-    return evaluate(captures, {captures.repeated, 0});
+    return captures.calculated = evaluate(captures, {captures.repeated, 0});
   }
 
   [[nodiscard]] const std::string& description() const { return description_; }

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -11,14 +15,26 @@ constexpr bool is_json_space(char c) {
   return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
 }
 
-// Of any size: only the spelling is checked.
+// The first byte from `at` that is no digit, or `end`. Eight bytes past `end` must be readable.
+inline const char* skip_digits(const char* at, const char* end) {
+  for (; at < end; at += sizeof(std::uint64_t)) {
+    std::uint64_t lanes = 0;
+    std::memcpy(&lanes, at, sizeof lanes);
+    lanes ^= 0x3030303030303030;
+    const std::uint64_t others = (lanes | (lanes + 0x7676767676767676)) & 0x8080808080808080;
+    if (others != 0) return std::min(end, at + std::countr_zero(others) / 8);
+  }
+  return end;
+}
+
+// Of any size: only the spelling is checked. The token lies in a padded text.
 [[gnu::always_inline]] inline bool is_json_number(std::string_view token) {
   const char* at = token.data();
   const char* const end = at + token.size();
   const auto take = [&](char c) { return at != end && *at == c && (++at, true); };
   const auto take_digits = [&] {
     const char* const first = at;
-    while (at != end && static_cast<unsigned char>(*at - '0') < 10) ++at;
+    at = skip_digits(at, end);
     return at != first;
   };
   take('-');

@@ -73,6 +73,7 @@ std::uint32_t PathTrie::child(std::uint32_t parent, const PathStep& step) {
     case PathStep::Kind::kMember:
       if (const std::uint32_t known = from.member(step.name)) return known;
       from.members.push_back({step.name, id});
+      from.marks |= Node::mark_of(step.name);
       break;
     case PathStep::Kind::kIndex:
       if (const std::uint32_t known = from.element(step.index)) return known;

@@ -32,9 +32,17 @@ class PathTrie {
     std::vector<Member> members;
     std::vector<Element> elements;
     std::uint32_t each = 0;
+    std::uint64_t marks = 0;  // of the members' names
+
+    // One of 64 bits, which tells most other names from the members' in one step.
+    static std::uint64_t mark_of(std::string_view name) {
+      const std::size_t first = name.empty() ? 0 : static_cast<unsigned char>(name.front());
+      return std::uint64_t{1} << ((first + 9 * name.size()) % 64);
+    }
 
     // The child for a member's name, or 0. Most names that differ do so in length or at an end.
     [[nodiscard]] std::uint32_t member(std::string_view name) const {
+      if ((marks & mark_of(name)) == 0) return 0;
       for (const Member& candidate : members) {
         const std::string& wanted = candidate.name;
         if (wanted.size() == name.size() && wanted.front() == name.front() &&
