@@ -63,17 +63,19 @@ RulePtr choose_rule(const std::vector<RulePtr>& rules, const FileArguments& argu
                           names_of(rules)));
 }
 
-std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files) {
+std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files,
+                                 PipeRoom room) {
   for (const FileArgument& file : files) check_source_exists(rule, file.source);
   if (std::ranges::count(files, "-", &FileArgument::path) > 1) {
     throw Error("standard input can be only one of the files");
   }
+  room.memory /= std::max<std::size_t>(files.size(), 1);
   std::vector<OpenFile> opened;
   for (std::uint32_t source = 0; source < rule.sources.size(); ++source) {
     for (const FileArgument& file : files) {
       if (file.source != rule.sources[source].name) continue;
       opened.push_back({source, std::make_unique<const SourceFile>(file.path, rule.sources[source],
-                                                                   Reading::kFiles)});
+                                                                   Reading::kFiles, room)});
     }
   }
   return opened;

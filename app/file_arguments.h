@@ -32,6 +32,8 @@ struct OpenFile {
 };
 
 // In the rule's order of sources, and within one source in the order given. "-" is standard input.
-std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files);
+// The files share the room.
+std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files,
+                                 PipeRoom room = {});
 
 }  // namespace recon

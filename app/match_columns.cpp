@@ -88,6 +88,7 @@ std::vector<ColumnSurvey> survey_columns(const SourceFile& file, std::size_t col
   bool has_events = false;
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
+    file.release(record.text);
     file.read(record, extraction);
     if (extraction.kind != RecordKind::kEvent) continue;
     has_events = true;
@@ -139,7 +140,8 @@ void level_text_values(const Rule& rule, Extraction& extraction) {
 
 MatchJob job_from_columns(const std::vector<std::string>& paths,
                           const std::vector<std::string>& keys,
-                          const std::vector<std::string>& compared, std::size_t threads) {
+                          const std::vector<std::string>& compared, std::size_t threads,
+                          const PipeRoom& room) {
   if (paths.size() < 2 || paths.size() > kMaxSources) {
     throw Error(
         fmt::format("give 2 to {} files, as in: recon match a.csv b.csv --key id", kMaxSources));
@@ -155,7 +157,7 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
     files.push_back({rule->sources.back().name, path});
   }
   add_columns(*rule, keys, compared);
-  MatchJob job{.rule = rule, .files = open_files(*rule, files)};
+  MatchJob job{.rule = rule, .files = open_files(*rule, files, room)};
   choose_types(*rule, job.files, threads);
   job.adjust = [rule](Extraction& extraction) { level_text_values(*rule, extraction); };
   return job;

@@ -1,7 +1,11 @@
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <charconv>
+#include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "app/command.h"
@@ -9,6 +13,7 @@
 #include "app/match_load.h"
 #include "app/match_output.h"
 #include "app/match_run.h"
+#include "app/memory_size.h"
 #include "app/parallel.h"
 #include "app/terminal.h"
 #include "engine/error.h"
@@ -18,6 +23,7 @@ namespace {
 
 constexpr std::size_t kMaxThreads = 1024;
 constexpr std::size_t kShownRejections = 10;
+constexpr std::size_t kLeastMemory = 64 * std::size_t{1024};
 
 constexpr const char* kExamples = R"(recon match bank.csv books.csv --key reference --compare amount
 recon match bank.csv books.jsonl --key ref=order.id --compare amount=total
@@ -34,6 +40,8 @@ struct MatchOptions {
   bool summary = false;
   std::string format;
   std::string threads;
+  std::string memory;
+  std::string temp;
 };
 
 Selection selection_of(const MatchOptions& options) {
@@ -55,37 +63,62 @@ std::size_t thread_count(const std::string& text) {
   return count;
 }
 
-MatchJob job_of(const MatchOptions& options, std::size_t threads) {
+std::size_t memory_of(const std::string& text) {
+  const std::size_t memory = text.empty() ? default_memory() : parse_size("--memory", text);
+  if (memory < kLeastMemory) {
+    throw Error(fmt::format("--memory is '{}'; give at least {}KiB", text, kLeastMemory >> 10));
+  }
+  return memory;
+}
+
+std::filesystem::path temp_folder(const std::string& given) {
+  if (given.empty()) {
+    const char* const usual = std::getenv("TMPDIR");
+    return usual != nullptr && *usual != '\0' ? usual : "/tmp";
+  }
+  if (std::error_code ignored; !std::filesystem::is_directory(given, ignored)) {
+    throw Error(fmt::format("--temp is '{}', which is not a folder", given));
+  }
+  return given;
+}
+
+// One engine follows another, and should find the last one's memory rather than fault in new pages.
+void keep_freed_memory([[maybe_unused]] const MemoryPlan& plan) {
+#ifdef __GLIBC__
+  const auto bytes = static_cast<int>(std::min(plan.engine_bytes, std::size_t{32} << 20));
+  mallopt(M_TRIM_THRESHOLD, bytes);
+  mallopt(M_MMAP_THRESHOLD, bytes / 2);
+#endif
+}
+
+MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom& room) {
   if (!options.rule_file.empty()) {
     if (!options.keys.empty() || !options.compared.empty()) {
       throw Error("--key and --compare stand in for a rule file; leave out either them or -c");
     }
-    return job_from_rule_file(options.rule_file, options.words);
+    return job_from_rule_file(options.rule_file, options.words, room);
   }
   if (options.keys.empty()) {
     throw Error("name the column that pairs the records with --key, or give a rule file with -c");
   }
-  return job_from_columns(options.words, options.keys, options.compared, threads);
+  return job_from_columns(options.words, options.keys, options.compared, threads, room);
 }
 
-void report_rejections(const MatchJob& job, const std::vector<LoadedFile>& files,
-                       std::size_t limit) {
-  std::uint64_t rejected = 0;
+void report_rejections(LoadedInput& input, std::size_t limit, Scratch& scratch) {
+  constexpr std::size_t kWriteBytes = 64 * std::size_t{1024};
   std::size_t shown = 0;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    for (const Batch& batch : files[i]) {
-      rejected += batch.rejected;
-      std::string text;
-      for (const auto& [line, reason] : batch.rejections) {
-        if (shown == limit) break;
-        ++shown;
-        text +=
-            printable(fmt::format("{}:{}: rejected: {}", job.files[i].file->name(), line, reason));
-        text += '\n';
-      }
-      std::fputs(text.c_str(), stderr);
-    }
-  }
+  std::string text;
+  const ItemRuns runs = fewer_runs<TextRow>(scratch, std::move(input.rejections));
+  merge_runs<TextRow>(scratch, runs, [&](const TextRow& row) {
+    if (shown == limit) return;
+    ++shown;
+    text.append(printable(row.text)).append("\n");
+    if (text.size() < kWriteBytes) return;
+    std::fputs(text.c_str(), stderr);
+    text.clear();
+  });
+  std::fputs(text.c_str(), stderr);
+  const std::uint64_t rejected = input.left_out.all_events().of(EventResult::kRejected);
   if (rejected > shown) {
     fmt::print(stderr, "and {} more rejected; --history lists them all\n",
                with_thousands(rejected - shown));
@@ -102,14 +135,19 @@ bool has_findings(const Totals& totals) {
 int match(const MatchOptions& options) {
   const Selection selection = selection_of(options);
   const OutputFormat format = output_format(options.format);
-  const std::size_t threads = thread_count(options.threads);
+  const MemoryPlan plan(memory_of(options.memory), thread_count(options.threads));
+  const std::filesystem::path folder = temp_folder(options.temp);
   const std::size_t rejections = options.history ? kAllRejections : kShownRejections;
+  keep_freed_memory(plan);
+  // Past a limit on the size of files, a write should fail with a reason.
+  std::signal(SIGXFSZ, SIG_IGN);
 
-  const MatchJob job = job_of(options, threads);
-  const std::vector<LoadedFile> files = load_files(job, threads, rejections);
-  report_rejections(job, files, rejections);
-  const MatchResult result =
-      run_match(job, files, selection, outcome_renderer(*job.rule, format), threads);
+  const MatchJob job = job_of(options, plan.threads, {plan.pipe_bytes, folder});
+  const RowStyle style = row_style(*job.rule, selection, format);
+  Scratch scratch(plan, folder);
+  LoadedInput input = load_files(job, group_count(job, style), rejections, scratch);
+  report_rejections(input, rejections, scratch);
+  const MatchResult result = run_match(job, std::move(input), style, scratch);
   print_result(*job.rule, result, selection, format);
   return has_findings(result.totals) ? kExitFindings : kExitFine;
 }
@@ -138,6 +176,10 @@ Command match_command() {
                "table (the default on a terminal), jsonl (elsewhere) or csv", "FORMAT"},
               {"--threads", &options->threads, "How many threads to use; one a core by default",
                "N"},
+              {"--memory", &options->memory,
+               "Use the disk rather than more memory than this; half of what there is by default",
+               "SIZE"},
+              {"--temp", &options->temp, "The folder for that; TMPDIR or /tmp by default", "DIR"},
           },
       .run = [options] { return match(*options); },
   };

@@ -33,17 +33,24 @@ void check_required_files(const MatchJob& job) {
 
 }  // namespace
 
+std::uint64_t MatchJob::input_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const OpenFile& input : files) bytes += input.file->text().size();
+  return bytes;
+}
+
 bool has_time_for_all_or_none(const Rule& rule) {
   return std::ranges::all_of(rule.sources, has_time) ||
          std::ranges::none_of(rule.sources, has_time);
 }
 
-MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words) {
+MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words,
+                            const PipeRoom& room) {
   const std::vector<RulePtr> rules = load_rule_file(rule_file, RuleUse::kFiles);
   const FileArguments arguments = parse_file_arguments(words);
   MatchJob job{.rule = choose_rule(rules, arguments)};
   check_times(*job.rule, rule_file);
-  job.files = open_files(*job.rule, arguments.files);
+  job.files = open_files(*job.rule, arguments.files, room);
   check_required_files(job);
   return job;
 }

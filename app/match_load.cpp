@@ -1,9 +1,14 @@
 #include "app/match_load.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
+#include <utility>
 
+#include "app/match_items.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
 
@@ -11,116 +16,170 @@ namespace recon {
 namespace {
 
 // Cutting brings a batch into the core's cache, where it should still be when it is decoded.
-constexpr std::size_t kBatchBytes = 512 * std::size_t{1024};
-constexpr std::size_t kBatchRecords = 8192;
+constexpr std::size_t kBatchBytes = 256 * std::size_t{1024};
+constexpr std::size_t kBatchRecords = 4096;
+
+// Consecutive records of one file.
+struct Batch {
+  std::uint64_t first = 0;  // how many came before
+  std::vector<RawRecord> records;
+
+  [[nodiscard]] std::string_view text() const {
+    const std::string_view last = records.back().text;
+    return {records.front().text.data(), last.data() + last.size()};
+  }
+};
 
 // Hands out a file's records a batch at a time. Only this step is serial, and it is cheap.
 class BatchCutter {
  public:
-  void open(const SourceFile& file, LoadedFile& batches) {
-    records_ = file.records();
-    batches_ = &batches;
+  void open(const SourceFile& file) { records_ = file.records(); }
+
+  // False at the end of the file.
+  bool next(Batch& batch) {
+    const std::lock_guard lock(mutex_);
+    batch.records.resize(kBatchRecords);
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; records_ && bytes < kBatchBytes && count < kBatchRecords &&
+                                records_->next(batch.records[count]);) {
+      bytes += batch.records[count++].text.size();
+    }
+    batch.records.resize(count);
+    batch.first = std::exchange(cut_, cut_ + count);
+    return count > 0;
   }
 
-  // The place for what `records` decode to, or null at the end of the file.
-  Batch* next(std::vector<RawRecord>& records) {
+  void stop() {
     const std::lock_guard lock(mutex_);
-    records.clear();
-    std::size_t bytes = 0;
-    for (RawRecord record;
-         bytes < kBatchBytes && records.size() < kBatchRecords && records_->next(record);) {
-      records.push_back(record);
-      bytes += record.text.size();
-    }
-    return records.empty() ? nullptr : &batches_->emplace_back();
+    records_.reset();
   }
 
  private:
   std::mutex mutex_;
   std::unique_ptr<Cutter> records_;
-  LoadedFile* batches_ = nullptr;
+  std::uint64_t cut_ = 0;
 };
 
-// One thread's buffers.
+void prefetch(std::string_view text, std::size_t offset, std::size_t size) {
+  const std::size_t end = std::min(text.size(), offset + size);
+  for (; offset < end; offset += kCacheLine) __builtin_prefetch(text.data() + offset, 0, 2);
+}
+
+// Decodes one thread's batches of one file into a run for each group.
 class BatchDecoder {
  public:
-  BatchDecoder(const MatchJob& job, std::size_t rejections) : job_(job), rejections_(rejections) {}
+  BatchDecoder(const MatchJob& job, std::uint32_t place, std::uint32_t groups,
+               std::size_t rejections, Scratch& scratch)
+      : job_(job),
+        place_(place),
+        groups_(groups, {RunWriter(scratch, scratch.plan().chunk_bytes(groups))}),
+        rejections_(scratch, scratch.plan().chunk_bytes(groups)),
+        kept_rejections_(rejections) {}
 
-  void decode(std::uint32_t place, const std::vector<RawRecord>& records, Batch& batch) {
-    const OpenFile& input = job_.files[place];
-    for (const RawRecord& record : records) {
-      input.file->read(record, extraction_);
+  // Meanwhile fetches the batch that will be cut next, after those that the file's `readers` have.
+  void decode(const Batch& batch, std::size_t readers) {
+    const SourceFile& file = *job_.files[place_].file;
+    std::uint64_t rank = rank_of(place_, batch.first);
+    const std::string_view text = batch.text();
+    const auto coming =
+        static_cast<std::size_t>(text.data() - file.text().data()) + readers * text.size();
+    for (const RawRecord& record : batch.records) {
+      prefetch(file.text(), coming + static_cast<std::size_t>(record.text.data() - text.data()),
+               record.text.size());
+      file.read(record, extraction_);
       if (extraction_.kind == RecordKind::kEvent) {
-        add_event(input.source, {place, record.line});
-        batch.latest = std::max(batch.latest, extraction_.time);
+        add_event(rank, record.line);
       } else if (extraction_.kind == RecordKind::kFiltered) {
-        ++batch.filtered;
-      } else if (++batch.rejected <= rejections_) {
-        batch.rejections.push_back({record.line, extraction_.reason});
+        ++counts_.of(EventResult::kFiltered);
+      } else if (++counts_.of(EventResult::kRejected) <= kept_rejections_) {
+        const std::string line =
+            fmt::format("{}:{}: rejected: {}", file.name(), record.line, extraction_.reason);
+        TextRow{.rank = rank, .text = line}.pack(rejections_.out());
+        rejections_.end_item();
       }
+      ++rank;
     }
-    move_events(batch);
+    file.release(text);
+  }
+
+  void finish(LoadedInput& input, std::mutex& mutex) {
+    for (std::size_t i = 0; i < groups_.size(); ++i) {
+      ItemRun run = groups_[i].events.finish();
+      run.is_sorted = groups_[i].is_sorted;
+      const std::lock_guard lock(mutex);
+      input.latest = std::max(input.latest, groups_[i].latest);
+      if (run.items > 0) input.events[i].push_back(std::move(run));
+    }
+    const std::lock_guard lock(mutex);
+    input.rejections.push_back(rejections_.finish());
+    input.left_out.events[job_.rule->sources[job_.files[place_].source].name] += counts_;
   }
 
  private:
-  void add_event(std::uint32_t source, Origin origin) {
+  struct Group {
+    RunWriter events;
+    Nanos latest = kDawn;
+    bool is_sorted = true;
+  };
+
+  void add_event(std::uint64_t rank, std::uint64_t line) {
     if (job_.adjust) job_.adjust(extraction_);
     Event& event = extraction_.event;
-    event.source = source;
-    event.origin = origin;
-    write_event(by_shard_[shard_of_key(event.key, job_.rule->shards)], extraction_.time, event);
-  }
-
-  void move_events(Batch& batch) {
-    batch.bounds.reserve(by_shard_.size() + 1);
-    batch.bounds.push_back(0);
-    for (const ByteWriter& shard : by_shard_) {
-      batch.bounds.push_back(batch.bounds.back() + shard.size());
-    }
-    batch.events.reserve(batch.bounds.back());
-    for (ByteWriter& shard : by_shard_) {
-      batch.events += shard.view();
-      shard.clear();
-    }
+    event.source = job_.files[place_].source;
+    event.origin = {place_, line};
+    Group& group = groups_[shard_of_key(event.key, static_cast<std::uint32_t>(groups_.size()))];
+    if (extraction_.time < group.latest) group.is_sorted = false;
+    group.latest = std::max(group.latest, extraction_.time);
+    group.events.out().fixed(rank);
+    write_event(group.events.out(), extraction_.time, event);
+    group.events.end_item();
   }
 
   const MatchJob& job_;
-  std::size_t rejections_;
+  std::uint32_t place_;
+  std::vector<Group> groups_;
+  RunWriter rejections_;
+  std::size_t kept_rejections_;
+  EventCounts counts_;
   Extraction extraction_;
-  std::vector<ByteWriter> by_shard_{job_.rule->shards};
 };
-
-std::size_t span_of(const std::vector<RawRecord>& records) {
-  const std::string_view last = records.back().text;
-  return static_cast<std::size_t>(last.data() - records.front().text.data()) + last.size();
-}
 
 }  // namespace
 
-std::vector<LoadedFile> load_files(const MatchJob& job, std::size_t threads,
-                                   std::size_t rejections) {
+LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t rejections,
+                       Scratch& scratch) {
   const std::size_t files = job.files.size();
-  std::vector<LoadedFile> loaded(files);
   std::vector<BatchCutter> cutters(files);
-  std::uint64_t total_bytes = 0;
-  for (std::size_t i = 0; i < files; ++i) {
-    cutters[i].open(*job.files[i].file, loaded[i]);
-    total_bytes += job.files[i].file->text().size();
-  }
-  ProgressBar progress("Reading", total_bytes);
-  parallel_for(threads, threads, [&](std::size_t thread) {
-    BatchDecoder decoder(job, rejections);
-    std::vector<RawRecord> records;
-    // Threads begin on different files, so that they seldom wait for a cutter.
-    for (std::size_t turn = 0; turn < files; ++turn) {
-      const auto place = static_cast<std::uint32_t>((thread + turn) % files);
-      while (Batch* batch = cutters[place].next(records)) {
-        decoder.decode(place, records, *batch);
-        progress.advance(span_of(records));
+  for (std::size_t i = 0; i < files; ++i) cutters[i].open(*job.files[i].file);
+  std::vector<std::atomic<std::size_t>> readers(files);
+  LoadedInput input{.events = std::vector<ItemRuns>(groups)};
+  for (const Source& source : job.rule->sources) input.left_out.events[source.name] = {};
+  std::mutex mutex;
+  ProgressBar progress("Reading", job.input_bytes());
+
+  const auto decode_file = [&](std::uint32_t place) {
+    Batch batch;
+    if (!cutters[place].next(batch)) return;
+    BatchDecoder decoder(job, place, groups, rejections, scratch);
+    ++readers[place];
+    do {
+      decoder.decode(batch, readers[place]);
+      progress.advance(batch.text().size());
+    } while (cutters[place].next(batch));
+    decoder.finish(input, mutex);
+  };
+  parallel_for(scratch.plan().threads, scratch.plan().threads, [&](std::size_t thread) {
+    try {
+      // Threads begin on different files, so that they seldom wait for a cutter.
+      for (std::size_t turn = 0; turn < files; ++turn) {
+        decode_file(static_cast<std::uint32_t>((thread + turn) % files));
       }
+    } catch (...) {
+      for (BatchCutter& cutter : cutters) cutter.stop();
+      throw;
     }
   });
-  return loaded;
+  return input;
 }
 
 }  // namespace recon

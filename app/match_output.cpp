@@ -64,17 +64,26 @@ std::string describe_outcome(const Outcome& outcome) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-void print_table(const std::vector<OutcomeRow>& rows, bool with_time) {
+void print_table(const SortedRows& rows, bool with_time) {
   std::vector<Table::Column> columns = {{"KEY"}, {"STATUS"}, {"DETAILS"}};
   if (with_time) columns.insert(columns.begin(), {"TIME"});
   Table table(std::move(columns));
-  for (const OutcomeRow& row : rows) {
+  const auto cells_of = [with_time](const TextRow& row) {
     std::vector<Table::Cell> cells = {
         row.key, {name_of(row.status), colour_of(row.status)}, row.text};
-    if (with_time) cells.insert(cells.begin(), format_time(row.decided));
-    table.add_row(std::move(cells));
-  }
-  write_output(table.render(wants_colour(stdout)) + "\n");
+    if (with_time) cells.insert(cells.begin(), format_time(row.time));
+    return cells;
+  };
+  bool has_rows = false;
+  rows.for_each([&](const TextRow& row) {
+    table.fit(cells_of(row));
+    has_rows = true;
+  });
+  if (!has_rows) return;
+  const bool colour = wants_colour(stdout);
+  write_output(table.render(colour));
+  rows.for_each([&](const TextRow& row) { write_output(table.render_row(cells_of(row), colour)); });
+  write_output("\n");
 }
 
 void print_summary(const Rule& rule, const Totals& totals) {
@@ -105,6 +114,13 @@ void print_summary(const Rule& rule, const Totals& totals) {
                            keys == 1 ? "" : "s", fmt::join(counts, ", ")));
 }
 
+// A body begins with its id, which ends in the number.
+void renumber_body(std::string& body, std::uint64_t number) {
+  const std::size_t end = body.find(R"(","reconciliation":)");
+  const std::size_t begin = body.rfind('-', end) + 1;
+  body.replace(begin, end - begin, std::to_string(number));
+}
+
 std::string totals_line(const Rule& rule, const Totals& totals) {
   nlohmann::ordered_json all;
   all["reconciliations"][rule.name] = totals_json(totals);
@@ -121,29 +137,35 @@ OutputFormat output_format(std::string_view name) {
   throw Error(fmt::format("there is no format '{}'; use table, jsonl or csv", name));
 }
 
-RenderOutcome outcome_renderer(const Rule& rule, OutputFormat format) {
-  return [&rule, format](const Outcome& outcome, std::uint32_t shard) {
-    if (format == OutputFormat::kTable) return describe_outcome(outcome);
-    if (format == OutputFormat::kCsv) return outcome_csv_row(rule, outcome);
-    thread_local std::string line;
-    line.clear();
-    append_outcome_json(line, {.rule = rule, .shard = shard, .for_files = true}, outcome);
-    return std::string(line += '\n');
+RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
+  RowStyle style{.selection = selection};
+  style.render = [&rule, format](std::string& text, const Outcome& outcome, std::uint32_t shard) {
+    if (format == OutputFormat::kJsonLines) {
+      append_outcome_json(text, {.rule = rule, .shard = shard, .for_files = true}, outcome);
+      text += '\n';
+    } else {
+      text +=
+          format == OutputFormat::kCsv ? outcome_csv_row(rule, outcome) : describe_outcome(outcome);
+    }
   };
+  if (format == OutputFormat::kJsonLines && selection != Selection::kNothing) {
+    style.renumber = renumber_body;
+  }
+  return style;
 }
 
 void print_result(const Rule& rule, const MatchResult& result, Selection selection,
                   OutputFormat format) {
   if (format == OutputFormat::kTable) {
     const bool with_time = selection == Selection::kHistory && rule.sources.front().time;
-    if (!result.rows.empty()) print_table(result.rows, with_time);
+    print_table(result.rows, with_time);
     print_summary(rule, result.totals);
   } else if (selection == Selection::kNothing) {
     write_output(format == OutputFormat::kCsv ? totals_csv(rule, result.totals)
                                               : totals_line(rule, result.totals));
   } else {
     if (format == OutputFormat::kCsv) write_output(outcome_csv_header(rule));
-    for (const OutcomeRow& row : result.rows) write_output(row.text);
+    result.rows.for_each([](const TextRow& row) { write_output(row.text); });
   }
   flush_output();
 }

@@ -14,7 +14,7 @@ enum class OutputFormat : std::uint8_t { kTable, kJsonLines, kCsv };
 OutputFormat output_format(std::string_view name);
 
 // Makes the rows that print_result expects. `rule` must outlive it.
-RenderOutcome outcome_renderer(const Rule& rule, OutputFormat format);
+RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format);
 
 void print_result(const Rule& rule, const MatchResult& result, Selection selection,
                   OutputFormat format);

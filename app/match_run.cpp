@@ -1,174 +1,161 @@
 #include "app/match_run.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <iterator>
-#include <tuple>
+#include <mutex>
+#include <optional>
+#include <span>
 #include <utility>
 
+#include "app/match_numbers.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
+#include "engine/content.h"
 #include "engine/engine.h"
 
 namespace recon {
 namespace {
 
-constexpr std::size_t kFeedBytes = 64 * std::size_t{1024};
+constexpr std::size_t kFeedBytes = 16 * std::size_t{1024};
 
-// Keeps the outcomes of one shard that will be printed.
-class Collector final : public Listener {
+// The keys of about this much input fit in a core's cache.
+constexpr std::uint64_t kGroupInputBytes = std::uint64_t{4} << 20;
+constexpr std::uint64_t kMaxGroups = 128;
+
+// The most that an engine needs for these events, which is when each has a key of its own.
+std::uint64_t engine_bytes(std::span<const ItemRun> events) {
+  constexpr std::uint64_t kBytesPerKey = 80;
+  std::uint64_t bytes = 0;
+  for (const ItemRun& run : events) bytes += run.bytes + run.items * kBytesPerKey;
+  return bytes;
+}
+
+// Decides the keys of one group.
+class GroupMatcher {
  public:
-  Collector(Selection selection, const RenderOutcome& render, std::uint32_t shard)
-      : selection_(selection), render_(render), shard_(shard) {}
+  GroupMatcher(const MatchJob& job, Nanos end, const RowStyle& style, std::uint32_t group,
+               Scratch& scratch)
+      : job_(job), end_(end), style_(style), scratch_(scratch), rows_(style, group, scratch) {}
 
-  bool wants(const OutcomeHeading& heading) override {
-    if (selection_ == Selection::kHistory) return true;
-    if (selection_ == Selection::kNothing || heading.is_action) return false;
-    return selection_ == Selection::kAll || is_break(heading.status) || heading.follows_alarm;
-  }
-
-  void on_outcome(const Outcome& outcome) override {
-    if (selection_ == Selection::kHistory) {
-      rows_.push_back(row_of(outcome));
-    } else if (selection_ == Selection::kAll || is_break(outcome.heading.status)) {
-      last_rows_[outcome.key] = row_of(outcome);
-    } else {
-      last_rows_.erase(outcome.key);
+  void match(ItemRuns unsorted) {
+    ItemSorter<RankedEvent> sorter(scratch_);
+    for (ItemRun& run : unsorted) sorter.add(std::move(run));
+    const ItemRuns events = fewer_runs<RankedEvent>(scratch_, sorter.finish_here());
+    if (engine_bytes(events) <= scratch_.plan().engine_bytes) {
+      run_engine(events);
+      return;
     }
+    if (style_.renumber) numbering_.emplace(rows_, scratch_);
+    run_in_parts(events, 1);
+    if (numbering_) numbering_->finish();
   }
 
-  // Rejected records are reported from the batches, and never reach an engine.
-  void on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& /*rejected*/,
-                   std::string_view /*place*/) override {}
-
-  std::vector<OutcomeRow> take_rows() {
-    for (auto& [key, row] : last_rows_) rows_.push_back(std::move(row));
-    return std::move(rows_);
-  }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+  ItemRuns take_rows() { return rows_.finish(); }
 
  private:
-  [[nodiscard]] OutcomeRow row_of(const Outcome& outcome) const {
-    return {outcome.key, outcome.decided, outcome.heading.number, outcome.heading.status,
-            render_(outcome, shard_)};
-  }
-
-  Selection selection_;
-  const RenderOutcome& render_;
-  std::uint32_t shard_;
-  std::vector<OutcomeRow> rows_;
-  absl::flat_hash_map<std::string, OutcomeRow> last_rows_;
-};
-
-struct TimedEvent {
-  Nanos time = 0;
-  std::string_view record;
-};
-
-// Each record's length leads to the next, so walking cold memory would wait for one line at a time.
-void prefetch(std::string_view bytes) {
-  constexpr std::size_t kCacheLine = 64;
-  for (std::size_t at = 0; at < bytes.size(); at += kCacheLine) __builtin_prefetch(&bytes[at]);
-}
-
-// Files come in the order of their sources and every step is stable, so events of one time stay in
-// the order of source, file and line.
-std::vector<TimedEvent> events_in_order(const std::vector<LoadedFile>& files, std::uint32_t shard) {
-  const auto by_time = [](const TimedEvent& a, const TimedEvent& b) { return a.time < b.time; };
-  std::vector<TimedEvent> events;
-  for (const LoadedFile& file : files) {
-    const auto earlier = std::ssize(events);
-    for (const Batch& batch : file) {
-      prefetch(batch.events_of(shard));
-      for (std::string_view rest = batch.events_of(shard); !rest.empty();) {
-        const RecordView record = first_record(rest);
-        events.push_back({record.time, rest.substr(0, record.size())});
-        rest.remove_prefix(record.size());
+  void run_in_parts(std::span<const ItemRun> events, std::uint64_t depth) {
+    const ItemRuns parts = split_by_key(events, depth);
+    // Keys spread evenly. What a part has beyond the smallest is a few busy keys, which no further
+    // split would make smaller.
+    const auto smallest = std::ranges::min_element(parts, {}, &ItemRun::bytes);
+    const std::size_t limit = scratch_.plan().engine_bytes;
+    const bool has_many_keys = engine_bytes({&*smallest, 1}) > limit / 2;
+    for (const ItemRun& part : parts) {
+      if (has_many_keys && engine_bytes({&part, 1}) > limit) {
+        run_in_parts({&part, 1}, depth + 1);
+      } else if (part.items > 0) {
+        run_engine({&part, 1});
       }
     }
-    const auto middle = events.begin() + earlier;
-    if (!std::is_sorted(middle, events.end(), by_time)) {
-      std::stable_sort(middle, events.end(), by_time);
+  }
+
+  ItemRuns split_by_key(std::span<const ItemRun> events, std::uint64_t seed) {
+    const MemoryPlan& plan = scratch_.plan();
+    const std::size_t count =
+        std::min<std::uint64_t>(engine_bytes(events) / plan.engine_bytes + 2, plan.open_runs);
+    std::vector<RunWriter> writers(count, RunWriter(scratch_, plan.chunk_bytes(count)));
+    merge_runs<RankedEvent>(scratch_, events, [&](const RankedEvent& event) {
+      const std::string_view key = PackedEvent::key_of(first_record(event.record()).payload);
+      writers[hash_bytes(key, seed) % count].add(event.bytes);
+    });
+    ItemRuns parts;
+    for (RunWriter& writer : writers) parts.push_back(writer.finish());
+    return parts;
+  }
+
+  void run_engine(std::span<const ItemRun> events) {
+    Engine engine({.compile = [this](std::string_view /*definition*/) { return job_.rule; },
+                   .for_files = true,
+                   .end_of_input = end_});
+    introduce(engine);
+    if (numbering_) {
+      merge_runs<RankedEvent>(scratch_, events,
+                              [&](const RankedEvent& event) { numbering_->apply(engine, event); });
+      engine.finish(*numbering_);
+      numbering_->end_engine();
+    } else {
+      feed(engine, events);
+      engine.finish(rows_);
     }
-    std::inplace_merge(events.begin(), middle, events.end(), by_time);
+    totals_ += engine.totals();
   }
-  return events;
-}
 
-void feed(Engine& engine, const MatchJob& job, const std::vector<TimedEvent>& events,
-          Listener& listener) {
-  ByteWriter records;
-  write_rule(records, events.front().time, job.rule->definition);
-  for (std::uint32_t place = 0; place < job.files.size(); ++place) {
-    write_place(records, events.front().time, place, job.files[place].file->name());
-  }
-  for (const TimedEvent& event : events) {
-    records.raw(event.record);
-    if (records.size() < kFeedBytes) continue;
-    engine.apply(records.view(), listener);
-    records.clear();
-  }
-  engine.apply(records.view(), listener);
-  engine.finish(listener);
-}
-
-Nanos end_of_input(const std::vector<LoadedFile>& files) {
-  Nanos latest = kDawn;
-  for (const LoadedFile& file : files) {
-    for (const Batch& batch : file) latest = std::max(latest, batch.latest);
-  }
-  return latest;
-}
-
-Totals left_out(const MatchJob& job, const std::vector<LoadedFile>& files) {
-  Totals totals;
-  for (const Source& source : job.rule->sources) totals.events[source.name] = {};
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    EventCounts& counts = totals.events[job.rule->sources[job.files[i].source].name];
-    for (const Batch& batch : files[i]) {
-      counts.of(EventResult::kFiltered) += batch.filtered;
-      counts.of(EventResult::kRejected) += batch.rejected;
+  void introduce(Engine& engine) {
+    ByteWriter records;
+    write_rule(records, kDawn, job_.rule->definition);
+    for (std::uint32_t place = 0; place < job_.files.size(); ++place) {
+      write_place(records, kDawn, place, job_.files[place].file->name());
     }
+    engine.apply(records.view(), rows_);
   }
-  return totals;
-}
 
-void sort_rows(std::vector<OutcomeRow>& rows, Selection selection) {
-  if (selection != Selection::kHistory) {
-    std::ranges::sort(rows, {}, &OutcomeRow::key);
-    return;
+  void feed(Engine& engine, std::span<const ItemRun> events) {
+    ByteWriter records;
+    merge_runs<RankedEvent>(scratch_, events, [&](const RankedEvent& event) {
+      records.raw(event.record());
+      if (records.size() < kFeedBytes) return;
+      engine.apply(records.view(), rows_);
+      records.clear();
+    });
+    engine.apply(records.view(), rows_);
   }
-  std::ranges::sort(
-      rows, {}, [](const OutcomeRow& row) { return std::tie(row.decided, row.key, row.number); });
-}
+
+  const MatchJob& job_;
+  Nanos end_;
+  const RowStyle& style_;
+  Scratch& scratch_;
+  RowCollector rows_;
+  std::optional<SplitNumbering> numbering_;
+  Totals totals_;
+};
 
 }  // namespace
 
-MatchResult run_match(const MatchJob& job, const std::vector<LoadedFile>& files,
-                      Selection selection, const RenderOutcome& render, std::size_t threads) {
-  const Nanos end = end_of_input(files);
-  std::vector<MatchResult> shards(job.rule->shards);
-  ProgressBar progress("Matching", shards.size());
-  parallel_for(shards.size(), threads, [&](std::size_t index) {
-    const auto shard = static_cast<std::uint32_t>(index);
-    if (const auto events = events_in_order(files, shard); !events.empty()) {
-      Engine engine({.shard = shard,
-                     .compile = [&](std::string_view /*definition*/) { return job.rule; },
-                     .for_files = true,
-                     .end_of_input = end});
-      Collector collector(selection, render, shard);
-      feed(engine, job, events, collector);
-      shards[shard] = {engine.totals(), collector.take_rows()};
+// Only an outcome's id tells of shards. Without ids, keys are grouped as suits the machine.
+std::uint32_t group_count(const MatchJob& job, const RowStyle& style) {
+  if (style.renumber) return job.rule->shards;
+  return static_cast<std::uint32_t>(std::min(job.input_bytes() / kGroupInputBytes + 1, kMaxGroups));
+}
+
+MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& style,
+                      Scratch& scratch) {
+  Totals totals = input.left_out;
+  ItemRuns rows;
+  std::mutex mutex;
+  ProgressBar progress("Matching", input.events.size());
+  parallel_for(input.events.size(), scratch.plan().threads, [&](std::size_t group) {
+    if (!input.events[group].empty()) {
+      GroupMatcher matcher(job, input.latest, style, static_cast<std::uint32_t>(group), scratch);
+      matcher.match(std::move(input.events[group]));
+      ItemRuns own_rows = matcher.take_rows();
+      const std::lock_guard lock(mutex);
+      totals += matcher.totals();
+      std::ranges::move(own_rows, std::back_inserter(rows));
     }
     progress.advance(1);
   });
-  MatchResult result{.totals = left_out(job, files)};
-  for (MatchResult& shard : shards) {
-    result.totals += shard.totals;
-    std::ranges::move(shard.rows, std::back_inserter(result.rows));
-  }
-  sort_rows(result.rows, selection);
-  return result;
+  return {totals, SortedRows(style.selection, std::move(rows), scratch)};
 }
 
 }  // namespace recon

@@ -157,38 +157,45 @@ void flush_output() {
 
 Table::Cell::Cell(std::string_view text, Colour colour) : text(printable(text)), colour(colour) {}
 
-Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
-  for (const Column& column : columns_) rows_[0].emplace_back(column.heading, Colour::kBold);
+Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), widths_(columns_.size()) {
+  std::vector<Cell> headings;
+  headings.reserve(columns_.size());
+  for (const Column& column : columns_) headings.emplace_back(column.heading, Colour::kBold);
+  add_row(std::move(headings));
 }
 
 void Table::add_row(std::vector<Cell> cells) {
   cells.resize(columns_.size(), "");
+  fit(cells);
   rows_.push_back(std::move(cells));
 }
 
 std::string Table::render(bool colour) const {
-  std::vector<std::size_t> widths(columns_.size());
-  for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], std::min(display_width(row[i].text), kMaxColumnWidth));
-    }
-  }
   std::string out;
-  for (const auto& row : rows_) {
-    std::size_t owed = 0;  // spaces, written only if more text follows on the line
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::size_t padding = widths[i] - std::min(widths[i], display_width(row[i].text));
-      const bool right = columns_[i].align == Align::kRight;
-      if (right) owed += padding;
-      if (!row[i].text.empty()) {
-        out.append(std::exchange(owed, 0), ' ');
-        out += coloured(row[i].text, row[i].colour, colour);
-      }
-      owed += 2 + (right ? 0 : padding);
-    }
-    out += '\n';
-  }
+  for (const auto& row : rows_) out += render_row(row, colour);
   return out;
+}
+
+void Table::fit(const std::vector<Cell>& row) {
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    widths_[i] = std::max(widths_[i], std::min(display_width(row[i].text), kMaxColumnWidth));
+  }
+}
+
+std::string Table::render_row(const std::vector<Cell>& row, bool colour) const {
+  std::string out;
+  std::size_t owed = 0;  // spaces, written only if more text follows on the line
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    const std::size_t padding = widths_[i] - std::min(widths_[i], display_width(row[i].text));
+    const bool right = columns_[i].align == Align::kRight;
+    if (right) owed += padding;
+    if (!row[i].text.empty()) {
+      out.append(std::exchange(owed, 0), ' ');
+      out += coloured(row[i].text, row[i].colour, colour);
+    }
+    owed += 2 + (right ? 0 : padding);
+  }
+  return out + '\n';
 }
 
 }  // namespace recon

@@ -68,8 +68,13 @@ class Table {
   // The heading and the rows, each ending in a newline.
   [[nodiscard]] std::string render(bool colour) const;
 
+  // For more rows than can be kept: fit them all, and then render one at a time.
+  void fit(const std::vector<Cell>& row);
+  [[nodiscard]] std::string render_row(const std::vector<Cell>& row, bool colour) const;
+
  private:
   std::vector<Column> columns_;
+  std::vector<std::size_t> widths_;
   std::vector<std::vector<Cell>> rows_;  // the heading first
 };
 

@@ -83,7 +83,7 @@ class OutcomeWriter {
 
   void write() {
     write_once();
-    if (!left_out_ && out_.size() - start_ <= kMaxBodyBytes) [[likely]] {
+    if (!left_out_ && out_.size() - start_ <= max_bytes()) [[likely]] {
       return;
     }
     out_.resize(start_);
@@ -92,6 +92,13 @@ class OutcomeWriter {
   }
 
  private:
+  // A file's outcome may be numbered afterwards, so what it shows must not depend on its number.
+  [[nodiscard]] std::size_t max_bytes() const {
+    constexpr std::size_t kMaxDigits = 20;
+    if (!context_.for_files) return kMaxBodyBytes;
+    return kMaxBodyBytes - kMaxDigits + std::to_string(outcome_.heading.number).size();
+  }
+
   void write_once() {
     heading();
     allow_share(2);
@@ -113,7 +120,7 @@ class OutcomeWriter {
 
   // Lets the lists that follow fill one of `shares` equal parts of the room that is left.
   void allow_share(std::size_t shares) {
-    limit_ = start_ + kMaxBodyBytes;
+    limit_ = start_ + max_bytes();
     if (!short_) return;
     const std::size_t end = limit_ - kSourceFrameBytes * (outcome_.sources.size() + 1);
     limit_ = out_.size() + (end - std::min(end, out_.size())) / shares;

@@ -23,8 +23,9 @@ void refuse_envelope_paths(const Source& source) {
 
 }  // namespace
 
-SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, Reading reading)
-    : name_(path.string()), file_(path), text_(file_.bytes()), extractor_(source, reading) {
+SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
+                       const PipeRoom& room)
+    : name_(path.string()), file_(path, room), text_(file_.bytes()), extractor_(source, reading) {
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
   try {
     if (reading == Reading::kFiles) refuse_envelope_paths(source);

@@ -21,7 +21,8 @@ namespace recon {
 class SourceFile {
  public:
   // Throws Error, naming the file, if it cannot be read or lacks a column.
-  SourceFile(const std::filesystem::path& path, const Source& source, Reading reading);
+  SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
+             const PipeRoom& room = {});
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] FileKind kind() const { return kind_; }
@@ -37,6 +38,9 @@ class SourceFile {
 
   // Bad input never throws.
   void read(const RawRecord& record, Extraction& out) const;
+
+  // Says that a part of text() has been read, so that it need not stay in memory.
+  void release(std::string_view part) const { file_.release(part); }
 
  private:
   void read_header(const Source& source);
