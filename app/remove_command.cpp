@@ -12,6 +12,7 @@
 #include "cluster/overview.h"
 #include "engine/text.h"
 #include "formats/rule_file.h"
+#include "formats/subject.h"
 
 namespace recon {
 namespace {
@@ -28,10 +29,18 @@ struct RemoveOptions {
 
 // In the order of their deletion. The state stream holds the mark that keeps nodes away, and by
 // which an interrupted removal is found again, so it goes last.
-std::vector<std::pair<std::string, const char*>> own_streams(const Names& names) {
-  return {{names.outcome_stream(), "its outcomes"},
-          {names.log_stream(), "its log"},
-          {names.state_stream(), "its rule, open keys and totals"}};
+std::vector<std::pair<std::string, const char*>> own_streams(ClusterClient& client,
+                                                             const Names& names) {
+  std::vector<std::pair<std::string, const char*>> streams = {
+      {names.outcome_stream(), "its outcomes"}, {names.log_stream(), "its log"}};
+  // A node makes the logs before it stores the rule, so the rule may not know them all.
+  const std::string further_logs = names.log() + ".*";
+  for (const auto& log :
+       client.persist([&] { return client.broker().find_streams(further_logs); })) {
+    if (log.starts_with(names.log_stream())) streams.emplace_back(log, "a partition's log");
+  }
+  streams.emplace_back(names.state_stream(), "its rule, open keys and totals");
+  return streams;
 }
 
 // False if the stream is not there, or no longer.
@@ -53,7 +62,7 @@ Task<> describe_stream(Broker& broker, std::string stream, const char* content) 
 
 void describe(ClusterClient& client, const Names& names) {
   tell(fmt::format("Removing {} deletes for good", names.name));
-  for (const auto& own : own_streams(names)) {
+  for (const auto& own : own_streams(client, names)) {
     run_if_present(client, [&] { return describe_stream(client.broker(), own.first, own.second); });
   }
   tell("Its input streams stay.");
@@ -97,7 +106,7 @@ std::set<std::string> input_filters(const std::optional<RuleVersion>& latest) {
   try {
     for (const Source& source : latest->rule->sources) {
       for (const std::string& subject : source.subjects)
-        filters.insert(expand_environment(subject));
+        filters.insert(with_partition(expand_environment(subject), "*"));
     }
   } catch (const Error&) {
     return {">"};
@@ -105,17 +114,23 @@ std::set<std::string> input_filters(const std::optional<RuleVersion>& latest) {
   return filters;
 }
 
-Task<> release_if_interest(Broker& broker, std::string stream, std::string holder) {
+Task<> release_if_interest(Broker& broker, std::string stream, Names names,
+                           std::uint32_t partitions) {
   const StreamInfo info = co_await broker.stream_info(stream);
-  if (info.retention == Retention::kInterest) co_await broker.release_holds(stream, holder);
+  if (info.retention != Retention::kInterest) co_return;
+  for (; names.partition < partitions; ++names.partition) {
+    co_await broker.release_holds(stream, names.holder());
+  }
 }
 
 void release_inputs(ClusterClient& client, const Names& names,
-                    const std::set<std::string>& filters) {
+                    const std::optional<RuleVersion>& latest) {
   Broker& broker = client.broker();
-  for (const std::string& filter : filters) {
+  const std::uint32_t partitions = latest && latest->rule ? latest->rule->partitions : 1;
+  for (const std::string& filter : input_filters(latest)) {
     for (const std::string& stream : client.persist([&] { return broker.find_streams(filter); })) {
-      run_if_present(client, [&] { return release_if_interest(broker, stream, names.holder()); });
+      run_if_present(client,
+                     [&] { return release_if_interest(broker, stream, names, partitions); });
     }
   }
 }
@@ -133,9 +148,9 @@ int run_remove(const RemoveOptions& options) {
 
   client.persist([&] { return mark_removed(broker, names); });
   await_nodes(client, names.name);
-  release_inputs(client, names, input_filters(latest));
+  release_inputs(client, names, latest);
   std::vector<std::string> deleted;
-  for (const auto& own : own_streams(names)) {
+  for (const auto& own : own_streams(client, names)) {
     if (run_if_present(client, [&] { return broker.delete_stream(own.first); })) {
       deleted.push_back(fmt::format("\"{}\"", own.first));
     }

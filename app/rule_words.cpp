@@ -117,6 +117,13 @@ std::vector<std::string> rule_in_words(const Rule& rule) {
         fmt::format("A cluster remembers a settled key for {} and keeps outcomes for {}.",
                     format_duration(rule.remember), format_duration(rule.history)));
   }
+  if (rule.partitions > 1) {
+    lines.push_back(
+        fmt::format("A cluster runs {0} partitions, with {1} shards in all. {{partition}} is 0 to "
+                    "{2}, and must be "
+                    "what NATS's partition({0}, ...) gives for the key.",
+                    rule.partitions, rule.shards, rule.partitions - 1));
+  }
   return lines;
 }
 

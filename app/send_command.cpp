@@ -7,6 +7,7 @@
 #include "app/cluster_client.h"
 #include "app/terminal.h"
 #include "cluster/nats/bulk_publisher.h"
+#include "formats/decoder.h"
 #include "formats/file_messages.h"
 #include "formats/json_text.h"
 #include "formats/rule_file.h"
@@ -35,6 +36,38 @@ struct SendOptions {
 struct Destination {
   std::string stream;
   std::string subject;
+  std::uint64_t records = 0;
+};
+
+// Finds the partition of a message's key. One without a key goes to the first, to be rejected.
+class Partitioner {
+ public:
+  Partitioner(const Rule& rule, const Source& source, std::string subject)
+      : partitions_(rule.partitions), subject_(std::move(subject)) {
+    if (partitions_ == 1) return;
+    // The sender need not have the environment that the cluster's conditions read.
+    const auto unconditional = std::make_shared<Rule>(rule);
+    unconditional->sources = {source};
+    unconditional->sources[0].where.clear();
+    unconditional->sources[0].deleted.clear();
+    decoder_.emplace(unconditional, 0);
+  }
+
+  std::uint32_t partition_of(std::string_view body) {
+    if (!decoder_) return 0;
+    padded_.assign(body).append(kPayloadPadding, '\0');
+    records_.bytes.clear();
+    records_.entries.clear();
+    decoder_->decode({.subject = subject_, .payload = {padded_.data(), body.size()}}, records_);
+    return records_.entries.front().shard % partitions_;
+  }
+
+ private:
+  std::uint32_t partitions_;
+  std::string subject_;
+  std::optional<MessageDecoder> decoder_;
+  std::string padded_;
+  DecodedRecords records_;
 };
 
 std::vector<std::string> tokens_of(const std::string& filter) {
@@ -110,7 +143,20 @@ Destination find_destination(ClusterClient& client, const std::vector<std::strin
                   fmt::join(filters, " or ")));
 }
 
-void publish_file(const SendOptions& options, const Source& source, BulkPublisher& publisher) {
+std::vector<Destination> find_destinations(ClusterClient& client, const Rule& rule,
+                                           const std::vector<std::string>& patterns) {
+  std::vector<Destination> destinations;
+  for (std::uint32_t partition = 0; partition < rule.partitions; ++partition) {
+    std::vector<std::string> filters = patterns;
+    for (std::string& filter : filters) filter = with_partition(filter, std::to_string(partition));
+    destinations.push_back(find_destination(client, filters));
+  }
+  return destinations;
+}
+
+void publish_file(const SendOptions& options, const Rule& rule, const Source& source,
+                  std::vector<Destination>& to, BulkPublisher& publisher) {
+  Partitioner partitioner(rule, source, to.front().subject);
   const auto check_size = [&](std::string_view body, std::uint64_t line) {
     if (body.size() <= publisher.largest_body()) return;
     publisher.finish();
@@ -126,23 +172,38 @@ void publish_file(const SendOptions& options, const Source& source, BulkPublishe
   }
   for_each_message(options.path(), source, [&](std::string_view body, std::uint64_t line) {
     check_size(body, line);
-    publisher.add(body, line);
+    const std::uint32_t partition = partitioner.partition_of(body);
+    publisher.add(body, line, partition);
+    ++to[partition].records;
   });
   publisher.finish();
 }
 
-void report(const SendOptions& options, const Destination& destination, std::uint64_t records) {
-  if (!options.cluster.json) {
-    write_output(fmt::format("Stored {} record{} on {} in stream {}\n", with_thousands(records),
-                             records == 1 ? "" : "s", printable(destination.subject),
-                             printable(destination.stream)));
-    return;
-  }
-  std::string text = fmt::format(R"({{"reconciliation":"{}","source":"{}","records":{},"stream":)",
-                                 options.name, options.source, records);
+std::string json_members(std::uint64_t records, const Destination& destination) {
+  std::string text = fmt::format(R"("records":{},"stream":)", records);
   append_json_string(text, destination.stream);
   text += R"(,"subject":)";
   append_json_string(text, destination.subject);
+  return text;
+}
+
+void report(const SendOptions& options, const std::vector<Destination>& to, std::uint64_t records) {
+  if (!options.cluster.json) {
+    for (const Destination& each : to) {
+      if (each.records == 0 && (records > 0 || &each != &to.front())) continue;
+      write_output(fmt::format("Stored {} record{} on {} in stream {}\n",
+                               with_thousands(each.records), each.records == 1 ? "" : "s",
+                               printable(each.subject), printable(each.stream)));
+    }
+    return;
+  }
+  std::string text = fmt::format(R"({{"reconciliation":"{}","source":"{}",{})", options.name,
+                                 options.source, json_members(records, to.front()));
+  if (to.size() > 1) {
+    text += R"(,"partitions":[)";
+    for (const Destination& each : to) text += "{" + json_members(each.records, each) + "},";
+    text.back() = ']';
+  }
   write_output(text + "}\n");
 }
 
@@ -155,11 +216,13 @@ int run_send(const SendOptions& options) {
   ClusterClient client(settings, kStartPatience);
   const RulePtr rule = client.require_rule(options.name, kStartPatience);
   const Source& source = find_source(*rule, options.source);
-  const Destination to = find_destination(client, candidate_filters(source, options.subject));
+  std::vector<Destination> to =
+      find_destinations(client, *rule, candidate_filters(source, options.subject));
 
-  BulkPublisher publisher(client.nats(), to.stream, to.subject);
+  BulkPublisher publisher(client.nats(), to.front().stream, to.front().subject);
+  for (std::size_t i = 1; i < to.size(); ++i) publisher.add_subject(to[i].stream, to[i].subject);
   try {
-    publish_file(options, source, publisher);
+    publish_file(options, *rule, source, to, publisher);
   } catch (const BulkPublisher::Failure& failure) {
     throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
                             options.place(failure.label()), failure.what(),

@@ -23,7 +23,17 @@ Json json_of(const InputOverview& input) {
           {"sources", input.sources},
           {"sequence", input.sequence},
           {"backlog", input.backlog},
-          {"problem", text_or_null(input.problem)}};
+          {"problem", text_or_null(input.problem)},
+          {"partition", input.partition}};
+}
+
+Json json_of(const PartitionOverview& partition, std::size_t number) {
+  return {
+      {"partition", number},
+      {"router", text_or_null(partition.router)},
+      {"nodes", partition.nodes},
+      {"clock", partition.clock ? Json(format_time(*partition.clock)) : Json()},
+      {"clock_lag_seconds", partition.clock_lag ? Json(seconds(*partition.clock_lag)) : Json()}};
 }
 
 Json json_of(const StorageOverview& storage) {
@@ -44,6 +54,10 @@ Json json_of(const ReconciliationOverview& view) {
   json["router"] = text_or_null(view.router);
   json["clock"] = view.clock ? Json(format_time(*view.clock)) : Json();
   json["clock_lag_seconds"] = view.clock_lag ? Json(seconds(*view.clock_lag)) : Json();
+  json["partitions"] = Json::array();
+  for (std::size_t number = 0; number < view.partitions.size(); ++number) {
+    json["partitions"].push_back(json_of(view.partitions[number], number));
+  }
   json["inputs"] = Json::array();
   for (const InputOverview& input : view.inputs) json["inputs"].push_back(json_of(input));
   json["storage"] = view.storage ? json_of(*view.storage) : Json();
@@ -54,7 +68,7 @@ Json json_of(const ReconciliationOverview& view) {
 Json json_of(const NodeOverview& node) {
   Json shares = Json::object();
   for (const auto& [name, share] : node.reconciliations) {
-    shares[name] = {{"shards", share.shards}, {"router", share.router}};
+    shares[name] = {{"shards", share.shards}, {"router", share.router}, {"routers", share.routers}};
   }
   return {{"name", node.name},
           {"instance", fmt::format("{:016x}", node.instance)},  // too large for a JSON number

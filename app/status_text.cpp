@@ -20,7 +20,9 @@ std::string labelled(std::string_view label, std::string_view text) {
   return fmt::format("  {:<8} {}\n", label, printable(text));
 }
 
-std::string clock_text(const ReconciliationOverview& view) {
+// Of a reconciliation or a partition.
+template <typename View>
+std::string clock_text(const View& view) {
   if (!view.clock) return "not started";
   if (!view.clock_lag) return format_time(*view.clock);
   const Nanos unit = *view.clock_lag < kMinute ? kMillisecond : kSecond;
@@ -45,6 +47,21 @@ std::string storage_lines(const StorageOverview& storage) {
                                   format_duration(storage.history)));
 }
 
+std::string router_lines(const ReconciliationOverview& view) {
+  if (view.partitions.size() <= 1) {
+    return labelled("Router", view.router.empty() ? "none" : view.router);
+  }
+  std::string text;
+  for (std::size_t number = 0; number < view.partitions.size(); ++number) {
+    const PartitionOverview& partition = view.partitions[number];
+    text += labelled(
+        number == 0 ? "Routers" : "",
+        fmt::format("partition {}: {}; clock {}", number,
+                    partition.router.empty() ? "none" : partition.router, clock_text(partition)));
+  }
+  return text;
+}
+
 std::string activity_lines(const ReconciliationOverview& view) {
   std::string text = labelled("Keys", counts_text(view.totals.keys));
   std::string_view label = "Events";
@@ -54,11 +71,13 @@ std::string activity_lines(const ReconciliationOverview& view) {
   text += labelled("Shards", fmt::format("{} of {} serving, {} outcomes yet to be published",
                                          view.shards_serving, view.shard_count,
                                          with_thousands(view.unpublished)));
-  text += labelled("Router", view.router.empty() ? "none" : view.router);
+  text += router_lines(view);
   text += labelled("Clock", clock_text(view));
   label = "Inputs";
   for (const InputOverview& input : view.inputs) {
-    text += labelled(std::exchange(label, ""), input_text(input));
+    const std::string where =
+        view.partitions.size() > 1 ? fmt::format("partition {}: ", input.partition) : "";
+    text += labelled(std::exchange(label, ""), where + input_text(input));
   }
   return text;
 }
@@ -88,7 +107,9 @@ std::string work_text(const NodeOverview& node) {
     std::string part = fmt::format("{}: {} shard{}", name, share.shards.size(),
                                    share.shards.size() == 1 ? "" : "s");
     if (share.loading != 0) part += fmt::format(", {} loading", share.loading);
-    parts.push_back(share.router ? part + ", router" : part);
+    if (share.routers.size() == 1) part += ", router";
+    if (share.routers.size() > 1) part += fmt::format(", {} routers", share.routers.size());
+    parts.push_back(std::move(part));
   }
   return fmt::to_string(fmt::join(parts, "; "));
 }

@@ -140,6 +140,11 @@ class Broker {
   // The streams with a subject that overlaps the filter, sorted.
   virtual Task<std::vector<std::string>> find_streams(std::string filter) = 0;
   virtual Task<StreamInfo> stream_info(std::string stream) = 0;
+  // The subjects under which the stream holds messages that match, sorted. Nothing if the stream
+  // has more than `most` subjects in all, since listing those would hold the server up.
+  virtual Task<std::optional<std::vector<std::string>>> list_subjects(std::string stream,
+                                                                      std::string filter,
+                                                                      std::size_t most) = 0;
   // A stream of that name that exists already is left as it is. A full stream refuses appends.
   virtual Task<> create_stream(StreamSpec spec) = 0;
   // Sets the subjects, the age and, unless 0, the replicas, and keeps every other setting.

@@ -23,8 +23,11 @@ Rejected cut_to_fit(const RecordView& record, std::size_t excess, Rejected other
 
 }  // namespace
 
-FrameBuilder::FrameBuilder(RulePtr rule)
-    : rule_(std::move(rule)), sections_(rule_->shards), filtered_(rule_->sources.size()) {}
+FrameBuilder::FrameBuilder(RulePtr rule, std::uint32_t partition)
+    : rule_(std::move(rule)),
+      first_shard_(partition),
+      sections_(rule_->shards),
+      filtered_(rule_->sources.size()) {}
 
 bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin) {
   if (for_all_.size() > 0 || (bytes_ > 0 && bytes_ + record.size() > room_)) return false;
@@ -55,7 +58,7 @@ bool FrameBuilder::add_gap(Nanos time, const Gap& gap) {
 void FrameBuilder::move_into(pb::Frame& frame) {
   for (std::uint32_t source = 0; source < filtered_.size(); ++source) {
     const std::uint64_t count = std::exchange(filtered_[source], 0);
-    if (count > 0) write_filtered(sections_[0], frame.clock(), source, count);
+    if (count > 0) write_filtered(sections_[first_shard_], frame.clock(), source, count);
   }
   frame.clear_sections();
   for (std::uint32_t shard = 0; shard < sections_.size(); ++shard) {

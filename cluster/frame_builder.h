@@ -14,7 +14,7 @@ namespace recon {
 // Gathers the records of the next frame. They must come in the order of their times.
 class FrameBuilder {
  public:
-  explicit FrameBuilder(RulePtr rule);
+  FrameBuilder(RulePtr rule, std::uint32_t partition);
 
   // `room` is what the records may take of one message.
   void set_room(std::size_t room) { room_ = room; }
@@ -34,6 +34,7 @@ class FrameBuilder {
 
  private:
   RulePtr rule_;
+  std::uint32_t first_shard_;  // of the partition, which counts its filtered records
   std::size_t room_ = 0;
   std::size_t bytes_ = 0;
   std::vector<ByteWriter> sections_;

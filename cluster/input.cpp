@@ -243,7 +243,7 @@ Nanos Input::allowance_for(const StreamInfo& info) const {
 }
 
 Task<> Input::keep_holding() {
-  const std::string holder = Names{settings_.rule->name}.holder();
+  const std::string holder = Names{settings_.rule->name, plan().partition}.holder();
   std::uint64_t held_from = 0;
   for (;;) {
     try {

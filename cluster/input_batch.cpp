@@ -9,7 +9,7 @@ namespace recon {
 InputDecoder::InputDecoder(const RulePtr& rule, const InputPlan& plan, std::uint32_t place)
     : place_(place) {
   for (const InputPlan::Route& route : plan.routes) {
-    routes_.push_back({route.filters, MessageDecoder(rule, route.source)});
+    routes_.push_back({route.filters, MessageDecoder(rule, route.source, plan.partition)});
   }
 }
 

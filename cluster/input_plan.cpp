@@ -12,20 +12,20 @@
 namespace recon {
 namespace {
 
-std::string filter_of(const Source& source, const std::string& subject) {
-  std::string filter = expand_environment(subject);
+std::string filter_of(const Source& source, const std::string& subject, std::uint32_t partition) {
+  const std::string filter = expand_environment(subject);
   if (!is_valid_filter(filter)) {
     throw InputUnusable(fmt::format("the subject {} of source {} is not a valid NATS subject",
                                     subject, source.name),
                         false);
   }
-  return filter;
+  return with_partition(filter, std::to_string(partition));
 }
 
 Task<std::vector<std::string>> streams_with(Broker& broker, Names names, std::string filter) {
   auto streams = co_await broker.find_streams(filter);
   std::erase_if(streams, [&names](const std::string& stream) {
-    return stream == names.outcome_stream() || stream == names.log_stream() ||
+    return stream == names.outcome_stream() || stream.starts_with(names.log_stream()) ||
            stream == names.state_stream();
   });
   co_return streams;
@@ -56,7 +56,11 @@ std::vector<std::string> widen(const std::vector<std::string>& filters,
   std::vector<std::string> all = filters;
   for (const RulePtr& rule : all_rules) {
     for (const Source& source : rule->sources) {
-      for (const std::string& subject : source.subjects) all.push_back(filter_of(source, subject));
+      for (const std::string& subject : source.subjects) {
+        for (std::uint32_t partition = 0; partition < rule->partitions; ++partition) {
+          all.push_back(filter_of(source, subject, partition));
+        }
+      }
     }
   }
   all = disjoint_cover(std::move(all));
@@ -69,19 +73,20 @@ std::vector<std::string> widen(const std::vector<std::string>& filters,
 
 }  // namespace
 
-Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule) {
+Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint32_t partition) {
   const Names names{rule->name};
   std::map<std::string, InputPlan> by_stream;
   for (std::uint32_t index = 0; index < rule->sources.size(); ++index) {
     const Source& source = rule->sources[index];
     for (const std::string& subject : source.subjects) {
-      const std::string filter = filter_of(source, subject);
+      const std::string filter = filter_of(source, subject, partition);
       const auto streams = co_await streams_with(broker, names, filter);
       if (streams.empty()) {
-        throw InputUnusable(fmt::format("no stream holds the subject {} of source {}: create one, "
-                                        "or start with --create-streams",
-                                        subject, source.name),
-                            true);
+        throw InputUnusable(
+            fmt::format("no stream holds the subject {} of source {}: create one, "
+                        "or start with --create-streams",
+                        with_partition(subject, std::to_string(partition)), source.name),
+            true);
       }
       for (const std::string& stream : streams) {
         InputPlan& plan = by_stream[stream];
@@ -96,6 +101,7 @@ Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule) {
   std::vector<InputPlan> plans;
   for (auto& entry : by_stream) {
     entry.second.stream = entry.first;
+    entry.second.partition = partition;
     const StreamInfo info = co_await broker.stream_info(entry.first);
     complete(entry.second, info);
     plans.push_back(std::move(entry.second));
@@ -103,20 +109,22 @@ Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule) {
   co_return plans;
 }
 
-Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::vector<RulePtr> all_rules) {
+Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::uint32_t partition,
+                             std::vector<RulePtr> all_rules) {
   const Names names{rule->name};
   std::vector<std::string> missing;
   for (const Source& source : rule->sources) {
     for (const std::string& subject : source.subjects) {
-      const std::string filter = filter_of(source, subject);
+      const std::string filter = filter_of(source, subject, partition);
       const auto streams = co_await streams_with(broker, names, filter);
       if (streams.empty()) missing.push_back(filter);
     }
   }
   if (missing.empty()) co_return;
 
-  const StreamSpec wanted{names.created_input_stream(), widen(missing, all_rules), rule->history,
-                          rule->replicas};
+  const Names own{rule->name, partition};
+  const StreamSpec wanted{own.created_input_stream() + own.suffix("_"), widen(missing, all_rules),
+                          rule->history, rule->replicas};
   co_await broker.create_stream(wanted);
   StreamInfo info = co_await broker.stream_info(wanted.name);
   std::vector<std::string> subjects = info.spec.subjects;

@@ -19,7 +19,7 @@ class InputUnusable : public Error {
   bool is_absent_;
 };
 
-// One stream, with all that a rule reads from it.
+// One stream, with all that one partition of a rule reads from it.
 struct InputPlan {
   struct Route {
     std::uint32_t source = 0;
@@ -28,6 +28,7 @@ struct InputPlan {
   };
 
   std::string stream;
+  std::uint32_t partition = 0;
   std::vector<Route> routes;
   std::vector<std::string> filters;  // for a reader; none if the routes take the whole stream
   bool needs_hold = false;           // it keeps only what some consumer has yet to acknowledge
@@ -35,11 +36,12 @@ struct InputPlan {
 };
 
 // Sorted by stream. Throws InputUnusable.
-Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule);
+Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint32_t partition);
 
-// Puts the rule's subjects that are in no stream into one. Streams cannot overlap, so a subject is
-// widened to take in what the other rules read of it.
-Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::vector<RulePtr> all_rules);
+// Puts a partition's subjects that are in no stream into one. Streams cannot overlap, so a subject
+// is widened to take in what the other rules read of it.
+Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::uint32_t partition,
+                             std::vector<RulePtr> all_rules);
 
 // The lowest sequence below `end` that holds a message stored at or after `time`, else `end`.
 Task<std::uint64_t> sequence_at(Broker& broker, StreamInfo info, Nanos time, std::uint64_t end);

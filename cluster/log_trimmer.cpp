@@ -17,7 +17,8 @@ Task<> trim_once(Broker& broker, Names names, RulePtr rule) {
   if (info.messages == 0 || info.first_time >= oldest_kept) co_return;
 
   std::uint64_t needed = info.last_sequence;
-  for (std::uint32_t shard = 0; shard < rule->shards && needed > info.first_sequence; ++shard) {
+  for (std::uint32_t shard = names.partition; shard < rule->shards && needed > info.first_sequence;
+       shard += rule->partitions) {
     const SnapshotStore store(broker, names, shard);
     const StoredManifest newest = co_await store.newest();
     needed = std::min(needed, newest.manifest.older_position().sequence());

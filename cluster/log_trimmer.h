@@ -6,7 +6,7 @@
 namespace recon {
 
 // Removes frames older than `history` for as long as it runs, but never the last frame, nor one at
-// or after any shard's older stored snapshot.
+// or after the older stored snapshot of any shard of the partition.
 Task<> trim_log(Context& context, Names names);
 
 }  // namespace recon

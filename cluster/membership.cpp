@@ -75,10 +75,11 @@ bool Membership::is_settled() const {
                       [](const auto& peer) { return peer.second.has_namesake; });
 }
 
-const pb::Participation* find_participation(const pb::Heartbeat& heartbeat,
-                                            const std::string& name) {
+const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const std::string& name,
+                                            std::uint32_t partition) {
   for (const pb::Participation& participation : heartbeat.reconciliations()) {
-    if (participation.name() == name) return &participation;
+    if (participation.partition() == partition && participation.name() == name)
+      return &participation;
   }
   return nullptr;
 }

@@ -53,8 +53,8 @@ class Membership {
   int echoes_ = 0;
 };
 
-// Null if the node has no part in that reconciliation.
-const pb::Participation* find_participation(const pb::Heartbeat& heartbeat,
-                                            const std::string& name);
+// Null if the node has no part in that reconciliation, or knows of no such partition.
+const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const std::string& name,
+                                            std::uint32_t partition);
 
 }  // namespace recon

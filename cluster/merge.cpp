@@ -51,7 +51,7 @@ Merge::Merge(Context& context, RouterLink& link, LogWriter& log, RulePtr rule,
       rule_(std::move(rule)),
       plans_(std::move(plans)),
       next_rule_(std::move(next_rule)),
-      builder_(rule_),
+      builder_(rule_, link.names.partition),
       clock_(log.frame().clock()) {
   for (const InputPlan& plan : plans_) {
     const Input::Settings settings{rule_, plan, link.clock_allowance, link.wake};
@@ -178,7 +178,7 @@ Task<> Merge::watch_for_changes() {
       }
       if (is_due) {
         checked_at = loop.now();
-        const auto plans = co_await plan_inputs(context_.broker, rule_);
+        const auto plans = co_await plan_inputs(context_.broker, rule_, link_.names.partition);
         inputs_changed_ = plans != plans_;
       }
     } catch (const BrokerError&) {

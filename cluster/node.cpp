@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "cluster/participant.h"
+#include "cluster/engagement.h"
 #include "cluster/placement.h"
 #include "engine/bytes.h"
 #include "engine/stored.h"
@@ -28,8 +28,9 @@ class Node {
         heartbeats_(context.broker.subscribe(kHeartbeatSubject, wake_)),
         roll_calls_(context.broker.subscribe(kRollCallSubject, wake_)),
         started_at_(context.loop.now()) {
+    const auto memory = std::make_shared<MemoryShare>(settings_.memory_bytes);
     for (const RulePtr& rule : settings_.rules) {
-      participants_.emplace_back(context, settings_, rule, wake_);
+      engagements_.emplace_back(context, settings_, rule, wake_, memory);
     }
   }
 
@@ -74,14 +75,12 @@ class Node {
     return is_asked;
   }
 
-  [[nodiscard]] std::vector<Participant::Peer> peers_in(const std::string& name) const {
-    std::vector<Participant::Peer> peers;
+  [[nodiscard]] Others other_nodes() const {
+    Others others;
     for (const auto& [instance, peer] : membership_.peers()) {
-      if (const pb::Participation* part = find_participation(peer.heartbeat, name)) {
-        peers.push_back({membership_.identity_of(peer.heartbeat.node(), instance), part});
-      }
+      others.push_back({membership_.identity_of(peer.heartbeat.node(), instance), &peer.heartbeat});
     }
-    return peers;
+    return others;
   }
 
   bool share_work() {
@@ -89,54 +88,54 @@ class Node {
     const Stance stance{.identity = membership_.identity_of(settings_.name, instance_),
                         .takes_work = !leaving_since_ && !disk_problem_,
                         .must_shed = disk_problem_.has_value()};
+    const Others others = other_nodes();
     bool has_news = false;
     if (membership_.is_settled() || !stance.takes_work) {
-      for (Participant& each : participants_) {
-        has_news |= each.place_shards(stance, peers_in(each.name()));
-      }
-      has_news |= place_routers(stance);
+      for (Engagement& each : engagements_) has_news |= each.place_shards(stance, others);
+      has_news |= place_routers(stance, others);
     }
-    for (Participant& each : participants_) {
-      const auto peers = peers_in(each.name());
-      if (leaving_since_ && !can_hand_over(peers)) {
+    for (Engagement& each : engagements_) {
+      if (leaving_since_ && !can_hand_over(each, others)) {
         each.finish();
         finishing_since_ = finishing_since_.value_or(context_.loop.now());
       }
-      has_news |= each.run_claims(stance, peers);
+      has_news |= each.run_claims(stance, others);
     }
     return has_news;
   }
 
-  // Routers are balanced among reconciliations that the same nodes serve.
-  bool place_routers(const Stance& stance) {
+  // Routers are balanced among partitions, of any reconciliation, that the same nodes serve.
+  bool place_routers(const Stance& stance, const Others& others) {
     bool has_news = false;
     std::map<std::vector<std::uint64_t>, std::vector<Participant*>> groups;
-    for (Participant& each : participants_) {
-      if (!stance.takes_work || !each.is_registered()) {
-        has_news |= each.claim_router(false);
-        continue;
+    for (Engagement& engagement : engagements_) {
+      for (Participant& each : engagement.participants()) {
+        if (!each.is_eligible()) {
+          has_news |= each.claim_router(false);
+          continue;
+        }
+        std::vector<std::uint64_t> nodes = {stance.identity};
+        for (const auto& peer : each.peers_among(others)) {
+          if (peer.part->eligible()) nodes.push_back(peer.identity);
+        }
+        groups[nodes].push_back(&each);
       }
-      std::vector<std::uint64_t> nodes = {stance.identity};
-      for (const auto& peer : peers_in(each.name())) {
-        if (peer.part->eligible()) nodes.push_back(peer.identity);
-      }
-      groups[nodes].push_back(&each);
     }
-    for (auto& [nodes, group] : groups) has_news |= place_router_group(nodes, group);
+    for (auto& [nodes, group] : groups) has_news |= place_router_group(nodes, group, others);
     return has_news;
   }
 
-  bool place_router_group(const std::vector<std::uint64_t>& nodes,
-                          std::vector<Participant*>& group) const {
-    std::sort(group.begin(), group.end(), [](auto* a, auto* b) { return a->name() < b->name(); });
+  static bool place_router_group(const std::vector<std::uint64_t>& nodes,
+                                 std::vector<Participant*>& group, const Others& others) {
+    std::ranges::stable_sort(group, {}, &Participant::name);
     std::vector<Candidate> candidates(nodes.size());
     for (std::size_t node = 0; node < nodes.size(); ++node) candidates[node].identity = nodes[node];
     std::vector<std::uint64_t> routers;
     for (std::uint32_t item = 0; item < group.size(); ++item) {
-      routers.push_back(hash_bytes(group[item]->name()));
+      routers.push_back(hash_bytes(group[item]->name()) + group[item]->partition());
       if (group[item]->claims_router()) candidates[0].claims.push_back(item);
       std::size_t node = 0;
-      for (const auto& peer : peers_in(group[item]->name())) {
+      for (const auto& peer : group[item]->peers_among(others)) {
         if (!peer.part->eligible()) continue;
         ++node;
         if (peer.part->claims_router()) candidates[node].claims.push_back(item);
@@ -150,11 +149,9 @@ class Node {
     return has_news;
   }
 
-  [[nodiscard]] bool can_hand_over(const std::vector<Participant::Peer>& peers) const {
+  [[nodiscard]] bool can_hand_over(const Engagement& engagement, const Others& others) const {
     return context_.loop.now() - leaving_since_.value_or(0) < kHandoverTime &&
-           context_.broker.connection().up &&
-           std::any_of(peers.begin(), peers.end(),
-                       [](auto& peer) { return peer.part->eligible(); });
+           context_.broker.connection().up && engagement.has_taker(others);
   }
 
   [[nodiscard]] bool has_left() const {
@@ -163,8 +160,8 @@ class Node {
     const bool is_overdue = finishing_since_ && now - *finishing_since_ >= kFinishTime;
     return !context_.broker.connection().up ||
            now - *leaving_since_ >= kHandoverTime + kFinishTime ||
-           std::all_of(participants_.begin(), participants_.end(), [&](const Participant& each) {
-             return each.has_finished() || (is_overdue && !can_hand_over(peers_in(each.name())));
+           std::all_of(engagements_.begin(), engagements_.end(), [&](const Engagement& each) {
+             return each.has_finished() || (is_overdue && !can_hand_over(each, other_nodes()));
            });
   }
 
@@ -172,7 +169,7 @@ class Node {
     const Connection connection = context_.broker.connection();
     // A node that has worked rides out a server that comes back wrongly configured.
     if (connection.unusable && !membership_.has_joined()) return connection.problem;
-    for (const Participant& each : participants_) {
+    for (const Engagement& each : engagements_) {
       if (!each.fatal().empty()) return "reconciliation " + each.name() + ": " + each.fatal();
     }
     return {};
@@ -185,7 +182,7 @@ class Node {
     }
     if (disk_problem_) return {"the node has given up its shards: " + *disk_problem_};
     std::vector<std::string> obstacles;
-    for (const Participant& each : participants_) {
+    for (const Engagement& each : engagements_) {
       if (const std::string obstacle = each.obstacle(); !obstacle.empty()) {
         obstacles.push_back(each.name() + ": " + obstacle);
       }
@@ -201,9 +198,9 @@ class Node {
     heartbeat.set_beat(beat_);
     heartbeat.set_http_address(settings_.http_address);
     heartbeat.set_leaving(leaving_since_.has_value());
-    for (Participant& each : participants_) {
+    for (Engagement& each : engagements_) {
       each.measure();
-      *heartbeat.add_reconciliations() = each.describe();
+      each.describe(heartbeat);
     }
     return heartbeat;
   }
@@ -254,7 +251,7 @@ class Node {
   Membership membership_;
   std::unique_ptr<Subscription> heartbeats_;
   std::unique_ptr<Subscription> roll_calls_;
-  std::list<Participant> participants_;
+  std::list<Engagement> engagements_;
   Nanos started_at_;
   std::uint64_t beat_ = 0;
   std::optional<std::string> disk_problem_;

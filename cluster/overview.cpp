@@ -49,7 +49,7 @@ Nanos time_deserved(const Overview& overview, const std::vector<std::string>& st
 std::uint64_t projected_bytes(const StreamInfo& info, Nanos history) {
   const Nanos span = std::max(info.now - info.first_time, kSecond);
   if (info.messages == 0 || span >= history) return info.bytes;
-  constexpr WideNanos kLargest = kNever / 4;
+  constexpr WideNanos kLargest = kNever / 128;  // so that those of all streams can be added up
   return static_cast<std::uint64_t>(std::min(WideNanos{info.bytes} * history / span, kLargest));
 }
 
@@ -76,13 +76,23 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   view.shard_count = rule.shards;
   for (const Source& source : rule.sources) view.totals.events.try_emplace(source.name);
 
-  const StreamInfo log = co_await info_or_nothing(broker, names.log_stream());
+  StorageOverview storage{.history = rule.history};
+  view.partitions.resize(rule.partitions);
+  for (Names own = names; own.partition < rule.partitions; ++own.partition) {
+    const StreamInfo log = co_await info_or_nothing(broker, own.log_stream());
+    storage.log_bytes += log.bytes;
+    storage.projected_bytes += projected_bytes(log, rule.history);
+    PartitionOverview& partition = view.partitions[own.partition];
+    if (!partition.clock || log.now == 0) continue;
+    partition.clock_lag = std::max<Nanos>(log.now - *partition.clock, 0);
+    view.clock_lag = std::max(view.clock_lag, partition.clock_lag);
+  }
   const StreamInfo outcomes = co_await info_or_nothing(broker, names.outcome_stream());
   const StreamInfo state = co_await info_or_nothing(broker, names.state_stream());
-  if (view.clock && log.now != 0) view.clock_lag = std::max<Nanos>(log.now - *view.clock, 0);
-  view.storage = StorageOverview{
-      log.bytes, outcomes.bytes, state.bytes, rule.history,
-      projected_bytes(log, rule.history) + projected_bytes(outcomes, rule.history) + state.bytes};
+  storage.outcome_bytes = outcomes.bytes;
+  storage.state_bytes = state.bytes;
+  storage.projected_bytes += projected_bytes(outcomes, rule.history) + state.bytes;
+  view.storage = storage;
 }
 
 }  // namespace
@@ -90,8 +100,8 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
 Task<std::vector<std::string>> stored_reconciliations(Broker& broker) {
   const Names any{"*"};
   const std::string pattern = any.state_stream();
-  const std::string_view before = std::string_view(pattern).substr(0, pattern.find('*'));
-  const std::string_view after = std::string_view(pattern).substr(before.size() + 1);
+  const std::string before(pattern.begin(), std::ranges::find(pattern, '*'));
+  const std::string after = pattern.substr(before.size() + 1);
   const std::vector<std::string> streams = co_await broker.find_streams(any.rule());
   std::vector<std::string> names;
   for (const std::string& stream : streams) {

@@ -19,9 +19,10 @@ class Heartbeat;
 }
 
 struct NodeShare {
-  std::vector<std::uint32_t> shards;  // that it serves, sorted
-  std::uint32_t loading = 0;          // how many more it is getting ready
-  bool router = false;
+  std::vector<std::uint32_t> shards;   // that it serves, sorted
+  std::uint32_t loading = 0;           // how many more it is getting ready
+  bool router = false;                 // of any partition
+  std::vector<std::uint32_t> routers;  // the partitions
 };
 
 struct NodeOverview {
@@ -39,6 +40,14 @@ struct InputOverview {
   std::uint64_t sequence = 0;
   std::uint64_t backlog = 0;
   std::string problem;
+  std::uint32_t partition = 0;
+};
+
+struct PartitionOverview {
+  std::string router;              // the node's name
+  std::vector<std::string> nodes;  // that serve its shards, sorted
+  std::optional<Nanos> clock;      // the oldest shard's
+  std::optional<Nanos> clock_lag;  // a Roster leaves it empty
 };
 
 struct StorageOverview {
@@ -57,9 +66,10 @@ struct ReconciliationOverview {
   std::uint32_t shards_counted = 0;  // whose figures come from an owner that had caught up
   Totals totals;
   std::uint64_t unpublished = 0;
-  std::string router;          // the node's name
+  std::string router;          // the first partition's
   std::optional<Nanos> clock;  // the oldest shard's
-  std::vector<InputOverview> inputs;
+  std::vector<PartitionOverview> partitions;
+  std::vector<InputOverview> inputs;  // by partition
   std::vector<std::string> problems;
 
   // These come from the streams, so a Roster leaves them empty.

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "cluster/placement.h"
 #include "engine/bytes.h"
@@ -20,74 +19,79 @@ bool are_all_open(const Reports& inputs) {
 
 }  // namespace
 
-Participant::Participant(Context& context, const NodeSettings& settings, RulePtr rule,
-                         Signal wake_node)
+Participant::Participant(Context& context, const NodeSettings& settings,
+                         const Registration& registration, std::uint32_t partition,
+                         Signal wake_node, std::shared_ptr<MemoryShare> memory)
     : context_(context),
       settings_(settings),
-      name_(rule->name),
-      wake_node_(std::move(wake_node)),
-      registration_(context, settings, std::move(rule), wake_node_) {}
+      registration_(registration),
+      names_{registration.rule()->name, partition},
+      shard_count_(registration.rule()->shards),
+      partition_count_(registration.rule()->partitions),
+      shards_(context, {.names = names_,
+                        .shard_count = shard_count_,
+                        .partition_count = partition_count_,
+                        .snapshot_interval = settings.snapshot_interval,
+                        .first_frame = registration.first_frame(partition),
+                        .wake_node = std::move(wake_node),
+                        .cooling = settings.cooling,
+                        .memory = std::move(memory)}) {}
 
-void Participant::follow_registration() {
-  const RulePtr rule = registration_.rule();
-  if (shards_ && (!rule || generation_ != registration_.generation())) {
-    shards_.reset();
-    router_.reset();
-    claims_.clear();
-    claims_router_ = is_placed_ = false;
-    for (std::uint32_t shard = 0; shard < kMaxShards; ++shard) {
-      context_.runtime.disk().drop({name_, shard});
+std::vector<Participant::Peer> Participant::peers_among(const Others& others) const {
+  std::vector<Peer> peers;
+  for (const auto& [identity, heartbeat] : others) {
+    if (const pb::Participation* part = find_participation(*heartbeat, name(), partition())) {
+      peers.push_back({identity, part});
     }
   }
-  if (rule && !shards_) {
-    generation_ = registration_.generation();
-    shards_.emplace(context_, ShardHost::Settings{{name_},
-                                                  rule->shards,
-                                                  settings_.snapshot_interval,
-                                                  registration_.first_frame(),
-                                                  wake_node_});
-  }
+  return peers;
 }
 
-bool Participant::place_shards(const Stance& stance, const std::vector<Peer>& peers) {
-  follow_registration();
-  const bool was_eligible = std::exchange(is_eligible_, stance.takes_work && is_registered());
+bool Participant::place_shards(const Stance& stance, bool is_eligible, const Others& others) {
+  const bool was_eligible = std::exchange(is_eligible_, is_eligible);
+  is_placed_ = is_placed_ || stance.takes_work;
   std::set<std::uint32_t> claims;
-  if (is_eligible_) {
-    std::vector<Candidate> candidates = {{stance.identity, {claims_.begin(), claims_.end()}}};
-    for (const auto& [identity, part] : peers) {
-      if (!part->eligible()) continue;
-      candidates.push_back({identity, {part->claims().begin(), part->claims().end()}});
-    }
-    std::vector<std::uint64_t> shards(registration_.rule()->shards);
-    std::iota(shards.begin(), shards.end(), hash_bytes(name_));
-    const std::vector<std::size_t> owners = place(shards, candidates);
-    for (std::uint32_t shard = 0; shard < owners.size(); ++shard) {
-      if (owners[shard] == 0) claims.insert(shard);
-    }
-    is_placed_ = true;
-  }
-  if (claims == claims_) return was_eligible != is_eligible_;
+  if (is_eligible) claims = choose_shards(stance, others);
+  if (claims == claims_) return was_eligible != is_eligible;
   claims_ = std::move(claims);
-  context_.runtime.probe().log(
-      Severity::kInfo, "this node's shards changed",
-      {{"reconciliation", name_}, {"shards", fmt::format("{}", fmt::join(claims_, ","))}});
+  log("this node's shards changed", {{"shards", fmt::format("{}", fmt::join(claims_, ","))}});
   return true;
+}
+
+// The items of the placement are this partition's shards, in their order.
+std::set<std::uint32_t> Participant::choose_shards(const Stance& stance,
+                                                   const Others& others) const {
+  std::vector<Candidate> candidates;
+  const auto add_candidate = [&](std::uint64_t identity, const auto& claims) {
+    Candidate& candidate = candidates.emplace_back(Candidate{identity, {}});
+    for (const std::uint32_t shard : claims) candidate.claims.push_back(shard / partition_count_);
+  };
+  add_candidate(stance.identity, claims_);
+  for (const auto& [identity, part] : peers_among(others)) {
+    if (part->eligible()) add_candidate(identity, part->claims());
+  }
+  std::vector<std::uint64_t> items;
+  const std::uint64_t first_identity = hash_bytes(name());
+  for (std::uint32_t shard = partition(); shard < shard_count_; shard += partition_count_) {
+    items.push_back(first_identity + shard);
+  }
+  const std::vector<std::size_t> owners = place(items, candidates);
+  std::set<std::uint32_t> chosen;
+  for (std::uint32_t item = 0; item < owners.size(); ++item) {
+    if (owners[item] == 0) chosen.insert(partition() + item * partition_count_);
+  }
+  return chosen;
 }
 
 bool Participant::claim_router(bool claims) {
   return std::exchange(claims_router_, claims) != claims;
 }
 
-bool Participant::run_claims(const Stance& stance, const std::vector<Peer>& peers) {
-  follow_registration();
-  if (!shards_) return false;
+bool Participant::run_claims(const Others& others, bool wait_for_peers) {
   PeerParts parts;
-  for (const Peer& peer : peers) parts.push_back(peer.part);
-  const bool has_taker =
-      std::any_of(parts.begin(), parts.end(), [](auto* part) { return part->eligible(); });
-  const bool has_news = shards_->update(claims_, parts, has_taker || !stance.must_shed);
-  if (is_finishing_) shards_->finish();
+  for (const Peer& peer : peers_among(others)) parts.push_back(peer.part);
+  const bool has_news = shards_.update(claims_, parts, wait_for_peers);
+  if (is_finishing_) shards_.finish();
   run_router_if_claimed(parts);
   pass_hints(parts);
   return has_news;
@@ -98,14 +102,14 @@ void Participant::run_router_if_claimed(const PeerParts& peers) {
       std::any_of(peers.begin(), peers.end(), [](auto* peer) { return peer->claims_router(); });
   if (router_ && (is_finishing_ || (!claims_router_ && is_taken))) {
     router_.reset();
-    context_.runtime.probe().log(Severity::kInfo, "router stopped", {{"reconciliation", name_}});
+    log("router stopped");
   } else if (!router_ && claims_router_ && !is_finishing_) {
     router_link_ = std::make_shared<RouterLink>();
-    router_link_->names = {name_};
+    router_link_->names = names_;
     router_link_->clock_allowance = settings_.clock_allowance;
-    router_.emplace(context_.runtime, "router", name_ + "/router",
+    router_.emplace(context_.runtime, "router", name() + "/router" + names_.suffix("/"),
                     [link = router_link_](Context& own) { return run_router(own, link); });
-    context_.runtime.probe().log(Severity::kInfo, "router started", {{"reconciliation", name_}});
+    log("router started");
   }
   if (router_) router_->check(context_.loop.now());
   router_status_ = router_ ? router_link_->status.get() : RouterStatus{};
@@ -117,7 +121,7 @@ void Participant::run_router_if_claimed(const PeerParts& peers) {
 void Participant::pass_hints(const PeerParts& peers) {
   const std::uint32_t known_version = registration_.rule()->version;
   std::uint32_t version = known_version;
-  Nanos next_outcome = shards_->next_outcome();
+  Nanos next_outcome = shards_.next_outcome();
   for (const pb::Participation* peer : peers) {
     version = std::max(version, peer->rule_version());
     if (peer->has_next_outcome()) next_outcome = std::min(next_outcome, peer->next_outcome());
@@ -128,52 +132,42 @@ void Participant::pass_hints(const PeerParts& peers) {
   if (router_link_->next_outcome.exchange(next_outcome) > next_outcome) router_link_->wake.raise();
 }
 
-void Participant::finish() { is_finishing_ = true; }
-
-bool Participant::has_finished() const { return !shards_ || (!router_ && shards_->has_finished()); }
-
-void Participant::measure() {
-  Measurement measurement;
-  if (shards_) measurement = shards_->measure();
+Measurement Participant::measure() {
+  Measurement measurement = shards_.measure();
   measurement.routers_owned = router_ ? 1 : 0;
-  const RulePtr rule = is_registered() ? registration_.rule() : registration_.own_rule();
-  for (const Source& source : rule->sources) measurement.added.events[source.name];
-  context_.runtime.probe().measured(name_, measurement);
+  return measurement;
 }
 
-pb::Participation Participant::describe() const {
-  pb::Participation part;
-  part.set_name(name_);
-  if (const RulePtr rule = registration_.rule()) {
-    part.set_rule_version(rule->version);
-    part.set_shard_count(rule->shards);
-    part.set_eligible(is_eligible_);
-  }
+void Participant::describe(pb::Participation& part) const {
+  part.set_partition(partition());
+  part.set_eligible(is_eligible_);
   part.mutable_claims()->Add(claims_.begin(), claims_.end());
   part.set_claims_router(claims_router_);
-  if (shards_) shards_->describe(part);
-  if (router_)
+  shards_.describe(part);
+  if (router_) {
     part.mutable_inputs()->Add(router_status_.inputs.begin(), router_status_.inputs.end());
-  for (const std::string& problem : problems()) part.add_problems(problem);
-  return part;
+  }
+  for (const std::string& problem : problems()) part.add_problems(located(problem));
+  if (!router_) return;
+  for (const std::string& problem : router_link_->strays.get()) part.add_problems(problem);
 }
 
 std::string Participant::obstacle() const {
-  if (registration_.is_removed()) return {};
-  if (!registration_.obstacle().empty()) return registration_.obstacle();
-  if (!is_placed_ || !shards_) return "joining the cluster";
-  if (const std::size_t loading = shards_->loading_count(); loading > 0) {
-    const std::string problem = shards_->problem();
-    return fmt::format("loading {} shards{}{}", loading, problem.empty() ? "" : ": ", problem);
+  if (!is_placed_) return kJoining;
+  if (const std::size_t loading = shards_.loading_count(); loading > 0) {
+    const std::string problem = shards_.problem();
+    return located(
+        fmt::format("loading {} shards{}{}", loading, problem.empty() ? "" : ": ", problem));
   }
   // Until then an interest stream would drop what producers send.
-  if (registration_.needs_holds() && !inputs_are_held_) return "waiting for the router's consumers";
+  if (registration_.needs_holds() && !inputs_are_held_) {
+    return located("waiting for the router's consumers");
+  }
   return {};
 }
 
-std::vector<std::string> Participant::problems() const {
-  std::set<std::string> all = {registration_.obstacle()};
-  if (shards_) all.insert(shards_->problem());
+std::set<std::string> Participant::problems() const {
+  std::set<std::string> all = {shards_.problem()};
   if (router_) {
     all.insert(router_status_.problem);
     for (const pb::InputReport& input : router_status_.inputs) {
@@ -182,12 +176,18 @@ std::vector<std::string> Participant::problems() const {
     }
   }
   all.erase("");
-  all.erase(kRegistrationStarting);
-  return {all.begin(), all.end()};
+  return all;
 }
 
-std::string Participant::fatal() const {
-  return registration_.fatal().empty() && shards_ ? shards_->fatal() : registration_.fatal();
+std::string Participant::located(const std::string& text) const {
+  return partition_count_ == 1 ? text : fmt::format("partition {}: {}", partition(), text);
+}
+
+void Participant::log(std::string_view message, const LogFields& more) const {
+  LogFields fields = {{"reconciliation", name()}};
+  if (partition_count_ > 1) fields.emplace_back("partition", std::to_string(partition()));
+  fields.insert(fields.end(), more.begin(), more.end());
+  context_.runtime.probe().log(Severity::kInfo, message, fields);
 }
 
 }  // namespace recon

@@ -98,4 +98,36 @@ std::vector<std::size_t> place(const std::vector<std::uint64_t>& item_identities
   return Placer(item_identities, candidates).run();
 }
 
+std::vector<std::vector<std::uint32_t>> place_partitions(
+    const std::vector<std::uint64_t>& partition_identities, const std::vector<Candidate>& nodes) {
+  std::vector<std::vector<std::uint32_t>> placed(nodes.size());
+  if (nodes.size() <= partition_identities.size()) {
+    std::uint32_t partition = 0;
+    for (const std::size_t node : place(partition_identities, nodes)) {
+      placed[node].push_back(partition++);
+    }
+    return placed;
+  }
+  // Now the nodes are the items, whose order counts.
+  std::vector<std::size_t> order(nodes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&nodes](std::size_t node) { return nodes[node].identity; });
+  std::vector<Candidate> partitions;
+  partitions.reserve(partition_identities.size());
+  for (const std::uint64_t identity : partition_identities) partitions.push_back({identity, {}});
+  std::vector<std::uint64_t> items;
+  for (const std::size_t node : order) {
+    for (const std::uint32_t claim : nodes[node].claims) {
+      if (claim >= partitions.size()) continue;
+      partitions[claim].claims.push_back(static_cast<std::uint32_t>(items.size()));
+    }
+    items.push_back(nodes[node].identity);
+  }
+  const std::vector<std::size_t> homes = place(items, partitions);
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    placed[order[item]] = {static_cast<std::uint32_t>(homes[item])};
+  }
+  return placed;
+}
+
 }  // namespace recon

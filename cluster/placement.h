@@ -18,4 +18,10 @@ struct Candidate {
 std::vector<std::size_t> place(const std::vector<std::uint64_t>& item_identities,
                                const std::vector<Candidate>& candidates);
 
+// Gives each node, whose claims are partitions, its partitions. While there are enough, each goes
+// whole to one node. Beyond that each node goes to one partition, and their numbers of nodes differ
+// by one at most. It is as sticky as place(), and as independent of the nodes' order.
+std::vector<std::vector<std::uint32_t>> place_partitions(
+    const std::vector<std::uint64_t>& partition_identities, const std::vector<Candidate>& nodes);
+
 }  // namespace recon

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "cluster/input_plan.h"
 #include "cluster/log_writer.h"
 #include "formats/rule_change.h"
 
@@ -85,9 +84,13 @@ Task<> Registration::follow_newest() {
   if (!newest || (current_ && newest->time <= current_->time)) co_return;
 
   if (!current_ || newest->sequence <= current_->sequence ||
-      rule->shards != current_->rule->shards) {
-    const LoggedFrame last = co_await last_frame(context_.broker, names_);
-    first_frame_ = last.frame.number();
+      rule->shards != current_->rule->shards || rule->partitions != current_->rule->partitions) {
+    std::vector<std::uint64_t> frames;
+    for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
+      const LoggedFrame last = co_await last_frame(context_.broker, names);
+      frames.push_back(last.frame.number());
+    }
+    first_frames_ = std::move(frames);
     ++generation_;
   }
   current_ = std::move(newest);
@@ -140,29 +143,39 @@ bool Registration::own_is_newer() const {
 }
 
 Task<> Registration::find_inputs(RulePtr rule) {
+  bool needs_holds = false;
+  for (std::uint32_t partition = 0; partition < rule->partitions; ++partition) {
+    const std::vector<InputPlan> plans = co_await find_inputs(rule, partition);
+    needs_holds = needs_holds || std::ranges::any_of(plans, &InputPlan::needs_hold);
+  }
+  needs_holds_ = needs_holds;
+}
+
+Task<std::vector<InputPlan>> Registration::find_inputs(RulePtr rule, std::uint32_t partition) {
   std::vector<InputPlan> plans;
   try {
-    plans = co_await plan_inputs(context_.broker, rule);
+    plans = co_await plan_inputs(context_.broker, rule, partition);
   } catch (const InputUnusable& error) {
     if (!error.is_absent() || !settings_.create_streams) throw;
   }
   if (plans.empty()) {
-    co_await create_missing_inputs(context_.broker, rule, settings_.rules);
-    plans = co_await plan_inputs(context_.broker, rule);
+    co_await create_missing_inputs(context_.broker, rule, partition, settings_.rules);
+    plans = co_await plan_inputs(context_.broker, rule, partition);
   }
-  needs_holds_ =
-      std::any_of(plans.begin(), plans.end(), [](auto& plan) { return plan.needs_hold; });
+  co_return plans;
 }
 
 Task<> Registration::ensure_streams(RulePtr rule) {
   const StreamSpec state{
       names_.state_stream(), {names_.rule(), names_.snapshots()}, 0, rule->replicas};
-  const StreamSpec log{names_.log_stream(), {names_.log()}, 0, rule->replicas};
   const StreamSpec outcomes{
       names_.outcome_stream(), {names_.outcomes()}, rule->history, rule->replicas};
   const StreamInfo info = co_await ensure_stream(state);
   if (!since_) since_ = info.now;
-  co_await ensure_stream(log);
+  for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
+    const StreamSpec log{names.log_stream(), {names.log()}, 0, rule->replicas};
+    co_await ensure_stream(log);
+  }
   co_await ensure_stream(outcomes);
 }
 

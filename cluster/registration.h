@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "cluster/input_plan.h"
 #include "cluster/node.h"
 #include "cluster/rule_store.h"
 
@@ -24,8 +26,10 @@ class Registration {
   [[nodiscard]] bool is_removed() const { return removed_; }
   // Goes up when the reconciliation has been created anew, and all that was known of it is void.
   [[nodiscard]] int generation() const { return generation_; }
-  // The log's last frame when this generation was first seen.
-  [[nodiscard]] std::uint64_t first_frame() const { return first_frame_; }
+  // A partition's last frame when this generation was first seen.
+  [[nodiscard]] std::uint64_t first_frame(std::uint32_t partition) const {
+    return first_frames_.at(partition);
+  }
   [[nodiscard]] bool needs_holds() const { return needs_holds_; }
 
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }  // to being ready
@@ -41,6 +45,7 @@ class Registration {
   // Throws if the stored version forbids ours.
   [[nodiscard]] bool own_is_newer() const;
   Task<> find_inputs(RulePtr rule);
+  Task<std::vector<InputPlan>> find_inputs(RulePtr rule, std::uint32_t partition);
   Task<> ensure_streams(RulePtr rule);
   Task<StreamInfo> ensure_stream(StreamSpec spec);
 
@@ -59,7 +64,7 @@ class Registration {
   bool removed_ = false;
   bool needs_holds_ = false;
   int generation_ = 0;
-  std::uint64_t first_frame_ = 0;
+  std::vector<std::uint64_t> first_frames_;
   std::string obstacle_ = kRegistrationStarting;
   std::string fatal_;
   Job job_;

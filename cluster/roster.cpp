@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/overview.h"
+#include "engine/partition.h"
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
 
@@ -22,22 +23,21 @@ struct ShardReports {
   }
 };
 
-NodeShare share_of(const pb::Participation& part) {
-  NodeShare share;
-  share.router = part.claims_router();
+void add_to_share(NodeShare& share, const pb::Participation& part) {
+  if (part.claims_router()) share.routers.push_back(part.partition());
+  share.router = !share.routers.empty();
   for (const pb::ShardReport& report : part.shards()) {
     if (report.phase() == pb::ShardReport::SERVING) share.shards.push_back(report.shard());
     if (report.phase() == pb::ShardReport::LOADING) ++share.loading;
   }
   std::ranges::sort(share.shards);
-  return share;
 }
 
 NodeOverview node_of(const pb::Heartbeat& beat) {
   NodeOverview node{beat.node(), beat.instance(), beat.http_address(), beat.leaving(), {}, {}};
   node.not_ready.assign(beat.not_ready().begin(), beat.not_ready().end());
   for (const pb::Participation& part : beat.reconciliations()) {
-    node.reconciliations[part.name()] = share_of(part);
+    add_to_share(node.reconciliations[part.name()], part);
   }
   return node;
 }
@@ -48,15 +48,25 @@ void add_node(ReconciliationOverview& view, const std::string& node,
   for (const std::string& problem : part.problems()) {
     view.problems.push_back(fmt::format("{}: {}", node, problem));
   }
+  PartitionOverview& partition = view.partitions[part.partition()];
+  const auto is_serving = [](const auto& each) { return each.phase() == pb::ShardReport::SERVING; };
+  if (std::any_of(part.shards().begin(), part.shards().end(), is_serving)) {
+    partition.nodes.push_back(node);
+    std::ranges::sort(partition.nodes);
+  }
   // While the router moves, the one that already knows its inputs is shown.
-  if (!part.claims_router() || !view.inputs.empty()) return;
-  view.router = node;
+  if (!part.claims_router() ||
+      std::ranges::count(view.inputs, part.partition(), &InputOverview::partition) > 0) {
+    return;
+  }
+  partition.router = node;
   for (const pb::InputReport& input : part.inputs()) {
     view.inputs.push_back({input.stream(),
                            {input.sources().begin(), input.sources().end()},
                            input.sequence(),
                            input.backlog(),
-                           input.problem()});
+                           input.problem(),
+                           part.partition()});
   }
 }
 
@@ -68,6 +78,8 @@ void add_shard(ReconciliationOverview& view, const ShardReports& reports) {
   view.unpublished += report.unpublished();
   if (report.frame() > 0 && report.clock() > 0) {
     view.clock = std::min<Nanos>(view.clock.value_or(kNever), report.clock());
+    std::optional<Nanos>& clock = view.partitions[report.shard() % view.partitions.size()].clock;
+    clock = std::min<Nanos>(clock.value_or(kNever), report.clock());
   }
 }
 
@@ -92,7 +104,9 @@ Overview Roster::overview() const {
   for (const auto& [instance, beat] : by_instance_) {
     if (!beat->gone()) all.nodes.push_back(node_of(*beat));
     for (const pb::Participation& part : beat->reconciliations()) {
+      if (part.partition() >= kMaxPartitions) continue;
       ReconciliationOverview& view = all.reconciliations[part.name()];
+      if (part.partition() >= view.partitions.size()) view.partitions.resize(part.partition() + 1);
       view.version = std::max(view.version, part.rule_version());
       view.shard_count = std::max(view.shard_count, part.shard_count());
       if (!beat->gone()) add_node(view, beat->node(), part);
@@ -103,6 +117,8 @@ Overview Roster::overview() const {
   }
   for (auto& [name, view] : all.reconciliations) {
     for (const auto& [number, reports] : shards[name]) add_shard(view, reports);
+    view.router = view.partitions.front().router;
+    std::ranges::stable_sort(view.inputs, {}, &InputOverview::partition);
     std::ranges::sort(view.problems);
   }
   std::ranges::stable_sort(all.nodes, {}, &NodeOverview::name);

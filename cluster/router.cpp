@@ -6,6 +6,7 @@
 #include "cluster/log_writer.h"
 #include "cluster/merge.h"
 #include "cluster/rule_store.h"
+#include "cluster/stray_watch.h"
 
 namespace recon {
 namespace {
@@ -39,7 +40,7 @@ class RouterStart {
 
     std::vector<InputPlan> plans;
     try {
-      plans = co_await plan_inputs(context_.broker, running->rule);
+      plans = co_await plan_inputs(context_.broker, running->rule, link_.names.partition);
       require_known_inputs(plans);
     } catch (const InputUnusable&) {
       // The clock cannot reach the next version's time, and that version may be the remedy.
@@ -62,15 +63,27 @@ class RouterStart {
 
   Task<> begin_log(RuleVersion first) {
     const Names& names = link_.names;
-    const auto manifest =
-        co_await context_.broker.last_message(names.state_stream(), names.manifests());
-    if (manifest) {
+    const bool has_lost_log = co_await has_snapshots(*first.rule);
+    if (has_lost_log) {
       throw Error("stream " + names.log_stream() +
                   " is empty although snapshots refer to it: restore it, or start afresh with "
                   "`recon remove " +
                   names.name + "`");
     }
     co_await append_rule(log_, first, start_of(first));
+  }
+
+  // Those of other partitions refer to other logs.
+  Task<bool> has_snapshots(const Rule& rule) {
+    const Names& names = link_.names;
+    const auto any = co_await context_.broker.last_message(names.state_stream(), names.manifests());
+    if (!any) co_return false;
+    for (std::uint32_t shard = names.partition; shard < rule.shards; shard += rule.partitions) {
+      const std::string subject = names.snapshot(shard, "manifest");
+      const auto own = co_await context_.broker.last_message(names.state_stream(), subject);
+      if (own) co_return true;
+    }
+    co_return false;
   }
 
   // A stream that has gone may come back with events, so the clock must not pass it.
@@ -147,6 +160,8 @@ class RouterStart {
 
 Task<> run_router(Context& context, std::shared_ptr<RouterLink> link) {
   const Job trimming = context.loop.start(trim_log(context, link->names));
+  Job watching;
+  if (link->names.partition == 0) watching = context.loop.start(watch_for_strays(context, link));
   for (;;) {
     Nanos pause = 0;
     try {

@@ -31,9 +31,10 @@ struct RouterLink {
   Signal wake;
 
   Guarded<RouterStatus> status;
+  Guarded<std::vector<std::string>> strays;  // problems that only the first partition looks for
 };
 
-// Merges a reconciliation's inputs by time into its log, and trims the log. It never ends, and any
+// Merges a partition's inputs by time into its log, and trims the log. It never ends, and any
 // number may run at once without harm.
 Task<> run_router(Context& context, std::shared_ptr<RouterLink> link);
 

@@ -30,21 +30,12 @@ bool is_taken_over(const PeerParts& peers, std::uint32_t shard) {
   });
 }
 
-std::shared_ptr<LogReaderLink> make_log_link(const Names& names) {
-  auto link = std::make_shared<LogReaderLink>();
-  link->names = names;
-  return link;
-}
-
 }  // namespace
 
 ShardHost::ShardHost(Context& context, Settings settings)
-    : context_(context),
-      settings_(std::move(settings)),
-      log_(make_log_link(settings_.names)),
-      log_reader_(context.runtime, "log_reader", settings_.names.name + "/log_reader",
-                  [link = log_](Context& own) { return run_log_reader(own, link); }) {
-  for (std::uint32_t shard = 0; shard < settings_.shard_count; ++shard) {
+    : context_(context), settings_(std::move(settings)) {
+  for (std::uint32_t shard = settings_.names.partition; shard < settings_.shard_count;
+       shard += settings_.partition_count) {
     stale_copies_[shard] = context.loop.now();
   }
 }
@@ -52,7 +43,7 @@ ShardHost::ShardHost(Context& context, Settings settings)
 bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& peers,
                        bool wait_for_peers) {
   const Nanos now = context_.loop.now();
-  log_reader_.check(now);
+  if (log_reader_) log_reader_->check(now);
   learn_counts(peers);
   for (const std::uint32_t shard : claims) {
     if (!workers_.contains(shard)) start(shard);
@@ -74,12 +65,23 @@ bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& p
     }
   }
   for (const std::uint32_t shard : unwanted) release(shard);
+  if (workers_.empty()) log_reader_.reset();
   std::erase_if(released_, [now](auto& each) { return now - each.second.at > kReleaseReportTime; });
   drop_stale_copies();
   return has_news || !unwanted.empty();
 }
 
+void ShardHost::start_log_reader() {
+  const Names& names = settings_.names;
+  log_ = std::make_shared<LogReaderLink>();
+  log_->names = names;
+  log_reader_.emplace(context_.runtime, "log_reader",
+                      names.name + "/log_reader" + names.suffix("/"),
+                      [link = log_](Context& own) { return run_log_reader(own, link); });
+}
+
 void ShardHost::start(std::uint32_t shard) {
+  if (!log_reader_) start_log_reader();
   auto link = std::make_shared<ShardLink>();
   link->shard = shard;
   link->log = log_;
@@ -196,7 +198,7 @@ std::string ShardHost::problem() const {
   for (const auto& [shard, worker] : workers_) {
     if (!worker.status.problem.empty()) return worker.status.problem;
   }
-  return log_->problem.get();
+  return log_reader_ ? log_->problem.get() : std::string();
 }
 
 std::string ShardHost::fatal() const {

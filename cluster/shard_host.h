@@ -15,15 +15,16 @@
 
 namespace recon {
 
-// The other nodes' parts in one reconciliation.
+// The other nodes' parts in one partition.
 using PeerParts = std::vector<const pb::Participation*>;
 
-// The shards that a node runs for one reconciliation, with their log reader.
+// The shards that a node runs for one partition, with a log reader while there are any.
 class ShardHost {
  public:
   struct Settings {
     Names names;
-    std::uint32_t shard_count = 0;
+    std::uint32_t shard_count = 0;  // of all partitions
+    std::uint32_t partition_count = 1;
     Nanos snapshot_interval = 0;
     std::uint64_t first_frame = 0;
     Signal wake_node;
@@ -61,6 +62,7 @@ class ShardHost {
     Nanos at = 0;
   };
 
+  void start_log_reader();
   void start(std::uint32_t shard);
   void release(std::uint32_t shard);
   void count(std::uint32_t shard, const Worker& worker);
@@ -71,7 +73,7 @@ class ShardHost {
   Context& context_;
   Settings settings_;
   std::shared_ptr<LogReaderLink> log_;
-  Supervised log_reader_;
+  std::optional<Supervised> log_reader_;
   std::map<std::uint32_t, Worker> workers_;
   std::map<std::uint32_t, Released> released_;
   // Shards that may have a copy on this disk and do not run here, each with when that began.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -37,8 +38,9 @@ struct DecodedRecords {
 // Turns one source's messages into records. Immutable, so any number of threads may share it.
 class MessageDecoder {
  public:
-  // Throws Error if the source names an environment variable that is not set.
-  MessageDecoder(RulePtr rule, std::uint32_t source);
+  // Throws Error if the source names an environment variable that is not set. Given the
+  // partition that it reads, it rejects events whose keys belong to another.
+  MessageDecoder(RulePtr rule, std::uint32_t source, std::optional<std::uint32_t> partition = {});
   MessageDecoder(MessageDecoder&&) noexcept;
   ~MessageDecoder();
 

@@ -118,6 +118,10 @@ std::vector<std::string> forbidden_changes(const Rule& running, const Rule& prop
     reasons.push_back(
         fmt::format("shards cannot change from {} to {}", running.shards, proposed.shards));
   }
+  if (proposed.partitions != running.partitions) {
+    reasons.push_back(fmt::format("partitions cannot change from {} to {}", running.partitions,
+                                  proposed.partitions));
+  }
   const std::size_t parts = running.sources.front().key.size();
   if (const std::size_t now = proposed.sources.front().key.size(); now != parts) {
     reasons.push_back(

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "engine/error.h"
+#include "engine/partition.h"
 #include "formats/nearest_name.h"
 #include "formats/rule_source.h"
 #include "formats/rule_text.h"
@@ -141,6 +142,23 @@ void read_spans(const Settings& settings, RuleUse use, Rule& rule) {
   }
 }
 
+void read_division(const Settings& settings, Rule& rule) {
+  if (const Setting* partitions = settings.find("partitions")) {
+    rule.partitions = partitions->whole_number(1, kMaxPartitions);
+  }
+  const auto rounded_up = [&rule](std::uint32_t count) {
+    return (count + rule.partitions - 1) / rule.partitions * rule.partitions;
+  };
+  const Setting* shards = settings.find("shards");
+  rule.shards = shards != nullptr ? shards->whole_number(1, kMaxShards) : rounded_up(rule.shards);
+  if (shards != nullptr && rule.shards % rule.partitions != 0) {
+    const std::uint32_t next = rounded_up(rule.shards);
+    shards->fail_expecting(fmt::format("a multiple of the {} partitions, such as {}",
+                                       rule.partitions,
+                                       next > kMaxShards ? next - rule.partitions : next));
+  }
+}
+
 void read_serving(const Settings& settings, Rule& rule) {
   if (const Setting* version = settings.find("version")) {
     rule.version = version->whole_number(1, std::numeric_limits<std::uint32_t>::max());
@@ -149,9 +167,7 @@ void read_serving(const Settings& settings, Rule& rule) {
     rule.matched = matched->choice<MatchedMode>(kMatchedNames);
   }
   if (const Setting* start = settings.find("start")) rule.start = read_start(*start);
-  if (const Setting* shards = settings.find("shards")) {
-    rule.shards = shards->whole_number(1, kMaxShards);
-  }
+  read_division(settings, rule);
   if (const Setting* replicas = settings.find("replicas")) {
     rule.replicas = static_cast<int>(replicas->whole_number(1, kMaxReplicas));
   }
@@ -159,13 +175,14 @@ void read_serving(const Settings& settings, Rule& rule) {
 
 Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
-  const Settings settings(entry, {"sources", "within", "compare", "actions", "remember", "expire",
-                                  "history", "matched", "start", "shards", "replicas", "version"});
+  const Settings settings(
+      entry, {"sources", "within", "compare", "actions", "remember", "expire", "history", "matched",
+              "start", "shards", "partitions", "replicas", "version"});
   Rule rule{.name = entry.name()};
   read_spans(settings, use, rule);
   read_serving(settings, rule);
   const Setting& sources = settings.require("sources", "name each source and give its key");
-  rule.sources = read_sources(sources, rule.name, use);
+  rule.sources = read_sources(sources, rule, use);
   if (const Setting* compare = settings.find("compare")) {
     for (const Setting& field : compare->entries("a map such as {amount: {type: decimal}}")) {
       rule.comparisons.push_back(read_comparison(field));

@@ -128,7 +128,19 @@ std::vector<PathTest> read_tests(const Setting& setting) {
   return tests;
 }
 
-std::vector<std::string> read_subjects(const Setting& setting, std::string_view rule_name) {
+void check_partition_token(const Setting& item, const std::string& filter, const Rule& rule) {
+  const std::size_t tokens = count_partition_tokens(filter);
+  if (tokens > 1 || with_partition(filter, "0").find(kPartitionToken) != std::string::npos) {
+    item.fail("{partition} must be one whole part of the subject, as in orders.{partition}");
+  }
+  if (tokens == 0 && rule.partitions > 1) {
+    item.fail(fmt::format(
+        "with {} partitions each subject needs a part {{partition}}, as in orders.{{partition}}",
+        rule.partitions));
+  }
+}
+
+std::vector<std::string> read_subjects(const Setting& setting, const Rule& rule) {
   constexpr std::string_view kWhat =
       "a subject such as orders.created or orders.>, with no spaces or empty parts, * only as a "
       "whole part and > only as the last";
@@ -137,10 +149,11 @@ std::vector<std::string> read_subjects(const Setting& setting, std::string_view 
     subjects.push_back(item.deferred_text(kWhat));
     const std::string filter = with_stand_ins(subjects.back(), "$");
     if (!is_valid_filter(filter)) item.fail_expecting(kWhat);
-    if (filter_covers(fmt::format("recon.{}.>", rule_name), filter) ||
+    check_partition_token(item, filter, rule);
+    if (filter_covers(fmt::format("recon.{}.>", rule.name), filter) ||
         filter_covers("_recon.>", filter)) {
       item.fail(fmt::format("recon keeps recon.{}.> and _recon.> for itself; use another subject",
-                            rule_name));
+                            rule.name));
     }
   }
   return subjects;
@@ -189,15 +202,14 @@ void read_expectation(const Settings& settings, Source& source) {
   }
 }
 
-Source read_source(const Setting& setting, std::string_view rule_name, RuleUse use) {
+Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
   setting.check_name(setting.name());
   const Settings settings = settings_of_source(setting);
   Source source{.name = setting.name()};
   source.key = read_key(settings.require("key", "give the path of what the sources share"));
   if (use == RuleUse::kServe || settings.find("subject") != nullptr) {
     source.subjects = read_subjects(
-        settings.require("subject", "to serve, each source needs the subject of its events"),
-        rule_name);
+        settings.require("subject", "to serve, each source needs the subject of its events"), rule);
   }
   source.id = read_identity(settings.find("id"));
   source.time = read_identity(settings.find("time"));
@@ -254,13 +266,13 @@ Condition read_condition(const Setting& entry, std::size_t own_source, Rule& rul
 
 }  // namespace
 
-std::vector<Source> read_sources(const Setting& sources, std::string_view rule_name, RuleUse use) {
+std::vector<Source> read_sources(const Setting& sources, const Rule& rule, RuleUse use) {
   std::vector<Source> all;
   for (const Setting& entry : sources.entries(kSourcesWhat)) {
     if (all.size() == kMaxSources) {
       entry.fail(fmt::format("a reconciliation has at most {} sources", kMaxSources));
     }
-    const Source& source = all.emplace_back(read_source(entry, rule_name, use));
+    const Source& source = all.emplace_back(read_source(entry, rule, use));
     if (source.key.size() != all.front().key.size()) {
       settings_of_source(entry).require("key", "").fail(
           fmt::format("every source's key needs the same number of parts, but this has {} and "

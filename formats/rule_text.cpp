@@ -154,6 +154,7 @@ std::vector<SettingText> settings_of(const Rule& rule) {
   out.set("matched", word(kMatchedNames, rule.matched));
   out.set("start", start_text(rule.start));
   out.set("shards", std::to_string(rule.shards));
+  if (rule.partitions != 1) out.set("partitions", std::to_string(rule.partitions));
   if (rule.replicas != 0) out.set("replicas", std::to_string(rule.replicas));
   for (const Source& source : rule.sources) {
     add_source(out.in("sources").in(source.name), rule, source);

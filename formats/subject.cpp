@@ -35,6 +35,24 @@ std::string joined(std::string_view left, std::string_view right) {
 
 }  // namespace
 
+std::size_t count_partition_tokens(std::string_view filter) {
+  std::size_t count = 0;
+  while (!filter.empty()) count += take_token(filter) == kPartitionToken ? 1 : 0;
+  return count;
+}
+
+std::string with_partition(std::string_view filter, std::string_view token) {
+  if (count_partition_tokens(filter) == 0) return std::string(filter);
+  std::string result;
+  while (!filter.empty()) {
+    std::string_view next = take_token(filter);
+    if (next == kPartitionToken) next = token;
+    if (!result.empty() && !next.empty()) result += '.';
+    result += next;
+  }
+  return result;
+}
+
 bool is_valid_filter(std::string_view filter) {
   if (filter.empty() || filter.size() > kMaxFilterBytes || filter.back() == '.') return false;
   while (!filter.empty()) {

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
 // NATS subject filters, with their * and > wildcards.
 namespace recon {
+
+// Stands for a partition's number in a source's subject.
+inline constexpr std::string_view kPartitionToken = "{partition}";
+
+std::size_t count_partition_tokens(std::string_view filter);
+// With `token` in the place of kPartitionToken. An empty one leaves that place out.
+std::string with_partition(std::string_view filter, std::string_view token);
 
 bool is_valid_filter(std::string_view filter);
 

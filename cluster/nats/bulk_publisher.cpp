@@ -4,6 +4,7 @@
 
 #include <limits>
 #include <thread>
+#include <utility>
 
 #include "cluster/blocking_loop.h"
 #include "cluster/nats/api_json.h"
@@ -28,18 +29,23 @@ bool arrives_within(const std::shared_future<Reply>& reply, Nanos span) {
 
 BulkPublisher::BulkPublisher(const NatsClient& client, const std::string& stream,
                              std::string subject)
-    : connector_(client.connector_), subject_(std::move(subject)) {
+    : connector_(client.connector_), patience_(kLongestOutage) {
+  add_subject(stream, std::move(subject));
+}
+
+void BulkPublisher::add_subject(const std::string& stream, std::string subject) {
   BlockingLoop host;
   const std::shared_ptr<Link> link = connector_->link();
   const std::string info = host.run(call_api(host.loop(), link, "STREAM.INFO." + stream, ""));
   // The stream knows an id only for its duplicate window, so nothing is repeated near its end.
-  patience_ = std::min(kLongestOutage, parse_duplicate_window(info, "stream " + stream) / 2);
+  patience_ = std::min(patience_, parse_duplicate_window(info, "stream " + stream) / 2);
   const std::size_t overhead =
       kHeaderFrame.size() + id_header(std::numeric_limits<std::uint64_t>::max()).size();
   largest_body_ = link->max_payload() - std::min(overhead, link->max_payload());
+  subjects_.push_back({std::move(subject)});
 }
 
-void BulkPublisher::add(std::string_view body, std::uint64_t label) {
+void BulkPublisher::add(std::string_view body, std::uint64_t label, std::size_t subject) {
   if (in_flight_.size() >= kMaxInFlight || bytes_in_flight_ >= kMaxBytesInFlight) {
     // Waiting for many answers at once saves waking for each.
     arrives_within(in_flight_[in_flight_.size() / 4].reply, kRequestTimeout);
@@ -48,7 +54,8 @@ void BulkPublisher::add(std::string_view body, std::uint64_t label) {
   while (!in_flight_.empty() && arrives_within(in_flight_.front().reply, 0)) settle_oldest();
 
   std::string headers = id_header(stored_ + in_flight_.size());
-  in_flight_.push_back({std::move(headers), std::string(body), label, BlockingLoop::now()});
+  in_flight_.push_back(
+      {subject, std::move(headers), std::string(body), label, BlockingLoop::now()});
   bytes_in_flight_ += body.size();
   send(in_flight_.back());
   // What follows a message that could not be sent must not overtake it on the next connection.
@@ -69,7 +76,7 @@ void BulkPublisher::send(Message& message) {
   try {
     message.link = connector_->link();
     message.ticket =
-        message.link->request({subject_, message.headers, message.body},
+        message.link->request({subjects_.at(message.subject).name, message.headers, message.body},
                               [promise](Reply reply) { promise->set_value(std::move(reply)); });
   } catch (const BrokerError&) {
     std::promise<Reply> failed;
@@ -82,7 +89,8 @@ void BulkPublisher::send(Message& message) {
 std::uint64_t BulkPublisher::await_sequence(const Message& message) const {
   std::optional<Reply> reply;
   if (arrives_within(message.reply, kRequestTimeout)) reply = message.reply.get();
-  return parse_append_answer(answer_of(std::move(reply), *message.link, subject_), subject_);
+  const std::string& subject = subjects_[message.subject].name;
+  return parse_append_answer(answer_of(std::move(reply), *message.link, subject), subject);
 }
 
 bool BulkPublisher::is_stored(const Message& message) const {
@@ -111,8 +119,8 @@ void BulkPublisher::settle_oldest() {
       repeated = true;
     }
   }
-  reordered_ = reordered_ || sequence < last_sequence_;
-  last_sequence_ = sequence;
+  const std::uint64_t before = std::exchange(subjects_[oldest.subject].last_sequence, sequence);
+  reordered_ = reordered_ || sequence < before;
   ++stored_;
   bytes_in_flight_ -= oldest.body.size();
   in_flight_.pop_front();

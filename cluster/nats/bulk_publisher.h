@@ -6,13 +6,14 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cluster/nats/link.h"
 
 namespace recon {
 
-// Stores many messages on one subject, with thousands in flight. Each has an id of this run, so one
-// whose answer is lost is sent again and still stored once. It blocks, and is for one thread.
+// Stores many messages on a few subjects, with thousands in flight. Each has an id of this run, so
+// one whose answer is lost is sent again and still stored once. It blocks, and is for one thread.
 class BulkPublisher {
  public:
   class Failure : public Error {
@@ -27,11 +28,13 @@ class BulkPublisher {
 
   // `stream` is the one that takes `subject`. Throws BrokerError.
   BulkPublisher(const NatsClient& client, const std::string& stream, std::string subject);
+  // Each further subject has the next number, from 1 on. Throws BrokerError.
+  void add_subject(const std::string& stream, std::string subject);
 
   [[nodiscard]] std::size_t largest_body() const { return largest_body_; }
 
   // Both throw Failure when NATS refuses a message, or stays away for too long.
-  void add(std::string_view body, std::uint64_t label);
+  void add(std::string_view body, std::uint64_t label, std::size_t subject = 0);
   void finish();
 
   [[nodiscard]] std::uint64_t stored() const { return stored_; }
@@ -39,7 +42,12 @@ class BulkPublisher {
   [[nodiscard]] bool reordered() const { return reordered_; }
 
  private:
+  struct Subject {
+    std::string name;
+    std::uint64_t last_sequence = 0;
+  };
   struct Message {
+    std::size_t subject = 0;
     std::string headers;
     std::string body;
     std::uint64_t label = 0;
@@ -56,7 +64,7 @@ class BulkPublisher {
   void settle_oldest();
 
   std::shared_ptr<Connector> connector_;
-  std::string subject_;
+  std::vector<Subject> subjects_;
   std::string run_ = Link::unique_token();
   std::size_t largest_body_ = 0;
   Nanos patience_ = 0;
@@ -64,7 +72,6 @@ class BulkPublisher {
   std::deque<Message> in_flight_;
   std::size_t bytes_in_flight_ = 0;
   std::uint64_t stored_ = 0;
-  std::uint64_t last_sequence_ = 0;
   bool reordered_ = false;
 };
 

@@ -1,0 +1,119 @@
+#include "cluster/stray_watch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cluster/input_plan.h"
+#include "cluster/rule_store.h"
+#include "formats/rule_file.h"
+#include "formats/subject.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kFirstPause = kSecond;
+constexpr Nanos kPause = 5 * kSecond;
+constexpr std::size_t kMostSubjectsListed = 10'000;
+constexpr std::size_t kMostSubjectsShown = 3;
+
+struct Filters {
+  std::set<std::string> read;     // by some partition
+  std::set<std::string> suspect;  // where else a producer may have meant to reach a source
+};
+
+Filters filters_of(const Rule& rule) {
+  Filters filters;
+  for (const Source& source : rule.sources) {
+    for (const std::string& subject : source.subjects) {
+      const std::string pattern = expand_environment(subject);
+      for (std::uint32_t partition = 0; partition < rule.partitions; ++partition) {
+        filters.read.insert(with_partition(pattern, std::to_string(partition)));
+      }
+      // The first number too many is named as well, for a stream that can only be sampled.
+      filters.suspect.insert({with_partition(pattern, "*"), with_partition(pattern, ""),
+                              with_partition(pattern, std::to_string(rule.partitions))});
+    }
+  }
+  filters.suspect.erase("");
+  return filters;
+}
+
+// Of a stream with very many subjects, only that of the newest message.
+Task<std::vector<std::string>> subjects_under(Broker& broker, std::string stream,
+                                              std::string filter) {
+  const auto listed = co_await broker.list_subjects(stream, filter, kMostSubjectsListed);
+  if (listed) co_return *listed;
+  const auto newest = co_await broker.last_message(stream, filter);
+  std::vector<std::string> sample;
+  if (newest) sample.push_back(newest->subject);
+  co_return sample;
+}
+
+Task<std::set<std::string>> strays_in(Broker& broker, std::string stream, const Filters& filters) {
+  const StreamInfo info = co_await broker.stream_info(stream);
+  const auto is_read = [&filters](const std::string& subject) {
+    return std::ranges::any_of(filters.read,
+                               [&](const auto& filter) { return filter_covers(filter, subject); });
+  };
+  std::set<std::string> strays;
+  for (const std::string& suspect : filters.suspect) {
+    const auto may_hold_strays = [&](const std::string& taken) {
+      return filters_overlap(taken, suspect) && !is_read(taken);
+    };
+    if (std::ranges::none_of(info.spec.subjects, may_hold_strays)) continue;
+    const std::vector<std::string> subjects = co_await subjects_under(broker, stream, suspect);
+    for (const std::string& subject : subjects) {
+      if (!is_read(subject)) strays.insert(subject);
+    }
+  }
+  co_return strays;
+}
+
+std::string describe(const Rule& rule, const std::string& stream,
+                     const std::set<std::string>& strays) {
+  std::vector<std::string> shown(strays.begin(), strays.end());
+  shown.resize(std::min(shown.size(), kMostSubjectsShown));
+  return fmt::format(
+      "stream {} holds messages that no partition reads, on {}{}: the partitions are 0 to {}, so "
+      "mend the producer or the subject mapping, send them again, and purge those subjects",
+      stream, fmt::join(shown, ", "), strays.size() > shown.size() ? " and more" : "",
+      rule.partitions - 1);
+}
+
+Task<std::vector<std::string>> find_strays(Broker& broker, RulePtr rule) {
+  std::set<std::string> inputs;
+  for (std::uint32_t partition = 0; partition < rule->partitions; ++partition) {
+    const std::vector<InputPlan> plans = co_await plan_inputs(broker, rule, partition);
+    for (const InputPlan& plan : plans) inputs.insert(plan.stream);
+  }
+  const Filters filters = filters_of(*rule);
+  std::vector<std::string> problems;
+  for (const std::string& stream : inputs) {
+    const std::set<std::string> strays = co_await strays_in(broker, stream, filters);
+    if (!strays.empty()) problems.push_back(describe(*rule, stream, strays));
+  }
+  co_return problems;
+}
+
+}  // namespace
+
+Task<> watch_for_strays(Context& context, std::shared_ptr<RouterLink> link) {
+  for (Nanos pause = kFirstPause;; pause = kPause) {
+    co_await context.loop.sleep(pause);
+    try {
+      const auto latest = co_await latest_rule(context.broker, link->names);
+      if (!latest) continue;
+      if (latest->rule->partitions == 1) co_return;
+      std::vector<std::string> problems = co_await find_strays(context.broker, latest->rule);
+      link->strays.set(std::move(problems));
+    } catch (const Error& error) {
+      context.runtime.probe().log(Severity::kDebug, "could not look for stray messages",
+                                  {{"reconciliation", link->names.name}, {"reason", error.what()}});
+    }
+  }
+}
+
+}  // namespace recon
