@@ -45,6 +45,19 @@ Nanos time_deserved(const Overview& overview, const std::vector<std::string>& st
   return span;
 }
 
+// A node goes on naming a removed reconciliation for as long as it is in that node's rule file.
+void drop_removed(Overview& overview, const std::vector<std::string>& stored) {
+  std::erase_if(overview.reconciliations, [&stored](const auto& entry) {
+    return entry.second.shard_count == 0 && entry.second.problems.empty() &&
+           !std::ranges::binary_search(stored, entry.first);
+  });
+  for (NodeOverview& node : overview.nodes) {
+    std::erase_if(node.reconciliations, [&overview](const auto& entry) {
+      return !overview.reconciliations.contains(entry.first);
+    });
+  }
+}
+
 // The size of a stream once it holds `history` at the mean rate of what it holds now.
 std::uint64_t projected_bytes(const StreamInfo& info, Nanos history) {
   const Nanos span = std::max(info.now - info.first_time, kSecond);
@@ -118,11 +131,13 @@ Task<Overview> gather_overview(Loop& loop, Broker& broker) {
   } catch (const BrokerError& error) {
     if (overview.nodes.empty()) throw;
     for (auto& [name, view] : overview.reconciliations) view.problems.emplace_back(error.what());
+    co_return overview;
   }
   for (Nanos spent = kShortestCall; spent < time_deserved(overview, stored);
        spent += kShortestCall) {
     overview = co_await call.listen(kShortestCall);
   }
+  drop_removed(overview, stored);
   for (const std::string& name : stored) {
     const Names names{name};
     ReconciliationOverview& view = overview.reconciliations[name];

@@ -230,6 +230,7 @@ TEST_F(Commands, RemoveNeedsTheNameAndLeavesTheInputs) {
   EXPECT_THAT(result.err, AllOf(HasSubstr("RECON_shop_LOG"), Not(HasSubstr("warning"))));
   EXPECT_EQ(watch.wait(), 2);
   EXPECT_THAT(watch.err(), HasSubstr("shop has been removed"));
+  EXPECT_TRUE(eventually([&] { return status()["reconciliations"].empty(); }));
   EXPECT_THAT(streams(), ElementsAre("ORDERS", "PAY"));
   EXPECT_EQ(client.info("ORDERS").messages, 1);
 }
