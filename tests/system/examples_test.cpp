@@ -86,7 +86,6 @@ TEST(Manual, EveryCompleteRuleLoads) {
   }
   int rules = 0;
   for (const auto& page : pages) {
-    if (!std::filesystem::exists(page)) continue;
     for (const std::string& block : yaml_blocks(read_file(page))) {
       if (("\n" + block).find("\nreconciliations:") == std::string::npos) continue;
       ++rules;
