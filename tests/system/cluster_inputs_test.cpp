@@ -90,8 +90,7 @@ TEST_F(ClusterInputs, AQuietSourceInABusyStreamShowsNoGap) {
   client_.publish({order("patient")});
   for (int round = 0; round < 4; ++round) {
     const std::uint64_t last = client_.publish(Events(150, {"shop.clicks", "{}"})).back();
-    const double stored = static_cast<double>(client_.stored_time("BUSY", last)) / kSecond;
-    ASSERT_TRUE(eventually([&] { return total("recon_clock_timestamp_seconds") > stored; }));
+    ASSERT_TRUE(clock_passes(client_.stored_time("BUSY", last)));
   }
   ASSERT_GT(client_.info("BUSY").first_sequence, 300U);
   EXPECT_EQ(total("recon_input_gaps_total"), 0);

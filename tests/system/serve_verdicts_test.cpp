@@ -254,7 +254,9 @@ TEST_F(ServeVerdicts, AfterRememberNoKeyIsLeftInMemoryOrInTheStore) {
   // Only a stopped node's store can be read, and a kill leaves it as the running node had it.
   std::string stored;
   const auto store_is_clean = [&] {
-    std::this_thread::sleep_for(std::chrono::seconds(1));
+    // A snapshot is taken with the first frame after the interval, and committed a moment later.
+    EXPECT_TRUE(clock_passes(now() + 200 * kMillisecond));
+    await_time(now() + 300 * kMillisecond);
     node.kill();
     stored.clear();
     for (const auto& entry : read_store(node.data_dir())) {

@@ -151,6 +151,11 @@ testing::AssertionResult ShopBase::reaches(double value, std::string_view metric
   return testing::AssertionFailure() << metric << json(labels) << " stays at " << seen;
 }
 
+bool ShopBase::clock_passes(Nanos instant) {
+  const double seconds = static_cast<double>(instant) / kSecond;
+  return eventually([&] { return total("recon_clock_timestamp_seconds") > seconds; });
+}
+
 testing::AssertionResult ShopBase::status_shows(const std::string& expected,
                                                 const std::string& name) {
   const json wanted = json::parse(expected);

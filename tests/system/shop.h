@@ -71,6 +71,8 @@ class ShopBase : public testing::Test {
   double total(std::string_view metric, const Labels& labels = {});
   [[nodiscard]] testing::AssertionResult reaches(double value, std::string_view metric,
                                                  const Labels& labels = {});
+  // With one node: waits until all its shards are past `instant`.
+  [[nodiscard]] bool clock_passes(Nanos instant);
   // Waits for each value that `expected` names in this reconciliation's `recon status --json`.
   [[nodiscard]] testing::AssertionResult status_shows(const std::string& expected,
                                                       const std::string& name = "shop");
