@@ -38,6 +38,9 @@ namespace {
 
 using Failure = Guarded<std::optional<std::string>>;
 
+// Of the actor whose turn this thread is taking, so that work which it hands off can fail it.
+thread_local std::weak_ptr<Failure> running_actors_failure;
+
 struct Assignment {
   std::string name;
   Runtime::Body body;
@@ -86,6 +89,7 @@ class LoopActor final : public caf::event_based_actor {
   };
 
   void take_turn() {
+    running_actors_failure = assignment_.failure;
     // CAF would end the actor without a word.
     try {
       if (!hosted_) hosted_ = std::make_unique<Hosted>(assignment_, waker());
@@ -185,9 +189,17 @@ std::unique_ptr<ActorHandle> ActorRuntime::spawn(std::string name, Body body) {
 }
 
 void ActorRuntime::offload(std::function<void()> work) {
+  // Otherwise CAF would end the decoder, and all who wait for its work would wait for ever.
+  auto guarded = [work = std::move(work), owner = running_actors_failure] {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      if (const auto failure = owner.lock()) failure->set(error.what());
+    }
+  };
   const auto& decoders = system_->decoders;
   caf::anon_send(decoders[system_->next_decoder++ % decoders.size()],
-                 messages::Work{std::move(work)});
+                 messages::Work{std::move(guarded)});
 }
 
 std::uint64_t ActorRuntime::random() {

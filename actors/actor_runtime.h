@@ -19,6 +19,7 @@ class ActorRuntime final : public Runtime {
 
   // The actor named kNodeActor has a thread of its own, so that busy shards delay no heartbeat.
   std::unique_ptr<ActorHandle> spawn(std::string name, Body body) override;
+  // Should the work throw after all, that is a failure of the actor that called this.
   void offload(std::function<void()> work) override;
   std::uint64_t random() override;
   Disk& disk() override { return disk_; }
