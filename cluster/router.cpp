@@ -33,6 +33,13 @@ class RouterStart {
   // Returns when the rule or the inputs have changed.
   Task<> run() {
     const auto running = co_await rule_from(context_.broker, link_.names, rule_sequence());
+    if (!running && frame_.number() > 0) {
+      throw Error(
+          "stream " + link_.names.state_stream() +
+          " lacks the rule that the log was written under: restore the streams from a backup, "
+          "or start afresh with `recon remove " +
+          link_.names.name + "`");
+    }
     if (!running) throw Error("the rule is not stored yet");
     if (frame_.number() == 0) co_await begin_log(*running);
     const auto next = co_await rule_from(context_.broker, link_.names, running->sequence + 1);

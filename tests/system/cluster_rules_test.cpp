@@ -49,6 +49,19 @@ TEST_F(ClusterRules, AHigherVersionTakesEffectOnceAndOpenKeysKeepTheirTerms) {
   EXPECT_THAT(outcomes_.summary(), ElementsAre("fresh matched", "notice rule", "open mismatched"));
 }
 
+TEST_F(ClusterRules, ALostStateStreamIsNamedWithTheRemedy) {
+  Node& node = serve(version(1));
+  node.set_rules(version(2));
+  node.restart();
+  outcomes_.wait_for(1);
+  node.kill();
+  client_.delete_stream("RECON_shop_STATE");
+
+  node.start();
+  EXPECT_TRUE(eventually(
+      [&] { return node.log().find("RECON_shop_STATE lacks the rule") != std::string::npos; }));
+}
+
 TEST_F(ClusterRules, TheSameVersionWithOtherContentIsRefusedWithTheDifference) {
   serve(version(1));
   EXPECT_THAT(refusal_of(replaced(version(1), "within: 1h", "within: 2h")),
