@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -68,6 +69,15 @@ const Source& find_source(const Rule& rule, const std::string& name) {
       fmt::format("{} has no source \"{}\"; it has {}", rule.name, name, fmt::join(known, ", ")));
 }
 
+// A variable's value may be a secret, so such a subject is shown as the rule writes it.
+std::string shown_subject(const Source& source, const std::string& subject) {
+  for (const std::string& written : source.subjects) {
+    const std::string filter = expand_environment(written);
+    if (filter != written && filter_covers(filter, subject)) return written;
+  }
+  return subject;
+}
+
 // Where the records may go, the best first.
 std::vector<std::string> candidate_filters(const Source& source, const std::string& chosen) {
   std::vector<std::string> filters;
@@ -79,7 +89,7 @@ std::vector<std::string> candidate_filters(const Source& source, const std::stri
   const auto covers = [&chosen](const std::string& wide) { return filter_covers(wide, chosen); };
   if (!is_valid_filter(chosen) || !is_literal(chosen) || std::ranges::none_of(filters, covers)) {
     throw Error(fmt::format("--subject {} is not one subject that source {} reads; it reads {}",
-                            chosen, source.name, fmt::join(filters, ", ")));
+                            chosen, source.name, fmt::join(source.subjects, ", ")));
   }
   return {chosen};
 }
@@ -97,7 +107,9 @@ Task<std::optional<Destination>> destination_in(Broker& broker, std::string filt
   co_return std::nullopt;
 }
 
-Destination find_destination(ClusterClient& client, const std::vector<std::string>& filters) {
+Destination find_destination(ClusterClient& client, const Source& source,
+                             const std::string& chosen) {
+  const std::vector<std::string> filters = candidate_filters(source, chosen);
   const Nanos deadline = BlockingLoop::now() + kStartPatience;
   do {
     for (const std::string& filter : filters) {
@@ -107,7 +119,7 @@ Destination find_destination(ClusterClient& client, const std::vector<std::strin
   } while (client.pause_before(deadline));
   throw Error(
       fmt::format("no stream takes {}; create one, or run recon serve with --create-streams",
-                  fmt::join(filters, " or ")));
+                  fmt::join(chosen.empty() ? source.subjects : filters, " or ")));
 }
 
 void publish_file(const SendOptions& options, const Source& source, BulkPublisher& publisher) {
@@ -155,20 +167,22 @@ int run_send(const SendOptions& options) {
   ClusterClient client(settings, kStartPatience);
   const RulePtr rule = client.require_rule(options.name, kStartPatience);
   const Source& source = find_source(*rule, options.source);
-  const Destination to = find_destination(client, candidate_filters(source, options.subject));
+  const Destination to = find_destination(client, source, options.subject);
+  const Destination shown{to.stream, shown_subject(source, to.subject)};
 
   BulkPublisher publisher(client.nats(), to.stream, to.subject);
   try {
     publish_file(options, source, publisher);
   } catch (const BulkPublisher::Failure& failure) {
+    const std::string cause = absl::StrReplaceAll(failure.what(), {{to.subject, shown.subject}});
     throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
-                            options.place(failure.label()), failure.what(),
+                            options.place(failure.label()), cause,
                             with_thousands(publisher.stored())));
   }
   if (publisher.reordered()) {
     tell("warning: NATS was away for a moment, and some records are stored out of order");
   }
-  report(options, to, publisher.stored());
+  report(options, shown, publisher.stored());
   return kExitFine;
 }
 

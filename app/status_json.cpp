@@ -31,7 +31,8 @@ Json json_of(const StorageOverview& storage) {
           {"outcome_bytes", storage.outcome_bytes},
           {"state_bytes", storage.state_bytes},
           {"history_seconds", storage.history / kSecond},
-          {"projected_bytes", storage.projected_bytes}};
+          {"projected_bytes", storage.projected_bytes},
+          {"observed_seconds", storage.observed / kSecond}};
 }
 
 Json json_of(const ReconciliationOverview& view) {

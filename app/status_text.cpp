@@ -35,14 +35,27 @@ std::string input_text(const InputOverview& input) {
                      input.problem.empty() ? "" : "; " + input.problem);
 }
 
+std::string outlook_text(const StorageOverview& storage) {
+  // Less than this is mostly a backlog being read, or a trial.
+  constexpr Nanos kTellingSpan = 10 * kMinute;
+  const std::string size =
+      fmt::format("{} with {} of history", format_bytes(storage.projected_bytes),
+                  format_duration(storage.history));
+  if (storage.observed >= storage.history) return "level at " + size;
+  const std::string span = format_duration(storage.observed / kSecond * kSecond);
+  if (storage.observed < std::min(kTellingSpan, storage.history / 4)) {
+    return fmt::format("too early to tell where it is heading; if these first {} went on, {}", span,
+                       size);
+  }
+  return fmt::format("heading for {}, at the mean rate of the last {}", size, span);
+}
+
 std::string storage_lines(const StorageOverview& storage) {
   return labelled(
              "Storage",
              fmt::format("log {}, outcomes {}, state {}", format_bytes(storage.log_bytes),
                          format_bytes(storage.outcome_bytes), format_bytes(storage.state_bytes))) +
-         labelled("", fmt::format("heading for {} with {} of history at this rate",
-                                  format_bytes(storage.projected_bytes),
-                                  format_duration(storage.history)));
+         labelled("", outlook_text(storage));
 }
 
 std::string activity_lines(const ReconciliationOverview& view) {

@@ -1,5 +1,7 @@
 #include "cluster/node.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <list>
 #include <map>
@@ -16,6 +18,22 @@ constexpr Nanos kHandoverTime = 15 * kSecond;
 constexpr Nanos kFinishTime = 3 * kSecond;
 constexpr Nanos kRepeatedWarningPause = 30 * kSecond;
 constexpr Nanos kFirstConnectionTime = kSecond;
+
+// A heartbeat that NATS refused would make a working node look dead. Placement needs only phases.
+void leave_out_figures(pb::Heartbeat& heartbeat, std::size_t max_payload) {
+  for (pb::Participation& part : *heartbeat.mutable_reconciliations()) {
+    for (pb::ShardReport& report : *part.mutable_shards()) {
+      pb::ShardReport brief;
+      brief.set_shard(report.shard());
+      brief.set_phase(report.phase());
+      report = std::move(brief);
+    }
+    part.add_problems(
+        fmt::format("the shards' figures do not fit NATS's max_payload of {} bytes, so `recon "
+                    "status` lacks them: raise it, or add nodes",
+                    max_payload));
+  }
+}
 
 class Node {
  public:
@@ -212,7 +230,7 @@ class Node {
     pb::Heartbeat heartbeat = make_heartbeat();
     const std::vector<std::string> obstacles = find_obstacles();
     for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
-    context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
+    send(heartbeat);
 
     const bool was_ready = control_.state.with([&obstacles](NodeState& state) {
       return std::exchange(state.not_ready, obstacles).empty();
@@ -243,6 +261,14 @@ class Node {
   void say_goodbye() {
     pb::Heartbeat heartbeat = make_heartbeat();
     heartbeat.set_gone(true);
+    send(heartbeat);
+  }
+
+  void send(pb::Heartbeat& heartbeat) {
+    const Connection connection = context_.broker.connection();
+    if (connection.up && heartbeat.ByteSizeLong() > connection.max_payload) {
+      leave_out_figures(heartbeat, connection.max_payload);
+    }
     context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
   }
 

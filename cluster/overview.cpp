@@ -58,12 +58,15 @@ void drop_removed(Overview& overview, const std::vector<std::string>& stored) {
   }
 }
 
-// The size of a stream once it holds `history` at the mean rate of what it holds now.
-std::uint64_t projected_bytes(const StreamInfo& info, Nanos history) {
-  const Nanos span = std::max(info.now - info.first_time, kSecond);
-  if (info.messages == 0 || span >= history) return info.bytes;
+// The log is written all the time, so its age is the time over which both streams have grown.
+StorageOverview storage_of(const StreamInfo& log, const StreamInfo& outcomes,
+                           const StreamInfo& state, Nanos history) {
+  const Nanos age = log.messages == 0 ? 0 : log.now - log.first_time;
+  const Nanos observed = std::min(std::max(age, kSecond), history);
   constexpr WideNanos kLargest = kNever / 4;
-  return static_cast<std::uint64_t>(std::min(WideNanos{info.bytes} * history / span, kLargest));
+  const WideNanos grown = WideNanos{log.bytes + outcomes.bytes} * history / observed;
+  const auto projected = static_cast<std::uint64_t>(std::min(grown, kLargest)) + state.bytes;
+  return {log.bytes, outcomes.bytes, state.bytes, history, projected, observed};
 }
 
 // A stream that has not been made yet is empty.
@@ -93,9 +96,7 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   const StreamInfo outcomes = co_await info_or_nothing(broker, names.outcome_stream());
   const StreamInfo state = co_await info_or_nothing(broker, names.state_stream());
   if (view.clock && log.now != 0) view.clock_lag = std::max<Nanos>(log.now - *view.clock, 0);
-  view.storage = StorageOverview{
-      log.bytes, outcomes.bytes, state.bytes, rule.history,
-      projected_bytes(log, rule.history) + projected_bytes(outcomes, rule.history) + state.bytes};
+  view.storage = storage_of(log, outcomes, state, rule.history);
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ struct StorageOverview {
   std::uint64_t state_bytes = 0;
   Nanos history = 0;
   std::uint64_t projected_bytes = 0;  // of all three, once `history` is full at the rate so far
+  Nanos observed = 0;                 // the time that this rate was taken over; `history` at most
 };
 
 struct ReconciliationOverview {

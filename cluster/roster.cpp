@@ -18,7 +18,7 @@ struct ShardReports {
   void add(const pb::ShardReport& report, bool node_is_gone) {
     if (furthest == nullptr || report.frame() > furthest->frame()) furthest = &report;
     serving = serving || (report.phase() == pb::ShardReport::SERVING && !node_is_gone);
-    caught_up = caught_up || report.phase() != pb::ShardReport::LOADING;
+    caught_up = caught_up || (report.phase() != pb::ShardReport::LOADING && report.has_totals());
   }
 };
 

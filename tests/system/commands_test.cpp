@@ -204,17 +204,55 @@ TEST_F(Commands, StatusShowsTotalsAndSaysWhenNoNodeRuns) {
   EXPECT_TRUE(shop["clock_lag_seconds"].is_number());
   EXPECT_GT(shop["storage"]["log_bytes"], 0);
   EXPECT_GT(shop["storage"]["projected_bytes"], shop["storage"]["log_bytes"]);
+  EXPECT_GE(shop["storage"]["observed_seconds"], 1);
   ASSERT_EQ(all["nodes"].size(), 1);
   EXPECT_EQ(all["nodes"][0]["reconciliations"]["shop"],
             json({{"shards", {0, 1, 2, 3}}, {"router", true}}));
   EXPECT_THAT(recon({"status"}).out,
-              AllOf(HasSubstr("1 waiting, 1 matched"), HasSubstr("shop: 4 shards, router")));
+              AllOf(HasSubstr("1 waiting, 1 matched"), HasSubstr("shop: 4 shards, router"),
+                    HasSubstr("too early to tell")));
 
   node.kill();
   shop = status()["reconciliations"]["shop"];
   EXPECT_EQ(shop["complete"], false);
   EXPECT_EQ(shop["running"], false);
   EXPECT_THAT(recon({"status"}).out, HasSubstr("no node is running it"));
+}
+
+TEST_F(Commands, SendNeverPrintsAVariablesValue) {
+  const std::map<std::string, std::string> env = {{"TENANT", "hidden"}};
+  Node other({.name = "two",
+              .rules = R"(reconciliations:
+                            own: {within: 1h, sources: {in: {subject: "orders.${TENANT}", key: id}}})",
+              .nats = server.url(),
+              .env = env});
+  other.wait_ready();
+  const auto output = [&](std::vector<std::string> args) {
+    args.insert(args.begin(), {"send", "own", "in", "-"});
+    const RunResult result = run(command(args), {.env = env, .input = "id\nA\n"});
+    return result.out + result.err;
+  };
+  const auto is_discreet = AllOf(HasSubstr("orders.${TENANT}"), Not(HasSubstr("hidden")));
+  EXPECT_THAT(output({}), is_discreet);
+  EXPECT_THAT(output({"--json"}), is_discreet);
+  EXPECT_THAT(output({"--subject", "other"}), is_discreet);
+  EXPECT_TRUE(client.run(client.broker().last_message("ORDERS", "orders.hidden")).has_value());
+  client.delete_stream("ORDERS");
+  EXPECT_THAT(output({}), is_discreet);
+  EXPECT_THAT(other.log(), Not(HasSubstr("hidden")));
+}
+
+TEST(CommandsOnASmallServer, StatusSaysWhenANodesFiguresDoNotFitAHeartbeat) {
+  const NatsServer server({.config = "max_payload: 8KB"});
+  std::string rules = kRules;
+  rules.replace(rules.find("shards: 4"), 9, "shards: 256");
+  Node node({.rules = rules, .nats = server.url(), .args = {"--create-streams"}});
+  node.wait_ready();
+  json shop =
+      json::parse(run_recon(server.url(), {"status", "--json"}).out)["reconciliations"]["shop"];
+  EXPECT_EQ(shop["shards"]["serving"], 256);
+  EXPECT_EQ(shop["complete"], false);
+  EXPECT_THAT(shop["problems"].dump(), HasSubstr("max_payload"));
 }
 
 TEST_F(Commands, RemoveNeedsTheNameAndLeavesTheInputs) {
