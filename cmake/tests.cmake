@@ -51,7 +51,7 @@ recon_library(recon_chaos_parts tests/chaos/parts PUBLIC recon_harness)
 target_compile_options(recon_chaos_parts PRIVATE ${test_options})
 recon_executable(recon_chaos tests/chaos/main.cpp LINK recon_chaos_parts)
 add_test(NAME chaos.ShortRun
-  COMMAND recon_chaos --seed 1 --duration 10s --faults kill,wipe,term,cut-node,kill-leader)
+  COMMAND recon_chaos --seed 1 --duration 10s --rate 150 --faults kill,wipe,term,cut-node,kill-leader)
 set_tests_properties(chaos.ShortRun PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)
 

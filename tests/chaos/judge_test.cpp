@@ -42,6 +42,7 @@ class JudgeTest : public ::testing::Test {
     evidence.inputs[kPayments] = {input(1, 12'500 * kMillisecond, event),
                                   input(2, 13 * kSecond, R"({"type":"refund","key":"a"})")};
     evidence.receipts = {{kOrders, 3, "<order/>"}};
+    evidence.log = {{11, 0}, {22, 11}};
     outcomes = {
         outcome(1, "action.nudge",
                 R"("action":"nudge","status":"waiting","revision":0,"late":false,)"
@@ -146,6 +147,11 @@ TEST_F(JudgeTest, FindsWrongAndAbsentTotals) {
   EXPECT_THAT(flaws(), ElementsAre(Flaw::kWrongTotal));
   evidence.status = "";
   EXPECT_EQ(judge(evidence).count(Flaw::kWrongTotal), 10U);
+}
+
+TEST_F(JudgeTest, FindsTwoFramesWithOneParent) {
+  evidence.log.push_back({33, 11});
+  EXPECT_THAT(flaws(), ElementsAre(Flaw::kForkedLog));
 }
 
 TEST_F(JudgeTest, FindsAnAcknowledgedInputThatIsGone) {

@@ -44,6 +44,9 @@ std::string kill_all_nodes(Scene& scene);
 std::string cut_node_off(Scene& scene);
 std::string kill_nats_leader(Scene& scene);
 std::string cut_server_off(Scene& scene);
+std::string cut_reader_off(Scene& scene);
+std::string stall_leader(Scene& scene);
+std::string slow_leader(Scene& scene);
 std::string strand_router(Scene& scene);
 
 // Throws unless the node was running, and SIGKILL ended it.
@@ -57,7 +60,7 @@ struct Fault {
   std::string_view name;
   std::string (*inject)(Scene&);
 };
-inline constexpr std::array<Fault, 10> kFaults = {{{"kill", kill_node},
+inline constexpr std::array<Fault, 13> kFaults = {{{"kill", kill_node},
                                                    {"pause", pause_node},
                                                    {"wipe", wipe_node},
                                                    {"join", join_node},
@@ -66,6 +69,9 @@ inline constexpr std::array<Fault, 10> kFaults = {{{"kill", kill_node},
                                                    {"cut-node", cut_node_off},
                                                    {"kill-leader", kill_nats_leader},
                                                    {"cut-server", cut_server_off},
+                                                   {"cut-reader", cut_reader_off},
+                                                   {"stall-leader", stall_leader},
+                                                   {"slow-leader", slow_leader},
                                                    {"stale-leader", strand_router}}};
 
 }  // namespace recon::chaos

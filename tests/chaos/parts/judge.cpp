@@ -38,6 +38,7 @@ class Judge {
 
   Judgement run() {
     check_receipts();
+    check_log();
     for (const std::size_t source : {kOrders, kPayments}) read_input(source);
     for (const StoredMessage& message : evidence_.outcomes) {
       try {
@@ -77,6 +78,14 @@ class Judge {
       }
       find(Flaw::kBrokerLoss, "{} acknowledged {} as {}, and does not hold it there",
            kSources[receipt.source].stream, receipt.body, receipt.sequence);
+    }
+  }
+
+  void check_log() {
+    const std::vector<FrameLink>& log = evidence_.log;
+    for (std::size_t index = 1; index < log.size(); ++index) {
+      if (log[index].parent == log[index - 1].id) continue;
+      find(Flaw::kForkedLog, "message {} of the log does not follow the one before it", index + 1);
     }
   }
 

@@ -18,12 +18,19 @@ struct Receipt {
   std::string body;
 };
 
+// How a frame of the log names itself and the one before it.
+struct FrameLink {
+  std::uint64_t id = 0;
+  std::uint64_t parent = 0;
+};
+
 // What is left of a run once every timer has fired.
 struct Evidence {
   std::array<std::vector<StoredMessage>, 2> inputs;  // by source
   std::vector<StoredMessage> outcomes;
   std::string status;  // from `recon status --json`
   std::vector<Receipt> receipts;
+  std::vector<FrameLink> log;
 };
 
 enum class Flaw : std::uint8_t {
@@ -33,11 +40,12 @@ enum class Flaw : std::uint8_t {
   kFalseBreak,
   kUnexpected,  // any other message that should not be there, or not yet, or not on that subject
   kWrongTotal,
+  kForkedLog,   // two routers both appended, whether or not an outcome came to harm
   kBrokerLoss,  // NATS broke what the promises assume
 };
-inline constexpr std::array<std::string_view, 7> kFlawNames = {
-    "lost",       "repeated",     "out of order",       "false breaks",
-    "unexpected", "wrong totals", "inputs lost by NATS"};
+inline constexpr std::array<std::string_view, 8> kFlawNames = {
+    "lost",       "repeated",     "out of order",     "false breaks",
+    "unexpected", "wrong totals", "forks in the log", "inputs lost by NATS"};
 
 struct Finding {
   Flaw flaw;

@@ -2,15 +2,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
+#include <tuple>
 
 #include "tests/chaos/parts/faults.h"
 
 namespace recon::chaos {
 namespace {
 
-// An election that has to be repeated can outlast the stale leader.
-constexpr int kStrandingAttempts = 4;
+// An election that has to be repeated can outlast a stale leader, and a reader can move.
+constexpr int kAttempts = 5;
+// Together shorter than the 2 s after which a router replaces a silent reader.
+constexpr Nanos kReportDelay = 700 * kMillisecond;
+constexpr Nanos kStall = 800 * kMillisecond;
 constexpr std::chrono::seconds kStepDownTime{2};
+
+using Servers = std::bitset<kServers>;
+
+Servers only(std::size_t server) { return Servers().set(server); }
 
 std::size_t await_leader(Rig& rig, const std::string& stream, std::size_t other_than = kServers) {
   std::optional<Leadership> found;
@@ -41,32 +50,34 @@ std::string perhaps_restart_node(Scene& scene) {
   return fmt::format("; {} killed and started meanwhile", scene.describe(victim));
 }
 
-void move_leader(Rig& rig, const std::string& stream, std::size_t server) {
-  await(fmt::format("nats-{} become the leader of {}", server, stream), [&] {
+// Has leaders step down until one of these servers leads.
+void move_leader(Rig& rig, const std::string& stream, const Servers& wanted) {
+  await("another server become the leader of " + stream, [&] {
     const std::size_t leader = await_leader(rig, stream);
-    if (leader == server) return true;
+    if (wanted[leader]) return true;
     rig.ask_to_step_down(stream);
-    const auto has_arrived = [&] { return leads_by_own_account(rig, stream, server); };
     const auto has_moved = [&] { return await_leader(rig, stream) != leader; };
-    return test::eventually(has_moved, kStepDownTime) && has_arrived();
+    return test::eventually(has_moved, kStepDownTime) && wanted[await_leader(rig, stream)];
   });
 }
 
-// Leaves the router's node with that server alone, and the other nodes with the other two.
-void divide_nodes(Scene& scene, const Member& router, std::size_t server) {
-  for (Member* member : scene.rig.members()) {
-    const auto may_use = [&](std::size_t link) { return (link == server) == (member == &router); };
-    for (std::size_t link = 0; link < kServers; ++link) {
-      if (!may_use(link)) member->links[link]->set(Proxy::Mode::kReset);
-    }
-    await(member->node->name() + " move to its side", [&] {
-      std::array<std::size_t, 2> connections{};
-      for (std::size_t link = 0; link < kServers; ++link) {
-        connections.at(may_use(link) ? 1 : 0) += member->links[link]->connections();
-      }
-      return connections[0] == 0 && connections[1] > 0;
-    });
+// Closes a node's ways to all other servers, and waits until it is connected to one of these.
+void confine(const Member& member, const Servers& allowed) {
+  for (std::size_t server = 0; server < kServers; ++server) {
+    if (!allowed[server]) member.links[server]->set(Proxy::Mode::kReset);
   }
+  await(member.node->name() + " move to another server", [&] {
+    Servers used;
+    for (std::size_t server = 0; server < kServers; ++server) {
+      used[server] = member.links[server]->connections() > 0;
+    }
+    return used.any() && (used & ~allowed).none();
+  });
+}
+
+void heal(Rig& rig, std::size_t server) {
+  rig.set_routes(server, Proxy::Mode::kOpen);
+  for (const Member* member : rig.members()) member->set_links(Proxy::Mode::kOpen);
 }
 
 // How many writes the new leader acknowledged while the old one still answered as the leader, with
@@ -96,23 +107,108 @@ std::string try_stranding(Scene& scene) {
   // A server stops answering when it misses the metadata leader, so that one is stale for longest.
   std::optional<std::size_t> stale;
   await("a metadata leader", [&] { return (stale = rig.nats().meta_leader()).has_value(); });
-  move_leader(rig, stream, *stale);
+  move_leader(rig, stream, only(*stale));
   rig.avoid(*stale);
 
   const Member& router = scene.router();
-  divide_nodes(scene, router, *stale);
+  for (const Member* member : rig.members()) {
+    confine(*member, member == &router ? only(*stale) : ~only(*stale));
+  }
   rig.await_placement(rig.members());
   rig.set_routes(*stale, Proxy::Mode::kSilent);
   const std::uint64_t writes = count_writes_behind_back(scene, source, *stale);
   // The router gets the first chance to act on what the stale leader has told it.
   router.set_links(Proxy::Mode::kOpen);
-  rig.set_routes(*stale, Proxy::Mode::kOpen);
-  for (const Member* member : rig.members()) member->set_links(Proxy::Mode::kOpen);
+  heal(rig, *stale);
   if (writes == 0) return "";
   return fmt::format(
       "{} cut off with nats-{}, which still answered as leader of {} after its successor had "
       "stored {} events",
       scene.describe(router), *stale, stream, writes);
+}
+
+// The furthest that any router says it has read.
+std::uint64_t read_through(Rig& rig, const std::string& input) {
+  std::uint64_t sequence = 0;
+  for (auto& [name, node] : rig.watch(rig.entrance()).since(0)) {
+    sequence = std::max(sequence, node.read_through[input]);
+  }
+  return sequence;
+}
+
+// Everything works but the router's reading of one input, which looks just like a quiet input.
+// Empty if the router was not seen to stall.
+std::string try_cutting_reader(Scene& scene) {
+  Rig& rig = scene.rig;
+  const std::size_t source = scene.dice.below(kSources.size());
+  const std::string input = kSources[source].stream;
+  std::optional<std::size_t> host;
+  // A node that has to reconnect makes new readers, perhaps on another server.
+  await("the reader of " + input + " on a server that nothing else needs", [&] {
+    if (!(host = rig.reader_host(input))) return false;
+    rig.avoid(*host);
+    for (const std::string& stream : Rig::streams()) move_leader(rig, stream, ~only(*host));
+    heal(rig, *host);
+    for (const Member* member : rig.members()) confine(*member, ~only(*host));
+    scene.linger(kSecond / 2, kSecond);
+    return rig.reader_host(input) == host;
+  });
+  rig.set_routes(*host, Proxy::Mode::kSilent);
+  scene.linger(kReportDelay, kReportDelay);
+  const std::uint64_t read = read_through(rig, input);
+  const std::uint64_t before = scene.producer.acknowledged(source);
+  scene.linger(kStall, kStall);
+  const std::uint64_t unread = scene.producer.acknowledged(source) - before;
+  const bool has_stalled = read > 0 && read_through(rig, input) == read;
+  scene.linger(kWithin / 2, kWithin);
+  heal(rig, *host);
+  if (!has_stalled || unread == 0) return "";
+  return fmt::format(
+      "nats-{}, a follower that the router read {} from, cut off; {} events piled up", *host, input,
+      unread);
+}
+
+// An input's leader stamps events at once and commits them late, with no election. The producers
+// and the router are on its server, so they reach it as quickly as ever.
+std::string delay_commits(Scene& scene, Proxy::Mode mode, int times, Nanos least, Nanos most) {
+  Rig& rig = scene.rig;
+  const std::size_t source = scene.dice.below(kSources.size());
+  const std::string input = kSources[source].stream;
+  const std::size_t leader = await_leader(rig, input);
+  rig.enter_by(leader);
+  confine(scene.router(), only(leader));
+  std::ignore = scene.producer.take_slowest(source);
+  for (int time = 0; time < times; ++time) {
+    scene.linger(kSecond / 2, kSecond);
+    rig.set_routes(leader, mode);
+    scene.linger(least, most);
+    rig.set_routes(leader, Proxy::Mode::kOpen);
+  }
+  heal(rig, leader);
+  scene.linger(kSecond / 4, kSecond / 4);
+  const Nanos slowest = scene.producer.take_slowest(source);
+  if (slowest < kSecond / 2) return "";
+  return fmt::format("nats-{}, leader of {}, took up to {} ms to commit an event", leader, input,
+                     slowest / kMillisecond);
+}
+
+std::string try_stalling(Scene& scene) {
+  return delay_commits(scene, Proxy::Mode::kSilent, 2, kSecond, 3 * kSecond / 2);
+}
+
+std::string try_slowing(Scene& scene) {
+  return delay_commits(scene, Proxy::Mode::kSlow, 1, 3 * kSecond, 4 * kSecond);
+}
+
+// For a fault that needs some luck.
+std::string insist(Scene& scene, std::string (*inject)(Scene&), const std::string& what) {
+  for (int attempt = 1; attempt <= kAttempts; ++attempt) {
+    const std::string seen = inject(scene);
+    if (!seen.empty()) return attempt == 1 ? seen : fmt::format("{} (attempt {})", seen, attempt);
+    await_whole_nats(scene.rig);
+    scene.placement = scene.rig.await_placement(scene.rig.members());
+  }
+  throw Error("did not see " + what);
 }
 
 }  // namespace
@@ -156,14 +252,21 @@ std::string cut_server_off(Scene& scene) {
                      victim, stream, is_silent ? "silently" : "by resets", successor, meanwhile);
 }
 
+std::string cut_reader_off(Scene& scene) {
+  return insist(scene, try_cutting_reader, "the router stop reading an input that is written to");
+}
+
+std::string stall_leader(Scene& scene) {
+  return insist(scene, try_stalling, "a write wait for the followers");
+}
+
+std::string slow_leader(Scene& scene) {
+  return insist(scene, try_slowing, "a write wait for the followers");
+}
+
 std::string strand_router(Scene& scene) {
-  for (int attempt = 1; attempt <= kStrandingAttempts; ++attempt) {
-    const std::string seen = try_stranding(scene);
-    if (!seen.empty()) return attempt == 1 ? seen : fmt::format("{} (attempt {})", seen, attempt);
-    await_whole_nats(scene.rig);
-    scene.placement = scene.rig.await_placement(scene.rig.members());
-  }
-  throw Error("did not see a stale leader answer the router's side after its successor's writes");
+  return insist(scene, try_stranding,
+                "a stale leader answer the router's side after its successor's writes");
 }
 
 }  // namespace recon::chaos

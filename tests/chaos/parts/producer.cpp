@@ -1,5 +1,6 @@
 #include "tests/chaos/parts/producer.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "cluster/blocking_loop.h"
@@ -43,10 +44,13 @@ void Producer::run(const std::stop_token& stop) {
 Link::Ticket Producer::send(const Traffic::Message& message) {
   ++sent_;
   const std::string subject = kSources[message.source].subject;
-  const auto on_reply = [answers = answers_, message](const Reply& reply) {
+  const auto on_reply = [answers = answers_, message,
+                         sent = BlockingLoop::now()](const Reply& reply) {
     const std::uint64_t sequence = sequence_in(reply);
     if (sequence == 0) return;
     ++answers->counts[message.source];
+    std::atomic<Nanos>& slowest = answers->slowest[message.source];
+    slowest = std::max(slowest.load(), BlockingLoop::now() - sent);
     answers->receipts.with([&](std::vector<Receipt>& all) {
       all.push_back({message.source, sequence, message.body});
     });

@@ -25,12 +25,17 @@ class Producer {
   [[nodiscard]] std::uint64_t acknowledged(std::size_t source) const {
     return answers_->counts.at(source);
   }
+  // The longest that an acknowledgement has taken since the last call.
+  [[nodiscard]] Nanos take_slowest(std::size_t source) const {
+    return answers_->slowest.at(source).exchange(0);
+  }
   [[nodiscard]] std::vector<Receipt> receipts() const { return answers_->receipts.get(); }
 
  private:
   // Shared with callbacks, which may come late.
   struct Answers {
     std::array<std::atomic<std::uint64_t>, 2> counts{};
+    std::array<std::atomic<Nanos>, 2> slowest{};
     Guarded<std::vector<Receipt>> receipts;
   };
 

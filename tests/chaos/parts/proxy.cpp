@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <list>
 #include <string>
 #include <system_error>
@@ -18,7 +19,10 @@
 namespace recon::chaos {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int kPollMs = 20;
+constexpr std::size_t kMaxChunks = 1024;
 constexpr int kOn = 1;
 
 // `attach` is bind or connect.
@@ -30,8 +34,8 @@ bool attach_to_loopback(decltype(&connect) attach, int handle, int port) {
   return attach(handle, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
-// Two sockets, and for each the bytes that it has yet to take. Nothing more is read for a socket
-// that has not taken them, so a slow receiver slows the sender as it would without a proxy.
+// Two sockets, and for each the bytes that it has yet to take. Those are bounded, so a slow
+// receiver slows the sender as it would without a proxy.
 class Tunnel {
  public:
   Tunnel(int client, int target_port)
@@ -47,31 +51,41 @@ class Tunnel {
 
   [[nodiscard]] bool is_open() const { return is_open_; }
 
+  // What waits to be sent is tried again at the next turn, whatever brings that about.
   void add_interests(std::vector<pollfd>& interests) const {
     for (const std::size_t side : {0U, 1U}) {
-      const int events =
-          (held_[1 - side].empty() ? POLLIN : 0) | (held_[side].empty() ? 0 : POLLOUT);
-      if (events != 0) interests.push_back({sockets_[side], static_cast<short>(events), 0});
+      if (has_room(1 - side)) interests.push_back({sockets_[side], POLLIN, 0});
     }
   }
 
   // Returns how many bytes it has passed on.
-  std::size_t pump() { return pump_to(0) + pump_to(1); }
+  std::size_t pump(Clock::duration delay) { return pump_to(0, delay) + pump_to(1, delay); }
 
  private:
-  std::size_t pump_to(std::size_t side) {
-    std::string& held = held_[side];
-    if (held.empty()) {
+  struct Chunk {
+    Clock::time_point received;
+    std::string bytes;
+  };
+
+  [[nodiscard]] bool has_room(std::size_t side) const { return held_[side].size() < kMaxChunks; }
+
+  std::size_t pump_to(std::size_t side, Clock::duration delay) {
+    std::deque<Chunk>& held = held_[side];
+    if (has_room(side)) {
       std::array<char, 65536> buffer;
       const std::size_t size =
           size_of(recv(sockets_[1 - side], buffer.data(), buffer.size(), MSG_DONTWAIT));
-      held.assign(buffer.data(), size);
+      if (size > 0) held.push_back({Clock::now(), std::string(buffer.data(), size)});
     }
-    if (held.empty()) return 0;
-    const std::size_t sent =
-        size_of(send(sockets_[side], held.data(), held.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
-    held.erase(0, sent);
-    return sent;
+    std::size_t total = 0;
+    for (; !held.empty() && held.front().received + delay <= Clock::now(); held.pop_front()) {
+      std::string& bytes = held.front().bytes;
+      const std::size_t sent =
+          size_of(send(sockets_[side], bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+      total += sent;
+      if (!bytes.erase(0, sent).empty()) break;
+    }
+    return total;
   }
 
   std::size_t size_of(ssize_t result) {
@@ -81,7 +95,7 @@ class Tunnel {
   }
 
   std::array<int, 2> sockets_;
-  std::array<std::string, 2> held_;
+  std::array<std::deque<Chunk>, 2> held_;
   bool is_open_;
 };
 
@@ -126,7 +140,8 @@ void Proxy::run(const std::stop_token& stop) {
     } else if (client >= 0) {
       tunnels.emplace_back(client, target_port_);
     }
-    for (Tunnel& tunnel : tunnels) bytes_passed_ += tunnel.pump();
+    const Clock::duration delay = mode == Mode::kSlow ? kDelay : Clock::duration::zero();
+    for (Tunnel& tunnel : tunnels) bytes_passed_ += tunnel.pump(delay);
     tunnels.remove_if([](const Tunnel& tunnel) { return !tunnel.is_open(); });
     connections_ = tunnels.size();
   }

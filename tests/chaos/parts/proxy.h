@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <thread>
@@ -13,8 +14,11 @@ class Proxy {
   enum class Mode : std::uint8_t {
     kOpen,
     kSilent,  // like a lost cable: nobody is told, and what was sent arrives late once it is open
+    kSlow,    // everything arrives kDelay late
     kReset,   // closes every connection, and each new one
   };
+
+  static constexpr std::chrono::milliseconds kDelay{300};
 
   // Throws if it cannot listen.
   explicit Proxy(int target_port);

@@ -114,10 +114,24 @@ std::optional<Leadership> Rig::leadership(const std::string& stream, std::size_t
   for (const Json& follower : cluster.value("replicas", Json::array())) {
     if (follower.value("current", false)) ++current;
   }
+  const std::optional<std::size_t> leader = server_named(cluster.value("leader", ""));
+  if (!leader) return std::nullopt;
+  return Leadership{*leader, current == kServers};
+}
+
+std::optional<std::size_t> Rig::reader_host(const std::string& stream) {
+  const Json list = Json::parse(ask(entrance_, "CONSUMER.LIST." + stream));
+  std::pair<Nanos, std::string> newest;
+  for (const Json& consumer : list.value("consumers", Json::array())) {
+    newest = std::max(newest, {parse_time(consumer.value("created", "")).value_or(0),
+                               consumer.value("cluster", Json::object()).value("leader", "")});
+  }
+  return server_named(newest.second);
+}
+
+std::optional<std::size_t> Rig::server_named(const std::string& name) {
   for (std::size_t server = 0; server < kServers; ++server) {
-    if (cluster.value("leader", "") == nats_->server(server).name()) {
-      return Leadership{server, current == kServers};
-    }
+    if (nats_->server(server).name() == name) return server;
   }
   return std::nullopt;
 }

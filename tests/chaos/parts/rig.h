@@ -47,6 +47,7 @@ class Rig {
 
   // Moves the producers and the observers to another server, if they use this one.
   void avoid(std::size_t server);
+  void enter_by(std::size_t server) { entrance_ = server; }
   [[nodiscard]] std::size_t entrance() const { return entrance_; }
   // Throws BrokerError while it is down.
   [[nodiscard]] std::shared_ptr<Link> producers_link() const { return lines_[entrance_]->link(); }
@@ -60,6 +61,8 @@ class Rig {
   static std::vector<std::string> streams();
   // Empty if no leader answers through that server within a moment.
   std::optional<Leadership> leadership(const std::string& stream, std::size_t via);
+  // The server that hosts the stream's newest consumer.
+  std::optional<std::size_t> reader_host(const std::string& stream);
   void ask_to_step_down(const std::string& stream);
 
   // Starts a server again, and keeps the log of its earlier life.
@@ -68,6 +71,7 @@ class Rig {
   void save_logs(const std::filesystem::path& folder);
 
  private:
+  std::optional<std::size_t> server_named(const std::string& name);
   std::string ask(std::size_t via, const std::string& operation);
 
   std::array<std::array<std::unique_ptr<Proxy>, kServers>, kServers> routes_;  // from, to

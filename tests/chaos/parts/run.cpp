@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "cluster/names.h"
+#include "proto/log.pb.h"
 #include "tests/system/harness/client.h"
 
 namespace recon::chaos {
@@ -126,6 +127,11 @@ class Run {
     }
     evidence_.outcomes = client.read(Names{kName}.outcome_stream());
     evidence_.receipts = producer_.receipts();
+    for (const StoredMessage& message : client.read(Names{kName}.log_stream())) {
+      pb::Frame frame;
+      require(frame.ParseFromString(message.body), "a frame in every message of the log");
+      evidence_.log.push_back({frame.id(), frame.parent()});
+    }
   }
 
   void report(const Judgement& judgement) {

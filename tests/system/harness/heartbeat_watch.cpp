@@ -19,11 +19,13 @@ void note_share(Sighting& node, const pb::Participation& share) {
   node.router = share.claims_router();
   node.claims = static_cast<std::size_t>(share.claims_size());
   node.most_claims = std::max(node.most_claims, node.claims);
+  node.read_through.clear();
+  for (const auto& input : share.inputs()) node.read_through[input.stream()] = input.sequence();
   node.serving.clear();
   node.clock = kNever;
   node.waiting_keys = node.unpublished = 0;
   for (const pb::ShardReport& shard : share.shards()) {
-    node.ever_held.insert(shard.shard());
+    if (shard.phase() != pb::ShardReport::RELEASED) node.ever_held.insert(shard.shard());
     if (shard.phase() != pb::ShardReport::SERVING) continue;
     node.serving.insert(shard.shard());
     node.clock = std::min(node.clock, shard.clock());
@@ -94,6 +96,7 @@ Sightings HeartbeatWatch::await_placement(const std::vector<std::string>& nodes,
   for (const auto& [name, node] : heard) {
     said += fmt::format("; {} claims {} and serves [{}]{}", name, node.claims,
                         fmt::join(node.serving, " "), node.router ? " and the router" : "");
+    if (node.unpublished > 0) said += fmt::format(", with {} unpublished", node.unpublished);
   }
   throw Error(fmt::format("{} did not share the {} shards out{}", fmt::join(nodes, ", "), shards,
                           said.empty() ? "; none was heard" : said));

@@ -30,6 +30,7 @@ struct Sighting {
   Nanos clock = kNever;  // the oldest of those shards'
   std::uint64_t waiting_keys = 0;
   std::uint64_t unpublished = 0;
+  std::map<std::string, std::uint64_t> read_through;  // by its router, by input stream
 
   // Since HeartbeatWatch::forget.
   Nanos longest_silence = 0;
