@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -101,6 +102,15 @@ const Source& find_source(const Rule& rule, const std::string& name) {
       fmt::format("{} has no source \"{}\"; it has {}", rule.name, name, fmt::join(known, ", ")));
 }
 
+// A variable's value may be a secret, so such a subject is shown as the rule writes it.
+std::string shown_subject(const Source& source, const std::string& subject) {
+  for (const std::string& written : source.subjects) {
+    const std::string filter = expand_environment(written);
+    if (filter != written && filter_covers(with_partition(filter, "*"), subject)) return written;
+  }
+  return subject;
+}
+
 // Where the records may go, the best first.
 std::vector<std::string> candidate_filters(const Source& source, const std::string& chosen) {
   std::vector<std::string> filters;
@@ -112,7 +122,7 @@ std::vector<std::string> candidate_filters(const Source& source, const std::stri
   const auto covers = [&chosen](const std::string& wide) { return filter_covers(wide, chosen); };
   if (!is_valid_filter(chosen) || !is_literal(chosen) || std::ranges::none_of(filters, covers)) {
     throw Error(fmt::format("--subject {} is not one subject that source {} reads; it reads {}",
-                            chosen, source.name, fmt::join(filters, ", ")));
+                            chosen, source.name, fmt::join(source.subjects, ", ")));
   }
   return {chosen};
 }
@@ -130,7 +140,10 @@ Task<std::optional<Destination>> destination_in(Broker& broker, std::string filt
   co_return std::nullopt;
 }
 
-Destination find_destination(ClusterClient& client, const std::vector<std::string>& filters) {
+Destination find_destination(ClusterClient& client, const Source& source, const std::string& chosen,
+                             std::uint32_t partition) {
+  std::vector<std::string> filters = candidate_filters(source, chosen);
+  for (std::string& filter : filters) filter = with_partition(filter, std::to_string(partition));
   const Nanos deadline = BlockingLoop::now() + kStartPatience;
   do {
     for (const std::string& filter : filters) {
@@ -140,16 +153,14 @@ Destination find_destination(ClusterClient& client, const std::vector<std::strin
   } while (client.pause_before(deadline));
   throw Error(
       fmt::format("no stream takes {}; create one, or run recon serve with --create-streams",
-                  fmt::join(filters, " or ")));
+                  fmt::join(chosen.empty() ? source.subjects : filters, " or ")));
 }
 
 std::vector<Destination> find_destinations(ClusterClient& client, const Rule& rule,
-                                           const std::vector<std::string>& patterns) {
+                                           const Source& source, const std::string& chosen) {
   std::vector<Destination> destinations;
   for (std::uint32_t partition = 0; partition < rule.partitions; ++partition) {
-    std::vector<std::string> filters = patterns;
-    for (std::string& filter : filters) filter = with_partition(filter, std::to_string(partition));
-    destinations.push_back(find_destination(client, filters));
+    destinations.push_back(find_destination(client, source, chosen, partition));
   }
   return destinations;
 }
@@ -216,21 +227,25 @@ int run_send(const SendOptions& options) {
   ClusterClient client(settings, kStartPatience);
   const RulePtr rule = client.require_rule(options.name, kStartPatience);
   const Source& source = find_source(*rule, options.source);
-  std::vector<Destination> to =
-      find_destinations(client, *rule, candidate_filters(source, options.subject));
+  std::vector<Destination> to = find_destinations(client, *rule, source, options.subject);
 
   BulkPublisher publisher(client.nats(), to.front().stream, to.front().subject);
   for (std::size_t i = 1; i < to.size(); ++i) publisher.add_subject(to[i].stream, to[i].subject);
   try {
     publish_file(options, *rule, source, to, publisher);
   } catch (const BulkPublisher::Failure& failure) {
+    std::string cause = failure.what();
+    for (const Destination& each : to) {
+      absl::StrReplaceAll({{each.subject, shown_subject(source, each.subject)}}, &cause);
+    }
     throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
-                            options.place(failure.label()), failure.what(),
+                            options.place(failure.label()), cause,
                             with_thousands(publisher.stored())));
   }
   if (publisher.reordered()) {
     tell("warning: NATS was away for a moment, and some records are stored out of order");
   }
+  for (Destination& each : to) each.subject = shown_subject(source, each.subject);
   report(options, to, publisher.stored());
   return kExitFine;
 }

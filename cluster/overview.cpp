@@ -45,12 +45,28 @@ Nanos time_deserved(const Overview& overview, const std::vector<std::string>& st
   return span;
 }
 
-// The size of a stream once it holds `history` at the mean rate of what it holds now.
-std::uint64_t projected_bytes(const StreamInfo& info, Nanos history) {
-  const Nanos span = std::max(info.now - info.first_time, kSecond);
-  if (info.messages == 0 || span >= history) return info.bytes;
-  constexpr WideNanos kLargest = kNever / 128;  // so that those of all streams can be added up
-  return static_cast<std::uint64_t>(std::min(WideNanos{info.bytes} * history / span, kLargest));
+// A node goes on naming a removed reconciliation for as long as it is in that node's rule file.
+void drop_removed(Overview& overview, const std::vector<std::string>& stored) {
+  std::erase_if(overview.reconciliations, [&stored](const auto& entry) {
+    return entry.second.shard_count == 0 && entry.second.problems.empty() &&
+           !std::ranges::binary_search(stored, entry.first);
+  });
+  for (NodeOverview& node : overview.nodes) {
+    std::erase_if(node.reconciliations, [&overview](const auto& entry) {
+      return !overview.reconciliations.contains(entry.first);
+    });
+  }
+}
+
+// The log is written all the time, so its age is the time over which both streams have grown.
+StorageOverview storage_of(const StreamInfo& log, const StreamInfo& outcomes,
+                           const StreamInfo& state, Nanos history) {
+  const Nanos age = log.messages == 0 ? 0 : log.now - log.first_time;
+  const Nanos observed = std::min(std::max(age, kSecond), history);
+  constexpr WideNanos kLargest = kNever / 4;
+  const WideNanos grown = WideNanos{log.bytes + outcomes.bytes} * history / observed;
+  const auto projected = static_cast<std::uint64_t>(std::min(grown, kLargest)) + state.bytes;
+  return {log.bytes, outcomes.bytes, state.bytes, history, projected, observed};
 }
 
 // A stream that has not been made yet is empty.
@@ -76,12 +92,15 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   view.shard_count = rule.shards;
   for (const Source& source : rule.sources) view.totals.events.try_emplace(source.name);
 
-  StorageOverview storage{.history = rule.history};
+  StreamInfo logs;  // as if they were one stream
+  logs.first_time = kNever;
   view.partitions.resize(rule.partitions);
   for (Names own = names; own.partition < rule.partitions; ++own.partition) {
     const StreamInfo log = co_await info_or_nothing(broker, own.log_stream());
-    storage.log_bytes += log.bytes;
-    storage.projected_bytes += projected_bytes(log, rule.history);
+    logs.bytes += log.bytes;
+    logs.messages += log.messages;
+    logs.now = std::max(logs.now, log.now);
+    if (log.messages > 0) logs.first_time = std::min(logs.first_time, log.first_time);
     PartitionOverview& partition = view.partitions[own.partition];
     if (!partition.clock || log.now == 0) continue;
     partition.clock_lag = std::max<Nanos>(log.now - *partition.clock, 0);
@@ -89,10 +108,7 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   }
   const StreamInfo outcomes = co_await info_or_nothing(broker, names.outcome_stream());
   const StreamInfo state = co_await info_or_nothing(broker, names.state_stream());
-  storage.outcome_bytes = outcomes.bytes;
-  storage.state_bytes = state.bytes;
-  storage.projected_bytes += projected_bytes(outcomes, rule.history) + state.bytes;
-  view.storage = storage;
+  view.storage = storage_of(logs, outcomes, state, rule.history);
 }
 
 }  // namespace
@@ -128,11 +144,13 @@ Task<Overview> gather_overview(Loop& loop, Broker& broker) {
   } catch (const BrokerError& error) {
     if (overview.nodes.empty()) throw;
     for (auto& [name, view] : overview.reconciliations) view.problems.emplace_back(error.what());
+    co_return overview;
   }
   for (Nanos spent = kShortestCall; spent < time_deserved(overview, stored);
        spent += kShortestCall) {
     overview = co_await call.listen(kShortestCall);
   }
+  drop_removed(overview, stored);
   for (const std::string& name : stored) {
     const Names names{name};
     ReconciliationOverview& view = overview.reconciliations[name];
