@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cluster/names.h"
 #include "formats/rule_file.h"
@@ -41,6 +42,11 @@ void complete(InputPlan& plan, const StreamInfo& info) {
         false);
   }
   plan.needs_hold = info.retention == Retention::kInterest;
+  std::copy_if(plan.filters.begin(), plan.filters.end(), std::back_inserter(plan.open_filters),
+               [&info](const std::string& filter) {
+                 return std::none_of(info.spec.subjects.begin(), info.spec.subjects.end(),
+                                     [&](const auto& own) { return filter_covers(own, filter); });
+               });
   plan.filters = disjoint_cover(std::move(plan.filters));
   const auto is_read = [&plan](const std::string& subject) {
     return std::any_of(plan.filters.begin(), plan.filters.end(),
@@ -107,6 +113,20 @@ Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint
     plans.push_back(std::move(entry.second));
   }
   co_return plans;
+}
+
+Task<bool> has_new_stream(Broker& broker, RulePtr rule, const std::vector<InputPlan>& plans) {
+  const Names names{rule->name};
+  std::map<std::string, std::set<std::string>> known;
+  for (const InputPlan& plan : plans) {
+    for (const std::string& filter : plan.open_filters) known[filter].insert(plan.stream);
+  }
+  for (const auto& entry : known) {
+    const auto streams = co_await streams_with(broker, names, entry.first);
+    if (!std::includes(entry.second.begin(), entry.second.end(), streams.begin(), streams.end()))
+      co_return true;
+  }
+  co_return false;
 }
 
 Task<> create_missing_inputs(Broker& broker, RulePtr rule, std::uint32_t partition,

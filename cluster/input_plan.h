@@ -31,12 +31,17 @@ struct InputPlan {
   std::uint32_t partition = 0;
   std::vector<Route> routes;
   std::vector<std::string> filters;  // for a reader; none if the routes take the whole stream
-  bool needs_hold = false;           // it keeps only what some consumer has yet to acknowledge
+  // The routes' filters that reach beyond this stream, so that a new one may come under them.
+  std::vector<std::string> open_filters;
+  bool needs_hold = false;  // it keeps only what some consumer has yet to acknowledge
   bool operator==(const InputPlan&) const = default;
 };
 
 // Sorted by stream. Throws InputUnusable.
 Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint32_t partition);
+
+// Whether a stream that none of the plans reads has come under one of their filters.
+Task<bool> has_new_stream(Broker& broker, RulePtr rule, const std::vector<InputPlan>& plans);
 
 // Puts a partition's subjects that are in no stream into one. Streams cannot overlap, so a subject
 // is widened to take in what the other rules read of it.

@@ -72,17 +72,20 @@ Task<> Merge::run() {
                              std::all_of(inputs_.begin(), inputs_.end(), [this](const auto& input) {
                                return input->queue().horizon() > rule_time();
                              });
+    if (!rule_is_due && builder_.empty() && !tick_is_ready()) {
+      const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
+      co_await loop.wait(link_.wake, timeout);
+      continue;
+    }
+    // Asked after the inputs have vouched: a stream with an event before the clock exists by now.
+    const bool lacks_input = co_await has_new_stream(context_.broker, rule_, plans_);
+    if (lacks_input) co_return;
     if (rule_is_due) {
       log_.frame().set_clock(clock_);
       co_await append_rule(log_, *next_rule_, clock_);
       co_return;
     }
-    if (!builder_.empty() || tick_is_ready()) {
-      co_await append_frame();
-    } else {
-      const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
-      co_await loop.wait(link_.wake, timeout);
-    }
+    co_await append_frame();
   }
 }
 

@@ -47,6 +47,7 @@ class Recoverer {
     if (is_usable) co_return recovery;
     warn("this node's copy of a shard does not fit the log, and will be rebuilt",
          "the log was trimmed or replaced, or NATS lost frames that it had acknowledged");
+    context_.runtime.disk().drop({names_.name, shard_});
     co_return std::nullopt;
   }
 

@@ -8,6 +8,7 @@ namespace recon {
 namespace {
 
 constexpr Nanos kRetryPause = 200 * kMillisecond;
+constexpr Nanos kStallTime = 3 * kSecond;
 
 // A shard from one loading until it loses its place.
 class Shard {
@@ -43,7 +44,9 @@ class Shard {
         co_await context_.loop.sleep(0);  // the publisher's turn
         co_await wait_for_disk(context_);
       } else {
-        co_await context_.loop.wait(link_.wake);
+        // Outcomes age out even while the clock stands still, so snapshots must not wait for it.
+        const bool was_woken = co_await context_.loop.wait(link_.wake, kStallTime);
+        if (!was_woken) checkpoints_.consider(engine_, outbox_, position_, false);
       }
     }
     co_await finish();

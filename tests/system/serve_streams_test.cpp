@@ -74,6 +74,27 @@ TEST_F(ServeStreams, ASourcesSubjectsMayLieInSeveralStreams) {
   }
 }
 
+TEST_F(ServeStreams, AStreamMadeLaterUnderAWildcardCausesNoFalseBreak) {
+  client_.create_stream("ORDERS", {"shop.orders"});
+  client_.create_stream("EU", {"pay.eu"});
+  serve(replaced(ShopRule{.within = 500 * kMillisecond}.text(), "shop.payments", R"("pay.*")"));
+  client_.publish({order("opens the inputs")});
+  outcomes_.wait_for(1);
+  for (const std::string region : {"us", "uk", "jp"}) {
+    client_.create_stream(region, {"pay." + region});
+    client_.publish({{"pay." + region, payment(region).body}});
+    const Nanos paid = now();
+    client_.publish({order(region)});
+    ASSERT_TRUE(clock_passes(paid + kSecond));
+  }
+  // An order that this machine sent late may be missing for a while, but no payment ever is.
+  for (const Published& one : outcomes_.wait_for(4)) {
+    if (one.key() == "opens the inputs") continue;
+    EXPECT_NE(one.body["missing"], json::array({"payments"})) << one.body;
+  }
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 3, "missing": 1}})"));
+}
+
 TEST_F(ServeStreams, StartNewSkipsWhatWasThereOnlyTheFirstTime) {
   create_inputs();
   client_.publish(pairs("old", 10));
