@@ -21,6 +21,7 @@ Runs three nodes on three NATS servers under load and faults, and judges what th
   --rate N              events a second (300)
   --faults A,B          {}
   --sync-interval TIME  for NATS, or `always` (its own default)
+  --clock-allowance T   for the nodes (their default)
   --logs FOLDER         where a failed run leaves its logs (the temporary folder)
 
 Exit status: 0 no findings, 1 findings, 2 could not run.
@@ -57,6 +58,7 @@ int run_all(test::Flags flags) {
   settings.rate = static_cast<int>(flags.number("--rate", 300, 1, 100'000));
   settings.faults = parse_faults(flags.text("--faults", fault_names()));
   settings.sync_interval = flags.text("--sync-interval", "");
+  settings.clock_allowance = flags.duration("--clock-allowance", settings.clock_allowance);
   settings.logs = flags.text("--logs", settings.logs);
   const std::uint64_t runs = flags.number("--runs", 1, 1, 100'000);
   flags.refuse_the_rest();

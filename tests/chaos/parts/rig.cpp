@@ -25,7 +25,7 @@ void Member::set_links(Proxy::Mode mode) const {
   for (const auto& link : links) link->set(mode);
 }
 
-Rig::Rig(const std::string& sync_interval) {
+Rig::Rig(const std::string& sync_interval, Nanos clock_allowance) {
   test::NatsClusterOptions options;
   if (!sync_interval.empty()) options.jetstream = fmt::format("sync_interval: {:?}", sync_interval);
   options.route_via.emplace();
@@ -55,11 +55,13 @@ Rig::Rig(const std::string& sync_interval) {
       member.links[server] = std::make_unique<Proxy>(nats_->server(server).port());
       urls.push_back(fmt::format("nats://127.0.0.1:{}", member.links[server]->port()));
     }
-    member.node.emplace(test::NodeOptions{.name = fmt::format("node-{}", letter++),
-                                          .rules = rule_file(),
-                                          .nats = fmt::to_string(fmt::join(urls, ",")),
-                                          .args = {"--snapshot-interval", kSnapshotInterval},
-                                          .start = &member != &spare()});
+    member.node.emplace(
+        test::NodeOptions{.name = fmt::format("node-{}", letter++),
+                          .rules = rule_file(),
+                          .nats = fmt::to_string(fmt::join(urls, ",")),
+                          .args = {"--snapshot-interval", kSnapshotInterval, "--clock-allowance",
+                                   format_duration(clock_allowance)},
+                          .start = &member != &spare()});
   }
 }
 

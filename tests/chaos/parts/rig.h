@@ -37,8 +37,9 @@ struct Leadership {
 // producers_link().
 class Rig {
  public:
-  // `sync_interval` is NATS's setting; empty leaves its default.
-  explicit Rig(const std::string& sync_interval);
+  // `sync_interval` is NATS's setting, and empty leaves its default. `clock_allowance` is the
+  // nodes'.
+  Rig(const std::string& sync_interval, Nanos clock_allowance);
 
   test::NatsCluster& nats() { return *nats_; }
   // Cuts a server off from the other two, or with kOpen joins it again.

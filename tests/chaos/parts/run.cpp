@@ -37,11 +37,12 @@ class Run {
   explicit Run(const RunSettings& settings)
       : settings_(settings),
         dice_(settings.seed),
-        rig_(settings.sync_interval),
+        rig_(settings.sync_interval, settings.clock_allowance),
         producer_(rig_, Traffic(dice_.fork(), settings.rate)) {}
 
   bool run() {
-    say("seed {}: {} events a second, {}", settings_.seed, settings_.rate, rig_.describe_nats());
+    say("seed {}: {} events a second, clock allowance {}, {}", settings_.seed, settings_.rate,
+        format_duration(settings_.clock_allowance), rig_.describe_nats());
     try {
       inject_faults();
       drain();

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/node.h"
 #include "tests/chaos/parts/faults.h"
 
 namespace recon::chaos {
@@ -15,6 +16,7 @@ struct RunSettings {
   int rate = 300;            // messages a second
   std::vector<Fault> faults{kFaults.begin(), kFaults.end()};
   std::string sync_interval;
+  Nanos clock_allowance = NodeSettings().clock_allowance;
   std::filesystem::path logs = std::filesystem::temp_directory_path();
 };
 
