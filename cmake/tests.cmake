@@ -52,7 +52,9 @@ target_compile_options(recon_chaos_parts PRIVATE ${test_options})
 recon_executable(recon_chaos tests/chaos/main.cpp LINK recon_chaos_parts)
 add_test(NAME chaos.ShortRun
   COMMAND recon_chaos --seed 1 --duration 10s --faults kill,wipe,term,cut-node,kill-leader)
-set_tests_properties(chaos.ShortRun PROPERTIES LABELS chaos TIMEOUT 600)
+add_test(NAME chaos.PartitionedAndSpilling
+  COMMAND recon_chaos --seed 2 --duration 5s --faults kill,wipe,join --partitions 2 --memory 256KiB)
+set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)
 
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
@@ -62,3 +64,6 @@ foreach(benchmark ${benchmarks})
   add_executable(${name} ${benchmark} ${parts})
   target_link_libraries(${name} PRIVATE recon_harness)
 endforeach()
+
+find_package(benchmark CONFIG REQUIRED)
+target_link_libraries(micro PRIVATE benchmark::benchmark)

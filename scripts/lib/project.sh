@@ -11,7 +11,7 @@ product_packages=(
   libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev
   nlohmann-json3-dev prometheus-cpp-dev
 )
-test_packages=(libgtest-dev libgmock-dev python3)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3)
 
 preset_folder() {
   if [[ $1 == release ]]; then echo "$build"; else echo "$build/$1"; fi

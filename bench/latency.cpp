@@ -1,0 +1,205 @@
+// Measures how soon a subscriber hears of a key's last event, and of a deadline, under steady load.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "cluster/nats/connector.h"
+#include "tests/support/nats_server.h"
+#include "tests/system/harness/client.h"
+#include "tests/system/harness/flags.h"
+#include "tests/system/harness/heartbeat_watch.h"
+#include "tests/system/harness/node.h"
+
+namespace recon::bench {
+namespace {
+
+constexpr const char* kUsage = R"(usage: build/latency [OPTIONS]
+
+  --rate N         events a second (3500)
+  --replicas 1|3   NATS servers, and replicas of each stream (1)
+  --duration TIME  of the load (20s)
+
+Prints rows of a Markdown table.
+Exit status: 0 every count was right, 1 one was not, 2 could not run.
+)";
+
+constexpr const char* kRules = R"(reconciliations:
+  bench:
+    within: 5s
+    sources:
+      orders: {subject: orders, key: id, fields: {amount: amount, currency: currency}}
+      payments: {subject: payments, key: id, fields: {amount: amount, currency: currency}}
+      ledger: {subject: ledger, key: id, fields: {amount: amount, currency: currency}}
+    compare:
+      amount: {type: decimal}
+      currency: {type: text}
+)";
+constexpr std::array<const char*, 3> kSources = {"orders", "payments", "ledger"};
+constexpr std::uint32_t kShards = 32;
+
+struct Settings {
+  std::uint64_t rate = 0;
+  std::uint64_t replicas = 1;
+  std::uint64_t keys = 0;
+};
+
+// One key in a hundred gets no ledger entry.
+bool goes_missing(std::uint64_t key) { return key % 100 == 0; }
+
+struct Key {
+  Nanos from = 0;  // when its last event was published, or its deadline
+  Nanos heard = 0;
+};
+
+struct Tally {
+  std::vector<Key> keys;
+  std::uint64_t heard = 0;
+  std::uint64_t wrong = 0;
+};
+using SharedTally = std::shared_ptr<Guarded<Tally>>;
+
+std::string_view member(std::string_view body, std::string_view opening) {
+  const std::size_t found = body.find(opening);
+  if (found == std::string_view::npos) return {};
+  body.remove_prefix(found + opening.size());
+  return body.substr(0, body.find('"'));
+}
+
+// A plain subscriber also sees an append that is repeated; the first one counts.
+void note_outcome(Tally& tally, std::string_view body, Nanos now) {
+  const std::string_view digits = member(body, R"("key":")");
+  std::uint64_t number = tally.keys.size();
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  const bool is_missing = goes_missing(number);
+  if (number >= tally.keys.size() ||
+      member(body, R"("status":")") != (is_missing ? "missing" : "matched")) {
+    ++tally.wrong;
+    return;
+  }
+  Key& key = tally.keys[number];
+  if (key.heard != 0) return;
+  key.heard = now;
+  if (is_missing) key.from = parse_time(member(body, R"("deadline":")")).value_or(0);
+  ++tally.heard;
+}
+
+// A key's three events are half a second apart. Returns the rate that was reached.
+double publish_load(const Settings& settings, Connector& producer, const SharedTally& tally) {
+  const std::shared_ptr<Link> link = producer.link();
+  const std::string answers = "_INBOX." + Link::unique_token();
+  const Link::Ticket hearing = link->subscribe(answers, {[](const Delivery&) {}});
+  const std::uint64_t lag = settings.rate / kSources.size() / 2;
+  const std::uint64_t turns = (settings.keys + 2 * lag) * kSources.size();
+  const Nanos start = test::wall_time();
+  for (std::uint64_t turn = 0; turn < turns; ++turn) {
+    const std::uint64_t source = turn % kSources.size();
+    const std::uint64_t key = turn / kSources.size() - source * lag;  // wraps before the first
+    const bool is_last = source + 1 == kSources.size();
+    if (key >= settings.keys || (is_last && goes_missing(key))) continue;
+    // Timed from when it was due, so that a stall of the producer hides no delay.
+    const Nanos due = start + static_cast<Nanos>(turn * kSecond / settings.rate);
+    if (due > test::wall_time()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const Nanos sent = std::min(due, test::wall_time());
+    if (is_last) tally->with([&](Tally& all) { all.keys[key].from = sent; });
+    const std::string subject = kSources.at(source);
+    const std::string body = fmt::format(
+        R"({{"id":"{:028}","amount":"{}.95","currency":"EUR","memo":"{:100}"}})", key, key, "");
+    link->publish({subject, {}, body}, answers.c_str());
+  }
+  link->flush();
+  return static_cast<double>(turns) * kSecond / static_cast<double>(test::wall_time() - start);
+}
+
+void print_row(const Settings& settings, const Tally& tally, bool of_missing) {
+  std::vector<Nanos> delays;
+  for (std::uint64_t key = 0; key < tally.keys.size(); ++key) {
+    if (goes_missing(key) != of_missing) continue;
+    delays.push_back(tally.keys[key].heard - tally.keys[key].from);
+  }
+  std::ranges::sort(delays);
+  const auto at = [&delays](std::size_t thousandths) {
+    return static_cast<double>(delays[(delays.size() - 1) * thousandths / 1000]) / kMillisecond;
+  };
+  fmt::print("| {} | {} | {} | {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} |\n",
+             of_missing ? "deadline to `missing`" : "last event to outcome", settings.rate,
+             settings.replicas, delays.size(), at(500), at(900), at(990), at(1000));
+}
+
+int measure(const Settings& settings, const std::string& urls) {
+  test::Client client(urls);
+  const test::HeartbeatWatch watch(urls);
+  for (const char* source : kSources) {
+    client.create_stream(source, {source},
+                         fmt::format(R"({{"num_replicas":{}}})", settings.replicas));
+  }
+  const std::vector<std::string> names = {"node-a", "node-b", "node-c"};
+  std::vector<std::unique_ptr<test::Node>> nodes;
+  nodes.reserve(names.size());
+  for (const std::string& name : names) {
+    nodes.push_back(std::make_unique<test::Node>(test::NodeOptions{name, kRules, urls}));
+  }
+
+  const auto tally = std::make_shared<Guarded<Tally>>();
+  tally->set({std::vector<Key>(settings.keys)});
+  Connector subscriber({urls, "subscriber"});
+  subscriber.subscribe("recon.bench.>", {[tally](const Delivery& outcome) {
+                         const Nanos now = test::wall_time();
+                         tally->with([&](Tally& all) { note_outcome(all, outcome.body, now); });
+                       }});
+  Connector producer({urls, "producer", true});
+  for (const auto& node : nodes) node->wait_ready();
+  watch.await_placement(names, kShards);
+
+  fmt::print(stderr, "published {:.0f} events a second\n", publish_load(settings, producer, tally));
+  const bool is_complete = test::eventually([&] {
+    return tally->with([](const Tally& all) { return all.heard + all.wrong; }) >= settings.keys &&
+           client.info("RECON_bench").messages >= settings.keys;
+  });
+  const Tally result = tally->get();
+  const std::uint64_t stored = client.info("RECON_bench").messages;
+  if (!is_complete || result.wrong > 0 || stored != settings.keys) {
+    fmt::print(stderr, "latency: of {} keys, {} had the right outcome and {} another; {} stored\n",
+               settings.keys, result.heard, result.wrong, stored);
+    return 1;
+  }
+  fmt::print(
+      "| From | Events a second | Replicas | Keys | p50, ms | p90 | p99 | Most |\n"
+      "| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n");
+  for (const bool of_missing : {false, true}) print_row(settings, result, of_missing);
+  return 0;
+}
+
+int run(test::Flags flags) {
+  if (flags.wants_help()) {
+    fmt::print(kUsage);
+    return 0;
+  }
+  Settings settings;
+  settings.rate = flags.number("--rate", 3500, 10, 1'000'000);
+  settings.replicas = flags.number("--replicas", 1, 1, 3);
+  const Nanos duration = flags.duration("--duration", 20 * kSecond);
+  flags.refuse_the_rest();
+  if (settings.replicas == 2) throw Error("--replicas is 2; give 1 or 3");
+  if (duration < kSecond || duration > kHour) throw Error("--duration must be from 1s to 1h");
+  settings.keys = settings.rate * static_cast<std::uint64_t>(duration / kSecond) / kSources.size();
+  if (settings.replicas == 1) return measure(settings, test::NatsServer().url());
+  return measure(settings, test::NatsCluster().urls());
+}
+
+}  // namespace
+}  // namespace recon::bench
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return recon::bench::run({argc, argv});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "latency: {}\n", error.what());
+    return 2;
+  }
+}
