@@ -18,11 +18,10 @@ StoredManifest parse_manifest(const std::optional<StoredMessage>& message) {
   return {parse_stored<pb::Manifest>(message->body, "a snapshot's manifest"), message->sequence};
 }
 
-std::set<std::uint64_t> sequences_of(const StoredManifest& stored) {
+std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest) {
   std::set<std::uint64_t> sequences;
-  if (stored.sequence != 0) sequences.insert(stored.sequence);
-  for (const pb::Chunk& chunk : stored.manifest.chunks()) sequences.insert(chunk.sequence());
-  for (const pb::Chunk& chunk : stored.manifest.segments()) sequences.insert(chunk.sequence());
+  for (const pb::Chunk& chunk : manifest.chunks()) sequences.insert(chunk.sequence());
+  for (const pb::Chunk& chunk : manifest.segments()) sequences.insert(chunk.sequence());
   return sequences;
 }
 
@@ -64,87 +63,100 @@ Task<std::string> SnapshotStore::fetch_chunk(pb::Chunk chunk) const {
 
 // The newest manifest is read before the first chunk is written, and is the condition of ours. So
 // once ours is stored, no attempt that began earlier can succeed, and whatever lies before ours and
-// is in neither of the two manifests can go.
+// is in neither of the two manifests can go. The manifest lists it, so that a crash loses no track.
 Task<> SnapshotStore::store(NewSnapshot snapshot, SegmentStore& local) {
   const StoredManifest previous = co_await newest();
   if (previous.manifest.position().frame() >= snapshot.position.frame()) co_return;
   const StoredManifest oldest = co_await older_than(previous.manifest);
-  const int deep_sweeps = std::exchange(deep_sweeps_, kDeepSweeps);
-  const auto stray = co_await broker_.next_message(
-      names_.state_stream(), names_.snapshot(shard_, "chunk"), previous.sequence + 1);
+  const std::set<std::uint64_t> kept = chunks_of(previous.manifest);
+  const std::uint64_t last_kept = kept.empty() ? 0 : *kept.rbegin();
 
-  pb::Manifest manifest;
+  Attempt attempt{.last_chunk = last_kept};
+  pb::Manifest& manifest = attempt.manifest;
   const std::size_t chunk_bytes =
       std::min(kMaxChunkBytes, broker_.connection().max_payload - kHeaderRoom);
   for (std::size_t offset = 0; offset < snapshot.bytes.size(); offset += chunk_bytes) {
-    co_await add_chunk(snapshot.bytes.substr(offset, chunk_bytes), *manifest.add_chunks());
+    co_await add_chunk(snapshot.bytes.substr(offset, chunk_bytes), attempt, *manifest.add_chunks());
   }
   snapshot.bytes = std::string();
-  co_await add_segments(snapshot, previous.manifest, local, manifest);
+  co_await add_segments(snapshot, previous.manifest, local, attempt);
 
   manifest.set_format(kStoredFormat);
   *manifest.mutable_position() = snapshot.position;
   manifest.set_published(std::max(snapshot.published, previous.manifest.published()));
   manifest.set_older(previous.sequence);
   *manifest.mutable_older_position() = previous.manifest.position();
-  const std::set<std::uint64_t> kept = sequences_of(previous);
-  for (const std::uint64_t sequence : sequences_of(oldest)) {
+  if (oldest.sequence != 0) manifest.add_garbage(oldest.sequence);
+  for (const std::uint64_t sequence : chunks_of(oldest.manifest)) {
     if (!kept.contains(sequence)) manifest.add_garbage(sequence);
   }
+  if (attempt.is_mixed) co_await list_abandoned(last_kept, attempt);
   // Whoever stored the one before may not have lived to delete its garbage.
-  if (deep_sweeps > 0) {
-    for (const std::uint64_t sequence : previous.manifest.garbage()) {
-      co_await broker_.delete_message(names_.state_stream(), sequence);
-    }
-  }
+  if (previous.sequence != tidied_) co_await delete_garbage(previous.manifest);
+
   const Append message{names_.snapshot(shard_, "manifest"), "", manifest.SerializeAsString(),
                        previous.sequence};
-  co_await broker_.append(message);
-
-  for (const std::uint64_t sequence : manifest.garbage()) {
-    co_await broker_.delete_message(names_.state_stream(), sequence);
-  }
-  if (deep_sweeps > 0 || stray) {
-    const std::uint64_t after = deep_sweeps > 0 ? previous.manifest.older() : previous.sequence;
-    co_await sweep(previous, after, manifest.chunks(0).sequence());
-  }
-  deep_sweeps_ = std::max(deep_sweeps - 1, 0);
+  const std::uint64_t sequence = co_await broker_.append(message);
+  co_await delete_garbage(manifest);
+  tidied_ = sequence;
 }
 
-Task<> SnapshotStore::add_chunk(std::string bytes, pb::Chunk& entry) {
-  const Append chunk{names_.snapshot(shard_, "chunk"), "", std::move(bytes), std::nullopt};
-  const std::uint64_t sequence = co_await broker_.append(chunk);
-  entry.set_sequence(sequence);
+// The condition fences nobody. It only tells, at no cost, whether there is anything to look for.
+Task<> SnapshotStore::add_chunk(std::string bytes, Attempt& attempt, pb::Chunk& entry) {
+  Append chunk{names_.snapshot(shard_, "chunk"), "", std::move(bytes), attempt.last_chunk};
+  if (!attempt.is_mixed) {
+    try {
+      attempt.last_chunk = co_await broker_.append(chunk);
+    } catch (const BrokerError& error) {
+      if (error.kind() != BrokerError::Kind::kConflict) throw;
+      attempt.is_mixed = true;
+    }
+  }
+  if (attempt.is_mixed) {
+    chunk.expected_sequence.reset();
+    attempt.last_chunk = co_await broker_.append(chunk);
+  }
+  entry.set_sequence(attempt.last_chunk);
   entry.set_checksum(hash_bytes(chunk.body));
 }
 
 // Only the manifest that ours follows is sure to keep its chunks.
 Task<> SnapshotStore::add_segments(const NewSnapshot& snapshot, const pb::Manifest& previous,
-                                   SegmentStore& local, pb::Manifest& manifest) {
+                                   SegmentStore& local, Attempt& attempt) {
   std::map<std::uint64_t, const pb::Chunk*> stored;
   for (const pb::Chunk& chunk : previous.segments()) stored[chunk.checksum()] = &chunk;
   for (const std::uint64_t id : snapshot.segments) {
     if (const auto found = stored.find(id); found != stored.end()) {
-      *manifest.add_segments() = *found->second;
+      *attempt.manifest.add_segments() = *found->second;
       continue;
     }
     std::string bytes;
     if (!local.get(id, bytes) || hash_bytes(bytes) != id) {
       throw Damaged("keys that were moved to the disk are missing or damaged");
     }
-    co_await add_chunk(std::move(bytes), *manifest.add_segments());
+    co_await add_chunk(std::move(bytes), attempt, *attempt.manifest.add_segments());
   }
 }
 
-Task<> SnapshotStore::sweep(StoredManifest previous, std::uint64_t after, std::uint64_t before) {
-  const std::set<std::uint64_t> kept = sequences_of(previous);
+Task<> SnapshotStore::list_abandoned(std::uint64_t after, Attempt& attempt) const {
+  const std::set<std::uint64_t> ours = chunks_of(attempt.manifest);
   for (;;) {
-    while (kept.contains(after + 1)) ++after;
+    while (ours.contains(after + 1)) ++after;
+    if (after >= attempt.last_chunk) co_return;
     const auto chunk = co_await broker_.next_message(names_.state_stream(),
                                                      names_.snapshot(shard_, "chunk"), after + 1);
-    if (!chunk || chunk->sequence >= before) co_return;
+    // Either the server is behind, or a rival has won and deleted ours.
+    if (!chunk || chunk->sequence > attempt.last_chunk) {
+      throw BrokerError(BrokerError::Kind::kConflict, "a chunk that was just stored is not there");
+    }
     after = chunk->sequence;
-    if (!kept.contains(after)) co_await broker_.delete_message(names_.state_stream(), after);
+    if (!ours.contains(after)) attempt.manifest.add_garbage(after);
+  }
+}
+
+Task<> SnapshotStore::delete_garbage(const pb::Manifest& manifest) const {
+  for (const std::uint64_t sequence : manifest.garbage()) {
+    co_await broker_.delete_message(names_.state_stream(), sequence);
   }
 }
 

@@ -44,17 +44,22 @@ class SnapshotStore {
   Task<> store(NewSnapshot snapshot, SegmentStore& local);
 
  private:
-  Task<> add_chunk(std::string bytes, pb::Chunk& entry);
+  struct Attempt {
+    pb::Manifest manifest;
+    std::uint64_t last_chunk = 0;  // ours, or at first that of the snapshot before
+    bool is_mixed = false;         // another attempt has stored a chunk since that snapshot's last
+  };
+
+  Task<> add_chunk(std::string bytes, Attempt& attempt, pb::Chunk& entry);
   Task<> add_segments(const NewSnapshot& snapshot, const pb::Manifest& previous,
-                      SegmentStore& local, pb::Manifest& manifest);
-  Task<> sweep(StoredManifest previous, std::uint64_t after, std::uint64_t before);
+                      SegmentStore& local, Attempt& attempt);
+  Task<> list_abandoned(std::uint64_t after, Attempt& attempt) const;
+  Task<> delete_garbage(const pb::Manifest& manifest) const;
 
   Broker& broker_;
   Names names_;
   std::uint32_t shard_;
-  // Around a change of owner or a failure, abandoned chunks can lie among those of a snapshot.
-  int deep_sweeps_ = kDeepSweeps;
-  static constexpr int kDeepSweeps = 2;
+  std::uint64_t tidied_ = 0;  // the latest manifest whose garbage we have deleted
 };
 
 }  // namespace recon

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/record.h"
 #include "proto/log.pb.h"
@@ -126,10 +127,10 @@ Nanos oldest_record(const pb::Frame& frame) {
 }
 
 // Returns the ids of the frames, up to the first that is wrong.
-std::vector<std::uint64_t> check_log(Cluster& cluster) {
+std::vector<std::uint64_t> check_log(Cluster& cluster, const Names& names) {
   std::vector<std::uint64_t> ids;
   Nanos clock = kDawn;
-  for (const Accepted& accepted : cluster.jetstream.accepted(cluster.names().log_stream())) {
+  for (const Accepted& accepted : cluster.jetstream.accepted(names.log_stream())) {
     const auto frame = parsed<pb::Frame>(*accepted.message);
     if (frame.number() != ids.size() + 1 || (!ids.empty() && frame.parent() != ids.back())) {
       violate(cluster, "the log forks: frame {} from {} follows frame {}", frame.number(),
@@ -144,6 +145,43 @@ std::vector<std::uint64_t> check_log(Cluster& cluster) {
     ids.push_back(frame.id());
   }
   return ids;
+}
+
+// The two kept snapshots are whole, and all else before the newer one's last chunk is listed in it
+// as garbage, which the next one must have deleted.
+void check_chunks(Cluster& cluster, const MessageStore& state, std::uint32_t shard,
+                  const StoredMessage& newest_message) {
+  const auto find = [&state](std::uint64_t sequence) {
+    const MessagePtr found = state.next({}, sequence);
+    return found && found->sequence == sequence ? found : nullptr;
+  };
+  const auto newest = parsed<pb::Manifest>(newest_message);
+  const MessagePtr older_message = find(newest.older());
+  if (newest.older() != 0 && !older_message) {
+    return violate(cluster, "shard {}'s older manifest #{} is gone", shard, newest.older());
+  }
+  const auto older = older_message ? parsed<pb::Manifest>(*older_message) : pb::Manifest();
+
+  std::set<std::uint64_t> known(newest.garbage().begin(), newest.garbage().end());
+  known.insert(newest.older());
+  std::uint64_t last_chunk = 0;
+  for (const auto* chunks :
+       {&newest.chunks(), &newest.segments(), &older.chunks(), &older.segments()}) {
+    for (const pb::Chunk& chunk : *chunks) {
+      known.insert(chunk.sequence());
+      last_chunk = std::max(last_chunk, chunk.sequence());
+      const MessagePtr found = find(chunk.sequence());
+      if (!found || hash_bytes(found->body) != chunk.checksum()) {
+        violate(cluster, "chunk #{} of shard {}'s snapshots is gone", chunk.sequence(), shard);
+      }
+    }
+  }
+  const std::vector<std::string> parts = {cluster.names().snapshot(shard, "*")};
+  for (MessagePtr part = state.next(parts, 1); part && part->sequence < last_chunk;
+       part = state.next(parts, part->sequence + 1)) {
+    if (known.contains(part->sequence)) continue;
+    violate(cluster, "{} #{} is abandoned", part->subject, part->sequence);
+  }
 }
 
 }  // namespace
@@ -171,7 +209,15 @@ Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Produce
 }
 
 void check_history(Cluster& cluster) {
-  const std::vector<std::uint64_t> ids = check_log(cluster);
+  const Rule& rule = cluster.rule();
+  std::vector<std::vector<std::uint64_t>> logs;
+  for (std::uint32_t partition = 0; partition < rule.partitions; ++partition) {
+    logs.push_back(check_log(cluster, cluster.names(partition)));
+  }
+  std::map<std::string, std::uint32_t> partitions;  // by a manifest's subject
+  for (std::uint32_t shard = 0; shard < rule.shards; ++shard) {
+    partitions[cluster.names().snapshot(shard, "manifest")] = shard % rule.partitions;
+  }
   std::map<std::string, std::uint64_t> frames;
   for (const Accepted& accepted : cluster.jetstream.accepted(cluster.names().state_stream())) {
     const StoredMessage& message = *accepted.message;
@@ -182,32 +228,38 @@ void check_history(Cluster& cluster) {
       return violate(cluster, "{} #{} goes from frame {} to {}", message.subject, message.sequence,
                      before, position.frame());
     }
+    const std::vector<std::uint64_t>& ids = logs[partitions.at(message.subject)];
     if (position.frame() <= ids.size() && ids[position.frame() - 1] != position.id()) {
       return violate(cluster, "{} #{} names no frame", message.subject, message.sequence);
     }
   }
 }
 
-void check_recoverable(Cluster& cluster) {
-  const Names names = cluster.names();
+namespace {
+
+void check_recoverable(Cluster& cluster, const Names& names) {
   if (cluster.jetstream.accepted(names.log_stream()).empty()) return;
   const auto& log = cluster.jetstream.stream(names.log_stream())->store.messages();
   if (log.empty()) return violate(cluster, "the log has lost its last frame");
   const std::uint64_t first_frame = parsed<pb::Frame>(*log.front()).number();
   const MessageStore& state = cluster.jetstream.stream(names.state_stream())->store;
-  for (std::uint32_t shard = 0; shard < cluster.rule().shards; ++shard) {
+  for (std::uint32_t shard = names.partition; shard < cluster.rule().shards;
+       shard += cluster.rule().partitions) {
     const MessagePtr stored = state.last(names.snapshot(shard, "manifest"));
     const auto manifest = stored ? parsed<pb::Manifest>(*stored) : pb::Manifest();
     if (first_frame > manifest.older_position().frame() + 1) {
       violate(cluster, "the log starts at frame {}, but shard {}'s older snapshot is of frame {}",
               first_frame, shard, manifest.older_position().frame());
     }
-    for (const pb::Chunk& chunk : manifest.chunks()) {
-      const MessagePtr found = state.next({}, chunk.sequence());
-      if (!found || found->sequence != chunk.sequence()) {
-        violate(cluster, "chunk #{} of shard {}'s snapshot is gone", chunk.sequence(), shard);
-      }
-    }
+    if (stored) check_chunks(cluster, state, shard, *stored);
+  }
+}
+
+}  // namespace
+
+void check_recoverable(Cluster& cluster) {
+  for (std::uint32_t partition = 0; partition < cluster.rule().partitions; ++partition) {
+    check_recoverable(cluster, cluster.names(partition));
   }
 }
 

@@ -44,6 +44,7 @@ class Story {
     cluster.settings.rules = {plan_.compile()};
     cluster.settings.snapshot_interval =
         short_history_ ? kSecond : random_.one_of({1, 3, 30}) * kSecond;
+    if (random_.percent(80)) make_keys_go_cold();
     cluster.wrong_clocks = random_.percent(40);
     cluster.jetstream.clustered = random_.percent(60);
     cluster.jetstream.max_payload = random_.one_of<std::size_t>({4096, 8192, 1 << 20});
@@ -63,6 +64,13 @@ class Story {
       cluster.add_node();
     }
     if (warm) cluster.settle();
+  }
+
+  void make_keys_go_cold() {
+    cluster.settings.memory_bytes = random_.one_of<std::size_t>({1, 5000, 50'000, 1 << 30});
+    cluster.settings.cooling = {.segment_bytes = random_.one_of<std::size_t>({128, 256, 1024}),
+                                .waiting_age = random_.between(0, 500) * kMillisecond,
+                                .decided_age = random_.between(0, 200) * kMillisecond};
   }
 
   void run_storm() {
