@@ -161,6 +161,7 @@ class NatsBroker final : public Broker {
   }
 
   // The server has one code for a message that is not there and for a failure, so we look.
+  // The stream must have reached the sequence: a replicated one does not answer otherwise.
   Task<> delete_message(std::string stream, std::uint64_t sequence) override {
     const std::string request = delete_message_request(sequence);
     const std::string answer =
