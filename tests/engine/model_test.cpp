@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "tests/engine/generator.h"
+#include "tests/engine/memory_segments.h"
 
 namespace recon::model {
 namespace {
@@ -39,12 +40,13 @@ std::vector<Nanos> random_times(Random& random, const Traffic& traffic) {
   return times;
 }
 
-// One seed's rules and records, given to both. Only the engine has frames, ticks, snapshots and a
-// listener that fills up, so none of those can change what it says.
+// One seed's rules and records, given to both. Only the engine has frames, ticks, snapshots, cold
+// keys and a listener that fills up, so none of those can change what it says.
 class Trial {
  public:
   Trial(std::uint64_t seed, Reached& reached, bool verbose)
       : random_(seed),
+        climate_(~seed),
         reached_(reached),
         verbose_(verbose),
         traffic_(random_traffic(random_)),
@@ -63,6 +65,7 @@ class Trial {
       add_record(times_[i]);
       if (!random_.percent(frame_chance) && i + 1 < times_.size()) continue;
       end_frame();
+      change_climate(times_[i]);
       if (i + 1 < times_.size() && random_.percent(50)) {
         tick(random_.pick({times_[i], std::midpoint(times_[i], times_[i + 1]), times_[i + 1]}));
       }
@@ -77,7 +80,26 @@ class Trial {
     options.compile = [this](std::string_view text) { return rules_.at(std::string(text)); };
     options.for_files = random_.percent(20);
     if (options.for_files) options.end_of_input = times_.back();
+    if (climate_.percent(80)) {
+      options.cooling = {.store = &segments_,
+                         .segment_bytes = climate_.pick<std::size_t>({100, 200, 500, 4000}),
+                         .waiting_age = climate_.pick<Nanos>({0, 1, 3}) * traffic_.unit,
+                         .decided_age = climate_.pick<Nanos>({0, 0, 1}) * traffic_.unit};
+    }
     return options;
+  }
+
+  void change_climate(Nanos clock) {
+    if (climate_.percent(20)) {
+      engine_.set_memory_limit(climate_.pick<std::size_t>({0, 0, 500, 3000, SIZE_MAX}));
+    }
+    if (!climate_.percent(40)) return;
+    const std::uint64_t cold = engine_.cold_keys();
+    engine_.cool(clock);
+    if (verbose_) std::cout << "cool: " << cold << " to " << engine_.cold_keys() << '\n';
+    if (engine_.cold_keys() > cold) reached_.insert("cold by age");
+    if (engine_.cold_keys() < cold) reached_.insert("back from a sparse segment");
+    compare();
   }
 
   void add_rule(Nanos time, Rule rule) {
@@ -98,6 +120,7 @@ class Trial {
   }
 
   void add_record(Nanos time) {
+    last_time_ = time;
     const auto source = static_cast<std::uint32_t>(random_.below(rule_->sources.size()));
     const std::string name = rule_->sources[source].name;
     const std::size_t kind = random_.below(100);
@@ -148,6 +171,8 @@ class Trial {
   void end_frame() {
     std::string rest(frame_.view());
     frame_.clear();
+    const std::uint64_t cold = engine_.cold_keys();
+    const bool has_timers = engine_.next_timer() < last_time_;
     while (!rest.empty()) {
       make_room();
       rest = std::string(engine_.apply(rest, recorder_));
@@ -155,6 +180,8 @@ class Trial {
       ASSERT_TRUE(recorder_.full());
       reached_.insert("full between records");
     }
+    if (engine_.cold_keys() > cold) reached_.insert("cold for lack of memory");
+    if (engine_.cold_keys() < cold && !has_timers) reached_.insert("back for an event");
     compare();
   }
 
@@ -163,10 +190,12 @@ class Trial {
     const Nanos next_timer = engine_.next_timer();
     const Nanos next_outcome = engine_.next_outcome();
     const StatusCounts held = engine_.held_keys();
+    const std::uint64_t cold = engine_.cold_keys();
     for (make_room(); !engine_.advance(clock, recorder_); make_room()) {
       ASSERT_TRUE(recorder_.full());
       reached_.insert("full between timers");
     }
+    if (engine_.cold_keys() < cold) reached_.insert("back for a timer");
     model_.advance(clock);
     compare();
     if (model_.messages().size() > before) {
@@ -179,7 +208,12 @@ class Trial {
 
   void restore() {
     if (verbose_) std::cout << "restore\n";
-    engine_ = Engine(options_, engine_.snapshot());
+    const std::uint64_t cold = engine_.cold_keys();
+    const std::string snapshot = engine_.snapshot();
+    segments_.keep_only(engine_.segment_ids());
+    engine_ = Engine(options_, snapshot);
+    EXPECT_EQ(engine_.cold_keys(), cold);
+    if (cold > 0) reached_.insert("restored with cold keys");
     EXPECT_EQ(engine_.rule(), rule_);
     if (engine_.held_keys() != StatusCounts()) reached_.insert("restored with keys");
     compare();
@@ -188,6 +222,7 @@ class Trial {
   void end_input() {
     if (!options_.for_files) return tick(times_.back() + kDay);
     recorder_.capacity = SIZE_MAX;
+    if (engine_.cold_keys() > 0) reached_.insert("cold at the end of input");
     engine_.finish(recorder_);
     model_.finish();
     compare();
@@ -212,11 +247,13 @@ class Trial {
   }
 
   Random random_;
+  Random climate_;  // apart, so that where keys are kept does not change a seed's input
   Reached& reached_;
   bool verbose_;
   Traffic traffic_;
   std::vector<Nanos> times_;
   std::map<std::string, RulePtr> rules_;
+  MemorySegments segments_;
   EngineOptions options_;
   Model model_;
   Engine engine_;
@@ -225,6 +262,7 @@ class Trial {
   ByteWriter frame_;
   std::vector<std::string> places_;
   std::uint64_t position_ = 0;
+  Nanos last_time_ = 0;
   std::map<std::string, std::vector<NamedEvent>> sent_;
   std::size_t compared_ = 0;
 };
@@ -245,7 +283,9 @@ const Reached kCases = {
     "overflow", "long value", "too many values", "too many events", "too many conflicts",
     "key under an older rule", "source that the key's rule lacks",
     "match only counted", "uncertain", "filtered", "rejected",
-    "restored with keys", "full between records", "full between timers"};
+    "restored with keys", "full between records", "full between timers",
+    "cold by age", "cold for lack of memory", "cold at the end of input", "restored with cold keys",
+    "back for an event", "back for a timer", "back from a sparse segment"};
 // clang-format on
 
 TEST(Model, AgreesWithTheEngine) {
