@@ -1,0 +1,85 @@
+// Measures what a waiting key costs, and what becomes of a node that holds tens of millions.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <vector>
+
+#include "bench/capacity/cases.h"
+#include "engine/error.h"
+#include "tests/system/harness/flags.h"
+
+namespace recon::bench {
+namespace {
+
+constexpr const char* kUsage = R"(usage: build/capacity [OPTIONS]
+
+  --case NAME    size, expiry or node (default: all)
+  --keys N       waiting keys (20,000,000, for which the temporary folder needs 10 GB)
+  --memory MIB   for the node, which must stay under it (1,024; at least 128)
+  --fresh N      keys of three events in each backlog (300,000)
+  --expiring N   keys whose deadlines pass in the node (a twentieth)
+  --within TIME  theirs; it must outlast the load (50s, and 1s for 200,000 keys)
+
+Exit status: 0 all held, 1 something did not, 2 could not run.
+)";
+
+struct Case {
+  std::string name;
+  bool (*measure)(const Settings&);
+};
+
+Settings read_settings(test::Flags& flags) {
+  const auto count = [&flags](const char* name, std::uint32_t otherwise, std::uint32_t least,
+                              std::uint32_t most) {
+    return static_cast<std::uint32_t>(flags.number(name, otherwise, least, most));
+  };
+  Settings settings;
+  settings.keys = count("--keys", 20'000'000, 10'000, 1'000'000'000);
+  settings.expiring = count("--expiring", settings.keys / 20, 1, settings.keys);
+  settings.sampled = std::min(settings.keys / 100, 20'000U);
+  settings.fresh = count("--fresh", 300'000, 1000, 10'000'000);
+  settings.memory_bytes = flags.number("--memory", 1024, 128, 1 << 20) << 20;
+  settings.within = flags.duration("--within", (50 + Nanos{settings.keys} / 200'000) * kSecond);
+  return settings;
+}
+
+int run_cases(test::Flags flags) {
+  if (flags.wants_help()) {
+    fmt::print(kUsage);
+    return 0;
+  }
+  std::vector<Case> cases = {
+      {"size", measure_key_size}, {"expiry", measure_expiry}, {"node", measure_node}};
+  const std::string only = flags.text("--case", "all");
+  std::erase_if(cases, [&only](const Case& each) { return only != "all" && each.name != only; });
+  if (cases.empty()) throw Error("there is no case " + only + "; see --help");
+  const Settings settings = read_settings(flags);
+  flags.refuse_the_rest();
+
+  int status = 0;
+  for (const Case& each : cases) {
+    try {
+      if (!each.measure(settings)) status = 1;
+    } catch (const std::exception& error) {
+      fmt::print("  FAILED: {}\n", error.what());
+      status = 1;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace recon::bench
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  try {
+    return recon::bench::run_cases({argc, argv});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "capacity: {}\n", error.what());
+    return 2;
+  }
+}
