@@ -20,6 +20,8 @@ Runs three nodes on three NATS servers under load and faults, and judges what th
   --duration TIME       the least time of faults; every fault comes once in any case (60s)
   --rate N              events a second (300)
   --faults A,B          {}
+  --partitions N        of the rule; it must divide 12 (by the seed: 1 to 4)
+  --memory SIZE         of each node, so little that keys go to disk, or `default` (by the seed)
   --sync-interval TIME  for NATS, or `always` (its own default)
   --logs FOLDER         where a failed run leaves its logs (the temporary folder)
 
@@ -57,6 +59,14 @@ int run_all(test::Flags flags) {
   settings.rate = static_cast<int>(flags.number("--rate", 300, 1, 100'000));
   settings.faults = parse_faults(flags.text("--faults", fault_names()));
   settings.sync_interval = flags.text("--sync-interval", "");
+  if (const std::uint64_t partitions = flags.number("--partitions", 0, 0, kShards);
+      partitions > 0) {
+    if (kShards % partitions != 0) throw Error(fmt::format("--partitions must divide {}", kShards));
+    settings.partitions = static_cast<std::uint32_t>(partitions);
+  }
+  if (const std::string memory = flags.text("--memory", ""); !memory.empty()) {
+    settings.memory = memory == "default" ? "" : memory;
+  }
   settings.logs = flags.text("--logs", settings.logs);
   const std::uint64_t runs = flags.number("--runs", 1, 1, 100'000);
   flags.refuse_the_rest();

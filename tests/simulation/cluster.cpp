@@ -8,15 +8,20 @@
 
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
+#include "tests/support/fair_share.h"
 
 namespace recon::sim {
 namespace {
 
 void add_to_census(Census& census, const std::string& node, const pb::Participation& part) {
-  if (part.claims_router()) census.routers.push_back(node);
+  if (part.claims_router()) {
+    census.routers.push_back(node);
+    census.routed.insert(part.partition());
+  }
   for (const pb::ShardReport& report : part.shards()) {
     if (report.phase() == pb::ShardReport::RELEASED) continue;
     ++census.load[node];
+    census.partitions[node].insert(part.partition());
     if (report.phase() != pb::ShardReport::SERVING) continue;
     census.owners.at(report.shard()).push_back(node);
     census.totals += from_proto(report.totals());
@@ -45,7 +50,7 @@ void Cluster::count_rival(const Append& refused, const std::string& sender) {
     return accepted.message->subject == refused.subject;
   });
   if (winner == all.rend() || winner->sender == sender) return;
-  if (stream == names().log_stream()) world.count(Fault::kRivalRouter);
+  if (stream.starts_with(names().log_stream())) world.count(Fault::kRivalRouter);
   if (stream == names().outcome_stream()) world.count(Fault::kRivalOwner);
   if (refused.subject.ends_with(".manifest")) world.count(Fault::kRivalManifest);
 }
@@ -131,16 +136,23 @@ std::optional<std::string> Cluster::unsettled() const {
     if (!reasons.empty()) return node.name + " is not ready: " + reasons.front();
   }
   const Census now = census();
-  if (now.routers.size() != 1) return fmt::format("the routers are {}", now.routers);
+  const std::size_t partitions = rule().partitions;
+  if (now.routers.size() != partitions || now.routed.size() != partitions) {
+    return fmt::format("the routers are {}", now.routers);
+  }
   for (const auto& owners : now.owners) {
     if (owners.size() != 1) return fmt::format("the shards' owners are {}", now.owners);
   }
   std::size_t held = 0;
-  const std::size_t most = (rule().shards + now.load.size() - 1) / now.load.size();
   for (const auto& [node, load] : now.load) {
     held += load;
-    if (load > most || load < rule().shards / now.load.size()) {
+    if (!test::is_fair_share(load, rule().shards, partitions, now.load.size())) {
       return fmt::format("the load is uneven: {}", now.load);
+    }
+  }
+  for (const auto& [node, own] : now.partitions) {
+    if (own.size() > (partitions + now.load.size() - 1) / now.load.size()) {
+      return fmt::format("{} is in the partitions {}", node, own);
     }
   }
   if (held != rule().shards) return fmt::format("a shard is still moving: {}", now.load);

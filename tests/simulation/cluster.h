@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,9 +36,11 @@ struct Node {
 
 // What the running nodes last said of one reconciliation.
 struct Census {
-  std::vector<std::vector<std::string>> owners;  // by shard, the nodes that serve it
-  std::map<std::string, std::size_t> load;       // by node, with those that only load
+  std::vector<std::vector<std::string>> owners;               // by shard, the nodes that serve it
+  std::map<std::string, std::size_t> load;                    // by node, with those that only load
+  std::map<std::string, std::set<std::uint32_t>> partitions;  // by node, those of its load
   std::vector<std::string> routers;
+  std::set<std::uint32_t> routed;  // the partitions that have a router
   Totals totals;
   std::uint64_t unpublished = 0;
 };
@@ -55,9 +58,10 @@ class Cluster {
   std::vector<Node*> running();
 
   [[nodiscard]] const Rule& rule() const { return *settings.rules.front(); }
-  [[nodiscard]] Names names() const { return {rule().name}; }
+  [[nodiscard]] Names names(std::uint32_t partition = 0) const { return {rule().name, partition}; }
   [[nodiscard]] Census census() const;
-  // Empty if every node is ready, one routes, each shard has one owner and the load is even.
+  // Empty if every node is ready, each partition has one router, each shard one owner, the load is
+  // even and no node is in more partitions than it must be.
   [[nodiscard]] std::optional<std::string> unsettled() const;
   // Runs until that has held for a second. Not reaching it within `limit` is a violation.
   bool settle(Nanos limit = 20 * kSecond);

@@ -184,7 +184,9 @@ void FaultSchedule::stall_readers(Node& /*node*/, Nanos span) {
 }
 
 void FaultSchedule::stall_log(Node& node, Nanos span) {
-  cluster_.network.stall_readers(node.name, cluster_.names().log_stream(), span);
+  for (std::uint32_t partition = 0; partition < plan_.partitions; ++partition) {
+    cluster_.network.stall_readers(node.name, cluster_.names(partition).log_stream(), span);
+  }
   cut_heartbeats(node, span);
 }
 

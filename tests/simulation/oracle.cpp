@@ -7,6 +7,7 @@
 #include "formats/decoder.h"
 #include "formats/outcome_json.h"
 #include "formats/rule_file.h"
+#include "formats/subject.h"
 #include "proto/log.pb.h"
 
 namespace recon::sim {
@@ -33,9 +34,9 @@ RulePtr compile_once(std::string_view definition) {
   return rule;
 }
 
-std::vector<Version> versions_in_log(Cluster& cluster) {
+std::vector<Version> versions_in_log(Cluster& cluster, std::uint32_t partition) {
   std::vector<Version> versions;
-  for (const auto& accepted : cluster.jetstream.accepted(cluster.names().log_stream())) {
+  for (const auto& accepted : cluster.jetstream.accepted(cluster.names(partition).log_stream())) {
     pb::Frame frame;
     frame.ParseFromString(accepted.message->body);
     for (std::string_view rest = frame.for_all(); !rest.empty();) {
@@ -53,9 +54,12 @@ std::vector<Version> versions_in_log(Cluster& cluster) {
   return versions;
 }
 
-std::vector<InputEntry> merged_inputs(Cluster& cluster, const RulePlan& plan) {
+std::vector<InputEntry> merged_inputs(Cluster& cluster, const RulePlan& plan,
+                                      std::uint32_t partition) {
   std::map<std::string, std::set<std::string>> subjects;
-  for (const RulePlan::Input& input : plan.inputs) subjects[input.stream].insert(input.subject);
+  for (const RulePlan::Input& input : plan.inputs) {
+    subjects[input.stream].insert(plan.subject_of(input, std::to_string(partition)));
+  }
   std::vector<InputEntry> merged;
   std::uint32_t place = 0;
   for (const auto& [stream, wanted] : subjects) {
@@ -111,16 +115,21 @@ class ModelShard final : public Listener {
   std::uint32_t shard_;
 };
 
+// Of one partition.
 class Model {
  public:
-  explicit Model(std::uint32_t shards) {
-    for (std::uint32_t shard = 0; shard < shards; ++shard) shards_.emplace_back(shard);
+  Model(const RulePlan& plan, std::uint32_t partition) : partition_(partition) {
+    for (std::uint32_t shard = partition; shard < plan.shards; shard += plan.partitions) {
+      shards_.try_emplace(shard, shard);
+    }
   }
 
   void take_rule(Nanos time, const RulePtr& rule) {
     rule_ = rule;
     decoders_.clear();
-    for (std::uint32_t i = 0; i < rule->sources.size(); ++i) decoders_.emplace_back(rule, i);
+    for (std::uint32_t i = 0; i < rule->sources.size(); ++i) {
+      decoders_.emplace_back(rule, i, partition_);
+    }
     ByteWriter record;
     write_rule(record, time, rule->definition);
     apply_to_all(record);
@@ -139,26 +148,30 @@ class Model {
                                std::string_view(padded).substr(0, stored.body.size()),
                                Origin{entry.place, stored.sequence}, entry.time};
     for (std::size_t source = 0; source < decoders_.size(); ++source) {
-      if (rule_->sources[source].subjects.front() != stored.subject) continue;
+      const std::string& subject = rule_->sources[source].subjects.front();
+      if (with_partition(subject, std::to_string(partition_)) != stored.subject) continue;
       DecodedRecords records;
       decoders_[source].decode(message, records);
       route(records);
     }
   }
 
-  Expectation finish(Nanos clock) {
-    Expectation expectation{.totals = filtered_, .versions = versions_};
-    for (ModelShard& shard : shards_) {
+  void finish(Nanos clock, Expectation& expectation) {
+    if (partition_ > 0 && expectation.versions != versions_) {
+      throw Error("the partitions' logs hold different versions of the rule");
+    }
+    expectation.versions = versions_;
+    expectation.totals += filtered_;
+    for (auto& [number, shard] : shards_) {
       shard.engine.advance(clock, shard);
       expectation.totals += shard.engine.totals();
-      expectation.shards.push_back(std::move(shard.messages));
+      expectation.shards.at(number) = std::move(shard.messages);
     }
-    return expectation;
   }
 
  private:
   void apply_to_all(const ByteWriter& record) {
-    for (ModelShard& shard : shards_) shard.engine.apply(record.view(), shard);
+    for (auto& [number, shard] : shards_) shard.engine.apply(record.view(), shard);
   }
 
   void route(const DecodedRecords& records) {
@@ -174,7 +187,8 @@ class Model {
     }
   }
 
-  std::deque<ModelShard> shards_;
+  std::uint32_t partition_;
+  std::map<std::uint32_t, ModelShard> shards_;
   RulePtr rule_;
   std::deque<MessageDecoder> decoders_;
   std::set<std::uint32_t> named_places_;
@@ -182,15 +196,14 @@ class Model {
   Totals filtered_;
 };
 
-}  // namespace
-
-Expectation consult_oracle(Cluster& cluster, const RulePlan& plan) {
-  std::vector<Version> versions = versions_in_log(cluster);
+void add_partition(Cluster& cluster, const RulePlan& plan, std::uint32_t partition,
+                   Expectation& expectation) {
+  std::vector<Version> versions = versions_in_log(cluster, partition);
   if (versions.empty()) throw Error("the log holds no rule");
-  Model model(plan.shards);
+  Model model(plan, partition);
   model.take_rule(0, versions.front().rule);
   auto next = versions.begin() + 1;
-  for (const InputEntry& entry : merged_inputs(cluster, plan)) {
+  for (const InputEntry& entry : merged_inputs(cluster, plan, partition)) {
     for (; next != versions.end(); ++next) {
       const bool is_unread = entry.message->sequence > next->read_before[entry.stream];
       if (entry.time < next->time || (entry.time == next->time && !is_unread)) break;
@@ -199,7 +212,18 @@ Expectation consult_oracle(Cluster& cluster, const RulePlan& plan) {
     model.take_message(entry);
   }
   for (; next != versions.end(); ++next) model.take_rule(next->time, next->rule);
-  return model.finish(cluster.world.now() + kDay);
+  model.finish(cluster.world.now() + kDay, expectation);
+}
+
+}  // namespace
+
+Expectation consult_oracle(Cluster& cluster, const RulePlan& plan) {
+  Expectation expectation;
+  expectation.shards.resize(plan.shards);
+  for (std::uint32_t partition = 0; partition < plan.partitions; ++partition) {
+    add_partition(cluster, plan, partition, expectation);
+  }
+  return expectation;
 }
 
 }  // namespace recon::sim

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/partition.h"
 #include "formats/rule_file.h"
 
 namespace recon::sim {
@@ -13,6 +14,7 @@ RulePtr RulePlan::compile() const {
       "    compare: {{amount: {{type: decimal}}}}\n",
       version, shards, format_duration(within), format_duration(remember), format_duration(history),
       matched);
+  yaml += fmt::format("    partitions: {}\n", partitions);
   if (expire > 0) yaml += fmt::format("    expire: {}\n", format_duration(expire));
   if (action_after > 0) {
     yaml +=
@@ -20,16 +22,24 @@ RulePtr RulePlan::compile() const {
   }
   yaml += "    sources:\n";
   for (const Input& input : inputs) {
-    yaml +=
-        fmt::format("      {}: {{subject: {}, key: key, fields: {{amount: amount}}{}{}}}\n",
-                    input.source, input.subject, input.settings, input.csv ? ", format: csv" : "");
+    yaml += fmt::format("      {}: {{subject: '{}', key: key, fields: {{amount: amount}}{}{}}}\n",
+                        input.source, subject_of(input, "{partition}"), input.settings,
+                        input.csv ? ", format: csv" : "");
   }
   return parse_rules(yaml, "sim.yaml", RuleUse::kServe).front();
+}
+
+std::string RulePlan::subject_of(const Input& input, std::string_view partition) const {
+  return partitions == 1 ? input.subject : fmt::format("{}.{}", input.subject, partition);
 }
 
 RulePlan random_plan(Random& random) {
   RulePlan plan;
   plan.shards = static_cast<std::uint32_t>(random.between(1, 5));
+  if (random.percent(30)) {
+    plan.partitions = random.one_of({2U, 2U, 3U});
+    plan.shards = plan.partitions * random.one_of({1U, 2U});
+  }
   plan.other_subjects = random.percent(60);
   plan.inputs.clear();
   for (const std::string source : {"orders", "payments", "parcels"}) {
@@ -61,7 +71,8 @@ void draw_terms(RulePlan& plan, Random& random) {
 void Producers::create_streams(int replicas, Retention retention) {
   std::map<std::string, std::set<std::string>> streams;
   for (const RulePlan::Input& input : plan_.inputs) {
-    streams[input.stream].insert(plan_.other_subjects ? input.stream + ".>" : input.subject);
+    streams[input.stream].insert(plan_.other_subjects ? input.stream + ".>"
+                                                      : plan_.subject_of(input, "*"));
   }
   for (const auto& [name, subjects] : streams) {
     cluster_.jetstream.create({name, {subjects.begin(), subjects.end()}, plan_.input_age, replicas},
@@ -70,9 +81,19 @@ void Producers::create_streams(int replicas, Retention retention) {
 }
 
 void Producers::send(std::size_t source, const std::vector<std::string>& keys, int amount) {
-  const RulePlan::Input& input = plan_.inputs.at(source);
+  std::map<std::uint32_t, std::vector<std::string>> by_partition;
+  for (const std::string& key : keys) {
+    by_partition[plan_.partitions == 1 ? 0 : partition_of_key(cluster_.rule(), key)].push_back(key);
+  }
+  for (const auto& [partition, own] : by_partition)
+    send_to(plan_.inputs.at(source), partition, own, amount);
+}
+
+void Producers::send_to(const RulePlan::Input& input, std::uint32_t partition,
+                        const std::vector<std::string>& keys, int amount) {
+  const std::string subject = plan_.subject_of(input, std::to_string(partition));
   const auto store = [&](std::string body) {
-    return cluster_.jetstream.append({input.subject, "", std::move(body)}, "producer");
+    return cluster_.jetstream.append({subject, "", std::move(body)}, "producer");
   };
   MessagePtr message;
   if (input.csv) {
@@ -154,7 +175,13 @@ void Producers::send_garbage() {
   if (plan_.other_subjects && random.percent(50)) {
     return send_raw(input.stream + ".other", "for someone else");
   }
-  send_raw(input.subject,
+  const std::string key = new_key();
+  const std::uint32_t elsewhere = (partition_of_key(cluster_.rule(), key) + 1) % plan_.partitions;
+  const std::string subject = plan_.subject_of(input, std::to_string(elsewhere));
+  if (plan_.partitions > 1 && random.percent(40)) {
+    return send_raw(subject, fmt::format(R"({{"key":"{}","type":"{}"}})", key, input.source));
+  }
+  send_raw(subject,
            random.one_of({"", "\xff\xfe not JSON", R"({"key":)", R"({"type":"unknown"})"}));
 }
 

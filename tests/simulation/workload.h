@@ -20,6 +20,8 @@ struct RulePlan {
   };
 
   [[nodiscard]] RulePtr compile() const;
+  // An input's subject in a partition, which may also be a wildcard or a placeholder.
+  [[nodiscard]] std::string subject_of(const Input& input, std::string_view partition) const;
   // How long after its last event a key can still publish.
   [[nodiscard]] Nanos horizon() const { return within + std::max(expire, action_after); }
 
@@ -28,6 +30,7 @@ struct RulePlan {
   Nanos input_age = 0;         // how long they keep it; 0: for ever
   std::uint32_t version = 1;
   std::uint32_t shards = 4;
+  std::uint32_t partitions = 1;
   Nanos within = 2 * kSecond;
   Nanos remember = 2 * kSecond;
   Nanos history = kHour;
@@ -56,7 +59,7 @@ class Producers {
   void create_streams(int replicas = 0, Retention retention = Retention::kLimits);
 
   std::string new_key() { return "k" + std::to_string(++keys_); }
-  // An event for each key: in one message if the source is CSV, else in one each.
+  // An event for each key: in one message a partition if the source is CSV, else in one each.
   void send(std::size_t source, const std::vector<std::string>& keys, int amount = 10);
   void send_raw(const std::string& subject, std::string body);
 
@@ -67,6 +70,8 @@ class Producers {
   [[nodiscard]] const std::vector<Sent>& sent() const { return sent_; }
 
  private:
+  void send_to(const RulePlan::Input& input, std::uint32_t partition,
+               const std::vector<std::string>& keys, int amount);
   void open_random_keys(std::size_t count);
   void send_garbage();
   Nanos random_lag();

@@ -206,7 +206,7 @@ TEST_F(Commands, StatusShowsTotalsAndSaysWhenNoNodeRuns) {
   EXPECT_GT(shop["storage"]["projected_bytes"], shop["storage"]["log_bytes"]);
   ASSERT_EQ(all["nodes"].size(), 1);
   EXPECT_EQ(all["nodes"][0]["reconciliations"]["shop"],
-            json({{"shards", {0, 1, 2, 3}}, {"router", true}}));
+            json::parse(R"({"shards": [0, 1, 2, 3], "router": true, "routers": [0]})"));
   EXPECT_THAT(recon({"status"}).out,
               AllOf(HasSubstr("1 waiting, 1 matched"), HasSubstr("shop: 4 shards, router")));
 

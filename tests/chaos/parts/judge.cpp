@@ -81,8 +81,9 @@ class Judge {
   }
 
   void read_input(std::size_t source) {
-    Nanos time = kDawn;
+    std::map<std::string, Nanos> clocks;  // by subject, and so by partition
     for (const StoredMessage& message : evidence_.inputs[source]) {
+      Nanos& time = clocks.try_emplace(message.subject, kDawn).first->second;
       time = std::max(time, message.time);  // stored times can step back, and the clock cannot
       const Json body = Json::parse(message.body, nullptr, false);
       if (body.is_object() && source == kPayments && body.value("type", "") != "capture") {
@@ -147,7 +148,8 @@ class Judge {
         std::abs(key.events[1].time - key.events[0].time - kWithin) <= kNearDeadline) {
       ++result_.near_deadline;
     }
-    const std::vector<Verdict> expected = verdicts_of(key.events, result_.totals);
+    const std::vector<Verdict> expected =
+        verdicts_of(key.events, evidence_.remember, result_.totals);
     std::set<std::size_t> seen;
     for (const Verdict& verdict : key.published) {
       const auto place =

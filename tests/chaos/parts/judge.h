@@ -24,6 +24,7 @@ struct Evidence {
   std::vector<StoredMessage> outcomes;
   std::string status;  // from `recon status --json`
   std::vector<Receipt> receipts;
+  Nanos remember = kRemember;  // of the rule
 };
 
 enum class Flaw : std::uint8_t {

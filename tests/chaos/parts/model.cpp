@@ -12,8 +12,8 @@ namespace {
 // A key from its first event until it is forgotten.
 class Life {
  public:
-  Life(Nanos first_seen, std::vector<Verdict>& published)
-      : published_(published), first_seen_(first_seen), round_(first_seen) {}
+  Life(Nanos first_seen, Nanos remember, std::vector<Verdict>& published)
+      : published_(published), remember_(remember), first_seen_(first_seen), round_(first_seen) {}
 
   [[nodiscard]] const std::string& status() const { return status_; }
 
@@ -29,7 +29,7 @@ class Life {
         decide(status_ == "waiting" ? status_when(true) : "resolved", change, false);
       }
     }
-    return time <= std::max(deadline(), last_outcome_) + kRemember;
+    return time <= std::max(deadline(), last_outcome_) + remember_;
   }
 
   // False for a duplicate.
@@ -82,6 +82,7 @@ class Life {
   }
 
   std::vector<Verdict>& published_;
+  Nanos remember_;
   Nanos first_seen_;
   Nanos round_;
   Nanos last_outcome_ = 0;
@@ -108,7 +109,7 @@ std::string Verdict::text() const {
       fmt::join(missing, ","), first_seen, deadline, decided, fmt::join(amounts, "/"), sequences);
 }
 
-std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Counts& totals) {
+std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Nanos remember, Counts& totals) {
   std::vector<Verdict> published;
   std::optional<Life> life;
   const auto pass_time = [&](Nanos time) {
@@ -118,7 +119,7 @@ std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Counts& total
   };
   for (const Event& event : events) {
     pass_time(event.time);
-    if (!life) life.emplace(event.time, published);
+    if (!life) life.emplace(event.time, remember, published);
     ++totals[life->take(event) ? "events.accepted" : "events.duplicate"];
   }
   pass_time(kNever);

@@ -40,6 +40,6 @@ struct Event {
 using Counts = std::map<std::string, std::uint64_t>;
 
 // All that one key's events cause until the end of time. They are in time order. Adds to `totals`.
-std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Counts& totals);
+std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Nanos remember, Counts& totals);
 
 }  // namespace recon::chaos

@@ -27,7 +27,7 @@ bool leads_by_own_account(Rig& rig, const std::string& stream, std::size_t serve
 }
 
 std::string pick_stream(Scene& scene) {
-  const std::vector<std::string> streams = Rig::streams();
+  const std::vector<std::string> streams = scene.rig.streams();
   return streams[scene.dice.below(streams.size())];
 }
 
@@ -118,7 +118,7 @@ std::string try_stranding(Scene& scene) {
 }  // namespace
 
 void await_whole_nats(Rig& rig) {
-  for (const std::string& stream : Rig::streams()) {
+  for (const std::string& stream : rig.streams()) {
     await("all replicas of " + stream + " up to date", [&] {
       const std::optional<Leadership> found = rig.leadership(stream, rig.entrance());
       return found && found->all_current;

@@ -42,7 +42,8 @@ void Producer::run(const std::stop_token& stop) {
 
 Link::Ticket Producer::send(const Traffic::Message& message) {
   ++sent_;
-  const std::string subject = kSources[message.source].subject;
+  const std::string subject =
+      rig_.variant().subject(message.source, std::to_string(message.partition));
   const auto on_reply = [answers = answers_, message](const Reply& reply) {
     const std::uint64_t sequence = sequence_in(reply);
     if (sequence == 0) return;

@@ -7,7 +7,6 @@
 #include "cluster/blocking_loop.h"
 #include "cluster/names.h"
 #include "cluster/nats/request.h"
-#include "tests/chaos/parts/terms.h"
 #include "tests/system/harness/client.h"
 
 namespace recon::chaos {
@@ -25,7 +24,7 @@ void Member::set_links(Proxy::Mode mode) const {
   for (const auto& link : links) link->set(mode);
 }
 
-Rig::Rig(const std::string& sync_interval) {
+Rig::Rig(const std::string& sync_interval, Variant variant) : variant_(std::move(variant)) {
   test::NatsClusterOptions options;
   if (!sync_interval.empty()) options.jetstream = fmt::format("sync_interval: {:?}", sync_interval);
   options.route_via.emplace();
@@ -44,10 +43,13 @@ Rig::Rig(const std::string& sync_interval) {
     watches_[server] = std::make_unique<test::HeartbeatWatch>(url);
   }
   test::Client client(nats_->urls());
-  for (const SourceTerms& source : kSources) {
-    client.create_stream(source.stream, {source.subject}, R"({"num_replicas": 3})");
+  for (const std::size_t source : {kOrders, kPayments}) {
+    client.create_stream(kSources[source].stream, {variant_.subject(source, "*")},
+                         R"({"num_replicas": 3})");
   }
 
+  std::vector<std::string> args = {"--snapshot-interval", kSnapshotInterval};
+  if (!variant_.memory.empty()) args.insert(args.end(), {"--memory", variant_.memory});
   char letter = 'a';
   for (Member& member : members_) {
     std::vector<std::string> urls;
@@ -56,9 +58,9 @@ Rig::Rig(const std::string& sync_interval) {
       urls.push_back(fmt::format("nats://127.0.0.1:{}", member.links[server]->port()));
     }
     member.node.emplace(test::NodeOptions{.name = fmt::format("node-{}", letter++),
-                                          .rules = rule_file(),
+                                          .rules = rule_file(variant_),
                                           .nats = fmt::to_string(fmt::join(urls, ",")),
-                                          .args = {"--snapshot-interval", kSnapshotInterval},
+                                          .args = args,
                                           .start = &member != &spare()});
   }
 }
@@ -92,10 +94,13 @@ test::Sightings Rig::await_placement(const std::vector<Member*>& members) {
   return watch(entrance_).await_placement(names, kShards);
 }
 
-std::vector<std::string> Rig::streams() {
-  const Names names{kName};
-  return {kSources[kOrders].stream, kSources[kPayments].stream, names.log_stream(),
-          names.outcome_stream(), names.state_stream()};
+std::vector<std::string> Rig::streams() const {
+  Names names{kName};
+  std::vector<std::string> all = {kSources[kOrders].stream, kSources[kPayments].stream,
+                                  names.outcome_stream(), names.state_stream()};
+  for (; names.partition < variant_.partitions; ++names.partition)
+    all.push_back(names.log_stream());
+  return all;
 }
 
 std::string Rig::ask(std::size_t via, const std::string& operation) {

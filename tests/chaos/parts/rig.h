@@ -10,6 +10,7 @@
 
 #include "cluster/nats/connector.h"
 #include "tests/chaos/parts/proxy.h"
+#include "tests/chaos/parts/terms.h"
 #include "tests/support/nats_server.h"
 #include "tests/system/harness/heartbeat_watch.h"
 #include "tests/system/harness/node.h"
@@ -38,8 +39,9 @@ struct Leadership {
 class Rig {
  public:
   // `sync_interval` is NATS's setting; empty leaves its default.
-  explicit Rig(const std::string& sync_interval);
+  Rig(const std::string& sync_interval, Variant variant);
 
+  [[nodiscard]] const Variant& variant() const { return variant_; }
   test::NatsCluster& nats() { return *nats_; }
   // Cuts a server off from the other two, or with kOpen joins it again.
   void set_routes(std::size_t server, Proxy::Mode mode);
@@ -56,8 +58,8 @@ class Rig {
   test::HeartbeatWatch& watch(std::size_t server) { return *watches_.at(server); }
   test::Sightings await_placement(const std::vector<Member*>& members);
 
-  // The inputs, the log, the outcomes and the state.
-  static std::vector<std::string> streams();
+  // The inputs, the logs, the outcomes and the state.
+  [[nodiscard]] std::vector<std::string> streams() const;
   // Empty if no leader answers through that server within a moment.
   std::optional<Leadership> leadership(const std::string& stream, std::size_t via);
   void ask_to_step_down(const std::string& stream);
@@ -70,6 +72,7 @@ class Rig {
  private:
   std::string ask(std::size_t via, const std::string& operation);
 
+  Variant variant_;
   std::array<std::array<std::unique_ptr<Proxy>, kServers>, kServers> routes_;  // from, to
   std::optional<test::NatsCluster> nats_;
   std::array<std::string, kServers> earlier_logs_;

@@ -31,17 +31,29 @@ std::string as_lines(const std::vector<StoredMessage>& messages) {
   return text;
 }
 
+// Any four seeds in a row have each of partitions and little memory, both and neither.
+Variant variant_of(const RunSettings& settings) {
+  const std::uint64_t seed = settings.seed;
+  const auto several = static_cast<std::uint32_t>(2 + seed / 4 % 3);
+  return {settings.partitions.value_or(seed % 2 == 0 ? several : 1),
+          settings.memory.value_or(seed / 2 % 2 == 1 ? "256KiB" : "")};
+}
+
 class Run {
  public:
   explicit Run(const RunSettings& settings)
       : settings_(settings),
         dice_(settings.seed),
-        rig_(settings.sync_interval),
-        producer_(rig_, Traffic(dice_.fork(), settings.rate)) {}
+        rig_(settings.sync_interval, variant_of(settings)),
+        producer_(rig_, Traffic(dice_.fork(), settings.rate, rig_.variant())) {}
 
   bool run() {
-    say("seed {}: {} events a second, {}", settings_.seed, settings_.rate, rig_.describe_nats());
+    const Variant& variant = rig_.variant();
+    say("seed {}: {} events a second, partitions {}, memory {}, {}", settings_.seed, settings_.rate,
+        variant.partitions, variant.memory.empty() ? "default" : variant.memory,
+        rig_.describe_nats());
     try {
+      if (!variant.memory.empty()) await_cold_keys();
       inject_faults();
       drain();
       gather_evidence();
@@ -75,6 +87,23 @@ class Run {
       require(member->node->running(), member->node->name() + " keep running");
     }
     return rig_.await_placement(rig_.members());
+  }
+
+  // Before the faults, so that every one of them meets keys on disk.
+  void await_cold_keys() {
+    await_calm();
+    stage_ = "filling the memory";
+    std::vector<double> counts;
+    const auto has_spilled = [&] {
+      counts.clear();
+      for (Member* member : rig_.members()) {
+        counts.push_back(member->node->metrics().sum("recon_cold_keys"));
+      }
+      return std::ranges::min(counts) > 0;
+    };
+    require(test::eventually(has_spilled, 2 * test::kPatience),
+            "every node move keys to its disk; lower --memory or raise --rate");
+    say("  keys on the nodes' disks: {}", fmt::join(counts, ", "));
   }
 
   // Faults are dealt from a shuffled deck, so none comes again before all have come.
@@ -125,6 +154,7 @@ class Run {
       evidence_.inputs[source] = client.read(kSources[source].stream);
     }
     evidence_.outcomes = client.read(Names{kName}.outcome_stream());
+    evidence_.remember = rig_.variant().remember();
     evidence_.receipts = producer_.receipts();
   }
 

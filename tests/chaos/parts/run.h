@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct RunSettings {
   int rate = 300;            // messages a second
   std::vector<Fault> faults{kFaults.begin(), kFaults.end()};
   std::string sync_interval;
+  // The seed decides those that are not set.
+  std::optional<std::uint32_t> partitions;
+  std::optional<std::string> memory;
   std::filesystem::path logs = std::filesystem::temp_directory_path();
 };
 

@@ -4,11 +4,17 @@
 
 namespace recon::chaos {
 
-std::string rule_file() {
+std::string Variant::subject(std::size_t source, std::string_view partition) const {
+  const char* const plain = kSources.at(source).subject;
+  return partitions == 1 ? plain : fmt::format("{}.{}", plain, partition);
+}
+
+std::string rule_file(const Variant& variant) {
   std::string text =
       fmt::format(R"(reconciliations:
   {}:
     shards: {}
+    partitions: {}
     within: {}
     expire: {}
     remember: {}
@@ -27,9 +33,10 @@ std::string rule_file() {
       amount: {{type: decimal}}
     actions:
 )",
-                  kName, kShards, format_duration(kWithin), format_duration(kExpire),
-                  format_duration(kRemember), kSources[kOrders].name, kSources[kOrders].subject,
-                  kSources[kPayments].name, kSources[kPayments].subject);
+                  kName, kShards, variant.partitions, format_duration(kWithin),
+                  format_duration(kExpire), format_duration(variant.remember()),
+                  kSources[kOrders].name, variant.subject(kOrders, "{partition}"),
+                  kSources[kPayments].name, variant.subject(kPayments, "{partition}"));
   for (const ActionTerms& action : kActions) {
     text += fmt::format("      - {{name: {}, after: {}}}\n", action.name,
                         format_duration(action.after));

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "engine/time.h"
 
@@ -34,6 +35,17 @@ struct ActionTerms {
 inline constexpr std::array<ActionTerms, 2> kActions = {
     {{"nudge", kSecond}, {"page", 3 * kSecond}}};
 
-std::string rule_file();
+// What differs from run to run.
+struct Variant {
+  std::uint32_t partitions = 1;  // divides kShards
+  std::string memory;            // for the nodes' --memory; empty leaves their default
+
+  // Keys must live long enough to fill the memory.
+  [[nodiscard]] Nanos remember() const { return memory.empty() ? kRemember : kMinute; }
+  // `partition` may also be a wildcard or a placeholder.
+  [[nodiscard]] std::string subject(std::size_t source, std::string_view partition) const;
+};
+
+std::string rule_file(const Variant& variant);
 
 }  // namespace recon::chaos

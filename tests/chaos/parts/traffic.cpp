@@ -4,9 +4,17 @@
 
 #include <array>
 
-#include "tests/chaos/parts/terms.h"
-
 namespace recon::chaos {
+namespace {
+
+// As a producer would compute it, without the engine's code.
+std::uint32_t partition_of(std::uint64_t key, std::uint32_t partitions) {
+  std::uint32_t hash = 0x811c9dc5;
+  for (const unsigned char byte : fmt::format("k{}", key)) hash = (hash ^ byte) * 0x01000193;
+  return hash % partitions;
+}
+
+}  // namespace
 
 std::vector<Traffic::Message> Traffic::until(Nanos time) {
   while (start_ <= time) {
@@ -31,7 +39,7 @@ void Traffic::plan_key() {
   const std::size_t first = dice_.below(2);
   const std::size_t second = 1 - first;
   const Nanos soon = dice_.between(0, kWithin / 3);
-  const Nanos some_time = dice_.between(soon, kWithin + kExpire + kRemember + kSecond);
+  const Nanos some_time = dice_.between(soon, kWithin + kExpire + variant_.remember() + kSecond);
   plan(0, first, cents);
   switch (dice_.below(20)) {
     case 0:  // never answered
@@ -75,13 +83,15 @@ void Traffic::plan_garbage() {
                                           "<order/>",
                                           R"({"type":"capture","amount":"1.00"})",
                                           R"({"type":"capture","key":"","amount":"1.00"})"};
-  planned_.emplace(start_, Message{dice_.below(2), kGarbage[dice_.below(kGarbage.size())]});
+  planned_.emplace(start_, Message{dice_.below(2), kGarbage[dice_.below(kGarbage.size())],
+                                   partition_of(key_, variant_.partitions)});
 }
 
 void Traffic::plan(Nanos after, std::size_t source, std::size_t cents, const char* type) {
   std::string body = fmt::format(R"({{"type":"{}","key":"k{}","amount":"{}.{:02}"}})", type, key_,
                                  cents / 100, cents % 100);
-  planned_.emplace(start_ + after, Message{source, std::move(body)});
+  planned_.emplace(start_ + after,
+                   Message{source, std::move(body), partition_of(key_, variant_.partitions)});
 }
 
 }  // namespace recon::chaos

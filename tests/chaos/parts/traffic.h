@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tests/chaos/parts/dice.h"
+#include "tests/chaos/parts/terms.h"
 
 namespace recon::chaos {
 
@@ -15,10 +16,12 @@ class Traffic {
   struct Message {
     std::size_t source = 0;
     std::string body;
+    std::uint32_t partition = 0;
   };
 
   // `rate` is in messages a second.
-  Traffic(const Dice& dice, int rate) : dice_(dice), spacing_(kSecond / rate) {}
+  Traffic(const Dice& dice, int rate, Variant variant)
+      : dice_(dice), variant_(std::move(variant)), spacing_(kSecond / rate) {}
 
   // The messages not yet given that are due by `time`, which counts from 0.
   std::vector<Message> until(Nanos time);
@@ -29,6 +32,7 @@ class Traffic {
   void plan(Nanos after, std::size_t source, std::size_t cents, const char* type = "capture");
 
   Dice dice_;
+  Variant variant_;
   Nanos spacing_;
   Nanos start_ = 0;  // of the key being planned
   std::uint64_t key_ = 0;

@@ -197,6 +197,14 @@ void FakeNetwork::stall_readers(const std::string& node, const std::string& stre
   }
 }
 
+std::size_t FakeNetwork::count_readers(const std::string& node, const std::string& stream) {
+  std::size_t count = 0;
+  for (const auto& feed : open_feeds()) {
+    if (feed->link->node == node && feed->stream->spec.name == stream) ++count;
+  }
+  return count;
+}
+
 Nanos FakeNetwork::stalled_until() {
   Nanos until = world.now();
   for (const auto& feed : open_feeds()) until = std::max(until, feed->stalled_until);

@@ -57,6 +57,7 @@ class FakeNetwork {
   void stall_readers(int chance, Nanos span);
   // Stalls every reader that this node has on this stream.
   void stall_readers(const std::string& node, const std::string& stream, Nanos span);
+  std::size_t count_readers(const std::string& node, const std::string& stream);
   // When the last of the stalled readers goes on.
   Nanos stalled_until();
   // Breaks the readers of the nodes that have lost their connection, or their server.

@@ -10,18 +10,16 @@
 #include "engine/outcome.h"
 #include "proto/heartbeat.pb.h"
 #include "tests/support/eventually.h"
+#include "tests/support/fair_share.h"
 
 namespace recon::test {
 namespace {
 
 void note_share(Sighting& node, const pb::Participation& share) {
   constexpr int kWaiting = static_cast<int>(Status::kWaiting);
-  node.router = share.claims_router();
-  node.claims = static_cast<std::size_t>(share.claims_size());
-  node.most_claims = std::max(node.most_claims, node.claims);
-  node.serving.clear();
-  node.clock = kNever;
-  node.waiting_keys = node.unpublished = 0;
+  node.partitions = std::max(node.partitions, share.partition_count());
+  node.routers += share.claims_router() ? 1 : 0;
+  node.claims += static_cast<std::size_t>(share.claims_size());
   for (const pb::ShardReport& shard : share.shards()) {
     node.ever_held.insert(shard.shard());
     if (shard.phase() != pb::ShardReport::SERVING) continue;
@@ -37,22 +35,31 @@ void note_heartbeat(Sighting& node, const pb::Heartbeat& beat) {
   if (node.heard != 0) node.longest_silence = std::max(node.longest_silence, now - node.heard);
   node.heard = now;
   node.instance = beat.instance();
-  note_share(node, beat.reconciliations().empty() ? pb::Participation::default_instance()
-                                                  : beat.reconciliations(0));
+  node.serving.clear();
+  node.clock = kNever;
+  node.routers = node.claims = 0;
+  node.waiting_keys = node.unpublished = 0;
+  for (const pb::Participation& share : beat.reconciliations()) {
+    if (share.name() == beat.reconciliations(0).name()) note_share(node, share);
+  }
+  node.router = node.routers > 0;
+  node.most_claims = std::max(node.most_claims, node.claims);
 }
 
 bool is_even(const Sightings& nodes, std::uint32_t shards) {
-  const std::size_t fair_share = (shards + nodes.size() - 1) / nodes.size();
+  const std::uint32_t partitions = nodes.begin()->second.partitions;
   std::set<std::uint32_t> served;
   std::size_t owners = 0;
   std::size_t routers = 0;
   for (const auto& [name, node] : nodes) {
-    if (node.serving.size() != node.claims || node.claims > fair_share) return false;
+    if (node.serving.size() != node.claims ||
+        !is_fair_share(node.claims, shards, partitions, nodes.size()))
+      return false;
     served.insert(node.serving.begin(), node.serving.end());
     owners += node.serving.size();
-    routers += node.router ? 1 : 0;
+    routers += node.routers;
   }
-  return served.size() == shards && owners == shards && routers == 1;
+  return served.size() == shards && owners == shards && routers == partitions;
 }
 
 }  // namespace

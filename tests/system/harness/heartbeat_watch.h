@@ -24,7 +24,9 @@ struct Sighting {
   // In its latest heartbeat.
   Nanos heard = 0;  // by wall_time()
   std::uint64_t instance = 0;
-  bool router = false;
+  std::uint32_t partitions = 1;  // of the rule
+  std::size_t routers = 0;
+  bool router = false;  // any
   std::size_t claims = 0;
   std::set<std::uint32_t> serving;
   Nanos clock = kNever;  // the oldest of those shards'
@@ -47,8 +49,8 @@ class HeartbeatWatch {
   [[nodiscard]] Sightings since(Nanos time) const { return since(time, nullptr); }
   void forget() { sightings_->set({}); }
 
-  // Waits until these nodes say that they serve every shard once, evenly, with one router. Throws,
-  // with what they do say, if that takes longer than kPatience.
+  // Waits until these nodes say that they serve every shard once, evenly, with one router for each
+  // partition. Throws, with what they do say, if that takes longer than kPatience.
   Sightings await_placement(const std::vector<std::string>& nodes, std::uint32_t shards) const;
 
  private:
