@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
+#include "engine/time.h"
 #include "tests/engine/generator.h"
 #include "tests/engine/model_value.h"
 
@@ -28,6 +31,21 @@ TEST(Decimal, KeepsItsWrittenScale) {
   EXPECT_EQ(number("10.500").reduced().text(), "10.5");
   EXPECT_EQ(number("100.00").reduced().text(), "100");
   EXPECT_EQ(number("0.00").reduced().text(), "0");
+}
+
+// A leading space takes a text off the quick way.
+TEST(Decimal, ReadsPlainNumbersAndTimesAsAnyOthers) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text;
+    for (auto left = random() % 22; left > 0; --left) {
+      text += random() % 12 == 0 ? "..-/:e\xb9"[random() % 7] : "0123456789"[random() % 10];
+    }
+    ASSERT_EQ(reread(text), reread(" " + text)) << text;
+    if (text.find_first_not_of("0123456789") != std::string::npos) continue;
+    ASSERT_EQ(parse_time(text), parse_time(text + "e0")) << text;
+    ASSERT_TRUE(parse_wide_time("-" + text) == parse_wide_time("-" + text + "e0")) << text;
+  }
 }
 
 TEST(Decimal, ReadsExponents) {
