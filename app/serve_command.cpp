@@ -207,7 +207,7 @@ Command serve_command() {
        {"--snapshot-interval", &own->snapshot_interval,
         "How often a shard that has changed stores a snapshot (30s)", "DURATION"},
        {"--clock-allowance", &own->clock_allowance,
-        "How far the NATS servers' clocks may differ (250ms)", "DURATION"},
+        "For skew and commit delay among NATS servers (250ms)", "DURATION"},
        {"--log-format", &own->log_format, "text or json (text on a terminal)", "FORMAT"},
        {"--log-level", &own->log_level, "debug, info, warning or error (info)", "LEVEL"}},
       [own] { return run_serve(*own); }};

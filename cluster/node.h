@@ -15,7 +15,8 @@ struct NodeSettings {
   std::string http_address;  // shown by `recon status`
   std::vector<RulePtr> rules;
   bool create_streams = false;
-  // How far the NATS servers' clocks may differ. It delays verdicts only on replicated inputs.
+  // How far the NATS servers' clocks may differ, and how long a commit may take while followers
+  // answer. It delays verdicts only on replicated inputs.
   Nanos clock_allowance = 250 * kMillisecond;
   // How often a shard that has changed stores a snapshot.
   Nanos snapshot_interval = 30 * kSecond;

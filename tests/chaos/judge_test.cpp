@@ -42,7 +42,7 @@ class JudgeTest : public ::testing::Test {
     evidence.inputs[kPayments] = {input(1, 12'500 * kMillisecond, event),
                                   input(2, 13 * kSecond, R"({"type":"refund","key":"a"})")};
     evidence.receipts = {{kOrders, 3, "<order/>"}};
-    evidence.log = {{11, 0}, {22, 11}};
+    evidence.logs = {{{11, 0}, {22, 11}}};
     outcomes = {
         outcome(1, "action.nudge",
                 R"("action":"nudge","status":"waiting","revision":0,"late":false,)"
@@ -150,7 +150,7 @@ TEST_F(JudgeTest, FindsWrongAndAbsentTotals) {
 }
 
 TEST_F(JudgeTest, FindsTwoFramesWithOneParent) {
-  evidence.log.push_back({33, 11});
+  evidence.logs[0].push_back({33, 11});
   EXPECT_THAT(flaws(), ElementsAre(Flaw::kForkedLog));
 }
 

@@ -207,7 +207,7 @@ TEST_F(Commands, StatusShowsTotalsAndSaysWhenNoNodeRuns) {
   EXPECT_GE(shop["storage"]["observed_seconds"], 1);
   ASSERT_EQ(all["nodes"].size(), 1);
   EXPECT_EQ(all["nodes"][0]["reconciliations"]["shop"],
-            json({{"shards", {0, 1, 2, 3}}, {"router", true}}));
+            json::parse(R"({"shards": [0, 1, 2, 3], "router": true, "routers": [0]})"));
   EXPECT_THAT(recon({"status"}).out,
               AllOf(HasSubstr("1 waiting, 1 matched"), HasSubstr("shop: 4 shards, router"),
                     HasSubstr("too early to tell")));

@@ -38,7 +38,7 @@ class Judge {
 
   Judgement run() {
     check_receipts();
-    check_log();
+    for (const auto& log : evidence_.logs) check_log(log);
     for (const std::size_t source : {kOrders, kPayments}) read_input(source);
     for (const StoredMessage& message : evidence_.outcomes) {
       try {
@@ -81,8 +81,7 @@ class Judge {
     }
   }
 
-  void check_log() {
-    const std::vector<FrameLink>& log = evidence_.log;
+  void check_log(const std::vector<FrameLink>& log) {
     for (std::size_t index = 1; index < log.size(); ++index) {
       if (log[index].parent == log[index - 1].id) continue;
       find(Flaw::kForkedLog, "message {} of the log does not follow the one before it", index + 1);
@@ -90,8 +89,9 @@ class Judge {
   }
 
   void read_input(std::size_t source) {
-    Nanos time = kDawn;
+    std::map<std::string, Nanos> clocks;  // by subject, and so by partition
     for (const StoredMessage& message : evidence_.inputs[source]) {
+      Nanos& time = clocks.try_emplace(message.subject, kDawn).first->second;
       time = std::max(time, message.time);  // stored times can step back, and the clock cannot
       const Json body = Json::parse(message.body, nullptr, false);
       if (body.is_object() && source == kPayments && body.value("type", "") != "capture") {
@@ -156,7 +156,8 @@ class Judge {
         std::abs(key.events[1].time - key.events[0].time - kWithin) <= kNearDeadline) {
       ++result_.near_deadline;
     }
-    const std::vector<Verdict> expected = verdicts_of(key.events, result_.totals);
+    const std::vector<Verdict> expected =
+        verdicts_of(key.events, evidence_.remember, result_.totals);
     std::set<std::size_t> seen;
     for (const Verdict& verdict : key.published) {
       const auto place =

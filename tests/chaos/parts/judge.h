@@ -30,7 +30,8 @@ struct Evidence {
   std::vector<StoredMessage> outcomes;
   std::string status;  // from `recon status --json`
   std::vector<Receipt> receipts;
-  std::vector<FrameLink> log;
+  std::vector<std::vector<FrameLink>> logs;  // by partition
+  Nanos remember = kRemember;                // of the rule
 };
 
 enum class Flaw : std::uint8_t {

@@ -36,7 +36,7 @@ bool leads_by_own_account(Rig& rig, const std::string& stream, std::size_t serve
 }
 
 std::string pick_stream(Scene& scene) {
-  const std::vector<std::string> streams = Rig::streams();
+  const std::vector<std::string> streams = scene.rig.streams();
   return streams[scene.dice.below(streams.size())];
 }
 
@@ -147,7 +147,7 @@ std::string try_cutting_reader(Scene& scene) {
   await("the reader of " + input + " on a server that nothing else needs", [&] {
     if (!(host = rig.reader_host(input))) return false;
     rig.avoid(*host);
-    for (const std::string& stream : Rig::streams()) move_leader(rig, stream, ~only(*host));
+    for (const std::string& stream : rig.streams()) move_leader(rig, stream, ~only(*host));
     heal(rig, *host);
     for (const Member* member : rig.members()) confine(*member, ~only(*host));
     scene.linger(kSecond / 2, kSecond);
@@ -214,7 +214,7 @@ std::string insist(Scene& scene, std::string (*inject)(Scene&), const std::strin
 }  // namespace
 
 void await_whole_nats(Rig& rig) {
-  for (const std::string& stream : Rig::streams()) {
+  for (const std::string& stream : rig.streams()) {
     await("all replicas of " + stream + " up to date", [&] {
       const std::optional<Leadership> found = rig.leadership(stream, rig.entrance());
       return found && found->all_current;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,12 @@ struct RunSettings {
   std::uint64_t seed = 0;
   Nanos duration = kMinute;  // the least; a run also lasts until it has had each of its faults
   int rate = 300;            // messages a second
-  std::vector<Fault> faults{kFaults.begin(), kFaults.end()};
+  std::vector<Fault> faults;
   std::string sync_interval;
   Nanos clock_allowance = NodeSettings().clock_allowance;
+  // The seed decides those that are not set.
+  std::optional<std::uint32_t> partitions;
+  std::optional<std::string> memory;
   std::filesystem::path logs = std::filesystem::temp_directory_path();
 };
 
