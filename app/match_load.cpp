@@ -11,12 +11,13 @@
 #include "app/match_items.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
+#include "engine/partition.h"
 
 namespace recon {
 namespace {
 
 // Cutting brings a batch into the core's cache, where it should still be when it is decoded.
-constexpr std::size_t kBatchBytes = 256 * std::size_t{1024};
+constexpr std::size_t kBatchBytes = 128 * std::size_t{1024};
 constexpr std::size_t kBatchRecords = 4096;
 
 // Consecutive records of one file.
@@ -83,10 +84,11 @@ class BatchDecoder {
     const std::string_view text = batch.text();
     const auto coming =
         static_cast<std::size_t>(text.data() - file.text().data()) + readers * text.size();
+    JsonLinesReader ahead = file.look_ahead(text);
     for (const RawRecord& record : batch.records) {
       prefetch(file.text(), coming + static_cast<std::size_t>(record.text.data() - text.data()),
                record.text.size());
-      file.read(record, extraction_);
+      file.read(record, ahead, extraction_);
       if (extraction_.kind == RecordKind::kEvent) {
         add_event(rank, record.line);
       } else if (extraction_.kind == RecordKind::kFiltered) {
@@ -122,12 +124,17 @@ class BatchDecoder {
     bool is_sorted = true;
   };
 
+  [[nodiscard]] std::uint32_t group_of(std::string_view key) const {
+    const auto count = static_cast<std::uint32_t>(groups_.size());
+    return count == job_.rule->shards ? shard_of_key(*job_.rule, key) : shard_of_key(key, count);
+  }
+
   void add_event(std::uint64_t rank, std::uint64_t line) {
     if (job_.adjust) job_.adjust(extraction_);
     Event& event = extraction_.event;
     event.source = job_.files[place_].source;
     event.origin = {place_, line};
-    Group& group = groups_[shard_of_key(event.key, static_cast<std::uint32_t>(groups_.size()))];
+    Group& group = groups_[group_of(event.key)];
     if (extraction_.time < group.latest) group.is_sorted = false;
     group.latest = std::max(group.latest, extraction_.time);
     group.events.out().fixed(rank);

@@ -42,6 +42,7 @@ bool Intake::take(KeyState& key, const Terms& terms, const PackedEvent& event) {
     state.ensure_history().seen.insert(digest_with_id(state.held(), roles));
   }
   state.hold(event.content, roles.size());
+  (void)state.held();  // damaged content is refused now, and not when a later event looks at it
   return true;
 }
 

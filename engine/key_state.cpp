@@ -64,6 +64,11 @@ void unpack_history(ByteReader& in, const Source& source, SourceHistory& history
 
 }  // namespace
 
+void SourceState::own_bytes() {
+  packed = {};
+  if (held_bytes_.data() != owned_bytes_.data()) hold(owned_bytes_.assign(held_bytes_), fields_);
+}
+
 void SourceState::unpack_held() const {
   held_.unpack(held_bytes(), fields_);
   is_unpacked_ = true;
@@ -103,6 +108,7 @@ KeyHead KeyHead::unpack(ByteReader& in) {
 
 SourceState& KeyState::report(std::size_t source) {
   SourceState& state = sources[source];
+  state.packed = {};
   if (!has_reported(source)) {
     reported |= source_bit(source);
     state.count = 0;
@@ -147,6 +153,12 @@ std::size_t KeyState::rough_bytes() const {
   return bytes;
 }
 
+void KeyState::own_bytes() {
+  for (SourceSet left = reported; left != 0; left &= left - 1) {
+    sources[static_cast<std::size_t>(std::countr_zero(left))].own_bytes();
+  }
+}
+
 void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   head = new_head;
   reported = 0;
@@ -158,6 +170,10 @@ void KeyState::pack(ByteWriter& out) const {
   out.varint(reported);
   for (SourceSet left = reported; left != 0; left &= left - 1) {
     const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
+    if (!state.packed.empty()) {
+      out.raw(state.packed);
+      continue;
+    }
     out.varint(state.count * 2 + (state.history ? 1 : 0));
     out.varint(state.origins.size());
     for (const Origin origin : state.origins) pack_origin(out, origin);
@@ -173,6 +189,7 @@ void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
     const auto index = static_cast<std::size_t>(std::countr_zero(left));
     const Source& source = terms.rule->sources[index];
     SourceState& state = report(index);
+    const char* const start = in.rest().data();
     const std::uint64_t tag = in.varint();
     state.count = tag / 2;
     for (auto origins = in.varint(); origins > 0; --origins) {
@@ -184,6 +201,7 @@ void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
     } else if (source.expect == Expect::kMany) {
       ByteReader::fail();
     }
+    state.packed = {start, in.rest().data()};
   }
 }
 

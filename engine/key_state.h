@@ -52,15 +52,19 @@ class SourceState {
   std::uint64_t count = 0;
   std::vector<Origin> origins;
   std::unique_ptr<SourceHistory> history;
+  // All of the above as it was unpacked, for as long as it is unchanged. Otherwise empty.
+  std::string_view packed;
 
+  // Only views the content.
   void hold(std::string_view content, std::size_t fields) {
-    held_bytes_.clear();
-    held_bytes_.raw(content);
+    held_bytes_ = content;
     fields_ = fields;
     is_unpacked_ = false;
   }
+  void own_bytes();
+
   // The content last taken. It is unpacked on demand, since a waiting key seldom looks at it.
-  [[nodiscard]] std::string_view held_bytes() const { return held_bytes_.view(); }
+  [[nodiscard]] std::string_view held_bytes() const { return held_bytes_; }
   [[nodiscard]] const Content& held() const {
     if (!is_unpacked_) unpack_held();
     return held_;
@@ -74,7 +78,8 @@ class SourceState {
  private:
   void unpack_held() const;
 
-  ByteWriter held_bytes_;
+  std::string_view held_bytes_;
+  std::string owned_bytes_;
   std::size_t fields_ = 0;
   mutable bool is_unpacked_ = false;
   mutable Content held_;
@@ -104,6 +109,10 @@ class KeyState {
   [[nodiscard]] bool is_large() const;
   // What packing would come to, if every event were as long as its source's last.
   [[nodiscard]] std::size_t rough_bytes() const;
+
+  // A key views the record that it was unpacked from and the events that it took. After this it
+  // may outlast them.
+  void own_bytes();
 
   void reset(const KeyHead& new_head, const Terms& terms);
   void pack(ByteWriter& out) const;

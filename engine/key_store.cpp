@@ -30,13 +30,18 @@ KeyState& KeyStore::open(std::uint32_t slot) {
 
 std::uint32_t KeyStore::save() {
   if (slot_ && open_ != ordinary_.get()) {
+    open_->own_bytes();
     measure(large_.at(*slot_));
     return *slot_;
   }
   const bool is_large = open_->is_large();
   packed_.clear();
   packed_.sized(key_);
-  if (!is_large) open_->pack(packed_);
+  if (is_large) {
+    open_->own_bytes();
+  } else {
+    open_->pack(packed_);
+  }
   if (slot_) {
     table_.replace(*slot_, packed_.view());
   } else {

@@ -31,8 +31,10 @@ class Walker {
         captures_(captures),
         problem_(problem) {}
 
+  Token first_value() { return value(first_, PathTrie::kRoot, 0); }
+
   bool document() {
-    const Token next = value(first_, PathTrie::kRoot, 0);
+    const Token next = first_value();
     if (next == nullptr) return false;
     return next == end_ || expected("nothing more", next) != nullptr;
   }
@@ -239,6 +241,29 @@ bool read_json(std::string_view text, const PathTrie& trie, Captures& captures,
   if (has_usable_root(trie, captures)) return true;
   problem = "not a JSON object";
   return false;
+}
+
+// No string can run on into the next line, as a line break is a control character. So each line has
+// the tokens that it would have alone.
+JsonLinesReader::JsonLinesReader(std::string_view lines) : lines_(lines) {
+  constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
+  if (lines.size() > kMaxBytes) return;
+  has_escapes_ = lines.find('\\') != std::string_view::npos;
+  if (!has_escapes_ || find_bad_escape(lines) == std::string_view::npos)
+    tokens_ = index_json(lines);
+}
+
+bool JsonLinesReader::read(std::string_view line, const PathTrie& trie, Captures& captures,
+                           std::string& problem) {
+  const bool has_escapes = has_escapes_ && line.find('\\') != std::string_view::npos;
+  const Token next = Walker(lines_, tokens_, has_escapes, trie, captures, problem).first_value();
+  const auto end = static_cast<std::size_t>(line.data() - lines_.data()) + line.size();
+  if (next == nullptr || next[-1] >= end || next[0] < end || !has_usable_root(trie, captures)) {
+    tokens_ = {};
+    return false;
+  }
+  tokens_ = tokens_.subspan(static_cast<std::size_t>(next - tokens_.data()));
+  return true;
 }
 
 }  // namespace recon

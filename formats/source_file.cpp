@@ -4,7 +4,6 @@
 
 #include "engine/error.h"
 #include "formats/json_index.h"
-#include "formats/json_reader.h"
 
 namespace recon {
 namespace {
@@ -51,6 +50,19 @@ std::unique_ptr<Cutter> SourceFile::records() const {
   auto rows = std::make_unique<CsvCutter>(text_, dialect_);
   if (RawRecord header; skips_first_row_) rows->next(header);
   return rows;
+}
+
+JsonLinesReader SourceFile::look_ahead(std::string_view part) const {
+  return kind_ == FileKind::kJsonLines ? JsonLinesReader(part) : JsonLinesReader();
+}
+
+void SourceFile::read(const RawRecord& record, JsonLinesReader& ahead, Extraction& out) const {
+  if (!ahead.has_given_up() && extractor_.begin(record.text, out) &&
+      ahead.read(record.text, extractor_.trie(), out.captures, out.reason)) {
+    extractor_.finish(out);
+  } else {
+    read(record, out);
+  }
 }
 
 void SourceFile::read(const RawRecord& record, Extraction& out) const {
