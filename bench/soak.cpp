@@ -89,23 +89,23 @@ bool level_off(const std::vector<Sample>& samples) {
   return all_hold;
 }
 
-struct Rest {
-  double cores = 0;
-  double messages = 0;  // a second
-};
-
-Rest watch_rest(Checkout& checkout, Nanos span) {
+bool rests_quietly(Checkout& checkout, Nanos span) {
   const pid_t pid = checkout.node().process().pid();
-  const std::uint64_t messages = checkout.messages_ever_stored();
+  const std::uint64_t stored = checkout.messages_ever_stored();
   const Nanos cpu = test::cpu_time_of(pid);
   sleep_for(span);
   if (!checkout.node().running()) throw Error("the node has ended:\n" + checkout.node().log());
-  const Rest rest{static_cast<double>(test::cpu_time_of(pid) - cpu) / static_cast<double>(span),
-                  static_cast<double>(checkout.messages_ever_stored() - messages) * kSecond /
-                      static_cast<double>(span)};
-  fmt::print("  with no key waiting, over {}: {:.2f}% of a core, {:.2f} messages stored a second\n",
-             format_duration(span), 100 * rest.cores, rest.messages);
-  return rest;
+  const double cores =
+      static_cast<double>(test::cpu_time_of(pid) - cpu) / static_cast<double>(span);
+  const double messages = static_cast<double>(checkout.messages_ever_stored() - stored) * kSecond /
+                          static_cast<double>(span);
+  const bool holds = cores < kMostIdleCores && messages <= kMostIdleMessages;
+  fmt::print(
+      "  with no key waiting, over {}: {:.2f}% of a core (under {:.0f}%), and {:.2f} messages\n"
+      "  stored a second (at most {:.0f})  {}\n",
+      format_duration(span), 100 * cores, 100 * kMostIdleCores, messages, kMostIdleMessages,
+      verdict(holds));
+  return holds;
 }
 
 // Sends for `span`, and returns the totals that must follow.
@@ -136,7 +136,7 @@ bool soak(Nanos span, std::uint64_t rate, Nanos rest) {
   const Nanos history = span / 20;
   const std::vector<std::string> settings = {
       "within: " + format_duration(within), "expire: " + format_duration(within),
-      "remember: " + format_duration(span / 6), "history: " + format_duration(history)};
+      "remember: " + format_duration(span / 8), "history: " + format_duration(history)};
   fmt::print("soak: {} at {} events a second, one key in {} a break; one node, 32 shards; {}\n",
              format_duration(span), rate, kOneBreakIn, fmt::join(settings, ", "));
   Checkout checkout(test::checkout_rules(settings), {},
@@ -154,12 +154,18 @@ bool soak(Nanos span, std::uint64_t rate, Nanos rest) {
              totals.accepted, totals.matched, totals.resolved, outcomes, verdict(all_published));
   const bool is_level = level_off(samples);
 
-  const bool is_quiet = watch_rest(checkout, rest).cores < kMostIdleCores;
-  fmt::print(
-      "  under {:.0f}% of a core: {}. Messages are judged below, as a short history makes\n"
-      "  each shard store a snapshot four times in it\n",
-      100 * kMostIdleCores, verdict(is_quiet));
-  return all_published && is_level && is_quiet;
+  // Forgetting is a change, for which each shard goes on storing snapshots.
+  const auto has_forgotten = [&] {
+    sleep_for(kSecond);
+    return checkout.node().metrics().sum("recon_remembered_keys") == 0;
+  };
+  if (!test::eventually(has_forgotten, std::chrono::seconds(span / kSecond))) {
+    throw Error("keys are remembered for too long");
+  }
+  const Nanos settling = history * 3 / 4 + 10 * kSecond;
+  fmt::print("  every key is forgotten; {} later:\n", format_duration(settling));
+  sleep_for(settling);
+  return rests_quietly(checkout, rest) && all_published && is_level;
 }
 
 bool idle(Nanos span) {
@@ -169,11 +175,7 @@ bool idle(Nanos span) {
   Checkout checkout(test::checkout_rules({"within: 30s"}), {});
   checkout.await_totals({.accepted = send_keys(checkout, 0, kKeys, false), .matched = kKeys});
   sleep_for(kSettlingSpan);
-  const Rest rest = watch_rest(checkout, span);
-  const bool holds = rest.cores < kMostIdleCores && rest.messages <= kMostIdleMessages;
-  fmt::print("  under {:.0f}% of a core, and at most {:.0f} message a second: {}\n",
-             100 * kMostIdleCores, kMostIdleMessages, verdict(holds));
-  return holds;
+  return rests_quietly(checkout, span);
 }
 
 int run(int argc, char** argv) {
@@ -190,8 +192,7 @@ int run(int argc, char** argv) {
   if (rest < kSecond) throw Error("--rest is too short; give at least 1s");
   flags.refuse_the_rest();
   try {
-    const bool soaked = only_idle || soak(span, rate, rest);
-    return idle(rest) && soaked ? 0 : 1;
+    return (only_idle ? idle(rest) : soak(span, rate, rest)) ? 0 : 1;
   } catch (const Error& error) {
     fmt::print("  FAILED: {}\n", error.what());
     return 1;

@@ -11,6 +11,8 @@ namespace {
 // A takeover replays what came after the snapshot, and reads all shards' records to do so.
 constexpr std::uint64_t kLeastWorthwhileBytes = std::uint64_t{1} << 20;
 constexpr Nanos kLongestIdleInterval = kHour;
+constexpr int kIdleRepeats = 2;
+constexpr std::uint64_t kIdleFrames = 128;
 constexpr Nanos kTickJournalPeriod = kMinute;
 constexpr Nanos kRetryPause = kSecond;
 // A large shard that has changed little waits this many intervals.
@@ -79,7 +81,7 @@ void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPo
     return;
   }
   const Mark mark{record_bytes_, outbox.published(), held_keys(engine)};
-  if (is_last ? mark == saved_ : !is_due(engine, mark)) return;
+  if (is_last ? mark == saved_ : !is_due(engine, mark, position.frame())) return;
 
   engine.cool(position.clock());
   NewSnapshot snapshot{position, outbox.published(), make_snapshot(engine, outbox, position),
@@ -89,8 +91,12 @@ void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPo
   upload_ = context_.loop.start(upload(std::move(snapshot), mark));
 }
 
-bool Checkpoints::is_due(const Engine& engine, const Mark& mark) const {
+bool Checkpoints::is_due(const Engine& engine, const Mark& mark, std::uint64_t frame) const {
   const Nanos age = (context_.loop.now() - saved_at_) / percent_of_interval_ * 100;
+  // Once both kept snapshots are the same, another only lets the log be trimmed, which is not worth
+  // two messages a shard while little but ticks is added to it.
+  if (mark == saved_ && repeats_ >= kIdleRepeats && frame < saved_frame_ + kIdleFrames)
+    return false;
   // The log is trimmed only up to a snapshot, and outcomes must not age out before a manifest has
   // their number.
   if (age >= std::min(engine.rule()->history / 4, kLongestIdleInterval)) return true;
@@ -106,6 +112,7 @@ Task<> Checkpoints::upload(NewSnapshot snapshot, Mark mark) {
   const std::uint64_t frame = snapshot.position.frame();
   try {
     co_await store_.store(std::move(snapshot), segments_);
+    repeats_ = mark == saved_ ? repeats_ + 1 : 0;
     saved_ = mark;
     saved_frame_ = frame;
     saved_at_ = context_.loop.now();

@@ -38,7 +38,7 @@ class Checkpoints {
     bool operator==(const Mark&) const = default;
   };
 
-  [[nodiscard]] bool is_due(const Engine& engine, const Mark& mark) const;
+  [[nodiscard]] bool is_due(const Engine& engine, const Mark& mark, std::uint64_t frame) const;
   Task<> upload(NewSnapshot snapshot, Mark mark);
 
   Context& context_;
@@ -54,6 +54,7 @@ class Checkpoints {
   Nanos journaled_at_ = 0;
   std::uint64_t record_bytes_ = 0;
   Mark saved_;
+  int repeats_ = 0;  // of `saved_`, in the snapshots since the first that had it
   std::uint64_t saved_frame_ = 0;
   Nanos saved_at_;
   Nanos failed_at_ = kDawn;
