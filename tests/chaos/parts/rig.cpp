@@ -18,6 +18,21 @@ constexpr Nanos kAnswerTime = 300 * kMillisecond;
 // Short, so that faults meet snapshots that are being written.
 constexpr const char* kSnapshotInterval = "3s";
 
+// On a busy machine a new NATS cluster may count a server as offline for a while.
+void create_input(test::Client& client, const std::string& stream, const std::string& subject) {
+  std::string problem;
+  const auto is_created = [&] {
+    try {
+      client.create_stream(stream, {subject}, R"({"num_replicas": 3})");
+      return true;
+    } catch (const BrokerError& error) {
+      problem = error.what();
+      return false;
+    }
+  };
+  if (!test::eventually(is_created)) throw Error(problem);
+}
+
 }  // namespace
 
 void Member::set_links(Proxy::Mode mode) const {
@@ -44,8 +59,7 @@ Rig::Rig(const std::string& sync_interval, Variant variant) : variant_(std::move
   }
   test::Client client(nats_->urls());
   for (const std::size_t source : {kOrders, kPayments}) {
-    client.create_stream(kSources[source].stream, {variant_.subject(source, "*")},
-                         R"({"num_replicas": 3})");
+    create_input(client, kSources[source].stream, variant_.subject(source, "*"));
   }
 
   std::vector<std::string> args = {"--snapshot-interval", kSnapshotInterval};
