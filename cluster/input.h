@@ -35,6 +35,8 @@ class Input {
   void on_logged(std::uint64_t sequence) { logged_ = sequence; }
 
   [[nodiscard]] pb::InputReport report() const;
+  // The server's guess at how many messages are still to be read.
+  [[nodiscard]] std::uint64_t pending() const { return pending_; }
 
  private:
   Task<> run();

@@ -8,6 +8,9 @@ namespace {
 constexpr std::size_t kMaxFrameBytes = std::size_t{512} << 10;
 // Lets a frame gather more events under a light load, since each one wakes every shard.
 constexpr Nanos kFramePause = 3 * kMillisecond;
+// Far behind, nothing is urgent, and full frames cost every later stage less.
+constexpr Nanos kBacklogFramePause = 25 * kMillisecond;
+constexpr std::uint64_t kDeepBacklog = 5000;
 constexpr Nanos kBusyTickPeriod = 50 * kMillisecond;
 constexpr Nanos kIdleTickPeriod = 2 * kSecond;
 // By then the shards have said when a new key is due.
@@ -163,7 +166,12 @@ Task<> Merge::append_frame() {
     inputs_[index]->on_logged(frame.cursors(static_cast<int>(index)).sequence());
   }
   for (const std::string& stream : gaps) context_.runtime.probe().gap_logged(rule_->name, stream);
-  if (!is_large) co_await loop.sleep(started + kFramePause - loop.now());
+  if (is_large) co_return;
+  const bool is_far_behind = std::any_of(inputs_.begin(), inputs_.end(), [](const auto& input) {
+    return input->pending() >= kDeepBacklog;
+  });
+  const Nanos pause = is_far_behind ? kBacklogFramePause : kFramePause;
+  co_await loop.sleep(started + pause - loop.now());
 }
 
 Task<> Merge::watch_for_changes() {

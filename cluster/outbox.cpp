@@ -46,6 +46,8 @@ void Outbox::mark_published(std::uint64_t number) {
 
 bool Outbox::full() const { return bytes_ >= kMaxBytes; }
 
+bool Outbox::has_ample_room() const { return bytes_ < kMaxBytes / 2; }
+
 void Outbox::on_outcome(const Outcome& outcome) {
   const RulePtr rule = rule_();
   const BodyContext context{*rule, shard_};

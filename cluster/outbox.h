@@ -44,6 +44,9 @@ class Outbox final : public Listener {
   void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override;
   void on_rule(std::uint64_t number, Nanos time, const Rule& rule) override;
   [[nodiscard]] bool full() const override;
+  // An engine that was stopped waits for this, since it is slow at deciding one key at a time.
+  [[nodiscard]] bool has_ample_room() const;
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }  // of the bodies
 
  private:
   std::uint32_t shard_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace recon {
@@ -33,12 +34,12 @@ Task<> Publisher::read_back() {
   const auto last =
       co_await context_.broker.last_message(names_.outcome_stream(), names_.outcome("*.*", shard_));
   if (last && number_of(*last) > 0) {
-    outbox_.mark_published(number_of(*last));
+    mark_published(number_of(*last));
   } else {
     // Outcomes age out, and the fence with them.
     const SnapshotStore store(context_.broker, names_, shard_);
     const StoredManifest newest = co_await store.newest();
-    outbox_.mark_published(newest.manifest.published());
+    mark_published(newest.manifest.published());
   }
   confirmed_at_ = asked_at;
 }
@@ -48,6 +49,7 @@ Task<> Publisher::run() {
   for (;;) {
     while (outbox_.messages().empty()) co_await loop.wait(wake_);
     Nanos pause = kRetryPause;
+    const bool had_problem = !problem_.empty();
     try {
       if (confirmed_at_ && loop.now() - *confirmed_at_ < history_ / 4) {
         co_await publish_next();
@@ -56,7 +58,7 @@ Task<> Publisher::run() {
         co_await read_back();
         if (outbox_.messages().empty()) problem_.clear();
       }
-      sent_.raise();
+      if (had_problem) sent_.raise();
       continue;
     } catch (const BrokerError& error) {
       // After a timeout too: our own attempt may have won.
@@ -81,7 +83,7 @@ Task<> Publisher::publish_next() {
   if (known == last_sequences_.end()) {
     const auto last =
         co_await context_.broker.last_message(names_.outcome_stream(), message.subject);
-    if (last) outbox_.mark_published(number_of(*last));
+    if (last) mark_published(number_of(*last));
     last_sequences_[message.subject] = last ? last->sequence : 0;
     co_return;
   }
@@ -89,14 +91,21 @@ Task<> Publisher::publish_next() {
   message.expected_sequence = known->second;
   const std::uint64_t number = compose(message);
   known->second = co_await context_.broker.append(message);
-  outbox_.mark_published(number);
+  mark_published(number);
   confirmed_at_ = sent_at;
+}
+
+void Publisher::mark_published(std::uint64_t number) {
+  const bool had_room = outbox_.has_ample_room();
+  outbox_.mark_published(number);
+  if (outbox_.messages().empty() || outbox_.has_ample_room() != had_room) sent_.raise();
 }
 
 std::uint64_t Publisher::compose(Append& message) const {
   const auto& waiting = outbox_.messages();
   std::uint64_t number = waiting.front().number;
   if (waiting.front().batched) {
+    message.body.reserve(std::min(outbox_.bytes() + waiting.size(), outbox_.max_body()) + 2);
     for (const Outbox::Message& next : waiting) {
       const bool fits = message.body.size() + next.body.size() <= outbox_.max_body();
       if (!next.batched || (!fits && !message.body.empty())) break;

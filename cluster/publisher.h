@@ -14,7 +14,7 @@ namespace recon {
 // owners the shard has at the moment: they all compute the same messages under the same numbers.
 class Publisher {
  public:
-  // `sent` is raised whenever the outbox has shrunk.
+  // `sent` is raised when the outbox gains ample room or empties, and when problem() changes.
   Publisher(Context& context, Names names, std::uint32_t shard, Outbox& outbox, Signal sent);
 
   // Finds out how far the shard's outcomes are stored.
@@ -29,6 +29,7 @@ class Publisher {
 
  private:
   Task<> publish_next();
+  void mark_published(std::uint64_t number);
   // Returns the number of the last outcome in it.
   std::uint64_t compose(Append& message) const;
 

@@ -89,7 +89,7 @@ class Shard {
       if (!outbox_.messages().empty()) publisher_.wake();
       if (is_done) break;
       co_await wait_for_disk(context_);
-      while (outbox_.full()) {
+      while (!outbox_.has_ample_room()) {
         report();
         co_await context_.loop.wait(link_.wake);
       }

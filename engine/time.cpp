@@ -142,7 +142,11 @@ std::optional<Nanos> parse_time(std::string_view text) {
 
 void append_time(std::string& out, Nanos instant) {
   const Nanos rest = (instant % kDay + kDay) % kDay;
-  const absl::CivilDay date = kEpoch + (instant / kDay - (instant % kDay < 0 ? 1 : 0));
+  // The calendar is slow, and the day is nearly always the same as last time.
+  thread_local std::pair<Nanos, absl::CivilDay> last(0, kEpoch);
+  const Nanos day = instant / kDay - (instant % kDay < 0 ? 1 : 0);
+  if (day != last.first) last = {day, kEpoch + day};
+  const absl::CivilDay date = last.second;
   const std::size_t start = out.size();
   out += "0000-00-00T00:00:00.000Z";
   char* const text = out.data() + start;

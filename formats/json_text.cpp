@@ -1,15 +1,7 @@
 #include "formats/json_text.h"
 
-#include <array>
-
 namespace recon {
 namespace {
-
-constexpr std::array<bool, 256> kIsPlain = [] {
-  std::array<bool, 256> plain{};
-  for (std::size_t byte = 0x20; byte < 0x80; ++byte) plain[byte] = byte != '"' && byte != '\\';
-  return plain;
-}();
 
 void append_escape(std::string& out, unsigned char byte) {
   constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
@@ -58,7 +50,7 @@ void append_json_string(std::string& out, std::string_view text) {
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size();) {
     const auto byte = static_cast<unsigned char>(text[at]);
-    if (kIsPlain[byte]) [[likely]] {
+    if (kIsPlainInJson[byte]) [[likely]] {
       ++at;
     } else if (const auto size = utf8_character_size(text.substr(at)); size > 1) {
       at += size;

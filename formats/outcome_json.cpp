@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "engine/text.h"
 #include "formats/json_index.h"
@@ -22,15 +23,63 @@ constexpr std::size_t kMaxReasonBytes = 4096;  // also of a stream's or a file's
 constexpr std::size_t kShortValueBytes = 64;
 constexpr std::size_t kSourceFrameBytes = 256;
 
+// Appends to a string in many small pieces, without the library call that each would cost. The
+// string has its right size again once this is destroyed.
+class Appender {
+ public:
+  explicit Appender(std::string& text) : text_(text), size_(text.size()) {}
+  Appender(const Appender&) = delete;
+  Appender& operator=(const Appender&) = delete;
+  ~Appender() { text_.erase(size_); }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  void cut_to(std::size_t size) { size_ = size; }
+
+  void operator+=(char letter) { *extend(1) = letter; }
+  [[gnu::always_inline]] void operator+=(std::string_view piece) {
+    piece.copy(extend(piece.size()), piece.size());
+  }
+
+  void json_string(std::string_view value) {
+    const std::size_t start = size_;
+    char* to = extend(value.size() + 2);
+    *to++ = '"';
+    bool is_plain = true;
+    for (const char letter : value) {
+      is_plain &= kIsPlainInJson[static_cast<unsigned char>(letter)];
+      *to++ = letter;
+    }
+    *to = '"';
+    if (is_plain) return;
+    text_.erase(start);
+    append_json_string(text_, value);
+    size_ = text_.size();
+  }
+
+ private:
+  char* extend(std::size_t bytes) {
+    constexpr std::size_t kStepBytes = 768;
+    if (size_ + bytes > text_.size()) [[unlikely]] {
+      text_.resize(size_ + bytes + kStepBytes);
+    }
+    return text_.data() + std::exchange(size_, size_ + bytes);
+  }
+
+  std::string& text_;
+  std::size_t size_;
+};
+
 // Appends the parts that all bodies have. `before` is the JSON text up to the member's value.
 class BodyWriter {
  public:
   BodyWriter(std::string& out, const BodyContext& context) : out_(out), context_(context) {}
 
-  void raw(std::string_view json) { out_ += json; }
-  void text(std::string_view before, std::string_view value) {
+  Appender& out() { return out_; }
+
+  [[gnu::always_inline]] void raw(std::string_view json) { out_ += json; }
+  [[gnu::always_inline]] void text(std::string_view before, std::string_view value) {
     raw(before);
-    append_json_string(out_, value);
+    out_.json_string(value);
   }
   // True if it was cut.
   bool bounded_text(std::string_view before, std::string_view value) {
@@ -41,12 +90,15 @@ class BodyWriter {
     std::array<char, 20> digits;
     const char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
     raw(before);
-    out_.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+    out_ += std::string_view(digits.data(), end);
   }
   void time(std::string_view before, Nanos value) {
     raw(before);
     out_ += '"';
-    append_time(out_, value);
+    thread_local std::string written;
+    written.clear();
+    append_time(written, value);
+    out_ += written;
     out_ += '"';
   }
   void names(std::string_view before, const std::vector<std::string>& all) {
@@ -58,7 +110,7 @@ class BodyWriter {
 
   void open(std::uint64_t body_number) {
     text(R"({"id":)", context_.rule.name);
-    out_.pop_back();  // the id goes on inside the quotes
+    out_.cut_to(out_.size() - 1);  // the id goes on inside the quotes
     number("-", context_.shard);
     number("-", body_number);
     text(R"(","reconciliation":)", context_.rule.name);
@@ -70,7 +122,7 @@ class BodyWriter {
   void close(bool truncated) { raw(truncated ? R"(,"truncated":true})"sv : "}"sv); }
 
  private:
-  std::string& out_;
+  Appender out_;
   const BodyContext& context_;
 };
 
@@ -79,14 +131,18 @@ class BodyWriter {
 class OutcomeWriter {
  public:
   OutcomeWriter(std::string& out, const BodyContext& context, const Outcome& outcome)
-      : out_(out), body_(out, context), context_(context), outcome_(outcome), start_(out.size()) {}
+      : body_(out, context),
+        out_(body_.out()),
+        context_(context),
+        outcome_(outcome),
+        start_(out_.size()) {}
 
   void write() {
     write_once();
     if (!left_out_ && out_.size() - start_ <= max_bytes()) [[likely]] {
       return;
     }
-    out_.resize(start_);
+    out_.cut_to(start_);
     short_ = true;
     write_once();
   }
@@ -135,7 +191,7 @@ class OutcomeWriter {
       if (&element != all.data()) out_ += ',';
       write(element);
       if (out_.size() > limit_) [[unlikely]] {
-        out_.resize(before);
+        out_.cut_to(before);
         left_out_ = true;
         break;
       }
@@ -164,13 +220,13 @@ class OutcomeWriter {
     if (!text) {
       body_.raw("null");
     } else {
-      append_json_string(out_, short_ ? utf8_prefix(*text, kShortValueBytes) : *text);
+      out_.json_string(short_ ? utf8_prefix(*text, kShortValueBytes) : *text);
     }
   }
 
   void values(const std::vector<NamedValues>& all) {
     list('{', all, '}', [this](const NamedValues& named) {
-      append_json_string(out_, named.name);
+      out_.json_string(named.name);
       out_ += ':';
       if (named.values.empty()) {
         body_.raw("null");
@@ -217,8 +273,8 @@ class OutcomeWriter {
     out_ += '}';
   }
 
-  std::string& out_;
   BodyWriter body_;
+  Appender& out_;
   const BodyContext& context_;
   const Outcome& outcome_;
   std::size_t start_;

@@ -17,8 +17,13 @@ void check(natsStatus status) {
 }
 
 void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* handler) {
-  const OwnedMessage owned(message, natsMsg_Destroy);
+  // nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
+  constexpr std::size_t kHeap = 256;
+  constexpr std::size_t kLargeBytes = 4096;
+  thread_local std::vector<OwnedMessage> spent;
+  spent.emplace_back(message, natsMsg_Destroy);
   (*static_cast<Wire::Handler*>(handler))(*message);
+  if (spent.size() == kHeap || body_of(*message).size() > kLargeBytes) spent.clear();
 }
 
 void set_header(natsMsg* message, std::string_view name, std::uint64_t value) {
@@ -32,6 +37,7 @@ std::size_t header_size(std::string_view name, std::uint64_t value) {
 }  // namespace
 
 Wire::Wire(const std::string& url) : connection_(nullptr, natsConnection_Destroy) {
+  [[maybe_unused]] static const natsStatus kOpened = nats_Open(/*lockSpinCount=*/0);
   natsOptions* options = nullptr;
   check(natsOptions_Create(&options));
   const std::unique_ptr<natsOptions, decltype(&natsOptions_Destroy)> owned(options,

@@ -24,6 +24,7 @@ constexpr int kWriteDeadlineMs = 1500;
 constexpr int kConnectTimeoutMs = 2000;
 constexpr int kFlushTimeoutMs = 250;
 constexpr int kBufferBytes = 256 * 1024;
+constexpr std::size_t kMostSpentBytes = std::size_t{64} << 10;
 // A server drops a client whose protocol line passes 4 KiB.
 constexpr std::size_t kLongestSubject = 3900;
 
@@ -47,6 +48,8 @@ void check_subject(std::string_view subject) {
 }
 
 OwnedOptions options_for(const ServerUrl& url, const NatsSettings& settings) {
+  // By default a thread spins for a lock, whose holder may be writing to the socket.
+  [[maybe_unused]] static const natsStatus kOpened = nats_Open(/*lockSpinCount=*/0);
   natsOptions* options = nullptr;
   check(natsOptions_Create(&options));
   OwnedOptions owned(options, natsOptions_Destroy);
@@ -91,14 +94,27 @@ Delivery delivery_of(const natsMsg* message) {
   return delivery;
 }
 
-void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* listener) {
-  const OwnedMessage owned(message, natsMsg_Destroy);
-  static_cast<Link::Listener*>(listener)->on_message(delivery_of(message));
+struct Recipient {
+  Link::Listener listener;
+  // nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
+  std::vector<OwnedMessage> spent;
+  std::size_t spent_bytes = 0;
+};
+
+void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* closure) {
+  Recipient& recipient = *static_cast<Recipient*>(closure);
+  recipient.spent.emplace_back(message, natsMsg_Destroy);
+  const Delivery delivery = delivery_of(message);
+  recipient.listener.on_message(delivery);
+  recipient.spent_bytes += delivery.size;
+  if (recipient.spent_bytes < kMostSpentBytes) return;
+  recipient.spent.clear();
+  recipient.spent_bytes = 0;
 }
 
-void end_delivery(void* listener) {
-  const std::unique_ptr<Link::Listener> owned(static_cast<Link::Listener*>(listener));
-  if (owned->on_end) owned->on_end();
+void end_delivery(void* closure) {
+  const std::unique_ptr<Recipient> recipient(static_cast<Recipient*>(closure));
+  if (recipient->listener.on_end) recipient->listener.on_end();
 }
 
 natsStatus publish_with_headers(natsConnection* connection, const Outgoing& outgoing,
@@ -242,7 +258,7 @@ Link::Ticket Link::request(const Outgoing& message, std::function<void(Reply)> o
 
 Link::Ticket Link::subscribe(const std::string& filter, Listener listener) {
   check_subject(filter);
-  auto owned = std::make_unique<Listener>(std::move(listener));
+  auto owned = std::make_unique<Recipient>(Recipient{std::move(listener)});
   natsSubscription* subscription = nullptr;
   check(natsConnection_Subscribe(&subscription, handle_->get(), filter.c_str(), deliver,
                                  owned.get()));

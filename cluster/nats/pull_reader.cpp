@@ -18,6 +18,10 @@ namespace {
 // at which a server cuts a client off.
 constexpr std::int64_t kPullsAhead = 3;
 constexpr std::int64_t kPullBytes = (std::int64_t{1} << 20) + 8192;
+// With this many messages still to come, none is urgent, and waking the loop for a few would cost
+// more than they do. Then it hears of them by the piece, or at the next check.
+constexpr std::uint64_t kDeepBacklog = 1000;
+constexpr std::int64_t kPieceBytes = std::int64_t{256} << 10;
 constexpr Nanos kPullLifetime = 30 * kSecond;
 constexpr Nanos kHeartbeatInterval = 500 * kMillisecond;
 // Silence is counted in checks, so that a pause of our own is not taken for the server's.
@@ -71,7 +75,7 @@ Place place_of(std::string_view reply) {
   std::array<std::string_view, kShortForm + 2> tokens;
   std::size_t count = 0;
   while (count < tokens.size() && !reply.empty()) {
-    tokens[count] = reply.substr(0, reply.find('.'));
+    tokens[count] = {reply.begin(), std::ranges::find(reply, '.')};  // too short for memchr
     reply.remove_prefix(std::min(tokens[count++].size() + 1, reply.size()));
   }
   if (count != kShortForm && count != tokens.size()) return {};
@@ -107,11 +111,20 @@ class Prefetch {
     } else {
       receive_message(delivery);
     }
-    const bool has_news = (!delivery.reply.empty() && !batch_.empty()) || !failure_.empty();
+    const bool is_ripe = batch_.pending < kDeepBacklog || waiting_bytes_ >= kPieceBytes;
+    const bool has_news =
+        (!batch_.empty() && is_ripe && !std::exchange(is_announced_, true)) || !failure_.empty();
     const bool hungry = has_room();
     lock.unlock();
     if (has_news) arrived_.raise();
     if (hungry) wants_pull.raise();
+  }
+
+  void announce_rest() {
+    std::unique_lock lock(mutex_);
+    if (batch_.empty() || std::exchange(is_announced_, true)) return;
+    lock.unlock();
+    arrived_.raise();
   }
 
   void fail(std::string_view why) {
@@ -137,6 +150,7 @@ class Prefetch {
   // What came before a failure is good, and is given first.
   MessageBatch take() {
     std::unique_lock lock(mutex_);
+    is_announced_ = false;
     if (failure_.empty()) return std::exchange(batch_, {});
     if (batch_.empty()) {
       throw BrokerError(BrokerError::Kind::kUnavailable,
@@ -221,6 +235,7 @@ class Prefetch {
 
   mutable std::mutex mutex_;
   MessageBatch batch_;
+  bool is_announced_ = false;  // the batch
   std::string failure_;
   std::uint64_t delivered_ = 0;
   std::int64_t pull_bytes_ = kPullBytes;
@@ -283,6 +298,7 @@ class PullReader final : public Reader {
     while (!prefetch_->failed()) {
       pull();
       const bool woken = co_await loop_.wait(prefetch_->wants_pull, kCheckInterval);
+      prefetch_->announce_rest();
       if (!woken && prefetch_->count_silence()) prefetch_->fail("its consumer has fallen silent");
     }
   }
