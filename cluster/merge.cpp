@@ -136,11 +136,14 @@ bool Merge::tick_is_ready() {
   if (!is_ticking_ || std::any_of(inputs_.begin(), inputs_.end(), is_refreshing)) return false;
   is_ticking_ = false;
   ticked_at_ = now;
+  is_catching_up_ = std::any_of(inputs_.begin(), inputs_.end(), [](const auto& input) {
+    return input->pending() > 0 || !input->queue().empty();
+  });
   return clock_ > log_.frame().clock();
 }
 
 Nanos Merge::tick_period() const {
-  if (context_.loop.now() < busy_until_) return kBusyTickPeriod;
+  if (is_catching_up_ || context_.loop.now() < busy_until_) return kBusyTickPeriod;
   const Nanos due = std::max(link_.next_outcome.load(), log_.frame().clock());
   return std::clamp(due - log_.frame().clock(), kBusyTickPeriod, kIdleTickPeriod);
 }
@@ -166,10 +169,11 @@ Task<> Merge::append_frame() {
     inputs_[index]->on_logged(frame.cursors(static_cast<int>(index)).sequence());
   }
   for (const std::string& stream : gaps) context_.runtime.probe().gap_logged(rule_->name, stream);
-  if (is_large) co_return;
   const bool is_far_behind = std::any_of(inputs_.begin(), inputs_.end(), [](const auto& input) {
     return input->pending() >= kDeepBacklog;
   });
+  is_catching_up_ = is_catching_up_ || is_far_behind;
+  if (is_large) co_return;
   const Nanos pause = is_far_behind ? kBacklogFramePause : kFramePause;
   co_await loop.sleep(started + pause - loop.now());
 }

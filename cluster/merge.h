@@ -49,6 +49,8 @@ class Merge {
   Nanos ticked_at_ = kDawn;
   Nanos busy_until_ = kDawn;
   bool is_ticking_ = false;
+  // After a backlog the log's clock is old, so a deadline that looks far off may be long past.
+  bool is_catching_up_ = true;
   std::vector<std::unique_ptr<Input>> inputs_;
 };
 
