@@ -162,7 +162,8 @@ class Broker {
   // Removes the messages below `before` that match; an empty filter matches all.
   virtual Task<> purge(std::string stream, std::string filter, std::uint64_t before) = 0;
 
-  // A message that is not there is no error.
+  // A message that is gone is no error, but a replicated stream does not answer for a sequence
+  // that it has not reached.
   virtual Task<> delete_message(std::string stream, std::uint64_t sequence) = 0;
 
   // Reads from sequence `from` on. The filters do not overlap; none means all. `arrived` is raised

@@ -102,7 +102,7 @@ struct Rule {
   Start start;
   std::uint32_t shards = 32;
   std::uint32_t partitions = 1;  // divides `shards`; a shard is in partition shard % partitions
-  int replicas = 0;  // 0: three on a NATS cluster, else one
+  int replicas = 0;              // 0: three on a NATS cluster, else one
   std::vector<Source> sources;
   std::vector<Comparison> comparisons;
   std::vector<Action> actions;  // in any order; those with equal `after` fire in this one

@@ -22,7 +22,7 @@ class ServeVerdicts : public Shop {
   std::string bury_a_pair(const std::string& prefix, const ShopRule& rule, Nanos in_time) {
     client_.publish(Events(100'000, payment(prefix + "-filler")));
     for (int attempt = 0;; ++attempt) {
-      const std::string key = prefix + std::to_string(attempt);
+      std::string key = prefix + std::to_string(attempt);
       const Nanos begun = now();
       client_.publish({order(key), payment(key)});
       if (now() - begun >= in_time) continue;

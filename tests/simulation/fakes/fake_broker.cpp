@@ -222,7 +222,7 @@ class FakeBroker final : public Broker {
   Task<T> ask(Serve serve) {
     if (!network_.connected(*link_)) throw BrokerError(Kind::kUnavailable, "not connected");
     const auto exchange = std::make_shared<Exchange>(network_, link_);
-    exchange->serve = std::move(serve);
+    exchange->serve = serve;
     exchange->send();
     std::optional<Answer> answer = co_await exchange->answer.get(loop_, kRequestTimeout);
     if (!answer) throw BrokerError(Kind::kUnavailable, "no answer in time");
