@@ -17,6 +17,10 @@ std::optional<std::string_view> find_header(std::string_view headers, std::strin
 }
 
 void MessageBatch::add(const Message& message) {
+  // With many more to come, doubling would copy the batch again and again.
+  constexpr std::uint64_t kManyPending = 1000;
+  constexpr std::size_t kBacklogBytes = std::size_t{320} << 10;
+  if (size() == 1 && pending > kManyPending) buffer_.reserve(kBacklogBytes);
   if (!buffer_.empty()) buffer_.resize(buffer_.size() - kPayloadPadding);
   entries_.push_back({message.sequence, message.time, buffer_.size(),
                       static_cast<std::uint32_t>(message.subject.size()),

@@ -9,7 +9,6 @@
 namespace recon {
 namespace {
 
-constexpr int kRecordsAhead = 4;
 constexpr std::size_t kMaxGaps = 64;
 constexpr std::uint64_t kMaxPlaces = 1 << 20;
 
@@ -67,16 +66,10 @@ Nanos Engine::next_outcome() const {
 }
 
 std::string_view Engine::Impl::apply(std::string_view records, Listener& listener) {
-  std::string_view ahead = records;
-  // The index entry of a new key is seldom in the cache.
-  const auto prefetch_next = [&] {
-    if (ahead.empty()) return;
-    const RecordView next = first_record(ahead);
-    if (next.kind == RecordKind::kEvent) keys_.prefetch(PackedEvent::key_of(next.payload));
-    ahead.remove_prefix(next.size());
-  };
-  for (int i = 0; i < kRecordsAhead; ++i) prefetch_next();
+  // A file's keys come in groups that fit the cache.
+  std::size_t unfetched = options_.for_files ? 0 : records.size();
   while (!records.empty()) {
+    if (records.size() == unfetched) unfetched = keys_.prefetch(records).size();
     const RecordView record = first_record(records);
     if (!advance(record.time, listener) || listener.full()) break;
     if (record.kind == RecordKind::kEvent) {
@@ -86,7 +79,6 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
       apply_other(record, listener);
     }
     records.remove_prefix(record.size());
-    prefetch_next();
   }
   return records;
 }

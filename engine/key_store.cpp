@@ -76,6 +76,20 @@ KeyHead KeyStore::head(std::uint32_t slot) const {
   return in.done() ? large_.at(slot).state->head : KeyHead::unpack(in);
 }
 
+std::string_view KeyStore::prefetch(std::string_view records) const {
+  std::array<std::uint32_t, KeyTable::kMostPrefetched> hashes{};
+  std::size_t count = 0;
+  for (std::size_t seen = 0; seen < hashes.size() && !records.empty(); ++seen) {
+    const RecordView record = first_record(records);
+    if (record.kind == RecordKind::kEvent) {
+      hashes[count++] = KeyTable::hash_of(PackedEvent::key_of(record.payload));
+    }
+    records.remove_prefix(record.size());
+  }
+  table_.prefetch(std::span(hashes).first(count));
+  return records;
+}
+
 KeyHead KeyStore::head_of(std::string_view record) const {
   ByteReader in(record);
   in.sized();

@@ -45,7 +45,8 @@ class KeyStore {
   [[nodiscard]] std::string_view packed_record(std::uint32_t slot) const;
   // Throws Damaged if the record's rule is not known.
   [[nodiscard]] KeyHead head_of(std::string_view record) const;
-  void prefetch(std::string_view key) const { table_.prefetch(KeyTable::hash_of(key)); }
+  // Readies the cache for the first few records, and returns the rest.
+  [[nodiscard]] std::string_view prefetch(std::string_view records) const;
 
   // Every record, each after its length.
   void pack_all(ByteWriter& out) const;

@@ -18,6 +18,20 @@ std::optional<std::uint32_t> KeyTable::find(std::string_view key, std::uint32_t 
   return found == index_.end() ? std::nullopt : std::optional(found->slot);
 }
 
+void KeyTable::prefetch(std::span<const std::uint32_t> hashes) const {
+  for (const std::uint32_t hash : hashes) index_.prefetch(AnyKey{hash});
+  std::array<const Slot*, kMostPrefetched> slots{};
+  std::size_t count = 0;
+  for (const std::uint32_t hash : hashes) {
+    const auto found = index_.find(AnyKey{hash});
+    if (found != index_.end()) __builtin_prefetch(slots.at(count++) = &slots_[found->slot]);
+  }
+  for (const Slot* slot : std::span(slots).first(count)) {
+    __builtin_prefetch(slot->bytes);
+    __builtin_prefetch(slot->bytes + slot->size - 1);
+  }
+}
+
 std::uint32_t KeyTable::insert(std::uint32_t hash, std::string_view record) {
   if (free_slots_.empty()) {
     free_slots_.push_back(slot_count());
@@ -66,6 +80,7 @@ char* KeyTable::allocate(std::size_t size) {
   if (granules >= kSizeClasses) return std::allocator<char>().allocate(bytes);
   if (char* const reused = free_records_[granules]) {
     std::memcpy(&free_records_[granules], reused, sizeof reused);
+    __builtin_prefetch(free_records_[granules]);
     return reused;
   }
   if (blocks_.empty() || blocks_.back().size() - block_used_ < bytes) {

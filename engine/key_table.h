@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,8 @@ namespace recon {
 // Packed keys, each in a numbered slot. A record starts with its key, after the key's length.
 class KeyTable {
  public:
+  static constexpr std::size_t kMostPrefetched = 32;
+
   KeyTable();
   KeyTable(const KeyTable&) = delete;
   KeyTable& operator=(const KeyTable&) = delete;
@@ -42,7 +45,8 @@ class KeyTable {
   [[nodiscard]] std::uint32_t slot_count() const {
     return static_cast<std::uint32_t>(slots_.size());
   }
-  void prefetch(std::uint32_t hash) const { index_.prefetch(Wanted{hash, {}}); }
+  // Brings what finding these keys will touch into the cache, many misses at a time.
+  void prefetch(std::span<const std::uint32_t> hashes) const;
   [[nodiscard]] std::size_t count() const { return index_.size(); }
   [[nodiscard]] std::size_t record_bytes() const { return record_bytes_; }
 
@@ -63,6 +67,9 @@ class KeyTable {
     std::uint32_t hash;
     std::string_view key;
   };
+  struct AnyKey {
+    std::uint32_t hash;
+  };
   struct Hash {
     using is_transparent = void;
     std::size_t operator()(const auto& entry) const { return entry.hash * 0x100000001ULL; }
@@ -71,6 +78,7 @@ class KeyTable {
     using is_transparent = void;
     const KeyTable* table;
     bool operator()(const Entry& a, const Entry& b) const { return a.slot == b.slot; }
+    bool operator()(const Entry& a, const AnyKey& b) const { return a.hash == b.hash; }
     bool operator()(const Entry& a, const Wanted& b) const {
       return a.hash == b.hash && table->key(a.slot) == b.key;
     }
