@@ -15,7 +15,9 @@ recon_library(recon_engine engine
   PUBLIC recon_proto fmt::fmt recon_abseil PkgConfig::xxhash PkgConfig::gmpxx PkgConfig::icu)
 # An event passes through most of the engine's files, so they are compiled, and inlined, as one.
 set_target_properties(recon_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(recon_engine PRIVATE $<$<NOT:$<BOOL:${RECON_SANITIZE}>>:$<$<CONFIG:Release>:-O3>>)
+if(NOT RECON_SANITIZE)
+  target_compile_options(recon_engine PRIVATE $<$<CONFIG:Release>:-O3>)
+endif()
 recon_library(recon_formats formats
   PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)
 recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)

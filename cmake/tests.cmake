@@ -10,7 +10,9 @@ recon_library(recon_fakes tests/simulation/fakes PUBLIC recon_cluster)
 recon_library(recon_harness tests/system/harness PUBLIC recon_cluster recon_test_support)
 
 # Test bodies are long and run once, so optimising them costs more time than it saves.
-set(test_options $<$<NOT:$<BOOL:${RECON_SANITIZE}>>:-O0>)
+if(NOT RECON_SANITIZE)
+  set(test_options -O0)
+endif()
 
 # One precompiled header serves every test. It holds no library's header but GoogleTest's, so the
 # definitions that differ between the tests do not invalidate it.
