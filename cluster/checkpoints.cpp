@@ -14,7 +14,9 @@ constexpr Nanos kLongestIdleInterval = kHour;
 constexpr int kIdleRepeats = 2;
 constexpr std::uint64_t kIdleFrames = 128;
 constexpr Nanos kTickJournalPeriod = kMinute;
-constexpr Nanos kRetryPause = kSecond;
+// Each failed attempt leaves chunks behind until one succeeds, so they must not come thick and
+// fast.
+constexpr Nanos kLongestRetryPause = kMinute;
 // A large shard that has changed little waits this many intervals.
 constexpr Nanos kSmallChangeFactor = 10;
 
@@ -77,7 +79,7 @@ void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPo
                            bool is_last) {
   if (!damage_.empty()) throw Damaged(damage_);
   if (is_uploading() || position.frame() <= saved_frame_ || !engine.rule() ||
-      context_.loop.now() < failed_at_ + kRetryPause) {
+      context_.loop.now() < failed_at_ + retry_pause_) {
     return;
   }
   const Mark mark{record_bytes_, outbox.published(), held_keys(engine)};
@@ -116,9 +118,11 @@ Task<> Checkpoints::upload(NewSnapshot snapshot, Mark mark) {
     saved_ = mark;
     saved_frame_ = frame;
     saved_at_ = context_.loop.now();
+    retry_pause_ = 0;
     problem_.clear();
   } catch (const BrokerError& error) {
     failed_at_ = context_.loop.now();
+    retry_pause_ = std::clamp(2 * retry_pause_, kSecond, kLongestRetryPause);
     if (error.kind() != BrokerError::Kind::kConflict) {
       problem_ = std::string("cannot store a snapshot: ") + error.what();
     }

@@ -58,6 +58,7 @@ class Checkpoints {
   std::uint64_t saved_frame_ = 0;
   Nanos saved_at_;
   Nanos failed_at_ = kDawn;
+  Nanos retry_pause_ = 0;
   std::string problem_;
   std::string damage_;
   Job upload_;

@@ -101,10 +101,9 @@ Task<> Input::read() {
       co_await loop.wait(wake_);
       continue;
     }
-    MessageBatch messages = without_up_to(reader->take(), queue_.position());
-    if (!messages.empty()) {
-      co_await accept(std::move(messages));
-    } else if (const Nanos due = next_confirmation(); due <= loop.now()) {
+    const bool has_messages = co_await accept_arrived(*reader);
+    if (has_messages) continue;
+    if (const Nanos due = next_confirmation(); due <= loop.now()) {
       co_await confirm_empty(*reader);
     } else {
       const Nanos timeout = due == kNever ? kNever : due - loop.now();
@@ -118,7 +117,9 @@ Nanos Input::next_confirmation() const {
   return shares_stream_ ? std::max(quiet_until_, confirmed_at_ + kSharedStreamPeriod) : kNever;
 }
 
-Task<> Input::accept(MessageBatch messages) {
+Task<bool> Input::accept_arrived(Reader& reader) {
+  MessageBatch messages = without_up_to(reader.take(), queue_.position());
+  if (messages.empty()) co_return false;
   const std::uint64_t hole =
       first_hole(messages, std::max(queue_.position(), queue_.lost_through()));
   if (hole != 0) {
@@ -136,6 +137,7 @@ Task<> Input::accept(MessageBatch messages) {
         decoder->decode(*batch);
         done.raise();
       });
+  co_return true;
 }
 
 // The stream's time is read first: whatever was stored before it is then found by the lookups. The
@@ -143,6 +145,13 @@ Task<> Input::accept(MessageBatch messages) {
 Task<> Input::confirm_empty(Reader& reader) {
   Loop& loop = context_.loop;
   const StreamInfo info = co_await inspect();
+  // After a stall, followers are heard a moment before what piled up meanwhile is committed.
+  const Nanos settled_at = loop.now() + allowance_for(info) - info.quorum_silence.value_or(0);
+  while (loop.now() < settled_at) {
+    co_await loop.wait(wake_, settled_at - loop.now());
+    const bool has_messages = co_await accept_arrived(reader);
+    if (has_messages) co_return;
+  }
   confirmed_at_ = loop.now();
   quiet_until_ = loop.now() + kConfirmationPause;
   std::vector<std::string> filters = plan().filters;
@@ -163,11 +172,8 @@ Task<> Input::confirm_empty(Reader& reader) {
     // The messages that the lookups did not find may have been ours, and removed just now. Or the
     // lookups went to a deposed leader, which then gives this answer too: believe the lesser.
     const StreamInfo afterwards = co_await inspect();
-    MessageBatch messages = without_up_to(reader.take(), queue_.position());
-    if (!messages.empty()) {
-      co_await accept(std::move(messages));
-      co_return;
-    }
+    const bool has_messages = co_await accept_arrived(reader);
+    if (has_messages) co_return;
     check_loss(afterwards, queue_.position() + 1);
     const StreamInfo& shorter = afterwards.last_sequence < info.last_sequence ? afterwards : info;
     queue_.skip_to(shorter.last_sequence, shorter.last_time);

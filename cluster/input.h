@@ -42,7 +42,8 @@ class Input {
   Task<> run();
   Task<> read();
   Task<> keep_holding();
-  Task<> accept(MessageBatch messages);
+  // False if nothing has arrived.
+  Task<bool> accept_arrived(Reader& reader);
   Task<> confirm_empty(Reader& reader);
   Task<StreamInfo> inspect();
   void check_loss(const StreamInfo& info, std::uint64_t first_unseen);

@@ -47,7 +47,6 @@ class Recoverer {
     if (is_usable) co_return recovery;
     warn("this node's copy of a shard does not fit the log, and will be rebuilt",
          "the log was trimmed or replaced, or NATS lost frames that it had acknowledged");
-    context_.runtime.disk().drop({names_.name, shard_});
     co_return std::nullopt;
   }
 
@@ -103,6 +102,7 @@ class Recoverer {
   Task<Recovery> from_log(pb::Manifest newest) {
     const auto first = co_await context_.broker.next_message(names_.log_stream(), names_.log(), 1);
     if (first ? parse_frame(first->body).number() != 1 : newest.has_position()) {
+      context_.runtime.disk().drop({names_.name, shard_});  // or each retry would warn of it
       throw Error("no snapshot fits what is left of stream " + names_.log_stream() +
                   ": restore the streams from a backup, or start afresh with `recon remove " +
                   names_.name + "`");
