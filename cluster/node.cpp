@@ -193,9 +193,9 @@ class Node {
     return {};
   }
 
-  [[nodiscard]] std::vector<std::string> find_obstacles() const {
+  [[nodiscard]] std::vector<std::string> find_obstacles(const Connection& connection) const {
     if (leaving_since_) return {"shutting down"};
-    if (const Connection connection = context_.broker.connection(); !connection.up) {
+    if (!connection.up) {
       return {"waiting for NATS: " + connection.problem};
     }
     if (disk_problem_) return {"the node has given up its shards: " + *disk_problem_};
@@ -225,7 +225,9 @@ class Node {
 
   void announce() {
     pb::Heartbeat heartbeat = make_heartbeat();
-    const std::vector<std::string> obstacles = find_obstacles();
+    // Read once: another thread may lose the connection at any moment.
+    const Connection connection = context_.broker.connection();
+    const std::vector<std::string> obstacles = find_obstacles(connection);
     for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
     send(heartbeat);
 
@@ -233,7 +235,7 @@ class Node {
       return std::exchange(state.not_ready, obstacles).empty();
     });
     if (obstacles.empty() && !was_ready) context_.runtime.probe().log(Severity::kInfo, "ready", {});
-    if (!context_.broker.connection().up || disk_problem_) {
+    if (!connection.up || disk_problem_) {
       // Everything else follows from this.
       const bool is_early = context_.loop.now() - started_at_ < kFirstConnectionTime;
       if (!is_early && !leaving_since_) warn(obstacles.front(), {});
