@@ -79,7 +79,7 @@ char* KeyTable::allocate(std::size_t size) {
   const std::size_t bytes = granules * kGranule;
   if (granules >= kSizeClasses) return std::allocator<char>().allocate(bytes);
   if (char* const reused = free_records_[granules]) {
-    std::memcpy(&free_records_[granules], reused, sizeof reused);
+    std::memcpy(&free_records_[granules], reused, sizeof(char*));
     __builtin_prefetch(free_records_[granules]);
     return reused;
   }
@@ -96,7 +96,7 @@ void KeyTable::release(const Slot& slot) {
   if (granules >= kSizeClasses) {
     std::allocator<char>().deallocate(slot.bytes, granules * kGranule);
   } else if (granules > 0) {
-    std::memcpy(slot.bytes, &free_records_[granules], sizeof slot.bytes);
+    std::memcpy(slot.bytes, &free_records_[granules], sizeof(char*));
     free_records_[granules] = slot.bytes;
   }
 }
