@@ -95,6 +95,13 @@ NatsCluster::NatsCluster(NatsClusterOptions options) {
                                                  .jetstream = options.jetstream,
                                                  .name = fmt::format("nats-{}", index)});
   }
+  // On a busy machine, servers that start together now and then never report a whole cluster.
+  constexpr std::chrono::seconds kFirstTry{20};
+  for (int restarts = 0; restarts < 2; ++restarts) {
+    if (eventually([this] { return is_ready(); }, kFirstTry)) return;
+    for (const auto& member : servers_) member->kill();
+    for (const auto& member : servers_) member->start();
+  }
   wait_until_ready();
 }
 

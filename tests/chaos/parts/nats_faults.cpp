@@ -127,13 +127,15 @@ std::string try_stranding(Scene& scene) {
       scene.describe(router), *stale, stream, writes);
 }
 
-// The furthest that any router says it has read.
-std::uint64_t read_through(Rig& rig, const std::string& input) {
-  std::uint64_t sequence = 0;
+// For each partition, the furthest that any router says it has read.
+std::map<std::uint32_t, std::uint64_t> read_through(Rig& rig, const std::string& input) {
+  std::map<std::uint32_t, std::uint64_t> furthest;
   for (auto& [name, node] : rig.watch(rig.entrance()).since(0)) {
-    sequence = std::max(sequence, node.read_through[input]);
+    for (const auto& [partition, sequence] : node.read_through[input]) {
+      furthest[partition] = std::max(furthest[partition], sequence);
+    }
   }
-  return sequence;
+  return furthest;
 }
 
 // Everything works but the router's reading of one input, which looks just like a quiet input.
@@ -155,11 +157,14 @@ std::string try_cutting_reader(Scene& scene) {
   });
   rig.set_routes(*host, Proxy::Mode::kSilent);
   scene.linger(kReportDelay, kReportDelay);
-  const std::uint64_t read = read_through(rig, input);
+  const auto read = read_through(rig, input);
   const std::uint64_t before = scene.producer.acknowledged(source);
   scene.linger(kStall, kStall);
   const std::uint64_t unread = scene.producer.acknowledged(source) - before;
-  const bool has_stalled = read > 0 && read_through(rig, input) == read;
+  auto read_since = read_through(rig, input);
+  const bool has_stalled = std::any_of(read.begin(), read.end(), [&read_since](const auto& each) {
+    return each.second > 0 && read_since[each.first] == each.second;
+  });
   scene.linger(kWithin / 2, kWithin);
   heal(rig, *host);
   if (!has_stalled || unread == 0) return "";

@@ -21,8 +21,7 @@ void note_share(Sighting& node, const pb::Participation& share) {
   node.routers += share.claims_router() ? 1 : 0;
   node.claims += static_cast<std::size_t>(share.claims_size());
   for (const auto& input : share.inputs()) {
-    std::uint64_t& read = node.read_through[input.stream()];
-    read = std::max(read, input.sequence());
+    node.read_through[input.stream()][share.partition()] = input.sequence();
   }
   for (const pb::ShardReport& shard : share.shards()) {
     if (shard.phase() != pb::ShardReport::RELEASED) node.ever_held.insert(shard.shard());

@@ -32,7 +32,8 @@ struct Sighting {
   Nanos clock = kNever;  // the oldest of those shards'
   std::uint64_t waiting_keys = 0;
   std::uint64_t unpublished = 0;
-  std::map<std::string, std::uint64_t> read_through;  // by its router, by input stream
+  // Its routers' sequences, by input and partition.
+  std::map<std::string, std::map<std::uint32_t, std::uint64_t>> read_through;
 
   // Since HeartbeatWatch::forget.
   Nanos longest_silence = 0;
