@@ -8,6 +8,7 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
 #include <chrono>
+#include <mutex>
 #include <random>
 #include <vector>
 
@@ -58,18 +59,22 @@ class LoopActor final : public caf::event_based_actor {
   [[nodiscard]] const char* name() const override { return assignment_.name.c_str(); }
 
   caf::behavior make_behavior() override {
+    const std::lock_guard lock(turn_);
     send_wake();
     return {[this](messages::Wake wake) {
+              const std::lock_guard held(turn_);
               if (wake.is_own) owes_turn_ = false;
               take_turn();
             },
             [this](messages::Alarm alarm) {
+              const std::lock_guard held(turn_);
               if (alarm.set_for == alarm_) alarm_ = kNever;
               take_turn();
             }};
   }
 
   void on_exit() override {
+    const std::lock_guard lock(turn_);
     hosted_.reset();
     assignment_.body = nullptr;
   }
@@ -121,6 +126,8 @@ class LoopActor final : public caf::event_based_actor {
     };
   }
 
+  // Never contended. It shows the thread sanitizer the order of turns, which CAF keeps unseen.
+  std::mutex turn_;
   Assignment assignment_;
   std::unique_ptr<Hosted> hosted_;
   Nanos alarm_ = kNever;
@@ -140,9 +147,15 @@ class Handle final : public ActorHandle {
   std::shared_ptr<Failure> failure_;
 };
 
-caf::behavior decoding_actor() {
-  return {[](const messages::Work& work) { work.run(); }};
-}
+// A class, because CAF spawns a function without arguments through a null reference.
+class DecodingActor final : public caf::event_based_actor {
+ public:
+  using caf::event_based_actor::event_based_actor;
+
+  caf::behavior make_behavior() override {
+    return {[](const messages::Work& work) { work.run(); }};
+  }
+};
 
 struct Configuration : caf::actor_system_config {
   explicit Configuration(std::size_t threads) {
@@ -156,7 +169,7 @@ struct Configuration : caf::actor_system_config {
 
 struct ActorRuntime::System {
   explicit System(std::size_t threads) : configuration(threads), actors(configuration) {
-    while (decoders.size() < threads) decoders.push_back(actors.spawn(decoding_actor));
+    while (decoders.size() < threads) decoders.push_back(actors.spawn<DecodingActor>());
   }
 
   Configuration configuration;
