@@ -24,8 +24,9 @@ struct Wake {
 struct Alarm {
   Nanos set_for = 0;
 };
+// The lock shows the thread sanitizer a handover that CAF's mailbox keeps unseen.
 struct Work {
-  std::function<void()> run;
+  std::shared_ptr<Guarded<std::function<void()>>> run;
 };
 
 }  // namespace recon::messages
@@ -153,7 +154,9 @@ class DecodingActor final : public caf::event_based_actor {
   using caf::event_based_actor::event_based_actor;
 
   caf::behavior make_behavior() override {
-    return {[](const messages::Work& work) { work.run(); }};
+    return {[](const messages::Work& work) {
+      work.run->with([](auto& run) { std::exchange(run, nullptr)(); });
+    }};
   }
 };
 
@@ -211,8 +214,10 @@ void ActorRuntime::offload(std::function<void()> work) {
     }
   };
   const auto& decoders = system_->decoders;
+  auto run = std::make_shared<Guarded<std::function<void()>>>();
+  run->set(std::move(guarded));
   caf::anon_send(decoders[system_->next_decoder++ % decoders.size()],
-                 messages::Work{std::move(guarded)});
+                 messages::Work{std::move(run)});
 }
 
 std::uint64_t ActorRuntime::random() {
