@@ -8,6 +8,7 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
 #include <chrono>
+#include <deque>
 #include <mutex>
 #include <random>
 #include <vector>
@@ -24,10 +25,8 @@ struct Wake {
 struct Alarm {
   Nanos set_for = 0;
 };
-// The lock shows the thread sanitizer a handover that CAF's mailbox keeps unseen.
-struct Work {
-  std::shared_ptr<Guarded<std::function<void()>>> run;
-};
+// One more piece waits in the pool's queue.
+struct Work {};
 
 }  // namespace recon::messages
 
@@ -148,16 +147,27 @@ class Handle final : public ActorHandle {
   std::shared_ptr<Failure> failure_;
 };
 
-// A class, because CAF spawns a function without arguments through a null reference.
+// Shared by the pool, so that the oldest piece goes to the first actor that gets a turn.
+using WorkQueue = Guarded<std::deque<std::function<void()>>>;
+
 class DecodingActor final : public caf::event_based_actor {
  public:
-  using caf::event_based_actor::event_based_actor;
+  DecodingActor(caf::actor_config& config, std::shared_ptr<WorkQueue> queue)
+      : caf::event_based_actor(config), queue_(std::move(queue)) {}
 
   caf::behavior make_behavior() override {
-    return {[](const messages::Work& work) {
-      work.run->with([](auto& run) { std::exchange(run, nullptr)(); });
+    return {[this](messages::Work /*work*/) {
+      const auto work = queue_->with([](auto& queue) {
+        auto first = std::move(queue.front());
+        queue.pop_front();
+        return first;
+      });
+      work();
     }};
   }
+
+ private:
+  std::shared_ptr<WorkQueue> queue_;
 };
 
 struct Configuration : caf::actor_system_config {
@@ -172,11 +182,12 @@ struct Configuration : caf::actor_system_config {
 
 struct ActorRuntime::System {
   explicit System(std::size_t threads) : configuration(threads), actors(configuration) {
-    while (decoders.size() < threads) decoders.push_back(actors.spawn<DecodingActor>());
+    while (decoders.size() < threads) decoders.push_back(actors.spawn<DecodingActor>(work));
   }
 
   Configuration configuration;
   caf::actor_system actors;
+  std::shared_ptr<WorkQueue> work = std::make_shared<WorkQueue>();
   std::vector<caf::actor> decoders;
   std::atomic<std::size_t> next_decoder = 0;
 };
@@ -214,10 +225,8 @@ void ActorRuntime::offload(std::function<void()> work) {
     }
   };
   const auto& decoders = system_->decoders;
-  auto run = std::make_shared<Guarded<std::function<void()>>>();
-  run->set(std::move(guarded));
-  caf::anon_send(decoders[system_->next_decoder++ % decoders.size()],
-                 messages::Work{std::move(run)});
+  system_->work->with([&guarded](auto& queue) { queue.emplace_back(std::move(guarded)); });
+  caf::anon_send(decoders[system_->next_decoder++ % decoders.size()], messages::Work{});
 }
 
 std::uint64_t ActorRuntime::random() {
