@@ -7,6 +7,7 @@ set(RECON_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize"
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/folders.cmake)
 include(cmake/proto.cmake)
 
@@ -25,9 +26,11 @@ endif()
 recon_library(recon_formats formats
   PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)
 recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)
-recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats)
+recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats OpenSSL::Crypto)
 recon_library(recon_actors actors PUBLIC recon_cluster recon_caf PkgConfig::prometheus spdlog::spdlog)
-recon_library(recon_app app EXCLUDE "/app/main\\.cpp$" PUBLIC recon_actors CLI11::CLI11 recon_civetweb)
+recon_library(recon_app app EXCLUDE "/app/main\\.cpp$"
+  PUBLIC recon_actors CLI11::CLI11 recon_civetweb Boost::headers PkgConfig::curl)
+recon_embed(recon_app app/web)
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 
 recon_share_precompiled_header(

@@ -39,6 +39,9 @@ ClusterClient::ClusterClient(const NatsSettings& settings, Nanos patience)
   }
 }
 
+ClusterClient::ClusterClient(NatsClient nats)
+    : nats_(std::move(nats)), broker_(nats_.broker(host_.loop())) {}
+
 bool ClusterClient::pause_before(Nanos deadline) {
   if (BlockingLoop::now() >= deadline) return false;
   host_.sleep(kRetryPause);

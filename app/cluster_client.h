@@ -30,6 +30,8 @@ class ClusterClient {
 
   // Throws Error if NATS cannot be reached within `patience`.
   explicit ClusterClient(const NatsSettings& settings, Nanos patience = kPatience);
+  // On a connection that others use too, whether or not it is up.
+  explicit ClusterClient(NatsClient nats);
 
   [[nodiscard]] const NatsClient& nats() const { return nats_; }
   [[nodiscard]] BlockingLoop& host() { return host_; }

@@ -30,13 +30,22 @@ struct Command {
   std::function<int()> run;
 };
 
+Command breaks_command();
 Command check_command();
 Command demo_command();
+Command explain_command();
 Command match_command();
+Command parked_command();
+Command redrive_command();
+Command rejected_command();
 Command remove_command();
+Command replay_command();
+Command report_command();
+Command resolve_command();
 Command send_command();
 Command serve_command();
 Command status_command();
+Command verify_command();
 Command watch_command();
 
 }  // namespace recon

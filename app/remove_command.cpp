@@ -39,6 +39,7 @@ std::vector<std::pair<std::string, const char*>> own_streams(ClusterClient& clie
        client.persist([&] { return client.broker().find_streams(further_logs); })) {
     if (log.starts_with(names.log_stream())) streams.emplace_back(log, "a partition's log");
   }
+  streams.emplace_back(names.history_stream(), "its keys' timelines and operators' commands");
   streams.emplace_back(names.state_stream(), "its rule, open keys and totals");
   return streams;
 }

@@ -27,7 +27,7 @@ Task<std::vector<std::string>> streams_with(Broker& broker, Names names, std::st
   auto streams = co_await broker.find_streams(filter);
   std::erase_if(streams, [&names](const std::string& stream) {
     return stream == names.outcome_stream() || stream.starts_with(names.log_stream()) ||
-           stream == names.state_stream();
+           stream == names.state_stream() || stream == names.history_stream();
   });
   co_return streams;
 }

@@ -8,6 +8,8 @@ namespace recon {
 
 // Carries the number of the last outcome in a published message.
 inline constexpr std::string_view kNumberHeader = "Recon-Number";
+// Carries the shard's chain up to and including that outcome, in hexadecimal.
+inline constexpr std::string_view kChainHeader = "Recon-Chain";
 
 // Plain NATS subjects. Each node sends a pb::Heartbeat several times a second, and at once when
 // anything arrives on the roll call.
@@ -37,6 +39,25 @@ struct Names {
   // `part` is "manifest", "chunk" or "*".
   [[nodiscard]] std::string snapshot(std::uint32_t shard, std::string_view part) const {
     return "_recon." + name + ".snapshot." + std::to_string(shard) + "." + std::string(part);
+  }
+
+  // `rest` says which cursor or parked message, or is ">".
+  [[nodiscard]] std::string delivery(std::string_view rest) const {
+    return "_recon." + name + ".delivery." + std::string(rest);
+  }
+
+  // Operators' commands and the keys' timelines, which age out after `history`.
+  [[nodiscard]] std::string history_stream() const { return "RECON_" + name + "_HISTORY"; }
+  [[nodiscard]] std::string history(std::string_view rest) const {
+    return "_recon." + name + ".history." + std::string(rest);
+  }
+
+  // Plain subjects, on which a shard's owner is asked about keys and told which are watched.
+  [[nodiscard]] std::string query(std::uint32_t shard) const {
+    return "_recon." + name + ".query." + std::to_string(shard);
+  }
+  [[nodiscard]] std::string watch(std::string_view rest) const {
+    return "_recon." + name + ".watch." + std::string(rest);
   }
 
   // The stream that --create-streams makes for subjects that have none.

@@ -27,6 +27,8 @@ struct NodeSettings {
 
 struct NodeState {
   std::vector<std::string> not_ready = {"starting"};  // the reasons; none when it is ready
+  // The reconciliations whose first router runs here, and so their webhooks and repairs.
+  std::vector<RulePtr> led;
   bool ended = false;
   std::string fatal;  // why it ended without being asked to
 };

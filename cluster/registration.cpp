@@ -166,16 +166,21 @@ Task<std::vector<InputPlan>> Registration::find_inputs(RulePtr rule, std::uint32
 }
 
 Task<> Registration::ensure_streams(RulePtr rule) {
-  const StreamSpec state{
-      names_.state_stream(), {names_.rule(), names_.snapshots()}, 0, rule->replicas};
+  const StreamSpec state{names_.state_stream(),
+                         {names_.rule(), names_.snapshots(), names_.delivery(">")},
+                         0,
+                         rule->replicas};
   const StreamSpec outcomes{
       names_.outcome_stream(), {names_.outcomes()}, rule->history, rule->replicas};
+  const StreamSpec history{
+      names_.history_stream(), {names_.history(">")}, rule->history, rule->replicas};
   const StreamInfo info = co_await ensure_stream(state);
   if (!since_) since_ = info.now;
   for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
     const StreamSpec log{names.log_stream(), {names.log()}, 0, rule->replicas};
     co_await ensure_stream(log);
   }
+  co_await ensure_stream(history);
   co_await ensure_stream(outcomes);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,10 +15,16 @@
 
 namespace recon {
 
+struct Activity;
+class BreakView;
+
 // Hears what an engine decides, in the order of the numbers. Arguments last only for the call.
 class Listener {
  public:
   virtual ~Listener() = default;
+
+  // Only with `tells_activity`. An event's comes before its outcome's, and that before wants().
+  virtual void on_activity(const Activity& /*activity*/) {}
 
   // Gathering details costs more than deciding, so on_outcome follows only if this is true.
   virtual bool wants(const OutcomeHeading& heading) = 0;
@@ -59,6 +66,7 @@ struct EngineOptions {
   bool for_files = false;
   Nanos end_of_input = kNever;
   CoolingOptions cooling = {};
+  bool tells_activity = false;
 };
 
 // Decides the keys of one shard. It has no clock, I/O or randomness: what it reports depends only
@@ -97,6 +105,14 @@ class Engine {
   [[nodiscard]] std::vector<std::uint64_t> segment_ids() const;
   [[nodiscard]] std::uint64_t cold_keys() const;
 
+  // These two change nothing that the engine reports, and may be called between any two calls.
+  // Empty if the key is not held.
+  [[nodiscard]] std::optional<KeyReport> inspect(std::string_view key);
+  // The breaks as they are now, for another thread to search.
+  [[nodiscard]] BreakView view_breaks();
+
+  // The stream or file that an origin names, or nothing.
+  [[nodiscard]] std::string_view place_name(std::uint32_t place) const;
   [[nodiscard]] RulePtr rule() const;  // the latest, or null before the first
   [[nodiscard]] Totals totals() const;
   [[nodiscard]] StatusCounts held_keys() const;  // those not forgotten

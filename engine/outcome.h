@@ -9,32 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/status.h"
 #include "engine/time.h"
 
 namespace recon {
-
-enum class Status : std::uint8_t {
-  kWaiting,
-  kMatched,
-  kMismatched,
-  kMissing,
-  kConflict,
-  kResolved
-};
-inline constexpr std::array<std::string_view, 6> kStatusNames = {
-    "waiting", "matched", "mismatched", "missing", "conflict", "resolved"};
-
-constexpr std::string_view name_of(Status status) {
-  return kStatusNames[static_cast<std::size_t>(status)];
-}
-constexpr bool is_settled(Status status) {
-  return status == Status::kMatched || status == Status::kResolved;
-}
-constexpr bool is_break(Status status) { return status != Status::kWaiting && !is_settled(status); }
-
-enum class EventResult : std::uint8_t { kAccepted, kDuplicate, kFiltered, kRejected };
-inline constexpr std::array<std::string_view, 4> kEventResultNames = {"accepted", "duplicate",
-                                                                      "filtered", "rejected"};
 
 // One count for each value of an enumeration.
 template <typename Enum, std::size_t Size>
@@ -52,10 +30,45 @@ struct Counts : std::array<std::uint64_t, Size> {
 using StatusCounts = Counts<Status, kStatusNames.size()>;
 using EventCounts = Counts<EventResult, kEventResultNames.size()>;
 
+// Spans of time, counted by the first bound that they do not exceed. The last count is of the rest.
+struct Spans {
+  static constexpr std::array<Nanos, 14> kBounds = {
+      10 * kMillisecond, 50 * kMillisecond, 250 * kMillisecond, kSecond,
+      2 * kSecond,       5 * kSecond,       15 * kSecond,       30 * kSecond,
+      kMinute,           5 * kMinute,       15 * kMinute,       kHour,
+      6 * kHour,         24 * kHour};
+
+  std::array<std::uint64_t, kBounds.size() + 1> counts{};
+  std::uint64_t sum_microseconds = 0;
+
+  void add(Nanos span);
+  Spans& operator+=(const Spans& other);
+  Spans& operator-=(const Spans& earlier);
+  [[nodiscard]] std::uint64_t count() const;
+  // Interpolated within its bucket. Empty without any span.
+  [[nodiscard]] std::optional<Nanos> quantile(double share) const;
+  bool operator==(const Spans&) const = default;
+};
+
+// How well a source delivers. Its completeness is on_time / (on_time + missed).
+struct Punctuality {
+  Spans delay;                // of its first real event for a key, from that key's first event
+  std::uint64_t on_time = 0;  // such events that came by the deadline
+  std::uint64_t missed = 0;   // deadlines that passed while it was required and had not reported
+  std::uint64_t repaired = 0;
+
+  Punctuality& operator+=(const Punctuality& other);
+  Punctuality& operator-=(const Punctuality& earlier);
+  bool operator==(const Punctuality&) const = default;
+};
+
 struct Totals {
   std::map<std::string, EventCounts> events;  // by source
   StatusCounts keys;                          // every key by its present status, forgotten or not
   StatusCounts outcomes;                      // also matches that are only counted
+  std::map<std::string, Punctuality> punctuality;  // by source
+  Spans time_to_match;                             // from the start of a round
+  std::uint64_t redriven = 0;                      // events that have left `rejected`
 
   Totals& operator+=(const Totals& other);
   [[nodiscard]] EventCounts all_events() const;
@@ -95,6 +108,7 @@ struct SourceReport {
   std::string name;
   std::uint64_t count = 0;  // of events that were no duplicates
   bool deleted = false;
+  bool repaired = false;  // its values are from the answer to a repair request
   std::vector<NamedValues> fields;
   std::vector<EventReference> events;
   std::vector<ConflictingEvent> conflicts;
@@ -114,8 +128,10 @@ struct OutcomeHeading {
 struct Outcome {
   OutcomeHeading heading;
   std::string key;
-  std::string action;  // its name, if this is one
-  std::string reason;  // of `resolved`
+  std::string action;        // its name, if this is one
+  std::uint32_t firing = 0;  // of the action in this round, from 1
+  std::string reason;        // of `resolved`
+  std::string by;            // the operator who resolved it
   bool late = false;
   bool uncertain = false;
   bool truncated = false;
@@ -126,6 +142,20 @@ struct Outcome {
   Nanos decided = 0;
   std::vector<SourceReport> sources;  // all of the rule's, in its order
   bool operator==(const Outcome&) const = default;
+};
+
+// A held key as it stands.
+struct KeyReport {
+  struct Timer {
+    enum class Kind : std::uint8_t { kDeadline, kAction, kExpiry, kForgetting };
+    Nanos time = 0;
+    Kind kind = Kind::kDeadline;
+    std::string action;
+  };
+
+  // What an outcome would say now, without a number. `decided` is its last outcome's, or 0.
+  Outcome present;
+  std::vector<Timer> next;  // if no event comes, soonest first; of an action only its next firing
 };
 
 }  // namespace recon

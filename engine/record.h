@@ -22,7 +22,17 @@ inline constexpr std::size_t kMaxShownPayloadBytes = 64 * std::size_t{1024};
 // The meaning that this build gives to a rule. It is stored with each version of one.
 inline constexpr std::uint32_t kSemanticsVersion = 1;
 
-enum class RecordKind : std::uint8_t { kEvent = 1, kRejected, kFiltered, kGap, kRule, kPlace };
+enum class RecordKind : std::uint8_t {
+  kEvent = 1,
+  kRejected,
+  kFiltered,
+  kGap,
+  kRule,
+  kPlace,
+  kResolve,
+  kRepair,
+  kRedriven
+};
 
 // Where the original is: a stream and its sequence, or a file and its line.
 struct Origin {
@@ -61,6 +71,16 @@ struct Gap {
   Nanos to = 0;
 };
 
+// An operator closes a key as they saw it. If the key has settled or moved on since, or this has
+// been applied before, it does nothing.
+struct Resolution {
+  std::string key;
+  Nanos first_seen = 0;
+  std::uint64_t revision = 0;
+  std::string by;
+  std::string reason;
+};
+
 // Each appends one record. An engine must be given records in the order of their times.
 void write_event(ByteWriter& out, Nanos time, const Event& event);
 void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
@@ -69,6 +89,12 @@ void write_filtered(ByteWriter& out, Nanos time, std::uint32_t source, std::uint
 void write_gap(ByteWriter& out, Nanos time, const Gap& gap);
 void write_rule(ByteWriter& out, Nanos time, std::string_view definition);
 void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name);
+void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution);
+// A source's answer to a repair request, as event records of one source and the key that was first
+// seen then. It is taken only if that key is unsettled and the source has not reported.
+void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events);
+// Takes one event out of the source's `rejected`, in the shard that reported it.
+void write_redriven(ByteWriter& out, Nanos time, std::string_view source);
 
 struct RecordView {
   static constexpr std::size_t kHeaderBytes = 12;  // time, then 8 bits of kind and 24 of length

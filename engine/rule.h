@@ -5,9 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/decimal.h"
+#include "engine/status.h"
 #include "engine/time.h"
 
 namespace recon {
@@ -15,6 +17,7 @@ namespace recon {
 inline constexpr std::size_t kMaxSources = 32;
 inline constexpr std::size_t kMaxFields = 256;  // of one source
 inline constexpr std::size_t kMaxActions = 64;
+inline constexpr std::uint32_t kMaxActionTimes = 1000;
 inline constexpr std::uint32_t kMaxShards = 1024;
 
 // How a value is read from a record. The engine never looks inside; formats/ compiles it.
@@ -76,10 +79,40 @@ struct Comparison {
   bool nulls_equal = false;
 };
 
+// Where a webhook is posted, or a source is asked for a key. Each text may hold ${NAME}.
+struct Endpoint {
+  std::string address;  // a URL or, for a repair, a NATS subject
+  std::string secret;   // signs what is sent; empty for none
+  std::string body;     // a template; empty for the message itself
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::uint32_t attempts = 10;
+  std::uint32_t rate = 20;  // requests a second
+  Nanos timeout = 10 * kSecond;
+  Nanos backoff = kSecond;  // before the second attempt; it doubles
+  bool operator==(const Endpoint&) const = default;
+};
+
 struct Action {
   std::string name;
   Nanos after = 0;
-  std::string webhook;  // may hold ${NAME}
+  std::optional<std::size_t> if_missing;  // it fires only while this source has not reported
+  Nanos every = 0;                        // between its firings, if `times` is above 1
+  std::uint32_t times = 1;
+  std::optional<Endpoint> webhook;
+  std::optional<Endpoint> repair;
+};
+
+// Sends the outcomes with these statuses to a webhook.
+struct Notification {
+  std::string name;  // no action has it
+  std::vector<Status> statuses;
+  Endpoint webhook;
+};
+
+// The fields that say what a key is worth. Either may be empty.
+struct Worth {
+  std::string amount;
+  std::string currency;
 };
 
 enum class MatchedMode : std::uint8_t { kEach, kBatch, kCount };
@@ -106,6 +139,9 @@ struct Rule {
   std::vector<Source> sources;
   std::vector<Comparison> comparisons;
   std::vector<Action> actions;  // in any order; those with equal `after` fire in this one
+  std::vector<Notification> notifications;
+  Worth worth;
+  bool live = false;  // each key's activity also goes to a plain subject
 
   // The text that is stored in the log, from which any node builds this same rule.
   std::string definition;

@@ -23,6 +23,9 @@ struct BodyContext {
 };
 
 void append_outcome_json(std::string& out, const BodyContext& context, const Outcome& outcome);
+// As an outcome without `id`, with `decided` null before the first, and with `next`: a list of
+// {time, what: deadline|action|expiry|forgetting, action}.
+void append_key_json(std::string& out, const BodyContext& context, const KeyReport& report);
 void append_rejected_json(std::string& out, const BodyContext& context, std::uint64_t number,
                           Nanos time, const Rejected& rejected, std::string_view place);
 void append_gap_json(std::string& out, const BodyContext& context, std::uint64_t number, Nanos time,

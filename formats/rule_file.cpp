@@ -121,7 +121,8 @@ std::vector<Action> read_actions(const Setting& setting) {
       name.fail(fmt::format("two actions are named {}; rename one", in_quotes(action.name)));
     }
     action.after = settings.require("after", "say how long to wait, as in after: 10s").duration();
-    if (const Setting* webhook = settings.find("webhook")) action.webhook = read_webhook(*webhook);
+    if (const Setting* webhook = settings.find("webhook"))
+      action.webhook = Endpoint{.address = read_webhook(*webhook)};
     actions.push_back(std::move(action));
   }
   return actions;

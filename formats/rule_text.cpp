@@ -166,7 +166,7 @@ std::vector<SettingText> settings_of(const Rule& rule) {
     const Section section = out.in("actions").in(action.name);
     section.set("name", string_text(action.name));
     section.set("after", format_duration(action.after));
-    if (!action.webhook.empty()) section.set("webhook", string_text(action.webhook));
+    if (action.webhook) section.set("webhook", string_text(action.webhook->address));
   }
   return all;
 }

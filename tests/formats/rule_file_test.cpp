@@ -87,7 +87,7 @@ void expect_settings_of_everything(const Rule& rule) {
   ASSERT_EQ(rule.actions.size(), 2U);
   EXPECT_EQ(rule.actions[0].name, "page");
   EXPECT_EQ(rule.actions[0].after, kHour);
-  EXPECT_EQ(rule.actions[0].webhook, "${PAGER_URL}");
+  EXPECT_EQ(rule.actions[0].webhook->address, "${PAGER_URL}");
   EXPECT_EQ(rule.actions[1].after, 0);
 }
 
@@ -256,7 +256,8 @@ reconciliations:
   const RulePtr again = compile_definition(rule->definition);
   EXPECT_EQ(again->within, 45 * kSecond);
   EXPECT_EQ(again->sources.at(0).key.at(0).text, "${RULE_TEST_SECRET}");
-  EXPECT_EQ(expand_environment(again->actions.at(0).webhook), "https://pager.test/hunter2");
+  EXPECT_EQ(expand_environment(again->actions.at(0).webhook->address),
+            "https://pager.test/hunter2");
   EXPECT_EQ(expand_environment("$a $${RULE_TEST_SECRET}"), "$a ${RULE_TEST_SECRET}");
 }
 
