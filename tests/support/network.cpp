@@ -2,14 +2,19 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstdlib>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 namespace recon::test {
 namespace {
@@ -47,22 +52,16 @@ int reserve(int port) {
   return open_socket(AF_UNIX, bind, address);
 }
 
-std::string read_to_end(int handle) {
-  std::string bytes;
-  std::array<char, 16384> buffer{};
-  for (;;) {
-    const ssize_t size = TEMP_FAILURE_RETRY(recv(handle, buffer.data(), buffer.size(), 0));
-    if (size <= 0) return bytes;
-    bytes.append(buffer.data(), static_cast<std::size_t>(size));
-  }
+bool has_header(const std::vector<std::string>& headers, std::string_view start) {
+  return std::any_of(headers.begin(), headers.end(),
+                     [start](const std::string& line) { return line.starts_with(start); });
 }
 
-HttpReply parse_reply(const std::string& text) {
-  const std::size_t headers_end = text.find("\r\n\r\n");
-  if (!text.starts_with("HTTP/1.") || headers_end == std::string::npos) return {};
-  return {.status = static_cast<int>(std::strtol(&text[sizeof "HTTP/1.x"], nullptr, 10)),
-          .headers = text.substr(0, headers_end + 2),
-          .body = text.substr(headers_end + 4)};
+std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& each : result)
+    each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+  return result;
 }
 
 }  // namespace
@@ -93,18 +92,127 @@ bool is_listening(int port) {
   return handle >= 0;
 }
 
+std::string HttpReply::header(std::string_view name) const {
+  const std::string start = fmt::format("\r\n{}: ", lowered(name));
+  const std::size_t found = lowered(headers).find(start);
+  if (found == std::string::npos) return {};
+  const std::size_t from = found + start.size();
+  return headers.substr(from, headers.find('\r', from) - from);
+}
+
+Socket::Socket(int port) : handle_(open_socket(AF_INET, connect, loopback(port))) {
+  const int yes = 1;
+  if (is_open()) setsockopt(handle_, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+}
+
+void Socket::close() {
+  if (is_open()) ::close(std::exchange(handle_, -1));
+}
+
+bool Socket::send(std::string_view bytes) const {
+  while (is_open() && !bytes.empty()) {
+    const ssize_t size =
+        TEMP_FAILURE_RETRY(::send(handle_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    if (size <= 0) return false;
+    bytes.remove_prefix(static_cast<std::size_t>(size));
+  }
+  return is_open();
+}
+
+bool Socket::read(std::chrono::milliseconds wait) {
+  if (!is_open()) return false;
+  pollfd watched{.fd = handle_, .events = POLLIN, .revents = 0};
+  if (TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(wait.count()))) <= 0) return false;
+  std::array<char, 16384> buffer{};
+  const ssize_t size = TEMP_FAILURE_RETRY(recv(handle_, buffer.data(), buffer.size(), 0));
+  if (size <= 0) {
+    close();
+    return false;
+  }
+  unread_.append(buffer.data(), static_cast<std::size_t>(size));
+  return true;
+}
+
+std::optional<std::string> Socket::take_through(std::string_view end) {
+  std::size_t found = 0;
+  while ((found = unread_.find(end)) == std::string::npos) {
+    if (!read()) return std::nullopt;
+  }
+  std::string taken;
+  take(found + end.size(), taken);
+  return taken;
+}
+
+bool Socket::take(std::size_t size, std::string& into) {
+  while (unread_.size() < size && read()) {
+  }
+  const bool is_enough = unread_.size() >= size;
+  into.append(unread_, 0, size);
+  unread_.erase(0, size);
+  return is_enough;
+}
+
+bool Socket::take_chunks(std::string& into) {
+  while (const auto line = take_through("\r\n")) {
+    const std::size_t size = std::strtoul(line->c_str(), nullptr, 16);
+    if (!take(size, into) || !take_through("\r\n")) return false;
+    if (size == 0) return true;
+  }
+  return false;
+}
+
+HttpReply Socket::read_reply(bool has_body) {
+  const std::optional<std::string> head = take_through("\r\n\r\n");
+  if (!head || !head->starts_with("HTTP/1.")) return {};
+  HttpReply reply;
+  reply.status = static_cast<int>(std::strtol(&(*head)[sizeof "HTTP/1.x"], nullptr, 10));
+  reply.headers = head->substr(0, head->size() - 2);
+  const std::string length = reply.header("Content-Length");
+  if (!has_body || reply.status < 200 || reply.status == 204 || reply.status == 304) {
+    reply.is_complete = true;
+  } else if (reply.header("Transfer-Encoding") == "chunked") {
+    reply.is_complete = take_chunks(reply.body);
+  } else if (!length.empty()) {
+    reply.is_complete = take(std::strtoul(length.c_str(), nullptr, 10), reply.body);
+  } else {
+    take(std::string::npos, reply.body);
+    reply.is_complete = !is_open();
+  }
+  return reply;
+}
+
+std::string http_request_text(int port, std::string_view method, std::string_view path,
+                              const std::vector<std::string>& headers, std::string_view body) {
+  std::string text = fmt::format("{} {} HTTP/1.1\r\n", method, path);
+  if (!has_header(headers, "Host:")) text += fmt::format("Host: 127.0.0.1:{}\r\n", port);
+  for (const std::string& line : headers) text += line + "\r\n";
+  if (!body.empty()) {
+    if (!has_header(headers, "Content-Type:")) text += "Content-Type: application/json\r\n";
+    text += fmt::format("Content-Length: {}\r\n", body.size());
+  }
+  return fmt::format("{}\r\n{}", text, body);
+}
+
 HttpReply http_get(int port, std::string_view path) { return http_request(port, "GET", path); }
 
-HttpReply http_request(int port, std::string_view method, std::string_view path) {
-  const int handle = open_socket(AF_INET, connect, loopback(port));
-  if (handle < 0) return {};
-  // HTTP/1.0 gets a body without chunks, which ends when the server closes.
-  const std::string request =
-      fmt::format("{} {} HTTP/1.0\r\nHost: 127.0.0.1:{}\r\n\r\n", method, path, port);
-  send(handle, request.data(), request.size(), MSG_NOSIGNAL);
-  const std::string reply = read_to_end(handle);
-  close(handle);
-  return parse_reply(reply);
+HttpReply http_post(int port, std::string_view path, std::string_view json) {
+  return http_request(port, "POST", path, {}, json);
+}
+
+HttpReply http_request(int port, std::string_view method, std::string_view path,
+                       const std::vector<std::string>& headers, std::string_view body) {
+  Socket socket(port);
+  socket.send(http_request_text(port, method, path, headers, body));
+  return socket.read_reply(method != "HEAD");
+}
+
+std::string url_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char each : text) {
+    const auto byte = static_cast<unsigned char>(each);
+    encoded += std::isalnum(byte) != 0 ? std::string(1, each) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
 }
 
 }  // namespace recon::test

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace recon::test {
 
@@ -31,10 +34,54 @@ struct HttpReply {
   int status = 0;  // 0 if nothing answered
   std::string headers;
   std::string body;
+  bool is_complete = false;  // the body ended as its headers said it would
+
+  // The value of a header, whatever the case of its name; empty if there is none.
+  [[nodiscard]] std::string header(std::string_view name) const;
 };
 
-// One HTTP request to 127.0.0.1. Neither throws, so they suit `eventually`.
+// A blocking connection to 127.0.0.1. Nothing throws; a failure closes it.
+class Socket {
+ public:
+  explicit Socket(int port);
+  ~Socket() { close(); }
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+
+  [[nodiscard]] bool is_open() const { return handle_ >= 0; }
+  [[nodiscard]] int handle() const { return handle_; }
+  // What has been read and not yet taken.
+  [[nodiscard]] std::string& unread() { return unread_; }
+
+  bool send(std::string_view bytes) const;
+  // Adds to unread(). False if nothing came in time, or the connection has ended.
+  bool read(std::chrono::milliseconds wait = std::chrono::seconds(30));
+  // The next HTTP reply, with its chunks joined. The reply to a HEAD has no body.
+  HttpReply read_reply(bool has_body = true);
+  void close();
+
+ private:
+  std::optional<std::string> take_through(std::string_view end);
+  bool take(std::size_t size, std::string& into);
+  bool take_chunks(std::string& into);
+
+  int handle_;
+  std::string unread_;
+};
+
+// A request's bytes. `headers` are lines such as "Origin: http://localhost". Host is added if they
+// have none, and likewise Content-Type, as JSON, for a body.
+std::string http_request_text(int port, std::string_view method, std::string_view path,
+                              const std::vector<std::string>& headers = {},
+                              std::string_view body = {});
+
+// One HTTP request to 127.0.0.1. None throws, so they suit `eventually`.
 HttpReply http_get(int port, std::string_view path);
-HttpReply http_request(int port, std::string_view method, std::string_view path);
+HttpReply http_post(int port, std::string_view path, std::string_view json);
+HttpReply http_request(int port, std::string_view method, std::string_view path,
+                       const std::vector<std::string>& headers = {}, std::string_view body = {});
+
+// For the value of a query parameter.
+std::string url_encoded(std::string_view text);
 
 }  // namespace recon::test
