@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/decimal.h"
+#include "engine/status.h"
+#include "engine/time.h"
+
+// What a list of breaks is asked for by, and made of.
+namespace recon {
+
+enum class BreakOrder : std::uint8_t { kOldest, kNewest, kAmount };
+
+// A place in a list. No two keys share one, so a page that starts after it repeats and skips none.
+struct BreakRank {
+  std::optional<Decimal> amount;
+  Nanos first_seen = 0;
+  std::uint64_t key_hash = 0;
+};
+
+// By amount, the largest comes first, and among equal ones the oldest. Those without come last.
+bool comes_before(const BreakRank& left, const BreakRank& right, BreakOrder order);
+
+struct Break {
+  std::string key;
+  Status status = Status::kMissing;
+  std::uint64_t revision = 0;
+  std::vector<std::string> missing;
+  std::vector<std::string> differences;  // field names
+  std::optional<Decimal> amount;
+  std::optional<Decimal> at_risk;  // present with `amount`
+  std::string currency;            // empty for none
+  Nanos first_seen = 0;
+  Nanos deadline = 0;
+  Nanos decided = 0;
+
+  [[nodiscard]] BreakRank rank() const;
+};
+
+// A break must meet all that is given. Bounds are inclusive.
+struct BreakFilter {
+  std::vector<Status> statuses;
+  std::string missing;  // a source
+  std::optional<Nanos> older_than;
+  std::optional<Nanos> newer_than;
+  std::optional<Decimal> min_amount;
+  std::optional<Decimal> max_amount;
+  std::string currency;
+};
+
+struct BreakQuery {
+  BreakFilter filter;
+  BreakOrder order = BreakOrder::kOldest;
+  std::size_t limit = 0;  // 0 asks for the totals alone
+  std::optional<BreakRank> after;
+  bool wants_totals = true;  // which are of all that the filter matches, on any page
+};
+
+struct ValueAtRisk {
+  std::optional<Decimal> amount = Decimal();  // empty once the sum has outgrown 38 digits
+  std::uint64_t count = 0;
+
+  ValueAtRisk& operator+=(const ValueAtRisk& other);
+};
+
+struct BreakTotals {
+  static constexpr std::size_t kMaxCurrencies = 256;
+
+  std::uint64_t count = 0;
+  std::optional<Nanos> oldest;  // its first_seen
+  // Of the breaks that have an amount, by currency or "". Only the first names in sort order are
+  // kept, which makes each of their sums exact however the breaks were split up.
+  std::map<std::string, ValueAtRisk, std::less<>> at_risk;
+  std::uint64_t in_other_currencies = 0;
+
+  void add_breaks(std::uint64_t more, Nanos first_seen);
+  void add_at_risk(std::string_view currency, const ValueAtRisk& value);
+  // Adds the break to both.
+  void add(const Break& one);
+  BreakTotals& operator+=(const BreakTotals& other);
+};
+
+struct FoundBreaks {
+  std::vector<Break> breaks;
+  bool has_more = false;  // after the last of them
+  BreakTotals totals;
+};
+
+}  // namespace recon
