@@ -26,12 +26,16 @@ constexpr const char* kIntroduction = R"(
 A shop publishes orders and payments. Each order must be paid within 5 s, in
 the right amount and currency. Most are, and are just counted; the rest follow.
 
+The console is at {console}
+
 To try in another terminal:
   export NATS_URL={url} PATH={path}:$PATH
   recon status
-  recon watch checkout
+  recon breaks checkout
+  recon explain checkout A-1001
+  recon verify checkout
   echo '{{"order_id":"MINE-1","total":"5.00"}}' | recon send checkout orders -
-  curl {http}/metrics
+  curl {console}metrics
 The rule (recon.yaml) and the nodes' logs are in {folder}
 )";
 
@@ -58,7 +62,7 @@ class Demo {
     screen_.add_line(
         fmt::format(kIntroduction, fmt::arg("url", cluster_.url()),
                     fmt::arg("path", printable(cluster_.program().parent_path().string())),
-                    fmt::arg("http", printable(overview_.nodes.front().http_address)),
+                    fmt::arg("console", console_url()),
                     fmt::arg("folder", printable(cluster_.folder().string()))));
     trade();
     summarise();
@@ -194,10 +198,17 @@ class Demo {
     return line;
   }
 
+  [[nodiscard]] std::string console_url() const {
+    return overview_.nodes.empty()
+               ? "no node answers"
+               : fmt::format("http://{}/", printable(overview_.nodes.front().http_address));
+  }
+
   [[nodiscard]] std::vector<std::string> footer() const {
     std::vector<std::string> lines = totals_lines();
     lines.insert(lines.begin(), paint(std::string(terminal_width(stdout), '-'), Colour::kDim));
     lines.push_back(nodes_line());
+    lines.push_back(paint("Console ", Colour::kBold) + console_url());
     lines.push_back(
         paint("Try     ", Colour::kBold) +
         fmt::format("{} status --nats {}", printable(cluster_.program().string()), cluster_.url()));

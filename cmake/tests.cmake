@@ -59,6 +59,10 @@ add_test(NAME chaos.PartitionedAndSpilling
 set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)
 
+add_test(NAME console.InChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/console.test.js)
+set_tests_properties(console.InChromium PROPERTIES LABELS console TIMEOUT 600
+  ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
+
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 foreach(benchmark ${benchmarks})
   cmake_path(GET benchmark STEM name)

@@ -52,6 +52,16 @@ install_packages() {
     fail "the packages could not be installed; apt's reason is above"
 }
 
+# Installs the tools in package.json, which only the console's test and lint need.
+install_node_tools() {
+  command -v npm >/dev/null || install_packages nodejs npm
+  local stamp="$root/node_modules/.package-lock.json"
+  [[ $stamp -nt $root/package-lock.json ]] && return
+  say "Installing the packages in package.json"
+  quietly npm ci --prefix "$root" --ignore-scripts --no-audit --no-fund ||
+    fail "the packages could not be installed; npm's reason is above"
+}
+
 # The number of compilers to run at once: one a core, but no more than one for each 1.5 GB of memory.
 job_count() {
   local cores fit

@@ -1,0 +1,109 @@
+import { download, post } from "./api.js";
+import { fill, h } from "./dom.js";
+import { counted } from "./format.js";
+import {
+  badge,
+  card,
+  choice,
+  failure,
+  field,
+  form,
+  heading,
+  notice,
+  plain,
+  table,
+} from "./widgets.js";
+
+/**
+ * A form whose work may take minutes, with its result below it.
+ * @param {string} title @param {string} purpose @param {Child} fields @param {HTMLButtonElement} go
+ * @param {(values: Record<string, string>) => Promise<Child>} work @returns {HTMLElement}
+ */
+function task(title, purpose, fields, go, work) {
+  const result = h("div", { class: "stack", "aria-live": "polite" });
+  /** @param {Record<string, string>} values */
+  const submit = async (values) => {
+    if (result.ariaBusy) return;
+    result.ariaBusy = "true";
+    fill(result, h("p", { class: "dim" }, "Working through the history…"));
+    fill(result, await work(values).catch(failure));
+    result.ariaBusy = null;
+  };
+  return card(
+    title,
+    null,
+    h(
+      "div",
+      { class: "inside stack" },
+      h("p", { class: "dim" }, purpose),
+      form(submit, "fields", fields, go),
+      result,
+    ),
+  );
+}
+
+/** @param {string} name @returns {HTMLElement} */
+function verifyCard(name) {
+  const earlier = h("input", { type: "file", accept: ".json" });
+  const purpose =
+    "Computes every outcome again from the log, and checks the numbering and the SHA-256 chain of what was published.";
+  return task(
+    "Verify",
+    purpose,
+    field("An earlier JSON report to check against (optional)", earlier),
+    h("button", { class: "primary" }, "Verify"),
+    async () => {
+      const file = earlier.files?.[0];
+      /** @type {Verification} */
+      const result = await post(
+        `${name}/verify`,
+        file ? { against: JSON.parse(await file.text()) } : {},
+      );
+      if (result.ok)
+        return notice(
+          "good",
+          `Verified: ${counted(result.outcomes, "outcome")}, none altered, removed or inserted.`,
+        );
+      return [
+        notice("bad", "Verification failed."),
+        table(result.problems, [
+          ["Shard", (problem) => String(problem.shard), "narrow"],
+          ["Outcome", (problem) => plain(problem.id ?? "", ""), "narrow"],
+          ["Problem", (problem) => badge(problem.kind, "bad"), "narrow"],
+          ["Details", (problem) => plain(problem.detail)],
+        ]),
+      ];
+    },
+  );
+}
+
+/** @param {string} name @returns {HTMLElement} */
+function reportCard(name) {
+  const purpose =
+    "Control totals, the match rate, each source's record, breaks by age, resolutions and the chain heads. Keep the JSON outside NATS to verify against later.";
+  const fields = [
+    field("From, UTC", h("input", { name: "from", placeholder: "the start of history" })),
+    field("To, UTC", h("input", { name: "to", placeholder: "now" })),
+    field(
+      "Format",
+      choice(
+        "format",
+        [
+          ["html", "HTML page"],
+          ["json", "JSON"],
+        ],
+        "html",
+      ),
+    ),
+  ];
+  return task("Report", purpose, fields, h("button", {}, "Download"), async (values) => {
+    const file = `${name}-report.${values.format}`;
+    await download(`${name}/report`, values, file);
+    return notice("good", `Saved as ${file}.`);
+  });
+}
+
+/** @param {View} view @returns {void} */
+export function showAudit(view) {
+  view.root.append(heading("Audit"), verifyCard(view.name), reportCard(view.name));
+}

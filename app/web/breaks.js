@@ -1,0 +1,183 @@
+import { address, download, get } from "./api.js";
+import { resolveDialog } from "./dialogs.js";
+import { h } from "./dom.js";
+import { between, count, counted, instant, keyText, money, moneys, trouble } from "./format.js";
+import {
+  actButton,
+  badge,
+  card,
+  choice,
+  empty,
+  field,
+  form,
+  heading,
+  keyLink,
+  notice,
+  pager,
+  plain,
+  refreshing,
+  reporting,
+  table,
+} from "./widgets.js";
+
+const FILTERS = [
+  "status",
+  "missing",
+  "older_than",
+  "newer_than",
+  "min_amount",
+  "max_amount",
+  "currency",
+];
+
+/** @param {View} view @param {string[]} sources @returns {HTMLElement} */
+function filterForm({ name, params }, sources) {
+  /** @param {string} label @param {string} parameter @param {string} placeholder */
+  const input = (label, parameter, placeholder) =>
+    field(
+      label,
+      h("input", { class: "short", name: parameter, value: params.get(parameter), placeholder }),
+    );
+  /** @param {string} label @param {string} parameter @param {string[][]} options */
+  const select = (label, parameter, options) =>
+    field(label, choice(parameter, options, params.get(parameter) ?? ""));
+  /** @param {string[]} values */
+  const anyOf = (values) => [["", "any"], ...values.map((value) => [value, value])];
+  return form(
+    (values) => (location.hash = address(name, "breaks", values)),
+    "fields",
+    select("Status", "status", anyOf(["missing", "mismatched", "conflict"])),
+    select("Missing from", "missing", anyOf(sources)),
+    input("Older than", "older_than", "5m"),
+    input("Newer than", "newer_than", "2d"),
+    input("Amount from", "min_amount", "any"),
+    input("Amount to", "max_amount", "any"),
+    input("Currency", "currency", "any"),
+    select("First", "sort", [
+      ["", "oldest"],
+      ["newest", "newest"],
+      ["amount", "largest"],
+    ]),
+    h("button", {}, "Filter"),
+    String(params) !== "" && h("a", { class: "button", href: address(name, "breaks") }, "Clear"),
+  );
+}
+
+/** @param {View} view @returns {Promise<void>} */
+export async function showBreaks(view) {
+  const { name, params } = view;
+  const filter = Object.fromEntries(
+    [...params].filter(([parameter]) => FILTERS.includes(parameter)),
+  );
+  const query = { ...filter, sort: params.get("sort") ?? "" };
+  /** @type {Set<string>} */
+  const selected = new Set();
+  /** @type {Break[]} */
+  let shown = [];
+
+  /** @param {Parameters<typeof resolveDialog>[1]} which */
+  const resolve = async (which) => {
+    if (await resolveDialog(name, which)) await refresh();
+  };
+  const chosenKeys = () => shown.map((row) => row.key).filter((key) => selected.has(keyText(key)));
+  const resolveSelected = actButton(view, "", () => resolve({ keys: chosenKeys() }), {
+    class: "primary",
+    "data-key": "r",
+  });
+  const showSelection = () => {
+    const chosen = chosenKeys().length;
+    resolveSelected.textContent = chosen ? `Resolve ${count(chosen)} selected` : "Resolve selected";
+    resolveSelected.disabled = !view.mayAct || chosen === 0;
+    for (const box of view.root.querySelectorAll("table input")) {
+      const id = box.closest("tr")?.dataset.id;
+      if (box instanceof HTMLInputElement)
+        box.checked = id === undefined ? chosen === shown.length : selected.has(id);
+    }
+  };
+  /** @param {string} label @param {Break[]} rows */
+  const checkbox = (label, rows) => {
+    const ids = rows.map((row) => keyText(row.key));
+    const checked = ids.every((id) => selected.has(id));
+    const box = h("input", { type: "checkbox", "aria-label": label, checked });
+    box.addEventListener("change", () => {
+      ids.forEach((id) => (box.checked ? selected.add(id) : selected.delete(id)));
+      showSelection();
+    });
+    return box;
+  };
+
+  /** @param {Breaks} page */
+  const list = (page) =>
+    table(
+      page.breaks,
+      [
+        [
+          checkbox("Select this page", page.breaks),
+          (row) => checkbox(`Select ${keyText(row.key)}`, [row]),
+          "narrow",
+        ],
+        ["Key", (row) => keyLink(name, row.key)],
+        ["Status", (row) => badge(row.status), "narrow"],
+        ["What is wrong", (row) => trouble(row.status, row.missing, row.differences)],
+        ["Amount", (row) => plain(money(row.amount, row.currency), ""), "number"],
+        ["At risk", (row) => money(row.at_risk, null), "number"],
+        [
+          "Age",
+          (row) =>
+            h(
+              "time",
+              { title: `${instant(row.first_seen)} UTC` },
+              between(row.first_seen, page.clock),
+            ),
+          "number",
+        ],
+      ],
+      (row) => keyText(row.key),
+    );
+  /** @param {Breaks} page */
+  const nothing = (page) => {
+    if (page.partial)
+      return empty("No break among the shards that answered", "The others may have some.");
+    if (String(params) !== "") return empty("No break fits", "Widen the filter, or clear it.");
+    return empty(
+      "No open breaks",
+      "Every key has matched, has been resolved, or is still within its deadline.",
+    );
+  };
+
+  const exportAll = () =>
+    reporting(() => download(`${name}/breaks`, { ...query, format: "csv" }, `${name}-breaks.csv`));
+  /** @type {Overview} */
+  const overview = await get(`${name}/overview`);
+  view.root.append(
+    heading("Breaks", h("button", { onclick: exportAll }, "Export CSV")),
+    filterForm(
+      view,
+      overview.sources.map((source) => source.name),
+    ),
+  );
+  /** @returns {Promise<Breaks>} */
+  const load = () => get(`${name}/breaks`, { ...query, after: params.get("after") ?? "" });
+  const refresh = refreshing(view, load, (page) => {
+    shown = page.breaks;
+    showSelection();
+    const title = [
+      counted(page.count, "break"),
+      page.at_risk.length > 0 &&
+        h("span", { class: "dim" }, " · at risk: ", plain(moneys(page.at_risk))),
+    ];
+    const tools = page.count > 0 && [
+      actButton(view, `Resolve all ${count(page.count)}`, () => resolve({ filter })),
+      resolveSelected,
+    ];
+    return [
+      page.partial &&
+        notice(
+          "warn",
+          `This list is partial: no answer from shard ${page.unanswered_shards.join(", ")}.`,
+        ),
+      card(title, tools, shown.length ? list(page) : nothing(page)),
+      pager(view, "breaks", page.next),
+    ];
+  });
+}

@@ -1,0 +1,178 @@
+import { address, ApiError, get } from "./api.js";
+import { resolveDialog } from "./dialogs.js";
+import { h } from "./dom.js";
+import { entryBadge, entryOf, entryText } from "./entries.js";
+import { between, count, decodedText, instant, keyText, valueText } from "./format.js";
+import {
+  actButton,
+  badge,
+  card,
+  empty,
+  heading,
+  notice,
+  plain,
+  refreshing,
+  table,
+} from "./widgets.js";
+
+/** @type {Record<string, string>} */
+const TIMERS = {
+  deadline: "The deadline passes",
+  expiry: "It expires",
+  forgetting: "It is forgotten",
+};
+
+/** @param {Outcome} state @returns {HTMLElement} */
+function valuesCard(state) {
+  const sources = Object.entries(state.sources);
+  const differing = new Set(state.differences.map((difference) => difference.field));
+  const fields = [...new Set(sources.flatMap(([, source]) => Object.keys(source.fields)))];
+  /** @param {Value | undefined} value @param {boolean} differs @returns {Child} */
+  const cell = (value, differs) =>
+    value === undefined
+      ? h("span", { class: "dim" }, "–")
+      : h(differs ? "mark" : "span", {}, plain(valueText(value)));
+
+  /** @type {[Child, (field: string) => Child][]} */
+  const columns = [["Field", (field) => h("b", {}, field)]];
+  for (const [name, source] of sources) {
+    const marks = [
+      state.missing.includes(name) &&
+        badge("nothing yet", state.status === "waiting" ? "plain" : "warn"),
+      source.repaired && badge("repaired", "accent"),
+      source.deleted && badge("deleted", "plain"),
+      source.count > 1 && badge(`${count(source.count)} events`, "plain"),
+    ];
+    columns.push([
+      [name, marks.map((mark) => mark && [" ", mark])],
+      (field) => cell(source.fields[field], differing.has(field)),
+    ]);
+    for (const { fields: other } of source.conflicts ?? []) {
+      columns.push([
+        [name, " ", badge("not taken", "conflict")],
+        (field) => cell(other[field], valueText(other[field]) !== valueText(source.fields[field])),
+      ]);
+    }
+  }
+  return card("Values", null, table(fields, columns));
+}
+
+/** @param {Outcome} state @param {string | null} clock @returns {HTMLElement} */
+function nextCard(state, clock) {
+  const timers = table(state.next ?? [], [
+    ["In", (timer) => between(clock ?? new Date().toISOString(), timer.time), "narrow"],
+    ["What", (timer) => TIMERS[timer.what] ?? ["The action ", h("b", {}, timer.action), " fires"]],
+    ["Time, UTC", (timer) => instant(timer.time), "number dim"],
+  ]);
+  const awaited =
+    state.status !== "resolved" &&
+    state.missing.length > 0 &&
+    h("span", { class: "dim" }, `Waits for ${state.missing.join(", ")}`);
+  return card(
+    "Next",
+    awaited,
+    state.next?.length
+      ? timers
+      : h(
+          "p",
+          { class: "inside dim" },
+          "Nothing fires. It stays a break until an event settles it or someone resolves it.",
+        ),
+  );
+}
+
+/** @param {Entry} entry @returns {Child} */
+function payloadOf(entry) {
+  if (entry.payload_error) return h("p", { class: "dim" }, plain(entry.payload_error));
+  const text = entry.payload ?? (entry.payload_base64 && decodedText(entry.payload_base64));
+  return text && h("pre", {}, text);
+}
+
+/** @param {View} view @param {Explanation} explanation @returns {HTMLElement} */
+function timelineCard({ name, params }, { key, timeline, truncated }) {
+  const hasPayloads = params.has("payloads");
+  const toggle = h(
+    "a",
+    { href: address(name, "key", { key: keyText(key), payloads: hasPayloads ? "" : "true" }) },
+    hasPayloads ? "Hide payloads" : "Show payloads",
+  );
+  const rows = table(timeline, [
+    ["Time, UTC", (entry) => instant(entry.time), "narrow"],
+    ["After", (entry) => `+${between(timeline[0].time, entry.time)}`, "narrow number dim"],
+    ["What", entryBadge, "narrow"],
+    ["Details", (entry) => [entryText(entry), payloadOf(entry)]],
+    [
+      "Message",
+      (entry) => plain(entry.stream ? `${entry.stream} #${entry.sequence}` : (entry.id ?? ""), ""),
+      "number dim",
+    ],
+  ]);
+  return card(
+    "Timeline",
+    [truncated && badge("shortened", "warn"), toggle],
+    timeline.length
+      ? rows
+      : empty("No timeline", "All that happened to this key is older than the rule's history."),
+  );
+}
+
+/** @param {View} view @returns {void} */
+export function showKey(view) {
+  const { name, params } = view;
+  const key = params.get("key") ?? "";
+  /** @returns {Promise<Explanation | null>} */
+  const load = async () => {
+    try {
+      return await get(`${name}/explain`, { key, payloads: params.get("payloads") ?? "" });
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404) return null;
+      throw error;
+    }
+  };
+  const watch = h("a", { class: "button", href: address(name, "live", { key }) }, "Watch live");
+  const refresh = refreshing(view, load, (explanation) => {
+    if (!explanation) {
+      return [
+        heading(plain(key, "key"), watch),
+        card(
+          "Timeline",
+          null,
+          empty(
+            "No such key",
+            "No event with exactly this key has come within the rule's history.",
+          ),
+        ),
+      ];
+    }
+    const { state, partial, clock } = explanation;
+    const resolve = async () => {
+      if (await resolveDialog(name, { keys: [explanation.key] })) await refresh();
+    };
+    const isOpen = state && !["matched", "resolved"].includes(state.status);
+    return [
+      heading(
+        [plain(key, "key"), " ", state && badge(state.status)],
+        watch,
+        isOpen && actButton(view, "Resolve", resolve, { class: "primary", "data-key": "r" }),
+      ),
+      partial &&
+        notice(
+          "warn",
+          `Shard ${explanation.shard} did not answer, so the latest steps may be absent.`,
+        ),
+      !state &&
+        !partial &&
+        notice("plain", "This key has settled and been forgotten. Its timeline remains."),
+      state && [
+        h(
+          "p",
+          { class: "dim" },
+          entryText(entryOf(state)),
+          ` · revision ${state.revision} · deadline ${instant(state.deadline)} UTC · shard ${explanation.shard}`,
+        ),
+        h("div", { class: "grid" }, valuesCard(state), nextCard(state, clock)),
+      ],
+      timelineCard(view, explanation),
+    ];
+  });
+}
