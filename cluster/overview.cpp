@@ -38,7 +38,9 @@ Nanos time_deserved(const Overview& overview, const std::vector<std::string>& st
     const auto found = overview.reconciliations.find(name);
     if (found == overview.reconciliations.end()) {
       span = kCallForUnmentioned;
-    } else if (!found->second.complete()) {
+    } else if (const ReconciliationOverview& view = found->second;
+               !view.complete() || view.shards_serving < view.shard_count) {
+      // An old owner's last figures complete the totals, but the new owner has yet to be heard.
       return kLongestCall;
     }
   }

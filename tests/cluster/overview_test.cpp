@@ -2,8 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "cluster/blocking_loop.h"
+#include "cluster/names.h"
+#include "cluster/nats/nats_client.h"
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
+#include "tests/support/nats_server.h"
 
 namespace recon {
 namespace {
@@ -68,6 +72,35 @@ TEST(Roster, ANodeThatIsGoneLeavesItsFiguresButServesNothing) {
   EXPECT_TRUE(overview.nodes.empty());
   EXPECT_EQ(overview.reconciliations.at("shop").shards_serving, 0);
   EXPECT_EQ(overview.reconciliations.at("shop").totals.keys.of(Status::kMatched), 10);
+}
+
+// The old owner of shard 1 answers every call, and its new owner only from the second on.
+Task<> answer_calls(Loop& loop, Broker& broker) {
+  const Signal called;
+  const auto calls = broker.subscribe(kRollCallSubject, called);
+  for (std::size_t heard = 0;;) {
+    co_await loop.wait(called);
+    heard += calls->take().size();
+    broker.publish(kHeartbeatSubject,
+                   heartbeat(1, {report(0, Report::SERVING, 10), report(1, Report::RELEASED, 10)}));
+    if (heard > 1)
+      broker.publish(kHeartbeatSubject, heartbeat(2, {report(1, Report::SERVING, 11)}));
+  }
+}
+
+TEST(RollCall, WaitsForTheNewOwnerOfAShardThatHasJustMoved) {
+  const test::NatsServer server;
+  const NatsClient nats({server.url(), "test"});
+  ASSERT_TRUE(nats.await_connection(kMinute).up);
+  BlockingLoop host;
+  const auto broker = nats.broker(host.loop());
+  const Names names{"shop"};
+  host.run(broker->create_stream({names.state_stream(), {names.rule()}}));
+  const Job answering = host.loop().start(answer_calls(host.loop(), *broker));
+
+  const Overview overview = host.run(gather_overview(host.loop(), *broker));
+  EXPECT_EQ(overview.nodes.size(), 2);
+  EXPECT_EQ(overview.reconciliations.at("shop").shards_serving, 2);
 }
 
 }  // namespace
