@@ -50,6 +50,7 @@ std::string describe_conflict(const SourceReport& source) {
 std::string describe_outcome(const Outcome& outcome) {
   std::vector<std::string> parts;
   if (!outcome.action.empty()) parts.push_back(fmt::format("action {}", outcome.action));
+  if (outcome.firing > 0) parts.back() += fmt::format(" #{}", outcome.firing);
   if (!outcome.reason.empty()) parts.push_back(outcome.reason);
   for (const SourceReport& source : outcome.sources) {
     if (!source.conflicts.empty()) parts.push_back(describe_conflict(source));

@@ -50,7 +50,8 @@ std::string outcome_csv_header(const Rule& rule) {
   for (const Source& source : rule.sources) {
     for (const Field& field : source.fields) cells.push_back(source.name + "." + field.name);
   }
-  cells.insert(cells.end(), {"action", "revision", "late", "first_seen", "deadline", "decided"});
+  cells.insert(cells.end(), {"action", "revision", "late", "first_seen", "deadline", "decided",
+                             "firing", "by", "reason", "repaired"});
   return line_of(std::move(cells));
 }
 
@@ -60,14 +61,18 @@ std::string outcome_csv_row(const Rule& rule, const Outcome& outcome) {
   for (const Difference& difference : outcome.differences) differing.push_back(difference.field);
   std::vector<std::string> cells = {outcome.key, std::string(name_of(outcome.heading.status)),
                                     joined(outcome.missing), joined(differing)};
+  std::vector<std::string> repaired;
   for (std::size_t i = 0; i < rule.sources.size(); ++i) {
+    if (outcome.sources[i].repaired) repaired.push_back(outcome.sources[i].name);
     for (const Field& field : rule.sources[i].fields) {
       cells.push_back(field_cell(outcome.sources[i], field.name));
     }
   }
   cells.insert(cells.end(), {outcome.action, std::to_string(outcome.heading.revision),
                              outcome.late ? "true" : "false", format_time(outcome.first_seen),
-                             format_time(outcome.deadline), format_time(outcome.decided)});
+                             format_time(outcome.deadline), format_time(outcome.decided),
+                             outcome.firing > 0 ? std::to_string(outcome.firing) : "", outcome.by,
+                             outcome.reason, joined(repaired)});
   return line_of(std::move(cells));
 }
 

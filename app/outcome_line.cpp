@@ -63,13 +63,20 @@ Texts findings_of(const Json& body) {
   for (const Json& difference : body.at("differences")) {
     findings.push_back(text_of(difference.at("field")) + ": " + listed(difference.at("values")));
   }
-  if (body.contains("reason")) findings.push_back(text_of(body.at("reason")));
+  // Who closed a key, and why, matters more than what was wrong, and a line may be cut.
+  if (body.contains("by")) {
+    const std::string reason = body.value("reason", "");
+    findings.insert(findings.begin(), fmt::format("by {}{}{}", text_of(body.at("by")),
+                                                  reason.empty() ? "" : ": ", reason));
+  } else if (body.contains("reason")) {
+    findings.push_back(text_of(body.at("reason")));
+  }
   return findings;
 }
 
 Texts remarks_of(const Json& body) {
   Texts remarks;
-  for (const char* flag : {"late", "uncertain"}) {
+  for (const char* flag : {"late", "repaired", "uncertain"}) {
     if (body.value(flag, false)) remarks.emplace_back(flag);
   }
   if (body.at("revision") > 1) remarks.push_back("revision " + text_of(body.at("revision")));
@@ -91,7 +98,8 @@ OutcomeLine key_line(const Json& body) {
   line.key = text_of(body.at("key"));
   line.detail = joined(findings_of(body), "; ");
   if (body.contains("action")) {
-    line.detail = fmt::format("{}: {}", text_of(body.at("action")),
+    const std::string firing = body.contains("firing") ? " #" + text_of(body.at("firing")) : "";
+    line.detail = fmt::format("{}{}: {}", text_of(body.at("action")), firing,
                               line.detail.empty() ? line.kind : line.detail);
     line.kind = "action";
     line.colour = Colour::kCyan;

@@ -1,5 +1,7 @@
 #include "cluster/work_ledger.h"
 
+#include <algorithm>
+
 namespace recon {
 namespace {
 
@@ -13,6 +15,14 @@ SomeCounts raise_counts(SomeCounts& mark, const SomeCounts& counts) {
   return added;
 }
 
+// Of figures whose differences stop at zero.
+template <typename Figures>
+Figures raise_figures(Figures& mark, Figures figures) {
+  figures -= mark;
+  mark += figures;
+  return figures;
+}
+
 }  // namespace
 
 const Totals* WorkLedger::counted(std::uint32_t shard) const {
@@ -23,10 +33,19 @@ const Totals* WorkLedger::counted(std::uint32_t shard) const {
 Totals WorkLedger::raise(std::uint32_t shard, const Totals& totals) {
   Totals& mark = counted_[shard];
   Totals added;
-  for (const auto& [source, counts] : totals.events) {
+  for (auto [source, counts] : totals.events) {
+    if (const auto left = totals.redriven_from.find(source); left != totals.redriven_from.end()) {
+      counts.of(EventResult::kRejected) += left->second;
+    }
     added.events[source] = raise_counts(mark.events[source], counts);
   }
   added.outcomes = raise_counts(mark.outcomes, totals.outcomes);
+  for (const auto& [source, figures] : totals.punctuality) {
+    added.punctuality[source] = raise_figures(mark.punctuality[source], figures);
+  }
+  added.time_to_match = raise_figures(mark.time_to_match, totals.time_to_match);
+  added.redriven = totals.redriven - std::min(totals.redriven, mark.redriven);
+  mark.redriven += added.redriven;
   return added;
 }
 

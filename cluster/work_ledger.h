@@ -9,6 +9,7 @@ namespace recon {
 
 // How much of each shard's totals is already in some node's metrics. A shard's totals only grow,
 // and are the same on any node, so what is above that mark is new work and the rest is recovery.
+// So that this holds of `rejected` too, here it includes the events that were redriven since.
 class WorkLedger {
  public:
   // Null while it is not known.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -29,13 +30,16 @@ struct Activity {
   OutcomeHeading heading;
   bool late = false;
   SourceSet missing = 0;
-  std::uint64_t differing = 0;  // a bit for each of the first 64 comparisons
+  std::uint64_t differing = 0;    // a bit for each of the first 64 comparisons
+  bool deletions_differ = false;  // the difference that outcomes name `deleted`
   std::string_view action;
   std::string_view by;  // both of a resolution
   std::string_view reason;
 };
 
-// The fields of an event's content, as an outcome would show them.
-std::vector<NamedValues> describe_content(std::string_view content, const Source& source);
+// The fields of an event's content, as an outcome would show them. Without the rule's comparisons,
+// decimals stay as they were written.
+std::vector<NamedValues> describe_content(std::string_view content, const Source& source,
+                                          std::span<const Comparison> comparisons = {});
 
 }  // namespace recon

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/key_state.h"
 #include "engine/key_table.h"
 
 namespace recon {
@@ -89,7 +90,7 @@ void ColdKeys::add(std::span<Key> keys) {
   }
 }
 
-std::optional<std::string_view> ColdKeys::take(std::string_view key) {
+std::optional<std::string_view> ColdKeys::find(std::string_view key, bool takes) {
   std::optional<std::string_view> record;
   if (count_ == 0) return record;
   const std::uint32_t hash = KeyTable::hash_of(key);
@@ -99,7 +100,7 @@ std::optional<std::string_view> ColdKeys::take(std::string_view key) {
       if (view.hash(each) != hash || segments_[place].is_dead(each)) continue;
       if (key_of(view.record(each)) != key) continue;
       record = view.record(each);
-      kill(place, each, hash);
+      if (takes) kill(place, each, hash);
       return true;
     }
     return false;
@@ -135,6 +136,21 @@ void ColdKeys::for_each_segment(
     absl::FunctionRef<void(std::uint64_t, const std::string&)> visit) const {
   for (const Segment& segment : segments_) {
     if (segment.live > 0) visit(segment.id, segment.dead);
+  }
+}
+
+void ColdKeys::for_each_segment_with_breaks(
+    absl::FunctionRef<void(std::uint64_t, const std::string&)> visit) const {
+  for (const Segment& segment : segments_) {
+    if (segment.has_breaks) visit(segment.id, segment.dead);
+  }
+}
+
+void ColdKeys::for_each_live(std::string_view bytes, const std::string& dead, Receiver show) {
+  const View view(bytes);
+  const Segment segment{.dead = dead};
+  for (std::uint32_t key = 0; key < view.size(); ++key) {
+    if (!segment.is_dead(key)) show(view.record(key));
   }
 }
 
@@ -174,6 +190,11 @@ void ColdKeys::adopt(Segment segment, const View& view) {
   }
   const std::uint32_t place = free_places_.back();
   free_places_.pop_back();
+  for (std::uint32_t key = 0; key < view.size() && !segment.has_breaks; ++key) {
+    ByteReader in(view.record(key));
+    in.sized();
+    segment.has_breaks = is_break(KeyHead::unpack(in).status);
+  }
   count_ += segment.live;
   by_due_.emplace(segment.due, place);
   segments_[place] = std::move(segment);

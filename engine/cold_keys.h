@@ -39,7 +39,8 @@ class ColdKeys {
   [[nodiscard]] bool has_room_for(std::size_t segments) const;
 
   void add(std::span<Key> keys);
-  std::optional<std::string_view> take(std::string_view key);
+  std::optional<std::string_view> take(std::string_view key) { return find(key, true); }
+  std::optional<std::string_view> peek(std::string_view key) { return find(key, false); }
 
   // No cold key's timer is before this.
   [[nodiscard]] Nanos next_due() const { return by_due_.empty() ? kNever : by_due_.begin()->first; }
@@ -50,6 +51,11 @@ class ColdKeys {
 
   void for_each_segment(
       absl::FunctionRef<void(std::uint64_t id, const std::string& dead)> visit) const;
+  // Those that held a break when they were written.
+  void for_each_segment_with_breaks(
+      absl::FunctionRef<void(std::uint64_t id, const std::string& dead)> visit) const;
+  // Shows each live key in a segment's bytes, for a reader that is not the engine.
+  static void for_each_live(std::string_view bytes, const std::string& dead, Receiver show);
   // Shows each live key of a segment that for_each_segment named.
   void restore(std::uint64_t id, const std::string& dead, Receiver show);
 
@@ -60,6 +66,7 @@ class ColdKeys {
     std::uint32_t size = 0;
     std::uint32_t live = 0;  // 0 marks a free place
     std::string dead;
+    bool has_breaks = false;
 
     [[nodiscard]] bool is_dead(std::uint32_t key) const {
       return !dead.empty() && (dead[key / 8] >> (key % 8) & 1) != 0;
@@ -71,6 +78,7 @@ class ColdKeys {
   };
   class View;
 
+  std::optional<std::string_view> find(std::string_view key, bool takes);
   View read(std::uint64_t id);
   void adopt(Segment segment, const View& view);
   void index(std::uint32_t place, const View& view);

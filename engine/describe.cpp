@@ -1,11 +1,29 @@
 #include "engine/describe.h"
 
+#include <algorithm>
+
+#include "engine/activity.h"
 #include "engine/verdict.h"
 
 namespace recon {
 namespace {
 
 using Shown = std::vector<std::optional<std::string>>;
+
+// True if only a part of it is shown.
+bool show_value(const Value& value, const Comparison* comparison, Shown& out) {
+  const FieldType type = comparison != nullptr ? comparison->type : FieldType::kText;
+  const TypedValue reading = read_value(value, type);
+  if (reading.kind == TypedValue::Kind::kNull) {
+    out.emplace_back();
+  } else if (type == FieldType::kDecimal && reading.kind == TypedValue::Kind::kNumber) {
+    out.emplace_back(reading.number.text());
+  } else {
+    out.emplace_back(value.text());
+    return value.is_cut;
+  }
+  return false;
+}
 
 class Describer {
  public:
@@ -28,17 +46,7 @@ class Describer {
 
  private:
   void show(const Value& value, const Comparison* comparison, Shown& out) {
-    const bool is_typed = comparison != nullptr && comparison->type != FieldType::kText;
-    const TypedValue reading = read_value(value, is_typed ? comparison->type : FieldType::kText);
-    if (reading.kind == TypedValue::Kind::kNull) {
-      out.emplace_back();
-    } else if (is_typed && comparison->type == FieldType::kDecimal &&
-               reading.kind == TypedValue::Kind::kNumber) {
-      out.emplace_back(reading.number.text());
-    } else {
-      out.emplace_back(value.text());
-      truncated_ = truncated_ || value.is_cut;
-    }
+    if (show_value(value, comparison, out)) truncated_ = true;
   }
 
   void show(const Tally& tally, Shown& out) {
@@ -87,6 +95,7 @@ class Describer {
     if (!key_.has_reported(source)) {
       report.count = 0;
       report.deleted = false;
+      report.repaired = false;
       report.fields.clear();
       report.events.clear();
       return;
@@ -94,6 +103,7 @@ class Describer {
     const SourceState& state = key_.sources[source];
     report.count = state.count;
     report.deleted = state.held().deleted;
+    report.repaired = state.is_repaired();
     std::span<const Tally> tallies;
     if (state.history) tallies = state.history->tallies;
     show_fields(source, state.held(), tallies, report.fields);
@@ -148,6 +158,22 @@ class Describer {
 void describe_key(const KeyState& key, const Terms& terms, const std::vector<std::string>& places,
                   Outcome& outcome) {
   Describer(key, terms, places).describe(outcome);
+}
+
+std::vector<NamedValues> describe_content(std::string_view content, const Source& source,
+                                          std::span<const Comparison> comparisons) {
+  Content unpacked;
+  unpacked.unpack(content, source.fields.size());
+  std::vector<NamedValues> fields(source.fields.size());
+  for (std::size_t field = 0; field < fields.size(); ++field) {
+    fields[field].name = source.fields[field].name;
+    const auto compared =
+        std::find_if(comparisons.begin(), comparisons.end(),
+                     [&](const Comparison& each) { return each.field == fields[field].name; });
+    show_value(unpacked.values[field], compared != comparisons.end() ? &*compared : nullptr,
+               fields[field].values);
+  }
+  return fields;
 }
 
 }  // namespace recon

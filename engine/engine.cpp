@@ -40,6 +40,12 @@ std::vector<std::uint64_t> Engine::segment_ids() const {
 
 std::string Engine::snapshot() const { return impl_->snapshot(); }
 
+std::optional<KeyReport> Engine::inspect(std::string_view key) { return impl_->inspect(key); }
+
+std::string_view Engine::place_name(std::uint32_t place) const {
+  return place < impl_->places_.size() ? impl_->places_[place] : std::string_view();
+}
+
 RulePtr Engine::rule() const {
   return impl_->terms_.empty() ? nullptr : impl_->terms_.back()->rule;
 }
@@ -57,7 +63,7 @@ Nanos Engine::next_outcome() const {
   const bool has_breaks =
       held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) > 0;
   const auto times_breaks = [](const auto& terms) {
-    return terms && (terms->rule->expire || !terms->actions.empty());
+    return terms && (terms->rule->expire || !terms->firings.empty());
   };
   const bool can_publish =
       held.of(Status::kWaiting) > 0 ||
@@ -74,10 +80,10 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
     if (!advance(record.time, listener) || listener.full()) break;
     if (record.kind == RecordKind::kEvent) {
       apply_event(record, listener);
-      relieve_memory();
     } else {
       apply_other(record, listener);
     }
+    relieve_memory();
     records.remove_prefix(record.size());
   }
   return records;
@@ -148,6 +154,12 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       note_gap(std::move(gap));
       return;
     }
+    case RecordKind::kResolve:
+      return apply_resolution(record, listener);
+    case RecordKind::kRepair:
+      return apply_repair(record, listener);
+    case RecordKind::kRedriven:
+      return apply_redriven(record.payload);
     default:
       throw Damaged("a record is of no known kind");
   }
@@ -160,7 +172,11 @@ RulePtr Engine::Impl::compile(std::uint32_t semantics, std::string_view definiti
 
 void Engine::Impl::adopt_rule(RulePtr rule) {
   source_counts_.clear();
-  for (const Source& source : rule->sources) source_counts_.push_back(&totals_.events[source.name]);
+  source_punctuality_.clear();
+  for (const Source& source : rule->sources) {
+    source_counts_.push_back(&totals_.events[source.name]);
+    source_punctuality_.push_back(&totals_.punctuality[source.name]);
+  }
   terms_.push_back(std::make_unique<const Terms>(std::move(rule)));
   keys_by_terms_.resize(terms_.size());
 }

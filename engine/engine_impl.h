@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/activity.h"
 #include "engine/cold_keys.h"
 #include "engine/engine.h"
 #include "engine/intake.h"
@@ -12,8 +13,8 @@
 
 namespace recon {
 
-// Its parts are in engine.cpp (records), key_life.cpp (events and timers), cooling.cpp and
-// snapshot.cpp.
+// Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
+// (repairs and operators), reporting.cpp, cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {}
@@ -23,6 +24,7 @@ class Engine::Impl {
   void finish(Listener& listener);
   void cool(Nanos clock);
 
+  [[nodiscard]] std::optional<KeyReport> inspect(std::string_view key);
   [[nodiscard]] std::string snapshot() const;
   void restore(std::string_view snapshot);
 
@@ -42,10 +44,14 @@ class Engine::Impl {
   EventCounts& counts_of(std::uint64_t source);
 
   void apply_event(const RecordView& record, Listener& listener);
+  // Decides the open key, which an event has changed.
+  void judge_again(KeyState& key, Nanos time, Listener& listener);
+  void save_key(KeyState& key);
+  void pass_deadline(KeyState& key, Nanos time, Listener& listener);
   void fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener);
   // Publishes an outcome if the key, with this status, says something new.
   void decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener);
-  void publish(const KeyState& key, const Action* action, Nanos time, bool late,
+  void resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos time,
                Listener& listener);
   void count_key(const KeyHead& head);
   [[nodiscard]] Nanos reachable(Nanos time) const;
@@ -53,6 +59,32 @@ class Engine::Impl {
   [[nodiscard]] Nanos next_action_of(const KeyHead& head) const;
   [[nodiscard]] Nanos expiry_of(const KeyHead& head) const;
   [[nodiscard]] Nanos next_timer_of(const KeyHead& head) const;
+
+  void apply_resolution(const RecordView& record, Listener& listener);
+  void apply_repair(const RecordView& record, Listener& listener);
+  // Takes the events of the open key and of `first`'s source, and returns how many were news.
+  std::uint64_t take_answer(KeyState& key, const PackedEvent& first, std::string_view events,
+                            Nanos time, Listener& listener);
+  void apply_redriven(std::string_view source);
+
+  void tell_event(Activity::Kind kind, const PackedEvent& event, const Terms& terms, Nanos time,
+                  Listener& listener) const {
+    if (!options_.tells_activity) return;
+    listener.on_activity({.kind = kind,
+                          .time = time,
+                          .key = event.key,
+                          .rule = terms.rule.get(),
+                          .source = event.source,
+                          .origin = event.origin,
+                          .content = event.content});
+  }
+  void tell_outcome(const KeyState& key, const OutcomeHeading& heading, const Terms::Firing* firing,
+                    Nanos time, Listener& listener) const;
+  // An action if `firing` is given, and otherwise the key's latest outcome.
+  void publish(const KeyState& key, const Terms::Firing* firing, Nanos time, Listener& listener);
+  // Fills in what outcomes, actions and reports have in common.
+  void describe(const KeyState& key, Nanos decided, Outcome& outcome) const;
+  [[nodiscard]] std::vector<KeyReport::Timer> timers_ahead(const KeyState& key) const;
   [[nodiscard]] bool gap_may_explain(const Outcome& outcome, const Rule& rule) const;
 
   // Null if the key is neither in memory nor cold.
@@ -73,7 +105,8 @@ class Engine::Impl {
   std::vector<std::string> places_;
   std::deque<Gap> gaps_;
   Totals totals_;
-  std::vector<EventCounts*> source_counts_;  // into totals_, by the latest rule's sources
+  std::vector<EventCounts*> source_counts_;       // into totals_, by the latest rule's sources
+  std::vector<Punctuality*> source_punctuality_;  // likewise
   StatusCounts held_;
   std::uint64_t last_number_ = 0;
   bool input_ended_ = false;

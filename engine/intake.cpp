@@ -3,15 +3,25 @@
 namespace recon {
 namespace {
 
-bool is_older(const Content& arrived, const Content& held) {
+void append_values(ByteWriter& out, const Content& content, const std::vector<Terms::Role>& roles) {
+  for (std::size_t field = 0; field < roles.size(); ++field) {
+    const Terms::Role& role = roles[field];
+    if (role.comparison != nullptr && !content.deleted) {
+      append_identity(out, content.values[field], *role.comparison);
+    }
+    if (!role.tested_values.empty()) append_written_identity(out, content.values[field]);
+  }
+}
+
+}  // namespace
+
+bool Intake::is_older(const Content& arrived, const Content& held) {
   const auto order = arrived.order ? read_order(*arrived.order) : std::nullopt;
   const auto held_order = held.order ? read_order(*held.order) : std::nullopt;
   return order && held_order && compare(*order, *held_order) < 0;
 }
 
-}  // namespace
-
-bool Intake::take(KeyState& key, const Terms& terms, const PackedEvent& event) {
+bool Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
   const Expect expect = terms.rule->sources[event.source].expect;
   const Roles& roles = terms.roles[event.source];
   const bool is_first = !key.has_reported(event.source);
@@ -94,13 +104,14 @@ std::uint64_t Intake::digest(const Content& content, const Roles& roles) {
   identity_.fixed(order.has_value());
   if (order) append_identity(identity_, *order);
   Value{content.item.value_or(""), !content.item, false}.pack(identity_);
-  for (std::size_t field = 0; field < roles.size(); ++field) {
-    const Terms::Role& role = roles[field];
-    if (role.comparison != nullptr && !content.deleted) {
-      append_identity(identity_, content.values[field], *role.comparison);
-    }
-    if (!role.tested_values.empty()) append_written_identity(identity_, content.values[field]);
-  }
+  append_values(identity_, content, roles);
+  return hash_bytes(identity_.view());
+}
+
+std::uint64_t Intake::digest_of_values(const Content& content, const Roles& roles) {
+  identity_.clear();
+  identity_.fixed(content.deleted);
+  append_values(identity_, content, roles);
   return hash_bytes(identity_.view());
 }
 

@@ -1,18 +1,33 @@
 // A key from its first event, through its rounds and timers, to being forgotten.
 #include <algorithm>
+#include <bit>
 
-#include "engine/describe.h"
 #include "engine/engine_impl.h"
 #include "engine/verdict.h"
 
 namespace recon {
+namespace {
+
+// A source never takes its report back, so these can be left behind before their time, and then
+// need no timer.
+void pass_over_firings(KeyState& key, const Terms& terms) {
+  std::uint32_t& next = key.head.next_firing;
+  while (next < terms.firings.size() && (terms.firings[next].unless & key.reported) != 0) ++next;
+}
+
+// A break is already what the deadline would make it, but a source may still miss that.
+bool needs_deadline(const KeyHead& head) {
+  return head.status == Status::kWaiting || head.awaits_deadline;
+}
+
+}  // namespace
 
 void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
-  std::optional<PackedEvent> event = PackedEvent::unpack(record.payload);
-  EventCounts& counts = counts_of(event->source);
+  const PackedEvent arrived = PackedEvent::unpack(record.payload);
+  EventCounts& counts = counts_of(arrived.source);
   const auto latest = static_cast<std::uint32_t>(terms_.size() - 1);
 
-  KeyState* key = open_key(event->key);
+  KeyState* key = open_key(arrived.key);
   if (key == nullptr) {
     key = &keys_.create({.terms = latest, .first_seen = record.time, .round_start = record.time});
     count_key(key->head);
@@ -20,24 +35,68 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   }
   KeyHead& head = key->head;
   const Terms& terms = *terms_[head.terms];
-  if (head.terms != latest) event = intake_.translate(*event, *terms_[latest]->rule, *terms.rule);
-  const bool is_duplicate = event && !intake_.take(*key, terms, *event);
-  ++counts.of(is_duplicate ? EventResult::kDuplicate : EventResult::kAccepted);
-  if (is_duplicate || !event) {
-    keys_.close_unchanged();
-    return;
+  const PackedEvent* event = &arrived;
+  std::optional<PackedEvent> translated;
+  if (head.terms != latest) [[unlikely]] {
+    translated = intake_.translate(arrived, *terms_[latest]->rule, *terms.rule);
+    if (!translated) {
+      ++counts.of(EventResult::kAccepted);
+      tell_event(Activity::Kind::kEvent, arrived, *terms_[latest], record.time, listener);
+      return keys_.close_unchanged();
+    }
+    event = &*translated;
   }
 
-  bool late = record.time > deadline_of(head);
-  const Status status = judge(*key, terms, late && !is_settled(head.status));
+  const bool is_first = !key->has_real_event(event->source);
+  const Intake::Effect effect = intake_.take(*key, terms, *event);
+  const bool is_news = effect == Intake::Effect::kChanged;
+  ++counts.of(is_news ? EventResult::kAccepted : EventResult::kDuplicate);
+  tell_event(is_news ? Activity::Kind::kEvent : Activity::Kind::kDuplicate, *event, terms,
+             record.time, listener);
+  if (effect == Intake::Effect::kNone) return keys_.close_unchanged();
+
+  if (is_first && !options_.for_files) {
+    Punctuality& punctuality = *source_punctuality_[arrived.source];
+    punctuality.delay.add(record.time - head.first_seen);
+    if (record.time <= deadline_of(head)) ++punctuality.on_time;
+  }
+  if (is_news) judge_again(*key, record.time, listener);
+  save_key(*key);
+}
+
+void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
+  KeyHead& head = key.head;
+  const Terms& terms = *terms_[head.terms];
+  bool late = time > deadline_of(head);
+  const Status status = judge(key, terms, late && !is_settled(head.status));
   if (is_settled(head.status) && status != Status::kMatched) {
-    head.round_start = record.time;
-    head.actions_fired = 0;
+    head.round_start = time;
+    head.next_firing = 0;
     late = false;
   }
-  decide(*key, status, record.time, late, listener);
-  const Nanos due = next_timer_of(head);
+  if (status == Status::kMatched && head.status != Status::kMatched && !options_.for_files) {
+    totals_.time_to_match.add(time - head.round_start);
+  }
+  head.awaits_deadline = status == Status::kConflict && !late && missing_sources(key, terms) != 0;
+  decide(key, status, time, late, listener);
+}
+
+void Engine::Impl::save_key(KeyState& key) {
+  if (!is_settled(key.head.status)) pass_over_firings(key, *terms_[key.head.terms]);
+  const Nanos due = next_timer_of(key.head);
   timers_.set(keys_.save(), due);
+}
+
+void Engine::Impl::pass_deadline(KeyState& key, Nanos time, Listener& listener) {
+  const Terms& terms = *terms_[key.head.terms];
+  for (SourceSet left = options_.for_files ? 0 : missing_sources(key, terms); left != 0;
+       left &= left - 1) {
+    const Source& source = terms.rule->sources[static_cast<std::size_t>(std::countr_zero(left))];
+    ++totals_.punctuality[source.name].missed;
+  }
+  key.head.awaits_deadline = false;
+  if (key.head.status == Status::kWaiting)
+    decide(key, judge(key, terms, true), time, false, listener);
 }
 
 void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener) {
@@ -45,14 +104,13 @@ void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& list
   if (!is_settled(head.status)) {
     KeyState& key = keys_.open(slot);
     const Terms& terms = *terms_[head.terms];
-    if (head.status == Status::kWaiting && deadline_of(head) <= time) {
-      decide(key, judge(key, terms, true), time, false, listener);
-    }
-    for (; next_action_of(key.head) <= time; ++key.head.actions_fired) {
-      publish(key, terms.actions[key.head.actions_fired], time, false, listener);
+    if (needs_deadline(head) && deadline_of(head) <= time) pass_deadline(key, time, listener);
+    while (next_action_of(key.head) <= time) {
+      publish(key, &terms.firings[key.head.next_firing++], time, listener);
       key.head.alarmed = true;
+      pass_over_firings(key, terms);
     }
-    if (expiry_of(key.head) <= time) decide(key, Status::kResolved, time, false, listener);
+    if (expiry_of(key.head) <= time) resolve(key, "", "expired", time, listener);
     head = key.head;
     keys_.save();
   }
@@ -74,43 +132,29 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
     ++counts->of(status);
   }
   head.status = status;
-  if (status == Status::kWaiting) return;
+  if (status == Status::kWaiting) {
+    head.late = false;
+    return;
+  }
   const std::uint64_t digest = outcome_digest(key, *terms_[head.terms], scratch_);
-  if (head.revision > 0 && digest == head.digest) return;
+  // Each resolution is published, since it has its own author and reason.
+  if (head.revision > 0 && digest == head.digest && status != Status::kResolved) return;
 
   ++head.revision;
   head.digest = digest;
   head.last_outcome = time;
+  head.late = late;
   ++totals_.outcomes.of(status);
-  publish(key, nullptr, time, late, listener);
+  publish(key, nullptr, time, listener);
   if (status != Status::kResolved) head.alarmed = is_break(status);
 }
 
-void Engine::Impl::publish(const KeyState& key, const Action* action, Nanos time, bool late,
+void Engine::Impl::resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos time,
                            Listener& listener) {
-  const KeyHead& head = key.head;
-  const bool only_counted = head.status == Status::kMatched && !head.alarmed &&
-                            terms_.back()->rule->matched == MatchedMode::kCount &&
-                            !options_.for_files;
-  const OutcomeHeading heading{.number = only_counted ? 0 : ++last_number_,
-                               .status = head.status,
-                               .revision = head.revision,
-                               .is_action = action != nullptr,
-                               .follows_alarm = head.alarmed};
-  if (!listener.wants(heading)) return;
-
-  const Terms& terms = *terms_[head.terms];
-  outcome_.heading = heading;
-  outcome_.key = keys_.open_key();
-  outcome_.action = action != nullptr ? std::string_view(action->name) : "";
-  outcome_.reason = head.status == Status::kResolved ? "expired" : "";
-  outcome_.late = late;
-  outcome_.first_seen = head.first_seen;
-  outcome_.deadline = deadline_of(head);
-  outcome_.decided = time;
-  describe_key(key, terms, places_, outcome_);
-  outcome_.uncertain = head.status == Status::kMissing && gap_may_explain(outcome_, *terms.rule);
-  listener.on_outcome(outcome_);
+  key.resolved_by = by;
+  key.resolved_for = reason;
+  key.head.awaits_deadline = false;
+  decide(key, Status::kResolved, time, false, listener);
 }
 
 void Engine::Impl::count_key(const KeyHead& head) {
@@ -129,9 +173,9 @@ Nanos Engine::Impl::deadline_of(const KeyHead& head) const {
 }
 
 Nanos Engine::Impl::next_action_of(const KeyHead& head) const {
-  const auto& actions = terms_[head.terms]->actions;
-  if (head.actions_fired >= actions.size()) return kNever;
-  return reachable(later(head.round_start, actions[head.actions_fired]->after));
+  const auto& firings = terms_[head.terms]->firings;
+  if (head.next_firing >= firings.size()) return kNever;
+  return reachable(later(head.round_start, firings[head.next_firing].after));
 }
 
 Nanos Engine::Impl::expiry_of(const KeyHead& head) const {
@@ -142,22 +186,11 @@ Nanos Engine::Impl::expiry_of(const KeyHead& head) const {
 
 Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   if (!is_settled(head.status)) {
-    // A break is already what the deadline would make it.
     return std::min(next_action_of(head),
-                    head.status == Status::kWaiting ? deadline_of(head) : expiry_of(head));
+                    needs_deadline(head) ? deadline_of(head) : expiry_of(head));
   }
   if (options_.for_files) return kNever;
   return later(std::max(deadline_of(head), head.last_outcome), terms_[head.terms]->rule->remember);
-}
-
-// The lost event may have come first, by as much as the deadline allows.
-bool Engine::Impl::gap_may_explain(const Outcome& outcome, const Rule& rule) const {
-  return std::any_of(gaps_.begin(), gaps_.end(), [&](const Gap& gap) {
-    return gap.from <= outcome.decided &&
-           outcome.first_seen <= later(gap.to, rule.within.value_or(0)) &&
-           std::find_first_of(gap.sources.begin(), gap.sources.end(), outcome.missing.begin(),
-                              outcome.missing.end()) != gap.sources.end();
-  });
 }
 
 }  // namespace recon

@@ -1,14 +1,17 @@
 #include "engine/key_state.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace recon {
 namespace {
 
 constexpr std::uint64_t kLargeEventCount = 16;
-constexpr int kStatusMask = 0x0f;
+constexpr int kStatusMask = 0x07;
 constexpr int kConflictFlag = 0x10;
 constexpr int kAlarmedFlag = 0x20;
+constexpr int kLateFlag = 0x40;
+constexpr int kAwaitsDeadlineFlag = 0x80;
 
 // Times are packed as distances from the first, which are short.
 void pack_offset(ByteWriter& out, Nanos time, Nanos base) {
@@ -29,6 +32,23 @@ void unpack_digests(ByteReader& in, absl::btree_set<std::uint64_t>& digests) {
   }
 }
 
+void pack_stand_ins(ByteWriter& out, const SourceHistory& history) {
+  out.varint(history.stand_ins.size() * 2 + (history.has_only_answered ? 1 : 0));
+  for (const SourceHistory::StandIn& stand_in : history.stand_ins) {
+    out.varint(stand_in.index);
+    out.fixed(stand_in.values);
+    out.sized(stand_in.content);
+  }
+}
+
+void unpack_stand_ins(ByteReader& in, SourceHistory& history) {
+  const std::uint64_t tag = in.varint();
+  history.has_only_answered = tag % 2 == 1;
+  for (auto left = tag / 2; left > 0; --left) {
+    history.stand_ins.push_back({in.varint(), in.fixed<std::uint64_t>(), std::string(in.sized())});
+  }
+}
+
 void pack_history(ByteWriter& out, const SourceHistory& history) {
   pack_digests(out, history.seen);
   pack_digests(out, history.ids);
@@ -38,7 +58,8 @@ void pack_history(ByteWriter& out, const SourceHistory& history) {
     out.sized(content);
   }
   for (const Tally& tally : history.tallies) tally.pack(out);
-  out.varint(history.conflict_count);
+  out.varint(history.conflict_count * 2 + (history.stand_ins.empty() ? 0 : 1));
+  if (!history.stand_ins.empty()) pack_stand_ins(out, history);
   for (const SourceHistory::Conflict& conflict : history.conflicts) {
     pack_origin(out, conflict.origin);
     out.sized(conflict.content);
@@ -54,7 +75,9 @@ void unpack_history(ByteReader& in, const Source& source, SourceHistory& history
   }
   if (source.expect == Expect::kMany) history.tallies.resize(source.fields.size());
   for (Tally& tally : history.tallies) tally.unpack(in);
-  history.conflict_count = in.varint();
+  const std::uint64_t tag = in.varint();
+  if (tag % 2 == 1) unpack_stand_ins(in, history);
+  history.conflict_count = tag / 2;
   history.conflicts.resize(std::min<std::uint64_t>(history.conflict_count, kMaxShownConflicts));
   for (SourceHistory::Conflict& conflict : history.conflicts) {
     conflict.origin = unpack_origin(in);
@@ -76,10 +99,10 @@ void SourceState::unpack_held() const {
 
 void KeyHead::pack(ByteWriter& out) const {
   out.varint(terms);
-  out.fixed(static_cast<std::uint8_t>(static_cast<int>(status) |
-                                      (has_conflict ? kConflictFlag : 0) |
-                                      (alarmed ? kAlarmedFlag : 0)));
-  out.fixed(actions_fired);
+  out.fixed(static_cast<std::uint8_t>(
+      static_cast<int>(status) | (has_conflict ? kConflictFlag : 0) | (alarmed ? kAlarmedFlag : 0) |
+      (late ? kLateFlag : 0) | (awaits_deadline ? kAwaitsDeadlineFlag : 0)));
+  out.varint(next_firing);
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
   out.varint(revision);
@@ -96,7 +119,9 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   if (head.status > Status::kResolved) ByteReader::fail();
   head.has_conflict = (flags & kConflictFlag) != 0;
   head.alarmed = (flags & kAlarmedFlag) != 0;
-  head.actions_fired = in.fixed<std::uint8_t>();
+  head.late = (flags & kLateFlag) != 0;
+  head.awaits_deadline = (flags & kAwaitsDeadlineFlag) != 0;
+  head.next_firing = static_cast<std::uint32_t>(in.varint());
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
   head.revision = in.varint();
@@ -130,7 +155,8 @@ bool KeyState::is_large() const {
   for (SourceSet left = reported; left != 0; left &= left - 1) {
     const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
     if (!state.history) continue;
-    std::size_t size = state.history->seen.size() + state.history->items.size();
+    std::size_t size = state.history->seen.size() +
+                       std::max(state.history->items.size(), state.history->stand_ins.size());
     for (const Tally& tally : state.history->tallies) size += tally.size();
     if (size > kLargeEventCount) return true;
   }
@@ -138,14 +164,15 @@ bool KeyState::is_large() const {
 }
 
 std::size_t KeyState::rough_bytes() const {
-  std::size_t bytes = 0;
+  std::size_t bytes =
+      head.status == Status::kResolved ? resolved_by.size() + resolved_for.size() : 0;
   for (SourceSet left = reported; left != 0; left &= left - 1) {
     const SourceState& state = sources[static_cast<std::size_t>(std::countr_zero(left))];
     std::size_t contents = 1;
     if (state.history) {
       const SourceHistory& history = *state.history;
       bytes += (history.seen.size() + history.ids.size()) * sizeof(std::uint64_t);
-      contents += history.items.size() + history.conflicts.size();
+      contents += history.items.size() + history.conflicts.size() + history.stand_ins.size();
       for (const Tally& tally : history.tallies) contents += tally.size();
     }
     bytes += contents * state.held_bytes().size();
@@ -180,6 +207,9 @@ void KeyState::pack(ByteWriter& out) const {
     out.sized(state.held_bytes());
     if (state.history) pack_history(out, *state.history);
   }
+  if (head.status != Status::kResolved) return;
+  out.sized(resolved_by);
+  out.sized(resolved_for);
 }
 
 void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
@@ -203,6 +233,9 @@ void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
     }
     state.packed = {start, in.rest().data()};
   }
+  if (head.status != Status::kResolved) return;
+  resolved_by = in.sized();
+  resolved_for = in.sized();
 }
 
 }  // namespace recon

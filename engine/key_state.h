@@ -20,8 +20,10 @@ struct KeyHead {
   std::uint32_t terms = 0;  // which version of the rule it opened under
   Status status = Status::kWaiting;
   bool has_conflict = false;
-  bool alarmed = false;  // a break or an action was published since its last match
-  std::uint8_t actions_fired = 0;
+  bool alarmed = false;           // a break or an action was published since its last match
+  bool late = false;              // as its last outcome said, unless it is waiting again
+  bool awaits_deadline = false;   // a conflict, which a source may yet fail to report on in time
+  std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;
   std::uint64_t revision = 0;
@@ -38,6 +40,12 @@ struct SourceHistory {
     Origin origin;
     std::string content;
   };
+  // An event from the answer to a repair request, which stands in for the real one.
+  struct StandIn {
+    std::uint64_t index = 0;   // among the source's events
+    std::uint64_t values = 0;  // a digest
+    std::string content;
+  };
 
   absl::btree_set<std::uint64_t> seen;                    // digests of an id with its values
   absl::btree_set<std::uint64_t> ids;                     // of a `many` source
@@ -45,6 +53,8 @@ struct SourceHistory {
   std::vector<Tally> tallies;                             // by field, of a `many` source
   std::vector<Conflict> conflicts;                        // the first few
   std::uint64_t conflict_count = 0;
+  std::vector<StandIn> stand_ins;  // those whose values are in force
+  bool has_only_answered = false;  // no real event has been taken
 };
 
 class SourceState {
@@ -70,6 +80,8 @@ class SourceState {
     return held_;
   }
 
+  [[nodiscard]] bool is_repaired() const { return history && !history->stand_ins.empty(); }
+
   SourceHistory& ensure_history() {
     if (!history) history = std::make_unique<SourceHistory>();
     return *history;
@@ -86,8 +98,8 @@ class SourceState {
 };
 
 // A key while it is worked on. At rest it is packed: the key, the head, the set of sources that
-// have reported, and each of those. One object serves key after key, so that an ordinary event
-// allocates nothing.
+// have reported, each of those, and who resolved it and why. One object serves key after key, so
+// that an ordinary event allocates nothing.
 class KeyState {
  public:
   KeyState() = default;
@@ -97,9 +109,15 @@ class KeyState {
   KeyHead head;
   SourceSet reported = 0;
   std::vector<SourceState> sources;  // meaningful where `reported` says
+  std::string resolved_by;           // both meaningful while it is resolved
+  std::string resolved_for;
 
   [[nodiscard]] bool has_reported(std::size_t source) const {
     return (reported & source_bit(source)) != 0;
+  }
+  [[nodiscard]] bool has_real_event(std::size_t source) const {
+    const SourceHistory* const history = sources[source].history.get();
+    return has_reported(source) && (history == nullptr || !history->has_only_answered);
   }
   // Marks the source as having reported, with no events yet if it had not.
   SourceState& report(std::size_t source);

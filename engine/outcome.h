@@ -52,10 +52,10 @@ struct Spans {
 
 // How well a source delivers. Its completeness is on_time / (on_time + missed).
 struct Punctuality {
-  Spans delay;                // of its first real event for a key, from that key's first event
-  std::uint64_t on_time = 0;  // such events that came by the deadline
-  std::uint64_t missed = 0;   // deadlines that passed while it was required and had not reported
-  std::uint64_t repaired = 0;
+  Spans delay;                 // of its first real event for a key, from that key's first event
+  std::uint64_t on_time = 0;   // such events that came by the deadline
+  std::uint64_t missed = 0;    // deadlines that passed while it was required and had not reported
+  std::uint64_t repaired = 0;  // answers to repair requests that were taken
 
   Punctuality& operator+=(const Punctuality& other);
   Punctuality& operator-=(const Punctuality& earlier);
@@ -66,9 +66,10 @@ struct Totals {
   std::map<std::string, EventCounts> events;  // by source
   StatusCounts keys;                          // every key by its present status, forgotten or not
   StatusCounts outcomes;                      // also matches that are only counted
-  std::map<std::string, Punctuality> punctuality;  // by source
-  Spans time_to_match;                             // from the start of a round
-  std::uint64_t redriven = 0;                      // events that have left `rejected`
+  std::map<std::string, Punctuality> punctuality;      // by source
+  Spans time_to_match;                                 // from the start of a round
+  std::uint64_t redriven = 0;                          // events that have left `rejected`
+  std::map<std::string, std::uint64_t> redriven_from;  // the same by source, without zeros
 
   Totals& operator+=(const Totals& other);
   [[nodiscard]] EventCounts all_events() const;
@@ -129,7 +130,7 @@ struct Outcome {
   OutcomeHeading heading;
   std::string key;
   std::string action;        // its name, if this is one
-  std::uint32_t firing = 0;  // of the action in this round, from 1
+  std::uint32_t firing = 0;  // of an action with `every` in this round, from 1; otherwise 0
   std::string reason;        // of `resolved`
   std::string by;            // the operator who resolved it
   bool late = false;

@@ -85,6 +85,27 @@ void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_v
   });
 }
 
+void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution) {
+  pb::ResolveRecord record;
+  record.set_key(resolution.key);
+  record.set_first_seen(resolution.first_seen);
+  record.set_revision(resolution.revision);
+  record.set_by(std::string(utf8_prefix(resolution.by, kMaxResolverBytes)));
+  record.set_reason(std::string(utf8_prefix(resolution.reason, kMaxResolutionReasonBytes)));
+  write_message(out, time, RecordKind::kResolve, record);
+}
+
+void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events) {
+  write_record(out, time, RecordKind::kRepair, [&] {
+    out.fixed(first_seen);
+    out.raw(events);
+  });
+}
+
+void write_redriven(ByteWriter& out, Nanos time, std::string_view source) {
+  write_record(out, time, RecordKind::kRedriven, [&] { out.raw(source); });
+}
+
 pb::GapRecord to_proto(const Gap& gap) {
   pb::GapRecord stored;
   stored.set_stream(gap.stream);

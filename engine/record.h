@@ -18,6 +18,8 @@ namespace recon {
 inline constexpr std::size_t kMaxKeyBytes = 4096;    // also of an id, an item and an order
 inline constexpr std::size_t kMaxValueBytes = 1024;  // a longer value is cut, but compared whole
 inline constexpr std::size_t kMaxShownPayloadBytes = 64 * std::size_t{1024};
+inline constexpr std::size_t kMaxResolverBytes = 256;  // a resolution's `by` is cut to this
+inline constexpr std::size_t kMaxResolutionReasonBytes = 4096;
 
 // The meaning that this build gives to a rule. It is stored with each version of one.
 inline constexpr std::uint32_t kSemanticsVersion = 1;

@@ -25,9 +25,16 @@ Terms::Terms(RulePtr compiled) : rule(std::move(compiled)) {
       }
     }
   }
-  for (const Action& action : rule->actions) actions.push_back(&action);
-  std::stable_sort(actions.begin(), actions.end(),
-                   [](const Action* a, const Action* b) { return a->after < b->after; });
+  for (const Action& action : rule->actions) {
+    const SourceSet unless = action.if_missing ? source_bit(*action.if_missing) : 0;
+    Nanos after = action.after;
+    for (std::uint32_t ordinal = 1; ordinal <= action.times; ++ordinal) {
+      firings.push_back({after, &action, ordinal, unless});
+      after = later(after, action.every);
+    }
+  }
+  std::stable_sort(firings.begin(), firings.end(),
+                   [](const Firing& a, const Firing& b) { return a.after < b.after; });
 }
 
 }  // namespace recon

@@ -27,13 +27,19 @@ struct Terms {
     const Comparison* comparison = nullptr;
     std::vector<Member> members;
   };
+  struct Firing {
+    Nanos after = 0;  // the start of a round
+    const Action* action = nullptr;
+    std::uint32_t ordinal = 0;  // among its action's, from 1
+    SourceSet unless = 0;       // it is passed over once this source has reported
+  };
 
   explicit Terms(RulePtr compiled);
 
   RulePtr rule;
   std::vector<std::vector<Role>> roles;  // by source and field
   std::vector<Check> checks;
-  std::vector<const Action*> actions;  // in the order in which they fire
+  std::vector<Firing> firings;  // of a round, by time and then in the rule's order
   bool all_expect_one = true;
 };
 

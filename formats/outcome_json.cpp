@@ -108,6 +108,7 @@ class BodyWriter {
     out_ += ']';
   }
 
+  void open_without_id() { text(R"({"reconciliation":)", context_.rule.name); }
   void open(std::uint64_t body_number) {
     text(R"({"id":)", context_.rule.name);
     out_.cut_to(out_.size() - 1);  // the id goes on inside the quotes
@@ -130,11 +131,14 @@ class BodyWriter {
 // share of the room for the differences and for each source, so that all of them show something.
 class OutcomeWriter {
  public:
-  OutcomeWriter(std::string& out, const BodyContext& context, const Outcome& outcome)
+  // With `next`, it is a key's present state and no message.
+  OutcomeWriter(std::string& out, const BodyContext& context, const Outcome& outcome,
+                const std::vector<KeyReport::Timer>* next = nullptr)
       : body_(out, context),
         out_(body_.out()),
         context_(context),
         outcome_(outcome),
+        next_(next),
         start_(out_.size()) {}
 
   void write() {
@@ -162,7 +166,12 @@ class OutcomeWriter {
     list('[', outcome_.differences, ']', [this](const Difference& each) { difference(each); });
     body_.time(R"(,"first_seen":)", outcome_.first_seen);
     body_.time(R"(,"deadline":)", outcome_.deadline);
-    body_.time(R"(,"decided":)", outcome_.decided);
+    if (next_ != nullptr && outcome_.heading.revision == 0) {
+      body_.raw(R"(,"decided":null)");
+    } else {
+      body_.time(R"(,"decided":)", outcome_.decided);
+    }
+    if (next_ != nullptr) timers(*next_);
     body_.raw(R"(,"sources":{)");
     for (std::size_t i = 0; i < outcome_.sources.size(); ++i) {
       allow_share(outcome_.sources.size() - i);
@@ -170,6 +179,10 @@ class OutcomeWriter {
       source(outcome_.sources[i]);
     }
     out_ += '}';
+    if (std::any_of(outcome_.sources.begin(), outcome_.sources.end(),
+                    [](const SourceReport& each) { return each.repaired; })) {
+      body_.raw(R"(,"repaired":true)");
+    }
     if (outcome_.uncertain) body_.raw(R"(,"uncertain":true)");
     body_.close(outcome_.truncated || short_ || outcome_.reason.size() > kMaxReasonBytes);
   }
@@ -200,7 +213,11 @@ class OutcomeWriter {
   }
 
   void heading() {
-    body_.open(outcome_.heading.number);
+    if (next_ != nullptr) {
+      body_.open_without_id();
+    } else {
+      body_.open(outcome_.heading.number);
+    }
     const auto& sources = context_.rule.sources;
     if (!sources.empty() && sources.front().key.size() > 1 && is_utf8(outcome_.key)) {
       body_.raw(R"(,"key":)");
@@ -210,10 +227,24 @@ class OutcomeWriter {
     }
     body_.text(R"(,"status":)", name_of(outcome_.heading.status));
     if (outcome_.heading.is_action) body_.text(R"(,"action":)", outcome_.action);
+    if (outcome_.firing > 0) body_.number(R"(,"firing":)", outcome_.firing);
+    if (!outcome_.by.empty()) body_.bounded_text(R"(,"by":)", outcome_.by);
     if (!outcome_.reason.empty()) body_.bounded_text(R"(,"reason":)", outcome_.reason);
     body_.number(R"(,"revision":)", outcome_.heading.revision);
     body_.raw(outcome_.late ? R"(,"late":true)"sv : R"(,"late":false)"sv);
     body_.names(R"(,"missing":)", outcome_.missing);
+  }
+
+  void timers(const std::vector<KeyReport::Timer>& all) {
+    constexpr std::array kKinds = {"deadline"sv, "action"sv, "expiry"sv, "forgetting"sv};
+    body_.raw(R"(,"next":[)");
+    for (const KeyReport::Timer& timer : all) {
+      body_.time(&timer == all.data() ? R"({"time":)"sv : R"(,{"time":)"sv, timer.time);
+      body_.text(R"(,"what":)", kKinds.at(static_cast<std::size_t>(timer.kind)));
+      if (!timer.action.empty()) body_.text(R"(,"action":)", timer.action);
+      out_ += '}';
+    }
+    out_ += ']';
   }
 
   void value(const std::optional<std::string>& text) {
@@ -262,6 +293,7 @@ class OutcomeWriter {
   void source(const SourceReport& report) {
     body_.number(R"(:{"count":)", report.count);
     if (report.deleted) body_.raw(R"(,"deleted":true)");
+    if (report.repaired) body_.raw(R"(,"repaired":true)");
     body_.raw(R"(,"fields":)");
     values(report.fields);
     body_.raw(R"(,"events":)");
@@ -277,6 +309,7 @@ class OutcomeWriter {
   Appender& out_;
   const BodyContext& context_;
   const Outcome& outcome_;
+  const std::vector<KeyReport::Timer>* next_;
   std::size_t start_;
   std::size_t limit_ = 0;  // the size of `out_` that no list may pass
   bool left_out_ = false;
@@ -287,6 +320,10 @@ class OutcomeWriter {
 
 void append_outcome_json(std::string& out, const BodyContext& context, const Outcome& outcome) {
   OutcomeWriter(out, context, outcome).write();
+}
+
+void append_key_json(std::string& out, const BodyContext& context, const KeyReport& report) {
+  OutcomeWriter(out, context, report.present, &report.next).write();
 }
 
 void append_rejected_json(std::string& out, const BodyContext& context, std::uint64_t number,

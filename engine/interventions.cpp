@@ -1,0 +1,80 @@
+// What reaches a shard from operators and from repair requests. Any of it may come twice, or long
+// after it was meant, and then does nothing.
+#include "engine/engine_impl.h"
+#include "engine/record_proto.h"
+#include "engine/stored.h"
+
+namespace recon {
+namespace {
+
+// Takes records off the front, up to and with the next event.
+std::optional<PackedEvent> next_answered(std::string_view& records) {
+  while (!records.empty()) {
+    const RecordView record = first_record(records);
+    records.remove_prefix(record.size());
+    if (record.kind == RecordKind::kEvent) return PackedEvent::unpack(record.payload);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Engine::Impl::apply_resolution(const RecordView& record, Listener& listener) {
+  const auto stored = parse_message<pb::ResolveRecord>(record.payload, "a resolution in the log");
+  KeyState* const key = open_key(stored.key());
+  if (key == nullptr) return;
+  const KeyHead& head = key->head;
+  if (is_settled(head.status) || head.first_seen != stored.first_seen() ||
+      head.revision != stored.revision()) {
+    return keys_.close_unchanged();
+  }
+  resolve(*key, stored.by(), stored.reason(), record.time, listener);
+  save_key(*key);
+}
+
+void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
+  ByteReader in(record.payload);
+  const auto first_seen = in.fixed<Nanos>();
+  std::string_view rest = in.rest();
+  const std::optional<PackedEvent> first = next_answered(rest);
+  if (!first) return;
+  EventCounts& counts = counts_of(first->source);
+  KeyState* const key = open_key(first->key);
+  if (key == nullptr) return;
+  const auto source = index_of(terms_[key->head.terms]->rule->sources,
+                               terms_.back()->rule->sources[first->source].name);
+  if (is_settled(key->head.status) || key->head.first_seen != first_seen || !source ||
+      key->has_reported(*source)) {
+    return keys_.close_unchanged();
+  }
+  counts.of(EventResult::kAccepted) += take_answer(*key, *first, in.rest(), record.time, listener);
+  Intake::end_answer(key->sources[*source]);
+  ++source_punctuality_[first->source]->repaired;
+  judge_again(*key, record.time, listener);
+  save_key(*key);
+}
+
+std::uint64_t Engine::Impl::take_answer(KeyState& key, const PackedEvent& first,
+                                        std::string_view events, Nanos time, Listener& listener) {
+  const Terms& terms = *terms_[key.head.terms];
+  const Terms& latest = *terms_.back();
+  std::uint64_t taken = 0;
+  while (std::optional<PackedEvent> event = next_answered(events)) {
+    if (event->source != first.source || event->key != first.key) continue;
+    if (&terms != &latest) event = intake_.translate(*event, *latest.rule, *terms.rule);
+    if (!event || !intake_.take_answered(key, terms, *event)) continue;
+    ++taken;
+    tell_event(Activity::Kind::kRepair, *event, terms, time, listener);
+  }
+  return taken;
+}
+
+void Engine::Impl::apply_redriven(std::string_view source) {
+  const auto found = totals_.events.find(std::string(source));
+  if (found == totals_.events.end() || found->second.of(EventResult::kRejected) == 0) return;
+  --found->second.of(EventResult::kRejected);
+  ++totals_.redriven;
+  ++totals_.redriven_from[found->first];
+}
+
+}  // namespace recon

@@ -1,0 +1,138 @@
+// What the engine says of a key: outcomes, actions, activity and its present state.
+#include <algorithm>
+#include <bitset>
+
+#include "engine/describe.h"
+#include "engine/engine_impl.h"
+#include "engine/verdict.h"
+
+namespace recon {
+
+void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nanos time,
+                           Listener& listener) {
+  const KeyHead& head = key.head;
+  const bool only_counted = head.status == Status::kMatched && !head.alarmed &&
+                            terms_.back()->rule->matched == MatchedMode::kCount &&
+                            !options_.for_files;
+  const OutcomeHeading heading{.number = only_counted ? 0 : ++last_number_,
+                               .status = head.status,
+                               .revision = head.revision,
+                               .is_action = firing != nullptr,
+                               .follows_alarm = head.alarmed};
+  if (options_.tells_activity) tell_outcome(key, heading, firing, time, listener);
+  if (!listener.wants(heading)) return;
+
+  outcome_.heading = heading;
+  outcome_.key = keys_.open_key();
+  outcome_.action = firing != nullptr ? std::string_view(firing->action->name) : "";
+  outcome_.firing = firing != nullptr && firing->action->every > 0 ? firing->ordinal : 0;
+  outcome_.late = firing == nullptr && head.late;
+  describe(key, time, outcome_);
+  listener.on_outcome(outcome_);
+}
+
+void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& heading,
+                                const Terms::Firing* firing, Nanos time, Listener& listener) const {
+  const Terms& terms = *terms_[key.head.terms];
+  Activity activity{.kind = firing != nullptr ? Activity::Kind::kAction : Activity::Kind::kOutcome,
+                    .time = time,
+                    .key = keys_.open_key(),
+                    .rule = terms.rule.get(),
+                    .heading = heading,
+                    .late = firing == nullptr && key.head.late};
+  if (firing != nullptr) activity.action = firing->action->name;
+  if (heading.status == Status::kResolved) {
+    activity.by = key.resolved_by;
+    activity.reason = key.resolved_for;
+  }
+  if (heading.status != Status::kMatched) {
+    activity.missing = missing_sources(key, terms);
+    activity.deletions_differ = !deletions_agree(key, terms);
+    for (std::size_t i = 0; i < std::min<std::size_t>(terms.checks.size(), 64); ++i) {
+      if (!values_agree(key, terms, terms.checks[i])) activity.differing |= std::uint64_t{1} << i;
+    }
+  }
+  listener.on_activity(activity);
+}
+
+void Engine::Impl::describe(const KeyState& key, Nanos decided, Outcome& outcome) const {
+  const KeyHead& head = key.head;
+  const Terms& terms = *terms_[head.terms];
+  if (head.status == Status::kResolved) {
+    outcome.by = key.resolved_by;
+    outcome.reason = key.resolved_for;
+  } else {
+    outcome.by.clear();
+    outcome.reason.clear();
+  }
+  outcome.first_seen = head.first_seen;
+  outcome.deadline = deadline_of(head);
+  outcome.decided = decided;
+  describe_key(key, terms, places_, outcome);
+  outcome.uncertain = head.status == Status::kMissing && gap_may_explain(outcome, *terms.rule);
+}
+
+std::optional<KeyReport> Engine::Impl::inspect(std::string_view key) {
+  // A cold key is read where it is, so that looking through many does not fill the memory.
+  KeyState cold;
+  const KeyState* state = keys_.open(key);
+  if (state == nullptr) {
+    const auto record = cold_.peek(key);
+    if (!record) return std::nullopt;
+    const Terms& terms = *terms_[keys_.head_of(*record).terms];
+    ByteReader in(*record);
+    in.sized();
+    cold.reset(KeyHead::unpack(in), terms);
+    cold.unpack_sources(in, terms);
+    state = &cold;
+  }
+  const KeyHead& head = state->head;
+  KeyReport report{.next = timers_ahead(*state)};
+  report.present.heading = {
+      .status = head.status, .revision = head.revision, .follows_alarm = head.alarmed};
+  report.present.key = key;
+  report.present.late = head.late;
+  describe(*state, head.last_outcome, report.present);
+  return report;
+}
+
+std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) const {
+  using Kind = KeyReport::Timer::Kind;
+  const KeyHead& head = key.head;
+  const Terms& terms = *terms_[head.terms];
+  std::vector<KeyReport::Timer> timers;
+  if (is_settled(head.status)) {
+    timers.push_back({next_timer_of(head), Kind::kForgetting});
+  } else {
+    if (head.status == Status::kWaiting) timers.push_back({deadline_of(head), Kind::kDeadline});
+    KeyHead overdue = head;  // left alone, a waiting key becomes a break
+    overdue.status = Status::kMissing;
+    const Nanos expiry = expiry_of(overdue);
+    std::bitset<kMaxActions> listed;
+    for (std::size_t i = head.next_firing; i < terms.firings.size(); ++i) {
+      const Terms::Firing& firing = terms.firings[i];
+      const Nanos time = reachable(later(head.round_start, firing.after));
+      const auto action = static_cast<std::size_t>(firing.action - terms.rule->actions.data());
+      if (time > expiry || listed.test(action) || (firing.unless & key.reported) != 0) continue;
+      listed.set(action);
+      timers.push_back({time, Kind::kAction, firing.action->name});
+    }
+    timers.push_back({expiry, Kind::kExpiry});
+  }
+  std::erase_if(timers, [](const KeyReport::Timer& timer) { return timer.time == kNever; });
+  std::stable_sort(timers.begin(), timers.end(),
+                   [](const auto& a, const auto& b) { return a.time < b.time; });
+  return timers;
+}
+
+// The lost event may have come first, by as much as the deadline allows.
+bool Engine::Impl::gap_may_explain(const Outcome& outcome, const Rule& rule) const {
+  return std::any_of(gaps_.begin(), gaps_.end(), [&](const Gap& gap) {
+    return gap.from <= outcome.decided &&
+           outcome.first_seen <= later(gap.to, rule.within.value_or(0)) &&
+           std::find_first_of(gap.sources.begin(), gap.sources.end(), outcome.missing.begin(),
+                              outcome.missing.end()) != gap.sources.end();
+  });
+}
+
+}  // namespace recon
