@@ -29,7 +29,7 @@ recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb
 recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats OpenSSL::Crypto)
 recon_library(recon_actors actors PUBLIC recon_cluster recon_caf PkgConfig::prometheus spdlog::spdlog)
 recon_library(recon_app app EXCLUDE "/app/main\\.cpp$"
-  PUBLIC recon_actors CLI11::CLI11 recon_civetweb Boost::headers PkgConfig::curl)
+  PUBLIC recon_actors CLI11::CLI11 Boost::headers PkgConfig::curl)
 recon_embed(recon_app app/web)
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 

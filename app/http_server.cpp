@@ -1,176 +1,410 @@
+// Beast is slow to compile, so only this file includes it, and all handlers have one of two types.
 #include "app/http_server.h"
 
-#include <absl/cleanup/cleanup.h>
-#include <absl/strings/match.h>
-#include <civetweb.h>
-#include <fmt/core.h>
-#include <netdb.h>
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
 
-#include <array>
-#include <charconv>
-#include <chrono>
-#include <cstdint>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/websocket/stream.hpp>
 #include <future>
-#include <string_view>
+#include <thread>
 
-#include "engine/error.h"
+#include "app/http_connection.h"
 
 namespace recon {
 namespace {
 
-// CivetWeb says why it cannot listen only in its log, on the thread that starts it.
-thread_local std::string first_log_message;
+using namespace http_detail;
+namespace http = boost::beast::http;
+namespace websocket = boost::beast::websocket;
 
-struct Endpoint {
-  std::string host;  // in numbers, without brackets
-  std::uint16_t port = 0;
+constexpr std::chrono::milliseconds kTimeToStop{500};
+constexpr std::chrono::milliseconds kAcceptPause{100};
+constexpr std::chrono::seconds kTimeToHangUp{2};
+constexpr std::chrono::hours kUnhurried{24 * 365};
+constexpr int kSocketSendBuffer = 128 << 10;  // or the system would hide megabytes of backlog
+
+class SocketConnection final : public Connection {
+ public:
+  SocketConnection(Server& server, Socket socket, SocketPlan plan)
+      : Connection(server),
+        stream_(std::move(socket)),
+        plan_(std::move(plan)),
+        backlog_(server.budget, plan_.when_too_slow) {
+    role = Role::kSocket;
+  }
+
+  void accept(const http::request<http::string_body>& request) {
+    error_code ignored;
+    socket().set_option(Socket::send_buffer_size(kSocketSendBuffer), ignored);
+    const HttpLimits& limits = server_.limits;
+    stream_.set_option(websocket::stream_base::timeout{limits.idle_time, limits.idle_time, true});
+    stream_.set_option(websocket::stream_base::decorator([this](websocket::response_type& reply) {
+      reply.set(http::field::server, "recon");
+      if (!plan_.protocol.empty()) reply.set(http::field::sec_websocket_protocol, plan_.protocol);
+    }));
+    stream_.read_message_max(limits.message_bytes);
+    stream_.auto_fragment(false);
+    allow(kUnhurried);
+    stream_.async_accept(request, Done([this, self = shared_from_this()](error_code error) {
+                           if (!error) open();
+                         }));
+  }
+
+  void stop() override {
+    allow(kTimeToStop);
+    if (receive_) write_next();
+  }
+
+ private:
+  Socket& socket() override { return stream_.next_layer(); }
+
+  void open() {
+    receive_ = plan_.open([this, weak = weak_from_this()](const std::string& message) {
+      if (!backlog_.add(message)) return;
+      server_.post([this, weak] {
+        if (const auto self = weak.lock()) wake();
+      });
+    });
+    read_next();
+  }
+
+  void read_next() {
+    stream_.async_read(
+        incoming_, then([this](error_code error) {
+          if (error) return cut();
+          receive_({static_cast<const char*>(incoming_.data().data()), incoming_.size()});
+          incoming_.clear();
+          read_next();
+        }));
+  }
+
+  void wake() {
+    if (backlog_.has_overflowed()) allow(server_.limits.idle_time);
+    write_next();
+  }
+
+  void write_next() {
+    if (is_writing_ || role == Role::kCut) return;
+    if (server_.is_stopping) return close({websocket::going_away, "the node is stopping"});
+    const bool is_dropped = backlog_.has_overflowed();  // asked first, so its last message is seen
+    outgoing_ = backlog_.take();
+    if (!outgoing_) {
+      if (is_dropped) close({websocket::policy_error, "dropped: the client is too slow"});
+      return;
+    }
+    is_writing_ = true;
+    stream_.async_write(asio::buffer(*outgoing_), then([this](error_code error) {
+                          is_writing_ = error.failed();
+                          write_next();
+                        }));
+  }
+
+  void close(const websocket::close_reason& reason) {
+    is_writing_ = true;
+    stream_.async_close(reason, Done([this, self = shared_from_this()](error_code) { cut(); }));
+  }
+
+  websocket::stream<Socket, false> stream_;
+  const SocketPlan plan_;
+  SocketBacklog backlog_;
+  boost::beast::flat_buffer incoming_;
+  std::optional<std::string> outgoing_;
+  bool is_writing_ = false;      // it stays so once nothing more may be written
+  SocketPlan::Receive receive_;  // last, so that nobody sends while the rest is destroyed
 };
 
-std::string join(const std::string& host, int port) {
-  return absl::StrContains(host, ':') ? fmt::format("[{}]:{}", host, port)
-                                      : fmt::format("{}:{}", host, port);
+template <typename Text>
+std::string_view view(const Text& text) {
+  return {text.data(), text.size()};
 }
 
-[[noreturn]] void refuse(const std::string& address, std::string_view reason) {
-  throw Error(fmt::format("cannot serve HTTP on {}: {}", address, reason));
+HttpRequest request_of(const http::request<http::string_body>& head, const std::string& peer) {
+  const std::string_view target = view(head.target());
+  HttpRequest request;
+  request.method = head.method() == http::verb::head ? "GET" : view(head.method_string());
+  request.path = target.substr(0, target.find('?'));
+  request.query = target.substr(std::min(request.path.size() + 1, target.size()));
+  for (const auto& field : head) {
+    std::string name(view(field.name_string()));
+    absl::AsciiStrToLower(&name);
+    std::string& value = request.headers[name];
+    value.append(value.empty() ? "" : ", ").append(view(field.value()));
+  }
+  request.peer = peer;
+  request.wants_socket = websocket::is_upgrade(head);
+  return request;
 }
 
-// Prefers IPv4, which is what clients of "localhost" most surely try.
-std::string resolve(const std::string& host, const std::string& address) {
-  for (const int family : {AF_INET, AF_INET6}) {
-    addrinfo hints{};
-    hints.ai_family = family;
-    addrinfo* found = nullptr;
-    if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) continue;
-    const absl::Cleanup release = [found] { freeaddrinfo(found); };
-    std::array<char, NI_MAXHOST> numbers{};
-    if (getnameinfo(found->ai_addr, found->ai_addrlen, numbers.data(), numbers.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0) {
-      return numbers.data();
+class HttpConnection final : public Connection {
+ public:
+  HttpConnection(Server& server, Socket socket, std::string peer)
+      : Connection(server), socket_(std::move(socket)), peer_(std::move(peer)) {}
+
+  void read_head(Clock::duration patience) {
+    allow(patience);
+    parser_.emplace();
+    parser_->header_limit(static_cast<std::uint32_t>(server_.limits.head_bytes));
+    parser_->body_limit(std::numeric_limits<std::uint64_t>::max());  // the plan will say
+    http::async_read_header(socket_, buffer_, *parser_,
+                            then([this](error_code error) { error ? refuse(error) : route(); }));
+  }
+
+  void stop() override { role == Role::kCall ? allow(kTimeToStop) : cut(); }
+
+ private:
+  Socket& socket() override { return socket_; }
+  [[nodiscard]] bool is_old_http() const { return parser_->get().version() < 11; }
+  [[nodiscard]] bool is_head() const { return parser_->get().method() == http::verb::head; }
+
+  void refuse(error_code error) {
+    const error_code ended = http::error::end_of_stream;
+    if (error == ended || error.category() != ended.category()) return;
+    is_sound_ = false;
+    if (error == http::error::body_limit) {
+      reply(json_error(413, fmt::format("the body is over {} bytes", plan_.max_body)));
+    } else if (error == http::error::header_limit || error == http::error::buffer_overflow) {
+      reply(json_error(431, fmt::format("the address and the headers are over {} bytes",
+                                        server_.limits.head_bytes)));
+    } else {
+      reply(json_error(400, "the request is not valid HTTP/1.1: " + error.message()));
     }
   }
-  refuse(address, "the host is unknown. Give --http an address of this machine");
-}
 
-// CivetWeb's own syntax has lists and suffixes, so the user's text is not handed to it.
-Endpoint parse_address(const std::string& address) {
-  constexpr std::string_view kExpected =
-      "give --http as HOST:PORT with a port up to 65535, such as 127.0.0.1:8080";
-  const std::size_t colon = address.rfind(':');
-  if (colon == std::string::npos) refuse(address, kExpected);
-
-  Endpoint endpoint;
-  const char* const end = address.data() + address.size();
-  const auto parsed = std::from_chars(address.data() + colon + 1, end, endpoint.port);
-  if (parsed.ec != std::errc() || parsed.ptr != end) refuse(address, kExpected);
-
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-  } else if (absl::StrContains(host, ':')) {
-    refuse(address, kExpected);
+  void route() {
+    if (role == Role::kCut) return;
+    request_ = request_of(parser_->get(), peer_);
+    if (!request_.header("transfer-encoding").empty() && !parser_->chunked()) {
+      return refuse(http::error::bad_transfer_encoding);
+    }
+    try {
+      plan_ = server_.router(request_);
+    } catch (const std::exception& error) {
+      plan_ = {json_error(500, error.what())};
+    }
+    if (!plan_.handle) return reply(std::exchange(plan_.response, {}));
+    if (parser_->content_length().value_or(0) > plan_.max_body) {
+      return refuse(http::error::body_limit);
+    }
+    if (count(Role::kCall) >= server_.limits.calls) {
+      return reply(json_error(429, "this node has too many calls under way; try again shortly"));
+    }
+    role = Role::kCall;
+    if (parser_->is_done() || request_.header("expect").empty()) return read_body();
+    write("HTTP/1.1 100 Continue\r\n\r\n", [this](error_code error) {
+      if (!error) read_body();
+    });
   }
-  endpoint.host = host.empty() ? "0.0.0.0" : resolve(host, address);
-  return endpoint;
-}
 
-std::string explain_failed_start(const std::string& log_message) {
-  if (absl::StrContains(log_message, std::generic_category().message(EADDRINUSE))) {
-    return "the port is in use. Stop what is using it, or choose another with --http";
+  void read_body() {
+    allow(server_.limits.request_time);
+    parser_->body_limit(plan_.max_body);
+    http::async_read(socket_, buffer_, *parser_,
+                     then([this](error_code error) { error ? refuse(error) : call(); }));
   }
-  return log_message + ". Choose another address with --http";
-}
 
-HttpResponse answer(const HttpServer::Routes& routes, std::string_view method, const char* path) {
-  const auto route = routes.find(path == nullptr ? "" : path);
-  if (route == routes.end()) return {.status = 404, .body = "not found\n"};
-  if (method != "GET" && method != "HEAD") return {.status = 405, .body = "use GET or HEAD\n"};
-  try {
-    return route->second();
-  } catch (const std::exception& error) {
-    return {.status = 500, .body = fmt::format("{}\n", error.what())};
+  void call() {
+    if (server_.is_stopping) return reply(stopping());
+    allow(kUnhurried);
+    request_.body = std::move(parser_->get().body());
+    request_.is_given_up = [this, descriptor = socket_.native_handle()] {
+      return server_.is_stopping || has_hung_up(descriptor);
+    };
+    asio::post(server_.pool, Work([this, self = shared_from_this()]() mutable {
+                 Work last_step = run_handler();
+                 server_.post([self = std::move(self), step = std::move(last_step)] { step(); });
+               }));
   }
-}
 
-void send(mg_connection* connection, const HttpResponse& response, bool with_body) {
-  const std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\n"
-      "Content-Type: {}\r\n"
-      "Content-Length: {}\r\n"
-      "Cache-Control: no-store\r\n"
-      "X-Content-Type-Options: nosniff\r\n"
-      "{}"
-      "Connection: close\r\n\r\n",
-      response.status, mg_get_response_code_text(connection, response.status),
-      response.content_type, response.body.size(),
-      response.status == 405 ? "Allow: GET, HEAD\r\n" : "");
-  mg_write(connection, head.data(), head.size());
-  if (with_body) mg_write(connection, response.body.data(), response.body.size());
-}
+  static HttpResponse stopping() { return json_error(503, "this node is stopping"); }
 
-// Returns whether the server still listens.
-bool knock(const std::string& host, int port) {
-  std::array<char, 128> error{};
-  mg_connection* const connection =
-      mg_connect_client(host.c_str(), port, 0, error.data(), error.size());
-  if (connection == nullptr) return false;
-  mg_close_connection(connection);
-  return true;
-}
+  // On the pool. Returns what the I/O thread is to do then.
+  Work run_handler() {
+    HttpResponse response;
+    try {
+      response = server_.is_stopping ? stopping() : plan_.handle(request_);
+    } catch (const std::exception& error) {
+      response = json_error(500, error.what());
+    }
+    if (response.socket) return [this, plan = std::move(*response.socket)] { upgrade(plan); };
+    if (!response.more) return [this, whole = std::move(response)] { reply(whole); };
+    if (!stream(response)) return [this] { break_off(); };
+    return [this] { finish_with(is_head() || is_old_http() ? "" : as_chunk("")); };
+  }
+
+  // On the pool. False unless all of it was written.
+  bool stream(const HttpResponse& response) {
+    if (!write_and_wait(head_of(response))) return false;
+    if (is_head()) return true;
+    try {
+      std::string part = response.body.empty() ? response.more() : response.body;
+      for (; !part.empty(); part = response.more()) {
+        if (!write_and_wait(is_old_http() ? part : as_chunk(part))) return false;
+        if (server_.is_stopping) return false;
+      }
+    } catch (const std::exception&) {
+      return false;
+    }
+    return !server_.is_stopping;  // which may have cut the last part short
+  }
+
+  bool write_and_wait(std::string bytes) {
+    const auto written = std::make_shared<std::promise<bool>>();
+    std::future<bool> result = written->get_future();
+    server_.post([this, written, &bytes] {
+      write(std::move(bytes), [this, written](error_code error) {
+        allow(kUnhurried);
+        written->set_value(!error);
+      });
+    });
+    return result.get();
+  }
+
+  // Without chunks, only a reset tells the client that this is not the end.
+  void break_off() {
+    error_code ignored;
+    if (is_old_http()) socket_.set_option(Socket::linger(true, 0), ignored);
+  }
+
+  void upgrade(const SocketPlan& plan) {
+    if (count(Role::kSocket) >= server_.limits.sockets) {
+      return reply(json_error(503, "this node has too many WebSockets open; use another node"));
+    }
+    std::make_shared<SocketConnection>(server_, std::move(socket_), plan)->accept(parser_->get());
+  }
+
+  std::string head_of(const HttpResponse& response) {
+    stays_open_ = is_sound_ && parser_->is_done() && !is_old_http() && parser_->keep_alive() &&
+                  !server_.is_stopping;
+    const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
+    return response_head(response, view(reason), is_old_http(), stays_open_);
+  }
+
+  void reply(const HttpResponse& response) {
+    finish_with(is_head() ? head_of(response) : head_of(response) + response.body);
+  }
+
+  void finish_with(std::string bytes) {
+    request_ = {};
+    plan_ = {};
+    write(std::move(bytes), [this](error_code error) {
+      if (error || role == Role::kCut || server_.is_stopping) return;
+      role = Role::kDispensable;
+      if (stays_open_) return read_head(server_.limits.idle_time);
+      socket_.shutdown(Socket::shutdown_send, error);
+      allow(kTimeToHangUp);
+      discard_input();
+    });
+  }
+
+  // Closing with input unread would reset the connection, and the client might lose the reply.
+  void discard_input() {
+    buffer_.clear();
+    socket_.async_read_some(buffer_.prepare(server_.limits.head_bytes),
+                            then([this](error_code error) {
+                              if (!error && role != Role::kCut) discard_input();
+                            }));
+  }
+
+  void write(std::string bytes, Done done) {
+    allow(server_.limits.idle_time);
+    const auto kept = std::make_shared<std::string>(std::move(bytes));
+    asio::async_write(socket_, asio::buffer(*kept),
+                      then([kept, done = std::move(done)](error_code error) { done(error); }));
+  }
+
+  Socket socket_;
+  const std::string peer_;
+  boost::beast::flat_buffer buffer_{2 * server_.limits.head_bytes};
+  std::optional<http::request_parser<http::string_body>> parser_;
+  HttpRequest request_;
+  HttpPlan plan_;
+  bool is_sound_ = true;  // it is known where the next request starts
+  bool stays_open_ = false;
+};
 
 }  // namespace
 
-HttpServer::HttpServer(const std::string& address, Routes routes) : routes_(std::move(routes)) {
-  const Endpoint endpoint = parse_address(address);
-  host_ = endpoint.host;
-  const std::string listen_on = join(host_, endpoint.port);
-  // A silent client holds a thread until the timeout, so there are some to spare for the probes.
-  std::array<const char*, 9> options = {"listening_ports",
-                                        listen_on.c_str(),  //
-                                        "num_threads",
-                                        "8",  //
-                                        "request_timeout_ms",
-                                        "5000",  //
-                                        "tcp_nodelay",
-                                        "1",  //
-                                        nullptr};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = &on_request;
-  callbacks.log_message = &on_log;
-
-  [[maybe_unused]] static const unsigned initialised = mg_init_library(0);
-  first_log_message.clear();
-  context_ = mg_start(&callbacks, this, options.data());
-  if (context_ == nullptr) refuse(address, explain_failed_start(first_log_message));
-
-  mg_server_port listening{};
-  mg_get_server_ports(context_, 1, &listening);
-  port_ = listening.port;
-}
-
-HttpServer::~HttpServer() {
-  // CivetWeb sees the request to stop only every two seconds, or when a connection wakes it.
-  const std::future<void> stopped = std::async(std::launch::async, mg_stop, context_);
-  while (stopped.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
-    if (!knock(host_, port_)) break;
+class HttpServer::Impl {
+ public:
+  Impl(const HttpListener& listener, Router router, const HttpLimits& limits)
+      : listener_(listener), server_{std::move(router), limits} {
+    await_client();
+    thread_ = std::thread([this] { run(); });
   }
-  stopped.wait();
-}
 
-std::string HttpServer::address() const { return join(host_, port_); }
+  ~Impl() {
+    std::promise<void> told;
+    server_.post([this, &told] {
+      server_.is_stopping = true;
+      server_.stop_by = Clock::now() + kTimeToStop;
+      arrivals_.release();
+      for (Connection* const each : server_.connections) each->stop();
+      told.set_value();
+    });
+    told.get_future().wait();
+    server_.pool.join();
+    running_.reset();
+    thread_.join();
+  }
 
-int HttpServer::on_request(mg_connection* connection) {
-  const mg_request_info& request = *mg_get_request_info(connection);
-  const std::string_view method = request.request_method;
-  const HttpResponse response =
-      answer(static_cast<const HttpServer*>(request.user_data)->routes_, method, request.local_uri);
-  send(connection, response, method != "HEAD");
-  return response.status;  // anything but 0 keeps CivetWeb from handling it further
-}
+ private:
+  void run() {
+    while (!server_.io.stopped()) {
+      try {
+        server_.io.run();
+      } catch (const std::exception&) {
+        continue;  // it has cost one connection its operation, and the others go on
+      }
+    }
+  }
 
-int HttpServer::on_log(const mg_connection* /*connection*/, const char* message) {
-  if (first_log_message.empty()) first_log_message = message;
-  return 1;
-}
+  void await_client() {
+    if (server_.is_stopping) return;
+    arrivals_.async_wait(asio::posix::descriptor_base::wait_read, Done([this](error_code) {
+                           if (!server_.is_stopping) admit();
+                         }));
+  }
+
+  void admit() {
+    HttpListener::Arrival arrival = listener_.accept();
+    if (arrival.socket < 0) {
+      if (errno == EAGAIN || errno == ECONNABORTED) return await_client();
+      make_room();  // most likely, the process has run out of descriptors
+      pause_.expires_after(kAcceptPause);
+      return pause_.async_wait(Done([this](error_code) { await_client(); }));
+    }
+    await_client();
+    if (server_.connections.size() >= server_.limits.connections) make_room();
+    // The family would matter only for asking the socket its addresses.
+    Socket socket(server_.io.get_executor(), asio::ip::tcp::v4(), arrival.socket);
+    std::make_shared<HttpConnection>(server_, std::move(socket), std::move(arrival.peer))
+        ->read_head(server_.limits.request_time);
+  }
+
+  void make_room() const {
+    Connection* idlest = nullptr;
+    for (Connection* const each : server_.connections) {
+      if (each->role != Connection::Role::kDispensable) continue;
+      if (idlest == nullptr || each->active_at < idlest->active_at) idlest = each;
+    }
+    if (idlest != nullptr) idlest->cut();
+  }
+
+  const HttpListener& listener_;
+  Server server_;
+  asio::executor_work_guard<Executor> running_{server_.io.get_executor()};
+  asio::posix::basic_stream_descriptor<Executor> arrivals_{server_.io.get_executor(),
+                                                           listener_.descriptor()};
+  Timer pause_{server_.io.get_executor()};
+  std::thread thread_;
+};
+
+HttpServer::HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits)
+    : impl_(std::make_unique<Impl>(listener, std::move(router), limits)) {}
+
+HttpServer::~HttpServer() = default;
 
 }  // namespace recon

@@ -1,46 +1,51 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <functional>
-#include <map>
-#include <string>
+#include <memory>
 
-struct mg_connection;
-struct mg_context;
+#include "app/http_listener.h"
+#include "app/http_message.h"
 
 namespace recon {
 
-struct HttpResponse {
-  int status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::string body;
+struct HttpLimits {
+  // One more takes the place of the longest idle of those that are neither a call nor a WebSocket.
+  // As it exceeds those two limits together, a request that needs no handler is always answered.
+  std::size_t connections = 1024;
+  std::size_t sockets = 768;  // WebSockets; more get 503
+  std::size_t calls = 64;     // requests with a handler, from head to answer; more get 429
+  std::size_t threads = 8;    // that run handlers
+
+  std::size_t head_bytes = 32 << 10;
+  std::size_t message_bytes = 256 << 10;  // of one from a WebSocket client
+  std::size_t backlog_bytes = 4 << 20;    // of the messages that wait for one such client
+  std::size_t all_backlog_bytes = 64 << 20;
+
+  // For a connection's first head, and for any body.
+  std::chrono::milliseconds request_time = std::chrono::seconds(10);
+  // For a later head, for taking a reply or one part of it, and for a sign of life on a WebSocket,
+  // which is pinged after half of it.
+  std::chrono::milliseconds idle_time = std::chrono::seconds(60);
 };
 
-// Answers GET and HEAD for a fixed set of paths, and serves no files. Handlers run on the server's
-// threads, several at once; one that throws gives status 500. None runs after destruction.
+// HTTP/1.1 and WebSockets on one thread, with a pool for the handlers that block.
 class HttpServer {
  public:
-  using Routes = std::map<std::string, std::function<HttpResponse()>>;
+  // It runs on that one thread, so it must not wait. If it or a handler throws, the status is 500.
+  using Router = std::function<HttpPlan(const HttpRequest&)>;
 
-  // `address` is HOST:PORT. An IPv6 host is in brackets, no host means every IPv4 interface, and
-  // port 0 picks a free one. Throws Error if the address is malformed, not this machine's, or in
-  // use.
-  HttpServer(const std::string& address, Routes routes);
+  // The listener must outlive it.
+  HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits = {});
+  // Gives the clients half a second, and waits for the handlers that are running.
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
 
-  // Where it listens: the host in numbers, and the real port.
-  [[nodiscard]] std::string address() const;
-  [[nodiscard]] int port() const { return port_; }
-
  private:
-  static int on_request(mg_connection* connection);
-  static int on_log(const mg_connection* connection, const char* message);
-
-  const Routes routes_;
-  std::string host_;
-  int port_ = 0;
-  mg_context* context_ = nullptr;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace recon

@@ -1,5 +1,6 @@
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,8 +10,10 @@
 #include "actors/actor_runtime.h"
 #include "actors/telemetry.h"
 #include "app/command.h"
+#include "app/deliveries.h"
 #include "app/embedded_nats.h"
 #include "app/http_server.h"
+#include "app/http_site.h"
 #include "app/interruption.h"
 #include "app/memory_size.h"
 #include "app/parallel.h"
@@ -33,6 +36,7 @@ struct ServeOptions {
   std::string config;
   std::string nats;
   std::string nats_port;
+  std::string mqtt_port;
   std::string node;
   std::string data = "recon-data";
   std::string http = "127.0.0.1:8640";
@@ -42,6 +46,7 @@ struct ServeOptions {
   std::string log_format;
   std::string log_level = "info";
   bool create_streams = false;
+  AccessOptions access;
 };
 
 Nanos duration_option(std::string_view flag, const std::string& text, Nanos unset) {
@@ -53,12 +58,17 @@ Nanos duration_option(std::string_view flag, const std::string& text, Nanos unse
   return *duration;
 }
 
-std::optional<int> port_option(const std::string& text) {
+// A port of the node's own NATS server.
+std::optional<int> port_option(std::string_view flag, const std::string& text, bool has_own_nats) {
   if (text.empty()) return std::nullopt;
   std::uint16_t port = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
   if (error != std::errc() || end != text.data() + text.size()) {
-    throw Error(fmt::format(R"(--nats-port "{}" is no port; give a number up to 65535)", text));
+    throw Error(fmt::format(R"({} "{}" is no port; give a number up to 65535)", flag, text));
+  }
+  if (!has_own_nats) {
+    throw Error(fmt::format(
+        "{} is for the node's own NATS server, which --nats or NATS_URL replaces", flag));
   }
   return port;
 }
@@ -79,6 +89,7 @@ void require_environment(const RulePtr& rule) {
     const MessageDecoder decoder(rule, source);
     for (const std::string& subject : rule->sources[source].subjects) expand_environment(subject);
   }
+  require_delivery_environment(*rule);
 }
 
 NodeSettings node_settings(const ServeOptions& options) {
@@ -107,27 +118,38 @@ Logger make_logger(const ServeOptions& options, const std::string& node) {
   return {node, is_text ? LogFormat::kText : LogFormat::kJson, *level};
 }
 
-HttpServer::Routes routes(const Telemetry& telemetry, const NodeControl& control) {
-  const auto readiness = [&control] {
-    const std::vector<std::string> reasons = control.state.get().not_ready;
-    if (reasons.empty()) return HttpResponse{.body = "ready\n"};
-    return HttpResponse{.status = 503, .body = fmt::format("{}\n", fmt::join(reasons, "\n"))};
-  };
-  const auto metrics = [&telemetry] {
-    return HttpResponse{.content_type = Telemetry::kContentType, .body = telemetry.exposition()};
-  };
-  return {{"/healthz", [] { return HttpResponse{.body = "ok\n"}; }},
-          {"/readyz", readiness},
-          {"/metrics", metrics}};
+// The usual limit of 1024 would let HTTP clients take the descriptors that NATS and webhooks need.
+void allow_more_descriptors() {
+  constexpr rlim_t kWanted = 8192;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kWanted) return;
+  limit.rlim_cur = std::min(kWanted, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+struct OwnPorts {
+  std::optional<int> nats;
+  std::optional<int> mqtt;
+};
+
+OwnPorts own_ports(const ServeOptions& options) {
+  const OwnPorts ports{port_option("--nats-port", options.nats_port, options.nats.empty()),
+                       port_option("--mqtt-port", options.mqtt_port, options.nats.empty())};
+  if (ports.mqtt == 0) throw Error("--mqtt-port cannot be 0; give a free port, such as 1883");
+  return ports;
 }
 
 std::unique_ptr<EmbeddedNats> start_own_nats(const std::filesystem::path& folder,
-                                             std::optional<int> port, const OnWarning& warn) {
-  if (port) return std::make_unique<EmbeddedNats>(folder, *port, warn);
+                                             const OwnPorts& ports, const OnWarning& warn) {
+  const auto start = [&](int port) {
+    return std::make_unique<EmbeddedNats>(folder, port, warn, find_nats_server(),
+                                          ports.mqtt.value_or(0));
+  };
+  if (ports.nats) return start(*ports.nats);
   try {
-    return std::make_unique<EmbeddedNats>(folder, kDefaultNatsPort, warn);
+    return start(kDefaultNatsPort);
   } catch (const Error& error) {
-    auto server = std::make_unique<EmbeddedNats>(folder, 0, warn);
+    auto server = start(0);
     warn(fmt::format("port {} is in use, so other commands need --nats {}", kDefaultNatsPort,
                      server->url()));
     return server;
@@ -136,7 +158,8 @@ std::unique_ptr<EmbeddedNats> start_own_nats(const std::filesystem::path& folder
 
 // Returns when the node has ended, with the reason if it was not asked to.
 std::string supervise_node(Runtime& runtime, const NodeSettings& settings,
-                           const std::shared_ptr<NodeControl>& control) {
+                           const std::shared_ptr<NodeControl>& control, ApiService& api,
+                           Deliveries& deliveries) {
   Supervised node(runtime, "node", ActorRuntime::kNodeActor, [settings, control](Context& context) {
     return run_node(context, settings, control);
   });
@@ -145,37 +168,51 @@ std::string supervise_node(Runtime& runtime, const NodeSettings& settings,
     if (state.ended) return state.fatal;
     if (interrupted()) control->leave.raise();
     if (node.check(BlockingLoop::now())) control->state.set({});
+    deliveries.lead(state.led);
+    api.listen();
   }
 }
 
 int run_serve(const ServeOptions& options) {
   NodeSettings settings = node_settings(options);
-  const std::optional<int> nats_port = port_option(options.nats_port);
-  if (nats_port && !options.nats.empty()) {
-    throw Error("--nats-port is for the node's own NATS server, which --nats or NATS_URL replaces");
-  }
+  const OwnPorts ports = own_ports(options);
   Telemetry telemetry(make_logger(options, settings.name));
   const OnWarning warn = [&telemetry](const std::string& text) {
     telemetry.log(Severity::kWarning, text, {});
   };
   catch_interruptions();
+  allow_more_descriptors();
 
   const DataFolder folder(options.data);
   const auto disk = open_lmdb_disk(folder, warn);  // it forks, so it comes before any thread
   const auto control = std::make_shared<NodeControl>();
-  const HttpServer http(options.http, routes(telemetry, *control));
-  settings.http_address = http.address();
-  const auto own_nats =
-      options.nats.empty() ? start_own_nats(folder.path() / "nats", nats_port, warn) : nullptr;
-  const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
+  const HttpListener listener(options.http);
+  settings.http_address = listener.address();
+  const AccessPolicy access(options.access, listener.given_host(), listener.is_loopback());
+  Site site(access, telemetry, *control);
+  auto http = std::make_unique<HttpServer>(
+      listener, [&site](const HttpRequest& request) { return site.plan(request); });
 
-  LogFields facts = {
-      {"version", RECON_VERSION}, {"http", http.address()}, {"data", folder.path().string()}};
+  const auto own_nats =
+      options.nats.empty() ? start_own_nats(folder.path() / "nats", ports, warn) : nullptr;
+  const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
+  ApiService api(nats, access, telemetry, settings.name);
+  const absl::Cleanup end_calls_first = [&http] { http.reset(); };
+  site.open(api);
+  Deliveries deliveries(nats, telemetry);
+
+  LogFields facts = {{"version", RECON_VERSION},
+                     {"http", listener.address()},
+                     {"console", listener.url()},
+                     {"data", folder.path().string()}};
   if (own_nats) facts.emplace_back("nats", own_nats->url());
+  if (ports.mqtt) facts.emplace_back("mqtt", fmt::format("127.0.0.1:{}", *ports.mqtt));
   telemetry.log(Severity::kInfo, "started", facts);
+  if (access.is_locked()) warn(AccessPolicy::kLockedText);
+
   ActorRuntime runtime(
       usable_cores(), [&nats](Loop& loop) { return nats.broker(loop); }, *disk, telemetry);
-  const std::string fatal = supervise_node(runtime, settings, control);
+  const std::string fatal = supervise_node(runtime, settings, control, api, deliveries);
   if (!fatal.empty()) throw Error(fatal);
   telemetry.log(Severity::kInfo, "stopped", {});
   return kExitFine;
@@ -185,7 +222,7 @@ int run_serve(const ServeOptions& options) {
 
 Command serve_command() {
   const auto own = std::make_shared<ServeOptions>();
-  return {
+  Command command{
       "serve",
       "Run one node; nodes on the same NATS form a cluster",
       "recon serve -c recon.yaml\n"
@@ -199,9 +236,12 @@ Command serve_command() {
         "NATS_URL"},
        {"--node", &own->node, "This node's name (the host's name)", "NAME"},
        {"--data", &own->data, "A folder on a local disk, for this node alone (recon-data)", "DIR"},
-       {"--http", &own->http, "For health and metrics (127.0.0.1:8640)", "HOST:PORT"},
+       {"--http", &own->http, "For the console, API, health and metrics (127.0.0.1:8640)",
+        "HOST:PORT"},
        {"--create-streams", &own->create_streams, "Create a stream for subjects that have none"},
        {"--nats-port", &own->nats_port, "Of its own NATS server (4222, or else a free one)",
+        "PORT"},
+       {"--mqtt-port", &own->mqtt_port, "Where its own NATS server takes MQTT clients (nowhere)",
         "PORT"},
        {"--memory", &own->memory, "Keys go to the disk to keep the node under this (1GiB)", "SIZE"},
        {"--snapshot-interval", &own->snapshot_interval,
@@ -211,6 +251,8 @@ Command serve_command() {
        {"--log-format", &own->log_format, "text or json (text on a terminal)", "FORMAT"},
        {"--log-level", &own->log_level, "debug, info, warning or error (info)", "LEVEL"}},
       [own] { return run_serve(*own); }};
+  for (Option& option : own->access.options()) command.options.push_back(std::move(option));
+  return command;
 }
 
 }  // namespace recon

@@ -40,6 +40,7 @@ Json json_of(const StorageOverview& storage) {
   return {{"log_bytes", storage.log_bytes},
           {"outcome_bytes", storage.outcome_bytes},
           {"state_bytes", storage.state_bytes},
+          {"history_bytes", storage.history_bytes},
           {"history_seconds", storage.history / kSecond},
           {"projected_bytes", storage.projected_bytes},
           {"observed_seconds", storage.observed / kSecond}};

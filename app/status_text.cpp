@@ -55,8 +55,9 @@ std::string outlook_text(const StorageOverview& storage) {
 std::string storage_lines(const StorageOverview& storage) {
   return labelled(
              "Storage",
-             fmt::format("log {}, outcomes {}, state {}", format_bytes(storage.log_bytes),
-                         format_bytes(storage.outcome_bytes), format_bytes(storage.state_bytes))) +
+             fmt::format("log {}, outcomes {}, state {}, timelines {}",
+                         format_bytes(storage.log_bytes), format_bytes(storage.outcome_bytes),
+                         format_bytes(storage.state_bytes), format_bytes(storage.history_bytes))) +
          labelled("", outlook_text(storage));
 }
 

@@ -60,15 +60,16 @@ void drop_removed(Overview& overview, const std::vector<std::string>& stored) {
   }
 }
 
-// The log is written all the time, so its age is the time over which both streams have grown.
+// The log is written all the time, so its age is the time over which the streams have grown.
 StorageOverview storage_of(const StreamInfo& log, const StreamInfo& outcomes,
-                           const StreamInfo& state, Nanos history) {
+                           const StreamInfo& state, const StreamInfo& timelines, Nanos history) {
   const Nanos age = log.messages == 0 ? 0 : log.now - log.first_time;
   const Nanos observed = std::min(std::max(age, kSecond), history);
   constexpr WideNanos kLargest = kNever / 4;
-  const WideNanos grown = WideNanos{log.bytes + outcomes.bytes} * history / observed;
+  const WideNanos grown =
+      WideNanos{log.bytes + outcomes.bytes + timelines.bytes} * history / observed;
   const auto projected = static_cast<std::uint64_t>(std::min(grown, kLargest)) + state.bytes;
-  return {log.bytes, outcomes.bytes, state.bytes, history, projected, observed};
+  return {log.bytes, outcomes.bytes, state.bytes, timelines.bytes, history, projected, observed};
 }
 
 // A stream that has not been made yet is empty.
@@ -110,7 +111,33 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   }
   const StreamInfo outcomes = co_await info_or_nothing(broker, names.outcome_stream());
   const StreamInfo state = co_await info_or_nothing(broker, names.state_stream());
-  view.storage = storage_of(logs, outcomes, state, rule.history);
+  const StreamInfo timelines = co_await info_or_nothing(broker, names.history_stream());
+  view.storage = storage_of(logs, outcomes, state, timelines, rule.history);
+}
+
+// Nothing if JetStream does not answer, which becomes a problem of each reconciliation.
+Task<std::optional<std::vector<std::string>>> list_stored(Broker& broker, Overview& overview) {
+  try {
+    std::vector<std::string> stored = co_await stored_reconciliations(broker);
+    co_return stored;
+  } catch (const BrokerError& error) {
+    if (overview.nodes.empty()) throw;
+    for (auto& [name, view] : overview.reconciliations) view.problems.emplace_back(error.what());
+  }
+  co_return std::nullopt;
+}
+
+Task<> add_stored(Broker& broker, const std::vector<std::string>& stored, Overview& overview) {
+  drop_removed(overview, stored);
+  for (const std::string& name : stored) {
+    const Names names{name};
+    ReconciliationOverview& view = overview.reconciliations[name];
+    try {
+      co_await add_stored_facts(broker, names, view);
+    } catch (const Error& error) {
+      view.problems.emplace_back(error.what());
+    }
+  }
 }
 
 }  // namespace
@@ -137,31 +164,22 @@ Task<Overview> call_roll(Loop& loop, Broker& broker, Nanos span) {
   co_return overview;
 }
 
+Task<Overview> complete_overview(Broker& broker, Overview overview) {
+  const auto stored = co_await list_stored(broker, overview);
+  if (stored) co_await add_stored(broker, *stored, overview);
+  co_return overview;
+}
+
 Task<Overview> gather_overview(Loop& loop, Broker& broker) {
   RollCall call(loop, broker);
   Overview overview = co_await call.listen(kShortestCall);
-  std::vector<std::string> stored;
-  try {
-    stored = co_await stored_reconciliations(broker);
-  } catch (const BrokerError& error) {
-    if (overview.nodes.empty()) throw;
-    for (auto& [name, view] : overview.reconciliations) view.problems.emplace_back(error.what());
-    co_return overview;
-  }
-  for (Nanos spent = kShortestCall; spent < time_deserved(overview, stored);
+  const auto stored = co_await list_stored(broker, overview);
+  if (!stored) co_return overview;
+  for (Nanos spent = kShortestCall; spent < time_deserved(overview, *stored);
        spent += kShortestCall) {
     overview = co_await call.listen(kShortestCall);
   }
-  drop_removed(overview, stored);
-  for (const std::string& name : stored) {
-    const Names names{name};
-    ReconciliationOverview& view = overview.reconciliations[name];
-    try {
-      co_await add_stored_facts(broker, names, view);
-    } catch (const Error& error) {
-      view.problems.emplace_back(error.what());
-    }
-  }
+  co_await add_stored(broker, *stored, overview);
   co_return overview;
 }
 

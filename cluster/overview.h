@@ -54,8 +54,9 @@ struct StorageOverview {
   std::uint64_t log_bytes = 0;
   std::uint64_t outcome_bytes = 0;
   std::uint64_t state_bytes = 0;
+  std::uint64_t history_bytes = 0;  // of the stream of commands and timelines
   Nanos history = 0;
-  std::uint64_t projected_bytes = 0;  // of all three, once `history` is full at the rate so far
+  std::uint64_t projected_bytes = 0;  // of all four, once `history` is full at the rate so far
   Nanos observed = 0;                 // the time that this rate was taken over; `history` at most
 };
 
@@ -101,11 +102,31 @@ class Roster {
   std::map<std::uint64_t, std::shared_ptr<pb::Heartbeat>> by_instance_;
 };
 
+// Which process sent a heartbeat, found without reading its figures.
+std::optional<std::uint64_t> sender_of(std::string_view heartbeat);
+
+// What a shard has done since its reconciliation began.
+struct ShardProgress {
+  std::string reconciliation;
+  std::uint32_t shard = 0;
+  std::uint64_t frame = 0;
+  Nanos clock = 0;
+  std::uint64_t events = 0;
+  std::uint64_t matched = 0;  // outcomes, as are the breaks
+  std::uint64_t breaks = 0;
+};
+
+// Of the heartbeat's shards that have caught up.
+std::vector<ShardProgress> progress_in(const std::string& heartbeat);
+
 // The names of the reconciliations that have a state stream, sorted.
 Task<std::vector<std::string>> stored_reconciliations(Broker& broker);
 
 // What the nodes say within `span` of a roll call.
 Task<Overview> call_roll(Loop& loop, Broker& broker, Nanos span);
+
+// A Roster's overview, together with what the streams tell. It throws as gather_overview does.
+Task<Overview> complete_overview(Broker& broker, Overview overview);
 
 // The roll call, prolonged while a shard is unreported, together with what the streams tell. Throws
 // BrokerError only if neither a node nor JetStream answers.

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 
@@ -10,6 +11,10 @@
 namespace recon {
 namespace {
 
+bool has_caught_up(const pb::ShardReport& report) {
+  return report.phase() != pb::ShardReport::LOADING && report.has_totals();
+}
+
 // What all nodes say of one shard.
 struct ShardReports {
   const pb::ShardReport* furthest = nullptr;
@@ -19,7 +24,7 @@ struct ShardReports {
   void add(const pb::ShardReport& report, bool node_is_gone) {
     if (furthest == nullptr || report.frame() > furthest->frame()) furthest = &report;
     serving = serving || (report.phase() == pb::ShardReport::SERVING && !node_is_gone);
-    caught_up = caught_up || (report.phase() != pb::ShardReport::LOADING && report.has_totals());
+    caught_up = caught_up || has_caught_up(report);
   }
 };
 
@@ -83,7 +88,43 @@ void add_shard(ReconciliationOverview& view, const ShardReports& reports) {
   }
 }
 
+ShardProgress progress_of(const std::string& reconciliation, const pb::ShardReport& report) {
+  const Totals totals = from_proto(report.totals());
+  ShardProgress progress{reconciliation, report.shard(), report.frame(), report.clock()};
+  for (const std::uint64_t count : totals.all_events()) progress.events += count;
+  progress.matched = totals.outcomes.of(Status::kMatched);
+  for (std::size_t status = 0; status < totals.outcomes.size(); ++status) {
+    if (is_break(static_cast<Status>(status))) progress.breaks += totals.outcomes[status];
+  }
+  return progress;
+}
+
 }  // namespace
+
+std::optional<std::uint64_t> sender_of(std::string_view heartbeat) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  const std::uint32_t wanted =
+      Wire::MakeTag(pb::Heartbeat::kInstanceFieldNumber, Wire::WIRETYPE_FIXED64);
+  google::protobuf::io::CodedInputStream input(
+      reinterpret_cast<const std::uint8_t*>(heartbeat.data()), static_cast<int>(heartbeat.size()));
+  for (std::uint32_t tag = input.ReadTag(); tag != wanted; tag = input.ReadTag()) {
+    if (tag == 0 || !Wire::SkipField(&input, tag)) return std::nullopt;
+  }
+  std::uint64_t instance = 0;
+  return input.ReadLittleEndian64(&instance) ? std::optional(instance) : std::nullopt;
+}
+
+std::vector<ShardProgress> progress_in(const std::string& heartbeat) {
+  std::vector<ShardProgress> shards;
+  pb::Heartbeat beat;
+  if (!beat.ParseFromString(heartbeat)) return shards;
+  for (const pb::Participation& part : beat.reconciliations()) {
+    for (const pb::ShardReport& report : part.shards()) {
+      if (has_caught_up(report)) shards.push_back(progress_of(part.name(), report));
+    }
+  }
+  return shards;
+}
 
 void Roster::hear(const std::string& heartbeat) {
   auto beat = std::make_shared<pb::Heartbeat>();

@@ -38,7 +38,6 @@ endfunction()
 set(RECON_DEPS ${PROJECT_SOURCE_DIR}/build/deps)
 
 recon_find(caf caf/all.hpp caf_core)
-recon_find(civetweb civetweb.h civetweb)
 
 if(EXISTS ${RECON_DEPS}/nats.c)
   recon_find(nats nats/nats.h nats_static)

@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # NATS is not here, because its source depends on the release of Debian: see scripts/fetch-nats.
 product_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler tzdata
-  libabsl-dev libboost-dev libcaf-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
+  libabsl-dev libboost-dev libcaf-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgmp-dev libicu-dev liblmdb-dev
   libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev
   nlohmann-json3-dev prometheus-cpp-dev

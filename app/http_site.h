@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+
+#include "actors/telemetry.h"
+#include "app/access.h"
+#include "app/api_service.h"
+#include "app/http_message.h"
+#include "cluster/node.h"
+
+namespace recon {
+
+// All that a node serves over HTTP: health, metrics, the console and the API. Thread-safe. What it
+// is given must outlive the server that asks it.
+class Site {
+ public:
+  Site(const AccessPolicy& access, const Telemetry& telemetry, const NodeControl& control)
+      : access_(access), telemetry_(telemetry), control_(control) {}
+
+  // Health is served before there is a NATS client. Until this is called, the API answers 503.
+  void open(ApiService& api) { api_ = &api; }
+
+  // As HttpServer::Router.
+  [[nodiscard]] HttpPlan plan(const HttpRequest& request) const;
+
+ private:
+  [[nodiscard]] std::optional<HttpResponse> monitoring(std::string_view path) const;
+
+  const AccessPolicy& access_;
+  const Telemetry& telemetry_;
+  const NodeControl& control_;
+  std::atomic<ApiService*> api_ = nullptr;
+};
+
+}  // namespace recon
