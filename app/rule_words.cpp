@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "formats/formula.h"
+#include "formats/rule_template.h"
 
 namespace recon {
 namespace {
@@ -94,6 +95,53 @@ std::string comparison_in_words(const Rule& rule, const Comparison& comparison) 
                      listed(sources), comparison.nulls_equal ? ", or null in all" : "");
 }
 
+std::string pace(const Endpoint& endpoint) {
+  return fmt::format("{}with up to {} attempt{} and at most {} a second",
+                     endpoint.secret.empty() ? "" : "signed, ", endpoint.attempts,
+                     endpoint.attempts == 1 ? "" : "s", endpoint.rate);
+}
+
+std::string way_of_asking(const std::string& address) {
+  if (is_http_url(address)) return "over HTTP";
+  return address.starts_with("${") ? "at an address from the environment" : "on " + address;
+}
+
+void add_action(const Rule& rule, const Action& action, Lines& lines) {
+  const std::string source = action.if_missing ? rule.sources[*action.if_missing].name : "";
+  std::string line = fmt::format("Action {} fires if a key is not settled after {}", action.name,
+                                 format_duration(action.after));
+  if (action.if_missing) line += fmt::format(" and {} has not reported", source);
+  if (action.times > 1) {
+    line += fmt::format(", then every {}, {} times in all", format_duration(action.every),
+                        action.times);
+  }
+  lines.push_back(line + ".");
+  if (action.webhook) {
+    lines.push_back(fmt::format("  It is posted to a webhook, {}.", pace(*action.webhook)));
+  }
+  if (action.repair) {
+    lines.push_back(fmt::format("  It asks {} for the key {}, {}.",
+                                action.if_missing ? source : "each missing source",
+                                way_of_asking(action.repair->address), pace(*action.repair)));
+  }
+}
+
+void add_follow_up(const Rule& rule, Lines& lines) {
+  for (const Action& action : rule.actions) add_action(rule, action, lines);
+  for (const Notification& each : rule.notifications) {
+    Lines statuses;
+    for (const Status status : each.statuses) statuses.emplace_back(name_of(status));
+    lines.push_back(fmt::format("Notification {} posts each {} outcome to a webhook, {}.",
+                                each.name, listed(statuses, "or"), pace(each.webhook)));
+  }
+  if (!rule.worth.amount.empty()) {
+    const std::string& currency = rule.worth.currency;
+    lines.push_back(fmt::format("A key is worth its field {}{}.", rule.worth.amount,
+                                currency.empty() ? "" : ", totalled by " + currency));
+  }
+  if (rule.live) lines.emplace_back("Each key's activity also goes to a plain NATS subject.");
+}
+
 }  // namespace
 
 std::vector<std::string> rule_in_words(const Rule& rule) {
@@ -104,10 +152,7 @@ std::vector<std::string> rule_in_words(const Rule& rule) {
   for (const Comparison& comparison : rule.comparisons) {
     lines.push_back(comparison_in_words(rule, comparison));
   }
-  for (const Action& action : rule.actions) {
-    lines.push_back(fmt::format("Action {} fires if a key is not settled after {}.", action.name,
-                                format_duration(action.after)));
-  }
+  add_follow_up(rule, lines);
   if (rule.expire) {
     lines.push_back(
         fmt::format("A break is resolved {} after its deadline.", format_duration(*rule.expire)));
@@ -130,6 +175,9 @@ std::vector<std::string> rule_in_words(const Rule& rule) {
 std::vector<std::string> obstacles_to_serving(const Rule& rule) {
   Lines obstacles;
   if (!rule.within) obstacles.emplace_back("`within` is not set");
+  if (rule.sources.size() == 1 && rule.sources[0].expect != Expect::kLatest) {
+    obstacles.emplace_back("a single source needs `expect: latest`");
+  }
   for (const Source& source : rule.sources) {
     if (source.subjects.empty()) {
       obstacles.push_back(fmt::format("source {} has no `subject`", source.name));

@@ -38,6 +38,8 @@ std::map<std::string, std::string> meaning_of(Rule rule) {
     meaning[fmt::format("{}", fmt::join(setting.place, "."))] = std::move(setting.value);
   }
   for (const Action& action : rule.actions) meaning.erase("actions." + action.name + ".name");
+  for (const Notification& each : rule.notifications)
+    meaning.erase("notify." + each.name + ".name");
   return meaning;
 }
 

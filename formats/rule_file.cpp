@@ -11,6 +11,7 @@
 #include "engine/error.h"
 #include "engine/partition.h"
 #include "formats/nearest_name.h"
+#include "formats/rule_actions.h"
 #include "formats/rule_source.h"
 #include "formats/rule_text.h"
 #include "formats/setting.h"
@@ -22,6 +23,7 @@ namespace {
 // A definition travels inside one NATS message.
 constexpr std::size_t kMaxDefinitionBytes = 256 * std::size_t{1024};
 constexpr std::uint32_t kMaxReplicas = 5;  // JetStream's own limit
+constexpr Nanos kFeedWithin = kMinute;
 
 Start read_start(const Setting& setting) {
   constexpr std::string_view kWhat = "all, new or a time such as 2026-01-31T08:00:00Z";
@@ -98,41 +100,24 @@ void check_comparable(const Setting& entry, const std::vector<Source>& sources) 
   entry.fail(problem);
 }
 
-// The message leaves the value out, since it may hold a secret.
-std::string read_webhook(const Setting& setting) {
-  std::string url = setting.deferred_text("a URL");
-  if (!url.starts_with("http://") && !url.starts_with("https://") && !url.starts_with("${")) {
-    setting.fail("a webhook begins with http://, https:// or a variable such as ${PAGER_URL}");
+// A single source has nothing to wait for, so only `latest` makes sense of it, as a feed to watch.
+void check_servable(const Settings& settings, const Setting& sources, Rule& rule, RuleUse use) {
+  const bool is_single = rule.sources.size() == 1;
+  if (is_single && rule.sources[0].expect == Expect::kLatest) {
+    rule.within = rule.within.value_or(kFeedWithin);
+    return;
   }
-  return url;
+  if (use != RuleUse::kServe) return;
+  if (is_single) {
+    sources.fail(
+        "one source alone has nothing to be reconciled with; add another, or set expect: latest "
+        "to watch it live");
+  }
+  static_cast<void>(settings.require("within", "to serve, give a deadline such as within: 30s"));
 }
 
-std::vector<Action> read_actions(const Setting& setting) {
-  std::vector<Action> actions;
-  for (const Setting& item : setting.items("a list such as [{name: nudge, after: 10s}]")) {
-    if (actions.size() == kMaxActions) {
-      item.fail(fmt::format("a reconciliation has at most {} actions", kMaxActions));
-    }
-    const Settings settings(item, {"name", "after", "webhook"});
-    const Setting& name = settings.require("name", "it becomes part of the action's subject");
-    Action action{.name = name.text("a name")};
-    name.check_name(action.name);
-    if (index_of(actions, action.name)) {
-      name.fail(fmt::format("two actions are named {}; rename one", in_quotes(action.name)));
-    }
-    action.after = settings.require("after", "say how long to wait, as in after: 10s").duration();
-    if (const Setting* webhook = settings.find("webhook"))
-      action.webhook = Endpoint{.address = read_webhook(*webhook)};
-    actions.push_back(std::move(action));
-  }
-  return actions;
-}
-
-void read_spans(const Settings& settings, RuleUse use, Rule& rule) {
-  if (use == RuleUse::kServe || settings.find("within") != nullptr) {
-    rule.within =
-        settings.require("within", "to serve, give a deadline such as within: 30s").duration();
-  }
+void read_spans(const Settings& settings, Rule& rule) {
+  if (const Setting* within = settings.find("within")) rule.within = within->duration();
   if (const Setting* remember = settings.find("remember")) rule.remember = remember->duration();
   if (const Setting* expire = settings.find("expire")) {
     if (expire->text("a duration or never") != "never") rule.expire = expire->duration();
@@ -168,6 +153,7 @@ void read_serving(const Settings& settings, Rule& rule) {
     rule.matched = matched->choice<MatchedMode>(kMatchedNames);
   }
   if (const Setting* start = settings.find("start")) rule.start = read_start(*start);
+  if (const Setting* live = settings.find("live")) rule.live = live->boolean();
   read_division(settings, rule);
   if (const Setting* replicas = settings.find("replicas")) {
     rule.replicas = static_cast<int>(replicas->whole_number(1, kMaxReplicas));
@@ -178,12 +164,13 @@ Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
   const Settings settings(
       entry, {"sources", "within", "compare", "actions", "remember", "expire", "history", "matched",
-              "start", "shards", "partitions", "replicas", "version"});
+              "start", "shards", "partitions", "replicas", "version", "notify", "worth", "live"});
   Rule rule{.name = entry.name()};
-  read_spans(settings, use, rule);
+  read_spans(settings, rule);
   read_serving(settings, rule);
   const Setting& sources = settings.require("sources", "name each source and give its key");
   rule.sources = read_sources(sources, rule, use);
+  check_servable(settings, sources, rule, use);
   if (const Setting* compare = settings.find("compare")) {
     for (const Setting& field : compare->entries("a map such as {amount: {type: decimal}}")) {
       rule.comparisons.push_back(read_comparison(field));
@@ -191,7 +178,12 @@ Rule read_rule(const Setting& entry, RuleUse use) {
     }
   }
   read_requirements(sources, rule);
-  if (const Setting* actions = settings.find("actions")) rule.actions = read_actions(*actions);
+  if (const Setting* actions = settings.find("actions"))
+    rule.actions = read_actions(*actions, rule);
+  if (const Setting* notify = settings.find("notify")) {
+    rule.notifications = read_notifications(*notify, rule);
+  }
+  rule.worth = read_worth(settings.find("worth"), rule);
 
   rule.definition = definition_of(rule);
   if (rule.definition.size() > kMaxDefinitionBytes) {

@@ -9,7 +9,8 @@
 
 namespace recon {
 
-// Serving needs `within` and each source's `subject`; files do not.
+// Serving needs each source's `subject`, and `within` and two sources unless the only one is
+// `latest`. Files do not.
 enum class RuleUse : std::uint8_t { kFiles, kServe };
 
 // Every reconciliation of a rule file, in its order. Throws Error with the file and the line.

@@ -225,15 +225,6 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
   return source;
 }
 
-std::size_t source_of_condition(const Setting& entry, std::string_view name, const Rule& rule) {
-  if (const auto index = index_of(rule.sources, name)) return *index;
-  std::vector<std::string_view> known;
-  known.reserve(rule.sources.size());
-  for (const Source& source : rule.sources) known.emplace_back(source.name);
-  entry.fail(fmt::format("there is no source {}; did you mean \"{}\"?", in_quotes(name),
-                         nearest_name(name, known)));
-}
-
 // A name that the source does not map is a path, and is carried under that name.
 std::size_t field_of_condition(const Setting& entry, const std::string& name, Source& source,
                                const std::vector<Comparison>& comparisons) {
@@ -253,7 +244,7 @@ Condition read_condition(const Setting& entry, std::size_t own_source, Rule& rul
   constexpr std::string_view kWhat = "a value or a list of values";
   const std::size_t dot = entry.name().find('.');
   if (dot == std::string::npos) entry.fail("write a condition as {SOURCE.FIELD: VALUES}");
-  Condition condition{.source = source_of_condition(entry, entry.name().substr(0, dot), rule)};
+  Condition condition{.source = require_source(entry, entry.name().substr(0, dot), rule)};
   if (condition.source == own_source) {
     entry.fail("a source cannot be required by its own field; name another source's");
   }
@@ -265,6 +256,15 @@ Condition read_condition(const Setting& entry, std::size_t own_source, Rule& rul
 }
 
 }  // namespace
+
+std::size_t require_source(const Setting& entry, std::string_view name, const Rule& rule) {
+  if (const auto index = index_of(rule.sources, name)) return *index;
+  std::vector<std::string_view> known;
+  known.reserve(rule.sources.size());
+  for (const Source& source : rule.sources) known.emplace_back(source.name);
+  entry.fail(fmt::format("there is no source {}; did you mean \"{}\"?", in_quotes(name),
+                         nearest_name(name, known)));
+}
 
 std::vector<Source> read_sources(const Setting& sources, const Rule& rule, RuleUse use) {
   std::vector<Source> all;

@@ -12,6 +12,9 @@ namespace recon {
 // maps itself.
 std::vector<Source> read_sources(const Setting& sources, const Rule& rule, RuleUse use);
 
+// The position of the source that `entry` names. Fails with the nearest name if there is none.
+std::size_t require_source(const Setting& entry, std::string_view name, const Rule& rule);
+
 // Reads their `required`. A condition may add a carried field, so the comparisons come first.
 void read_requirements(const Setting& sources, Rule& rule);
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "formats/json_text.h"
+#include "formats/rule_template.h"
 
 namespace recon {
 namespace {
@@ -124,10 +125,46 @@ void add_comparison(const Section& out, const Comparison& comparison) {
   out.set("nulls", std::string(comparison.nulls_equal ? "equal" : "differ"));
 }
 
+void add_endpoint(const Section& out, const Endpoint& endpoint, bool is_repair) {
+  // What begins with a variable is read the same under either name.
+  const bool is_url =
+      !is_repair || is_http_url(endpoint.address) || endpoint.address.starts_with("${");
+  out.set(is_url ? "url" : "subject", string_text(endpoint.address));
+  if (!endpoint.secret.empty()) out.set("secret", string_text(endpoint.secret));
+  if (!endpoint.body.empty()) out.set("body", string_text(endpoint.body));
+  for (const auto& [name, value] : endpoint.headers) {
+    out.in("headers").set(name, string_text(value));
+  }
+  out.set("attempts", std::to_string(endpoint.attempts));
+  out.set("rate", std::to_string(endpoint.rate));
+  out.set("timeout", format_duration(endpoint.timeout));
+  out.set("backoff", format_duration(endpoint.backoff));
+}
+
+void add_action(const Section& out, const Rule& rule, const Action& action) {
+  out.set("name", string_text(action.name));
+  out.set("after", format_duration(action.after));
+  if (action.if_missing) out.set("if_missing", string_text(rule.sources[*action.if_missing].name));
+  if (action.every != 0) {
+    out.set("every", format_duration(action.every));
+    out.set("times", std::to_string(action.times));
+  }
+  if (action.webhook) add_endpoint(out.in("webhook"), *action.webhook, false);
+  if (action.repair) add_endpoint(out.in("repair"), *action.repair, true);
+}
+
+void add_notification(const Section& out, const Notification& notification) {
+  out.set("name", string_text(notification.name));
+  out.set("statuses", list_text(notification.statuses,
+                                [](Status status) { return std::string(name_of(status)); }));
+  add_endpoint(out.in("webhook"), notification.webhook, false);
+}
+
 // Writes as one map the settings whose places agree in their first `depth` parts.
 std::string map_text(std::span<const SettingText> settings, std::size_t depth) {
   std::vector<std::string> members;
-  const bool is_list = depth == 1 && settings.front().place[0] == "actions";
+  const bool is_list = depth == 1 && (settings.front().place[0] == "actions" ||
+                                      settings.front().place[0] == "notify");
   while (!settings.empty()) {
     const SettingText& first = settings.front();
     const auto end = std::ranges::find_if(
@@ -163,11 +200,16 @@ std::vector<SettingText> settings_of(const Rule& rule) {
     add_comparison(out.in("compare").in(comparison.field), comparison);
   }
   for (const Action& action : rule.actions) {
-    const Section section = out.in("actions").in(action.name);
-    section.set("name", string_text(action.name));
-    section.set("after", format_duration(action.after));
-    if (action.webhook) section.set("webhook", string_text(action.webhook->address));
+    add_action(out.in("actions").in(action.name), rule, action);
   }
+  for (const Notification& notification : rule.notifications) {
+    add_notification(out.in("notify").in(notification.name), notification);
+  }
+  if (!rule.worth.amount.empty()) out.in("worth").set("amount", string_text(rule.worth.amount));
+  if (!rule.worth.currency.empty()) {
+    out.in("worth").set("currency", string_text(rule.worth.currency));
+  }
+  if (rule.live) out.set("live", std::string("true"));
   return all;
 }
 

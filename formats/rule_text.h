@@ -24,7 +24,7 @@ struct SettingText {
 };
 
 // Every setting that has a value, defaults included. Those of one map are next to each other. The
-// actions, which are a list in the file, are here a map by name.
+// actions and notifications, which are lists in the file, are here maps by name.
 std::vector<SettingText> settings_of(const Rule& rule);
 
 // A rule file on one line with this one reconciliation, for Rule::definition.

@@ -42,6 +42,8 @@ class Setting {
   // The items of a list that is not empty, or else this alone.
   [[nodiscard]] std::vector<Setting> one_or_more(std::string_view what) const;
 
+  // As written.
+  [[nodiscard]] const std::string& scalar(std::string_view what) const;
   // With each ${NAME} replaced.
   [[nodiscard]] std::string text(std::string_view what) const;
   // With each ${NAME} left for the place of use.
@@ -62,7 +64,6 @@ class Setting {
 
  private:
   [[nodiscard]] Setting child(const YamlNode::Child& child, std::string path) const;
-  [[nodiscard]] const std::string& scalar(std::string_view what) const;
   [[nodiscard]] std::string expanded(const std::string& text) const;
   [[nodiscard]] std::size_t position_among(std::span<const std::string_view> names) const;
 
