@@ -106,6 +106,11 @@ bool Engagement::has_finished() const {
   return std::ranges::all_of(participants_, &Participant::has_finished);
 }
 
+RulePtr Engagement::led_rule() const {
+  const bool leads = !participants_.empty() && participants_.front().runs_router();
+  return leads ? registration_.rule() : nullptr;
+}
+
 void Engagement::measure() {
   Measurement sum;
   for (Participant& each : participants_) add_to(sum, each.measure());

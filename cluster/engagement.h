@@ -31,6 +31,9 @@ class Engagement {
   void finish();
   [[nodiscard]] bool has_finished() const;
 
+  // The rule in force if its first router runs here, and otherwise null.
+  [[nodiscard]] RulePtr led_rule() const;
+
   void measure();
   void describe(pb::Heartbeat& heartbeat) const;
   [[nodiscard]] std::string obstacle() const;  // to being ready

@@ -223,6 +223,14 @@ class Node {
     return heartbeat;
   }
 
+  [[nodiscard]] std::vector<RulePtr> led_rules() const {
+    std::vector<RulePtr> led;
+    for (const Engagement& each : engagements_) {
+      if (RulePtr rule = each.led_rule()) led.push_back(std::move(rule));
+    }
+    return led;
+  }
+
   void announce() {
     pb::Heartbeat heartbeat = make_heartbeat();
     // Read once: another thread may lose the connection at any moment.
@@ -231,7 +239,8 @@ class Node {
     for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
     send(heartbeat);
 
-    const bool was_ready = control_.state.with([&obstacles](NodeState& state) {
+    const bool was_ready = control_.state.with([&](NodeState& state) {
+      state.led = led_rules();
       return std::exchange(state.not_ready, obstacles).empty();
     });
     if (obstacles.empty() && !was_ready) context_.runtime.probe().log(Severity::kInfo, "ready", {});
@@ -296,7 +305,7 @@ Task<> run_node(Context& context, NodeSettings settings, std::shared_ptr<NodeCon
     Node node(context, std::move(settings), *control);
     fatal = co_await node.run();
   }
-  control->state.set({{"shutting down"}, true, fatal});
+  control->state.set({.not_ready = {"shutting down"}, .ended = true, .fatal = fatal});
 }
 
 }  // namespace recon

@@ -55,6 +55,7 @@ class Participant {
   bool run_claims(const Others& others, bool wait_for_peers);
 
   [[nodiscard]] bool claims_router() const { return claims_router_; }
+  [[nodiscard]] bool runs_router() const { return router_.has_value(); }
   // Stops the router, and has the shards store what they hold.
   void finish() { is_finishing_ = true; }
   [[nodiscard]] bool has_finished() const { return !router_ && shards_.has_finished(); }
