@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <fstream>
 #include <optional>
 
 #include "app/piped_child.h"
@@ -43,12 +44,27 @@ FileDescriptor lock_folder(const fs::path& folder) {
   return lock;
 }
 
-std::vector<std::string> command_line(const fs::path& binary, const fs::path& folder, int port) {
+fs::path mqtt_settings(const fs::path& folder) { return folder / "mqtt.conf"; }
+
+// The server has no flag for this.
+void write_mqtt_settings(const fs::path& folder, int port) {
+  std::ofstream file(mqtt_settings(folder));
+  file << fmt::format("mqtt {{ listen: \"127.0.0.1:{}\" }}\n", port) << std::flush;
+  if (!file) {
+    throw Error(fmt::format("cannot write {}. Choose a writable folder with --data",
+                            mqtt_settings(folder).string()));
+  }
+}
+
+std::vector<std::string> command_line(const fs::path& binary, const fs::path& folder, int port,
+                                      bool has_mqtt) {
   constexpr int kAnyPort = -1;
-  return {
+  std::vector<std::string> words = {
       binary,           "--addr=127.0.0.1", fmt::format("--port={}", port == 0 ? kAnyPort : port),
       "--name=recon",   "--jetstream",      "--store_dir=" + folder.string(),
       "--logtime=false"};
+  if (has_mqtt) words.push_back("--config=" + mqtt_settings(folder).string());
+  return words;
 }
 
 // What follows `marker` in a line of the server's log.
@@ -65,13 +81,24 @@ std::optional<std::string> error_in(const std::string& line) {
 
 }  // namespace
 
-EmbeddedNats::EmbeddedNats(fs::path folder, int port, OnWarning on_warning, fs::path binary)
-    : folder_(std::move(folder)), binary_(std::move(binary)), on_warning_(std::move(on_warning)) {
+EmbeddedNats::EmbeddedNats(fs::path folder, int port, OnWarning on_warning, fs::path binary,
+                           int mqtt_port)
+    : folder_(std::move(folder)),
+      binary_(std::move(binary)),
+      on_warning_(std::move(on_warning)),
+      mqtt_port_(mqtt_port) {
   if (port < 0 || port > UINT16_MAX) {
     throw Error(fmt::format("{} is not a port. Give NATS one from 1 to 65535", port));
   }
+  if (mqtt_port < 0 || mqtt_port > UINT16_MAX) {
+    throw Error(fmt::format("{} is not a port. Give MQTT one from 1 to 65535", mqtt_port));
+  }
+  if (mqtt_port != 0 && mqtt_port == port) {
+    throw Error(fmt::format("NATS has port {} already. Give MQTT another with --mqtt-port", port));
+  }
   check_nats_server(binary_);
   lock_ = lock_folder(folder_);
+  if (mqtt_port != 0) write_mqtt_settings(folder_, mqtt_port);
 
   std::promise<int> started;
   std::future<int> listening_port = started.get_future();
@@ -94,7 +121,7 @@ std::string EmbeddedNats::url() const { return fmt::format("nats://127.0.0.1:{}"
 void EmbeddedNats::supervise(int port, std::promise<int> started) {
   for (bool has_started = false; !stopping_; pause_before_restart()) {
     try {
-      PipedChild server(command_line(binary_, folder_, port), lock_);
+      PipedChild server(command_line(binary_, folder_, port, mqtt_port_ != 0), lock_);
       port = await_ready(server, port);
       if (!std::exchange(has_started, true)) started.set_value(port);
       watch(server);
@@ -114,6 +141,12 @@ int EmbeddedNats::await_ready(PipedChild& server, int port) const {
       if (!server.ended()) continue;
       throw Error(fmt::format("{} could not start on {}: {}", binary_.string(), folder_.string(),
                               last_words));
+    }
+    if (absl::StrContains(*line, "Unable to listen for MQTT connections")) {
+      throw Error(
+          fmt::format("NATS cannot take MQTT clients on 127.0.0.1:{}: {}. Choose another "
+                      "port with --mqtt-port",
+                      mqtt_port_, line->substr(line->rfind(": ") + 2)));
     }
     if (absl::StrContains(*line, "address already in use")) {
       throw Error(fmt::format(

@@ -24,9 +24,10 @@ class EmbeddedNats {
   using OnWarning = std::function<void(const std::string&)>;
 
   // Returns once the server takes clients. Port 0 picks a free one. Throws Error if the port is in
-  // use, the folder cannot be used, or the binary is missing or too old.
+  // use, the folder cannot be used, or the binary is missing or too old. Unless `mqtt_port` is 0,
+  // it also takes MQTT clients there.
   EmbeddedNats(std::filesystem::path folder, int port, OnWarning on_warning = {},
-               std::filesystem::path binary = find_nats_server());
+               std::filesystem::path binary = find_nats_server(), int mqtt_port = 0);
   ~EmbeddedNats();
   EmbeddedNats(const EmbeddedNats&) = delete;
   EmbeddedNats& operator=(const EmbeddedNats&) = delete;
@@ -44,6 +45,7 @@ class EmbeddedNats {
   const std::filesystem::path folder_;
   const std::filesystem::path binary_;
   const OnWarning on_warning_;
+  const int mqtt_port_;
   // Each child inherits it, so the folder stays locked until the last of them is gone.
   FileDescriptor lock_;
   int port_ = 0;

@@ -7,6 +7,8 @@
 namespace recon {
 namespace {
 
+constexpr std::size_t kMaxFrameBytes = std::size_t{512} << 10;
+
 // What stands in for a record that is `excess` bytes too large for a frame.
 Rejected cut_to_fit(const RecordView& record, std::size_t excess, Rejected otherwise) {
   constexpr std::size_t kTruncatedMarkBytes = 2;
@@ -29,6 +31,18 @@ FrameBuilder::FrameBuilder(RulePtr rule, std::uint32_t partition)
       sections_(rule_->shards),
       filtered_(rule_->sources.size()) {}
 
+void FrameBuilder::set_room(std::size_t max_payload, const pb::Frame& frame) {
+  std::size_t overhead = 288 + 12 * std::size_t{rule_->shards};  // with the message's headers
+  for (const pb::Cursor& cursor : frame.cursors()) overhead += 64 + cursor.stream().size();
+  for (const pb::Place& place : frame.command_places()) overhead += 16 + place.stream().size();
+  const std::size_t size = std::min(kMaxFrameBytes, max_payload);
+  room_ = std::max(least_room(max_payload), size - std::min(size, overhead));
+}
+
+std::size_t FrameBuilder::least_room(std::size_t max_payload) {
+  return std::min(kMaxFrameBytes, max_payload) / 2;
+}
+
 bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin) {
   if (for_all_.size() > 0 || (bytes_ > 0 && bytes_ + record.size() > room_)) return false;
   if (entry.kind == RecordKind::kFiltered) {
@@ -45,6 +59,15 @@ bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view reco
     write_rejected(sections_[entry.shard], view.time,
                    cut_to_fit(view, record.size() - room_, std::move(too_large)));
   }
+  return true;
+}
+
+bool FrameBuilder::add_group(const Group& group) {
+  std::size_t size = 0;
+  for (const auto& [shard, records] : group) size += records.size();
+  if (for_all_.size() > 0 || bytes_ + size > room_) return false;
+  for (const auto& [shard, records] : group) sections_[shard].raw(records.view());
+  bytes_ += size;
   return true;
 }
 

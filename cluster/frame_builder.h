@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -14,13 +15,18 @@ namespace recon {
 // Gathers the records of the next frame. They must come in the order of their times.
 class FrameBuilder {
  public:
+  using Group = std::map<std::uint32_t, ByteWriter>;  // records by shard
+
   FrameBuilder(RulePtr rule, std::uint32_t partition);
 
-  // `room` is what the records may take of one message.
-  void set_room(std::size_t room) { room_ = room; }
+  // Sets what the records may take of one message, beside the rest of a frame like this one.
+  void set_room(std::size_t max_payload, const pb::Frame& frame);
+  [[nodiscard]] std::size_t room() const { return room_; }
+  [[nodiscard]] static std::size_t least_room(std::size_t max_payload);
 
   // False, with nothing added, if the record has to wait for the next frame.
   bool add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin);
+  bool add_group(const Group& group);  // all in one frame, whose room they must not exceed
   bool add_gap(Nanos time, const Gap& gap);
   // What every shard applies last. Nothing more is added to a frame that has some.
   ByteWriter& for_all() { return for_all_; }

@@ -5,7 +5,6 @@
 namespace recon {
 namespace {
 
-constexpr std::size_t kMaxFrameBytes = std::size_t{512} << 10;
 // Lets a frame gather more events under a light load, since each one wakes every shard.
 constexpr Nanos kFramePause = 3 * kMillisecond;
 // Far behind, nothing is urgent, and full frames cost every later stage less.
@@ -24,13 +23,6 @@ Nanos shortest_timer(const Rule& rule) {
   return shortest;
 }
 
-// What a frame takes beside its records, with the message's headers.
-std::size_t frame_overhead(const Rule& rule, const std::vector<InputPlan>& plans) {
-  std::size_t bytes = 256 + 12 * std::size_t{rule.shards};
-  for (const InputPlan& plan : plans) bytes += 64 + plan.stream.size();
-  return bytes;
-}
-
 }  // namespace
 
 Task<> append_rule(LogWriter& log, RuleVersion version, Nanos inputs_from) {
@@ -46,11 +38,12 @@ Task<> append_rule(LogWriter& log, RuleVersion version, Nanos inputs_from) {
   co_await log.append();
 }
 
-Merge::Merge(Context& context, RouterLink& link, LogWriter& log, RulePtr rule,
-             std::vector<InputPlan> plans, std::optional<RuleVersion> next_rule)
+Merge::Merge(Context& context, RouterLink& link, LogWriter& log, CommandInput& commands,
+             RulePtr rule, std::vector<InputPlan> plans, std::optional<RuleVersion> next_rule)
     : context_(context),
       link_(link),
       log_(log),
+      commands_(commands),
       rule_(std::move(rule)),
       plans_(std::move(plans)),
       next_rule_(std::move(next_rule)),
@@ -69,13 +62,16 @@ Task<> Merge::run() {
   const Job reporting = loop.start(keep_reporting());
   while (!inputs_changed_) {
     if (next_rule_ && next_rule_->removed) throw Error("the reconciliation is being removed");
+    builder_.set_room(context_.broker.connection().max_payload, log_.frame());
+    // Commands go first, or a backlog would leave them no room.
+    const bool has_commands = commands_.drain(rule_, clock_, log_.frame(), builder_);
     fill_frame();
     ask_empty_inputs();
     const bool rule_is_due = builder_.empty() && clock_ >= rule_time() &&
                              std::all_of(inputs_.begin(), inputs_.end(), [this](const auto& input) {
                                return input->queue().horizon() > rule_time();
                              });
-    if (!rule_is_due && builder_.empty() && !tick_is_ready()) {
+    if (!rule_is_due && !has_commands && builder_.empty() && !tick_is_ready()) {
       const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
       co_await loop.wait(link_.wake, timeout);
       continue;
@@ -93,8 +89,6 @@ Task<> Merge::run() {
 }
 
 void Merge::fill_frame() {
-  const std::size_t size = std::min(kMaxFrameBytes, context_.broker.connection().max_payload);
-  builder_.set_room(size - std::min(size / 2, frame_overhead(*rule_, plans_)));
   for (bool has_room = true; has_room;) {
     // A decoding actor may finish at any moment, so each queue is looked at once.
     InputQueue* lowest = nullptr;
@@ -208,7 +202,7 @@ Task<> Merge::watch_for_changes() {
 Task<> Merge::keep_reporting() {
   for (;;) {
     RouterStatus status;
-    status.problem = log_.problem();
+    status.problem = log_.problem().empty() ? commands_.problem() : log_.problem();
     for (const auto& input : inputs_) status.inputs.push_back(input->report());
     link_.status.set(std::move(status));
     co_await context_.loop.sleep(kReportPeriod);

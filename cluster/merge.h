@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "cluster/command_input.h"
 #include "cluster/frame_builder.h"
 #include "cluster/input.h"
 #include "cluster/log_writer.h"
@@ -20,7 +21,7 @@ Task<> append_rule(LogWriter& log, RuleVersion version, Nanos inputs_from);
 class Merge {
  public:
   // The log's frame has one cursor for each plan, in their order.
-  Merge(Context& context, RouterLink& link, LogWriter& log, RulePtr rule,
+  Merge(Context& context, RouterLink& link, LogWriter& log, CommandInput& commands, RulePtr rule,
         std::vector<InputPlan> plans, std::optional<RuleVersion> next_rule);
 
   // Returns when the rule or its streams have changed.
@@ -39,6 +40,7 @@ class Merge {
   Context& context_;
   RouterLink& link_;
   LogWriter& log_;
+  CommandInput& commands_;
   RulePtr rule_;
   std::vector<InputPlan> plans_;
   std::optional<RuleVersion> next_rule_;

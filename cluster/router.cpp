@@ -28,8 +28,8 @@ Nanos start_of(const RuleVersion& first) {
 // Takes up the log where it ends, and brings it to where events can be appended.
 class RouterStart {
  public:
-  RouterStart(Context& context, RouterLink& link, LogWriter& log)
-      : context_(context), link_(link), log_(log), frame_(log.frame()) {}
+  RouterStart(Context& context, RouterLink& link, LogWriter& log, CommandInput& commands)
+      : context_(context), link_(link), log_(log), commands_(commands), frame_(log.frame()) {}
 
   // Returns when the rule or the inputs have changed.
   Task<> run() {
@@ -45,9 +45,21 @@ class RouterStart {
     if (frame_.number() == 0) co_await begin_log(*running);
     const auto next = co_await rule_from(context_.broker, link_.names, running->sequence + 1);
 
+    commands_.resume(frame_);
+    try {
+      co_await merge_inputs(running->rule, next);
+      co_return;
+    } catch (const InputUnusable& error) {
+      link_.status.set({{}, error.what()});
+    }
+    co_await log_commands_alone(running->rule);
+  }
+
+ private:
+  Task<> merge_inputs(RulePtr rule, std::optional<RuleVersion> next) {
     std::vector<InputPlan> plans;
     try {
-      plans = co_await plan_inputs(context_.broker, running->rule, link_.names.partition);
+      plans = co_await plan_inputs(context_.broker, rule, link_.names.partition);
       require_known_inputs(plans);
     } catch (const InputUnusable&) {
       // The clock cannot reach the next version's time, and that version may be the remedy.
@@ -59,11 +71,30 @@ class RouterStart {
       co_return;
     }
     co_await align_cursors(plans);
-    Merge merge(context_, link_, log_, running->rule, plans, next);
+    Merge merge(context_, link_, log_, commands_, rule, plans, next);
     co_await merge.run();
   }
 
- private:
+  // Fills the pause before the next look for a stream that is not there. The clock stands still.
+  Task<> log_commands_alone(RulePtr rule) {
+    Loop& loop = context_.loop;
+    // The attempt to merge may have changed our frame without storing it.
+    LoggedFrame last = co_await last_frame(context_.broker, link_.names);
+    if (last.frame.rule_sequence() != frame_.rule_sequence()) co_return;
+    LogWriter log(context_, link_.names, std::move(last));
+    commands_.resume(log.frame());
+    FrameBuilder builder(rule, link_.names.partition);
+    for (const Nanos end = loop.now() + kAbsentInputPause; loop.now() < end;) {
+      builder.set_room(context_.broker.connection().max_payload, log.frame());
+      if (commands_.drain(rule, log.frame().clock(), log.frame(), builder)) {
+        builder.move_into(log.frame());
+        co_await log.append();
+      } else {
+        co_await loop.wait(link_.wake, end - loop.now());
+      }
+    }
+  }
+
   [[nodiscard]] std::uint64_t rule_sequence() const {
     return std::max<std::uint64_t>(frame_.rule_sequence(), 1);
   }
@@ -160,6 +191,7 @@ class RouterStart {
   Context& context_;
   RouterLink& link_;
   LogWriter& log_;
+  CommandInput& commands_;
   pb::Frame& frame_;
 };
 
@@ -169,12 +201,13 @@ Task<> run_router(Context& context, std::shared_ptr<RouterLink> link) {
   const Job trimming = context.loop.start(trim_log(context, link->names));
   Job watching;
   if (link->names.partition == 0) watching = context.loop.start(watch_for_strays(context, link));
+  CommandInput commands(context, link->names, link->wake);
   for (;;) {
     Nanos pause = 0;
     try {
       LoggedFrame last = co_await last_frame(context.broker, link->names);
       LogWriter log(context, link->names, std::move(last));
-      RouterStart start(context, *link, log);
+      RouterStart start(context, *link, log, commands);
       co_await start.run();
     } catch (const Superseded&) {
       // Of two routers, one should get on with it.

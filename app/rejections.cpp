@@ -1,0 +1,357 @@
+#include "app/rejections.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <span>
+
+#include "app/acting.h"
+#include "cluster/log_writer.h"
+#include "engine/text.h"
+#include "formats/csv.h"
+#include "formats/json_index.h"
+
+namespace recon {
+namespace {
+
+using Report = std::pair<std::uint32_t, std::uint64_t>;  // a shard, and a number of its
+
+// So many are fetched at once, and then stored at once.
+constexpr std::size_t kGroup = 32;
+constexpr std::size_t kMaxKeptBytes = std::size_t{16} << 20;  // beyond, payloads are read again
+constexpr Nanos kNewRulePatience = 5 * kSecond;
+constexpr std::size_t kMaxEchoBytes = 60;
+
+// From the last two parts of an id or a subject.
+std::optional<Report> report_in(std::string_view text, char separator) {
+  const std::size_t last = text.rfind(separator);
+  if (last == std::string_view::npos || last == 0) return std::nullopt;
+  const std::size_t first = text.rfind(separator, last - 1) + 1;
+  Report report;
+  if (!absl::SimpleAtoi(std::string(text.substr(first, last - first)), &report.first) ||
+      !absl::SimpleAtoi(std::string(text.substr(last + 1)), &report.second)) {
+    return std::nullopt;
+  }
+  return report;
+}
+
+// Empty for a body that is not ours.
+std::optional<Rejection> parse_rejection(std::uint64_t position, std::string_view body) {
+  try {
+    const nlohmann::json stored = nlohmann::json::parse(body);
+    Rejection one;
+    one.position = position;
+    stored.at("id").get_to(one.id);
+    stored.at("source").get_to(one.source);
+    stored.at("stream").get_to(one.stream);
+    stored.at("sequence").get_to(one.sequence);
+    stored.at("time").get_to(one.time);
+    stored.at("reason").get_to(one.reason);
+    one.truncated = stored.value("truncated", false);
+    const auto report = report_in(one.id, '-');
+    if (!report || !absl::Base64Unescape(stored.at("payload").get<std::string>(), &one.payload)) {
+      return std::nullopt;
+    }
+    std::tie(one.shard, one.number) = *report;
+    return one;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string rejected_filter(ClusterClient& client, const Rule& rule, const std::string& source) {
+  std::string filter =
+      fmt::format("recon.{}.rejected.{}.*", rule.name, source.empty() ? "*" : source);
+  if (source.empty() || index_of(rule.sources, source)) return filter;
+  // An earlier version may have had it.
+  const auto look = [&] {
+    return client.broker().last_message(Names{rule.name}.outcome_stream(), filter);
+  };
+  const bool is_name =
+      source.size() <= kMaxOperatorBytes &&
+      source.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+  if (is_name && client.persist(look)) return filter;
+  std::vector<std::string_view> names;
+  for (const Source& each : rule.sources) names.push_back(each.name);
+  throw BadRequest(fmt::format("{} has no source \"{}\"; it has {}", rule.name,
+                               utf8_prefix(source, kMaxEchoBytes), fmt::join(names, ", ")));
+}
+
+bool reads_envelope(const Expression& expression) {
+  return expression.text.starts_with("$subject") || expression.text.starts_with("$header") ||
+         std::ranges::any_of(expression.terms,
+                             [](const auto& term) { return reads_envelope(term); });
+}
+
+bool reads_envelope(const Source& source) {
+  std::vector<Expression> all = source.key;
+  for (const auto& one : {source.id, source.item, source.order_by}) {
+    if (one) all.push_back(*one);
+  }
+  for (const Field& field : source.fields) all.push_back(field.expression);
+  for (const auto& tests : {source.where, source.deleted}) {
+    for (const PathTest& test : tests) all.push_back({Expression::Kind::kPath, test.path, {}});
+  }
+  return std::ranges::any_of(all, [](const auto& each) { return reads_envelope(each); });
+}
+
+// What to read again of the message in which `one` was rejected. Of several CSV rows that is its
+// own, since the others have been counted. Empty if this is another message.
+std::optional<std::string> rejected_part(const Rejection& one, const Source* source,
+                                         std::string body) {
+  const auto is_it = [&one](std::string_view text) {
+    return one.truncated ? text.starts_with(one.payload) : text == one.payload;
+  };
+  if (body == one.payload) return body;
+  std::string_view text = body;
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const bool is_csv = source != nullptr && source->format == Format::kCsv;
+  if (!is_csv && is_it(body)) return body;
+  CsvCutter rows(text, {});
+  std::string header;
+  for (RawRecord row; rows.next(row);) {
+    if (is_it(row.text)) return header.append(row.text);
+    if (header.empty() && is_csv && source->columns.empty()) header = std::string(row.text) + "\n";
+  }
+  return is_it(body) ? std::optional(body) : std::nullopt;
+}
+
+// Runs the tasks side by side, begun in their order.
+Task<> run_together(Loop& loop, std::vector<Task<>> tasks) {
+  const Signal ended;
+  std::size_t left = tasks.size();
+  std::exception_ptr failure;
+  const auto follow = [&](Task<> task) -> Task<> {
+    try {
+      co_await task;
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    --left;
+    ended.raise();
+  };
+  std::vector<Job> jobs;
+  for (Task<>& task : tasks) jobs.push_back(loop.start(follow(std::move(task))));
+  while (left > 0) co_await loop.wait(ended);
+  if (failure) std::rethrow_exception(failure);
+}
+
+class Redriver {
+ public:
+  Redriver(ClusterClient& client, RulePtr rule, RedriveRequest request)
+      : client_(client), rule_(std::move(rule)), request_(std::move(request)) {}
+
+  RedriveResult run() {
+    result_.dry_run = request_.dry_run;
+    const std::deque<Rejection> all = gather();
+    std::size_t done = 0;
+    try {
+      for (; done < all.size() && !(request_.is_given_up && request_.is_given_up());) {
+        std::vector<Item> group;
+        for (std::size_t at = done; at < std::min(all.size(), done + kGroup); ++at) {
+          group.push_back({&all[at], rule_in_force(all[at].shard % rule_->partitions)});
+        }
+        redrive_group(group);
+        done += group.size();
+      }
+      if (result_.redriven > 0 && !request_.dry_run) {
+        result_.is_pending = !receipts_.await_applied(client_, rule_);
+      }
+    } catch (const BrokerError& error) {
+      if (done == 0) throw;
+      result_.failure = error.what();
+      result_.is_pending = !request_.dry_run;
+    }
+    result_.untried = all.size() - done;
+    return std::move(result_);
+  }
+
+ private:
+  struct Item {
+    const Rejection* rejection = nullptr;
+    RulePtr rule;
+    Redrive redrive = {};
+    std::optional<std::string> obstacle = {};
+    std::optional<Receipt> receipt = {};
+  };
+
+  // Shards publish in any order, but a later event may correct an earlier one.
+  std::deque<Rejection> gather() {
+    std::set<std::string> wanted(request_.ids.begin(), request_.ids.end());
+    std::deque<Rejection> all;
+    std::size_t kept_bytes = 0;
+    for_each_rejection(client_, rule_, request_.source, 0, [&](Rejection&& one, std::string_view) {
+      if (!request_.ids.empty() && wanted.erase(one.id) == 0) return true;
+      std::string().swap(one.reason);
+      if ((kept_bytes += one.payload.size()) > kMaxKeptBytes) std::string().swap(one.payload);
+      all.push_back(std::move(one));
+      return request_.ids.empty() || !wanted.empty();
+    });
+    result_.unknown.assign(wanted.begin(), wanted.end());
+    std::ranges::sort(all, [](const Rejection& left, const Rejection& right) {
+      return std::tie(left.time, left.stream, left.sequence, left.number) <
+             std::tie(right.time, right.stream, right.sequence, right.number);
+    });
+    return all;
+  }
+
+  // A version that has just been stored gets a moment to reach the log.
+  RulePtr rule_in_force(std::uint32_t partition) {
+    RulePtr& known = in_force_[partition];
+    Broker& broker = client_.broker();
+    const Names names{rule_->name, partition};
+    for (const Nanos deadline = BlockingLoop::now() + kNewRulePatience; !known;) {
+      const LoggedFrame last = client_.persist([&] { return last_frame(broker, names); });
+      const std::uint64_t sequence = std::max<std::uint64_t>(last.frame.rule_sequence(), 1);
+      const auto running = client_.persist([&] { return rule_from(broker, names, sequence); });
+      if (!running) throw Error(fmt::format("{} is being removed", rule_->name));
+      if (running->rule->version >= rule_->version || !client_.pause_before(deadline)) {
+        known = running->rule;
+      }
+    }
+    return known;
+  }
+
+  void for_all(std::vector<Item>& group, Task<> (Redriver::*step)(Item&)) {
+    client_.persist([&] {
+      std::vector<Task<>> tasks;
+      for (Item& item : group) {
+        if (!item.obstacle && !item.receipt) tasks.push_back((this->*step)(item));
+      }
+      return run_together(client_.loop(), std::move(tasks));
+    });
+  }
+
+  void redrive_group(std::vector<Item>& group) {
+    for_all(group, &Redriver::prepare);
+    if (!request_.dry_run) for_all(group, &Redriver::submit);
+    for (const Item& item : group) {
+      if (item.obstacle) {
+        if (++result_.still_rejected > kMaxListed) continue;
+        result_.first_refusals.push_back({item.rejection->id, *item.obstacle});
+      } else {
+        ++(item.receipt || request_.dry_run ? result_.redriven : result_.by_others);
+        if (item.receipt) receipts_.add(*item.receipt);
+      }
+    }
+  }
+
+  Task<std::optional<StoredMessage>> fetch(std::string stream, std::uint64_t sequence) {
+    // The name goes into a subject.
+    if (stream.empty() || stream.find_first_of(" \t\r\n.*>") != std::string::npos)
+      co_return std::nullopt;
+    try {
+      auto message = co_await client_.broker().next_message(stream, "", sequence);
+      if (message && message->sequence == sequence) co_return message;
+    } catch (const BrokerError& error) {
+      if (error.kind() != BrokerError::Kind::kNoStream) throw;
+    }
+    co_return std::nullopt;
+  }
+
+  Task<> prepare(Item& item) {
+    Rejection one = *item.rejection;
+    if (one.payload.empty()) {
+      const Names names{rule_->name};
+      const auto report = co_await fetch(names.outcome_stream(), one.position);
+      auto again = report ? parse_rejection(one.position, report->body) : std::nullopt;
+      if (!again) {
+        item.obstacle = "its report has just aged out";
+        co_return;
+      }
+      one = std::move(*again);
+    }
+    const auto original = co_await fetch(one.stream, one.sequence);
+    item.redrive = {one.shard,    one.number, one.source,  one.stream,
+                    one.sequence, {},         request_.by, attempt_};
+    item.obstacle = choose_message(one, original, *item.rule, item.redrive.message);
+    if (!item.obstacle) item.obstacle = redrive_obstacle(client_.broker(), item.rule, item.redrive);
+  }
+
+  // Returns the obstacle, if there is one.
+  static std::optional<std::string> choose_message(const Rejection& one,
+                                                   const std::optional<StoredMessage>& original,
+                                                   const Rule& rule, Answer& message) {
+    const auto index = index_of(rule.sources, one.source);
+    const Source* const source = index ? &rule.sources[*index] : nullptr;
+    if (auto part = original ? rejected_part(one, source, original->body) : std::nullopt) {
+      message = {std::move(*part), original->subject, original->headers};
+      return std::nullopt;
+    }
+    if (one.truncated) return "the original is gone from its stream, and only a part was kept";
+    if (source != nullptr && reads_envelope(*source)) {
+      return "the original is gone from its stream, and the rule reads its subject or headers";
+    }
+    message = {one.payload};
+    return std::nullopt;
+  }
+
+  Task<> submit(Item& item) {
+    item.receipt = co_await submit_redrive(client_.broker(), item.rule, item.redrive);
+  }
+
+  static std::uint64_t random_number() {
+    std::random_device device;
+    return std::uniform_int_distribution<std::uint64_t>()(device);
+  }
+
+  ClusterClient& client_;
+  RulePtr rule_;
+  RedriveRequest request_;
+  RedriveResult result_;
+  std::uint64_t attempt_ = random_number();
+  std::map<std::uint32_t, RulePtr> in_force_;  // by partition
+  Receipts receipts_;
+};
+
+}  // namespace
+
+void for_each_rejection(ClusterClient& client, const RulePtr& rule, const std::string& source,
+                        std::uint64_t after,
+                        const std::function<bool(Rejection&&, std::string_view body)>& visit) {
+  const Names names{rule->name};
+  const std::string filter = rejected_filter(client, *rule, source);
+  absl::flat_hash_set<Report> redriven;
+  read_through(client, names.history_stream(), redrive_filter(*rule), 1,
+               [&redriven](const MessageBatch::Message& message) {
+                 if (const auto report = report_in(message.subject, '.')) redriven.insert(*report);
+                 return true;
+               });
+  read_through(client, names.outcome_stream(), filter, after + 1,
+               [&](const MessageBatch::Message& message) {
+                 auto one = parse_rejection(message.sequence, message.body);
+                 if (!one || redriven.contains(Report(one->shard, one->number))) return true;
+                 return visit(std::move(*one), message.body);
+               });
+}
+
+std::string RedriveResult::json() const {
+  using Json = nlohmann::ordered_json;
+  Json out = {{"redriven", redriven},
+              {"still_rejected", Json::array()},
+              {"still_rejected_count", still_rejected},
+              {"dry_run", dry_run},
+              {"redriven_by_others", by_others},
+              {"unknown", unknown},
+              {"untried", untried},
+              {"pending", is_pending}};
+  for (const Refusal& one : first_refusals) {
+    out["still_rejected"].push_back({{"id", one.id}, {"reason", one.reason}});
+  }
+  return out.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+RedriveResult redrive(ClusterClient& client, const RulePtr& rule, RedriveRequest request) {
+  if (!request.by.empty()) {
+    request.by = required_text("who redrives (by)", request.by, kMaxOperatorBytes);
+  }
+  return Redriver(client, rule, std::move(request)).run();
+}
+
+}  // namespace recon

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "app/cluster_client.h"
+
+// The events that a reconciliation has rejected, and reading them again.
+namespace recon {
+
+struct Rejection {
+  std::uint64_t position = 0;  // in the outcome stream
+  std::string id;
+  std::uint32_t shard = 0;
+  std::uint64_t number = 0;
+  std::string source;
+  std::string stream;
+  std::uint64_t sequence = 0;
+  std::string time;
+  std::string reason;
+  std::string payload;
+  bool truncated = false;
+};
+
+// Shows those that have not been redriven, each with its published body, from after a position and
+// until `visit` returns false. An empty source means all. Throws BadRequest for an unknown one.
+void for_each_rejection(ClusterClient& client, const RulePtr& rule, const std::string& source,
+                        std::uint64_t after,
+                        const std::function<bool(Rejection&&, std::string_view body)>& visit);
+
+struct RedriveRequest {
+  std::string source;
+  std::vector<std::string> ids;  // none means all
+  std::string by;
+  bool dry_run = false;
+  // Asked now and then. What has been submitted by then stands.
+  std::function<bool()> is_given_up = {};
+};
+
+struct RedriveResult {
+  struct Refusal {
+    std::string id;
+    std::string reason;
+  };
+
+  std::uint64_t redriven = 0;   // by this request; in a dry run, what it would
+  std::uint64_t by_others = 0;  // meanwhile
+  std::uint64_t still_rejected = 0;
+  std::vector<Refusal> first_refusals;
+  std::vector<std::string> unknown;  // ids that name nothing that is rejected now
+  std::uint64_t untried = 0;         // because it was given up, or NATS failed
+  std::string failure;               // of NATS
+  bool is_pending = false;           // stored, and not seen applied
+  bool dry_run = false;
+
+  [[nodiscard]] std::string json() const;
+};
+
+// Feeds in those that the rule in force accepts, in the order of their streams.
+RedriveResult redrive(ClusterClient& client, const RulePtr& rule, RedriveRequest request);
+
+}  // namespace recon
