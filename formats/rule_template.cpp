@@ -201,6 +201,14 @@ bool MessageTemplate::reads(std::string_view member) const {
   });
 }
 
+std::string MessageTemplate::variables() const {
+  std::string names;
+  for (const Piece& piece : pieces_) {
+    if (piece.kind == Piece::Kind::kVariable) names += (names.empty() ? "" : " and ") + piece.text;
+  }
+  return names;
+}
+
 std::string MessageTemplate::fill(std::string_view message, Escaping escaping) const {
   Json parsed;
   std::string out;

@@ -30,6 +30,8 @@ class MessageTemplate {
   void check_paths(const Rule& rule, bool is_repair) const;
   // Whether a path begins with this member.
   [[nodiscard]] bool reads(std::string_view member) const;
+  // As "${A} and ${B}", for a message.
+  [[nodiscard]] std::string variables() const;
 
   // `message` is a JSON object. Throws Error for a variable that is not set.
   [[nodiscard]] std::string fill(std::string_view message, Escaping escaping) const;

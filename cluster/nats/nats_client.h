@@ -32,6 +32,7 @@ class NatsClient {
 
  private:
   friend class BulkPublisher;
+  friend class ServiceCaller;
   std::shared_ptr<Connector> connector_;
 };
 
