@@ -34,6 +34,15 @@ class EngineTest : public testing::Test {
                 {.source = source, .key = key, .id = id, .item = id, .values = values});
   }
 
+  // Payments of this amount, with the ids from 0.
+  void answer(Nanos time, Nanos first_seen, const std::string& key, std::string_view amount,
+              int count) {
+    ByteWriter before = std::exchange(records_, {});
+    for (int i = 0; i < count; ++i) send(time, kPayments, key, amount, std::to_string(i));
+    write_repair(before, time, first_seen, records_.view());
+    records_ = std::move(before);
+  }
+
   void send_some_of_each() {
     send(1, kOrders, "matched", "10");
     send(2, kPayments, "matched", "10", "p1");
@@ -43,6 +52,10 @@ class EngineTest : public testing::Test {
     write_filtered(records_, 6, kOrders, 2);
     write_rejected(records_, 7, "orders", {}, "no key", "{}");
     write_gap(records_, 8, {"PAY", {"payments"}, "purged", 1, 2, 3, 4});
+    send(8, kOrders, "repaired", "10");
+    answer(8, 8, "repaired", "4", 2);
+    write_resolve(records_, 8, {"repaired", 8, 0, "ada", "a discount"});
+    write_redriven(records_, 8, "orders");
   }
 
   Engine applied() {
@@ -123,6 +136,64 @@ TEST_F(EngineTest, HeldBytesFollowAKeyWithVeryManyEvents) {
   apply_to(engine);
   EXPECT_EQ(engine.totals().all_events().of(EventResult::kDuplicate), 20'000U);
   EXPECT_EQ(engine.held_keys().of(Status::kMatched), 1U);
+}
+
+TEST_F(EngineTest, ALargeAnswerIsReplacedEventByEvent) {
+  send(0, kOrders, "A", "2000");
+  answer(1, 0, "A", "1", 2000);
+  for (int i = 0; i < 1999; ++i) send(2, kPayments, "A", "1.0", std::to_string(i));
+  Engine engine(options_, applied().snapshot());
+  EXPECT_TRUE(engine.inspect("A").value_or(KeyReport()).present.sources.at(kPayments).repaired);
+  send(3, kPayments, "A", "1.0", "1999");
+  apply_to(engine);
+
+  const SourceReport payments =
+      engine.inspect("A").value_or(KeyReport()).present.sources.at(kPayments);
+  EXPECT_FALSE(payments.repaired);
+  EXPECT_EQ(payments.count, 2000U);
+  EXPECT_EQ(payments.fields.at(0).values.at(0), "2000.0");
+  EXPECT_EQ(heard_.messages.size(), 1U);
+  EXPECT_EQ(engine.totals().all_events().of(EventResult::kAccepted), 2001U);
+}
+
+TEST_F(EngineTest, AResolvedKeyKeepsWhoAndWhyWithinTheirLimits) {
+  const std::string by(kMaxResolverBytes - 1, 'b');
+  const std::string reason(kMaxResolutionReasonBytes, 'r');
+  for (const std::string key : {"<script>", "a.b *>", "one\ntwo", "订单", R"(["a","b"])"}) {
+    send(5, kOrders, key, "10");
+    write_resolve(records_, 6, {key, 5, 0, by + "é", reason + "r"});
+    Engine engine(options_, applied().snapshot());
+    const Outcome present = engine.inspect(key).value_or(KeyReport()).present;
+    EXPECT_EQ(present.heading.status, Status::kResolved) << key;
+    EXPECT_EQ(present.by, by);
+    EXPECT_EQ(present.reason, reason);
+    EXPECT_EQ(present.decided, 6);
+    write_rule(records_, kDawn, rule_->definition);
+  }
+}
+
+TEST_F(EngineTest, TheLongestSeriesOfActionsAddsTwoBytesToAKey) {
+  rule_->within = kDay;
+  while (rule_->actions.size() < kMaxActions) {
+    rule_->actions.push_back({.name = "a" + std::to_string(rule_->actions.size()),
+                              .every = kSecond,
+                              .times = kMaxActionTimes});
+  }
+  heard_.wants_details = [] { return false; };
+  send(0, kOrders, "A", "10");
+  Engine engine = applied();
+  const std::size_t bytes = engine.held_bytes();
+  ASSERT_TRUE(engine.advance(500 * kSecond, heard_));
+  engine = Engine(options_, engine.snapshot());
+  ASSERT_TRUE(engine.advance(kHour, heard_));
+  EXPECT_EQ(heard_.messages.size(), kMaxActions * kMaxActionTimes);
+  EXPECT_EQ(engine.held_bytes(), bytes + 2);
+}
+
+TEST_F(EngineTest, APlaceHasANameOnlyOnceItWasGivenOne) {
+  const Engine engine = applied();
+  EXPECT_EQ(engine.place_name(0), "INPUT");
+  EXPECT_EQ(engine.place_name(1), "");
 }
 
 TEST_F(EngineTest, ASettledKeyNeedsNoFrequentTicks) {
@@ -313,7 +384,7 @@ TEST_F(EngineTest, DamagedSnapshotsAreRefusedCleanly) {
   const std::string snapshot = applied().snapshot();
   EXPECT_THROW(Engine(options_, ""), Damaged);
   EXPECT_THROW(Engine(options_, "not a snapshot"), Damaged);
-  for (const char* key : {"matched", "conflict", "large"}) {
+  for (const char* key : {"matched", "conflict", "large", "repaired"}) {
     send(9, kPayments, key, "2", "1");
     send(9, kPayments, key, "2", "new");
     send(9, kOrders, key, "2");

@@ -131,8 +131,14 @@ void choose_terms(Random& random, Rule& rule, Nanos unit, bool for_files) {
   rule.matched = random.pick({MatchedMode::kEach, MatchedMode::kBatch, MatchedMode::kCount});
   rule.actions.clear();
   while (random.percent(50)) {
-    rule.actions.push_back(
-        {.name = "a" + std::to_string(rule.actions.size()), .after = units({0, 1, 2, 3, 5, 12})});
+    Action action{.name = "a" + std::to_string(rule.actions.size()),
+                  .after = units({0, 1, 2, 3, 5, 12})};
+    if (random.percent(40)) action.if_missing = random.below(rule.sources.size());
+    if (random.percent(40)) {
+      action.every = units({1, 1, 2, 5});
+      action.times = random.pick<std::uint32_t>({1, 2, 3, 6});
+    }
+    rule.actions.push_back(std::move(action));
   }
   rule.definition = "version " + std::to_string(rule.version);
 }
@@ -176,12 +182,15 @@ Rule next_version(Random& random, Rule rule, Nanos unit, bool for_files) {
   return rule;
 }
 
+// Keys differ in length, and some in a byte that sorts wrongly if it is signed.
+std::string random_key(Random& random, const Traffic& traffic) {
+  const std::size_t key = random.below(traffic.keys);
+  return std::string(key % 3 * 15, 'k') + (key % 2 == 0 ? "" : "é") + std::to_string(key);
+}
+
 NamedEvent random_event(Random& random, const Source& source, const Traffic& traffic) {
   const auto name = [&] { return std::to_string(random.below(traffic.names)); };
-  NamedEvent event{.source = source.name};
-  // Keys differ in length, and some in a byte that sorts wrongly if it is signed.
-  const std::size_t key = random.below(traffic.keys);
-  event.key = std::string(key % 3 * 15, 'k') + (key % 2 == 0 ? "" : "é") + std::to_string(key);
+  NamedEvent event{.source = source.name, .key = random_key(random, traffic)};
   if (source.id && random.percent(90)) event.id = name();
   if (source.item && random.percent(90)) event.item = name();
   if (source.order_by && random.percent(90)) {
@@ -219,7 +228,11 @@ std::string describe(const Rule& rule) {
         << (comparison.ignore_case ? " ignore_case" : "")
         << (comparison.nulls_equal ? " nulls_equal" : "");
   }
-  for (const Action& action : rule.actions) out << "\n  " << action.name << ' ' << action.after;
+  for (const Action& action : rule.actions) {
+    out << "\n  " << action.name << ' ' << action.after << " every " << action.every << " times "
+        << action.times;
+    if (action.if_missing) out << " if_missing " << rule.sources[*action.if_missing].name;
+  }
   return out.str();
 }
 

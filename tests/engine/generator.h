@@ -48,6 +48,7 @@ Rule random_rule(Random& random, Nanos unit, bool for_files);
 // Adds and reorders sources and fields, and changes any term that may change.
 Rule next_version(Random& random, Rule rule, Nanos unit, bool for_files);
 
+std::string random_key(Random& random, const Traffic& traffic);
 NamedEvent random_event(Random& random, const Source& source, const Traffic& traffic);
 
 std::string describe(const Rule& rule);

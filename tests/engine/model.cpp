@@ -4,30 +4,34 @@
 
 namespace recon::model {
 
-std::vector<Model::Timer> Model::timers() const {
+std::vector<Model::Timer> Model::timers(const Key& key) const {
   using Kind = Timer::Kind;
+  const Rule& rule = key.events.rule();
   std::vector<Timer> all;
-  for (const auto& [name, key] : keys_) {
-    const Rule& rule = key.events.rule();
-    if (!key.deadline_passed) all.push_back({key.deadline, name, Kind::kDeadline});
-    for (std::size_t i = 0; i < rule.actions.size(); ++i) {
-      if (key.actions_passed.contains(i)) continue;
-      all.push_back({key.round_start + rule.actions[i].after, name, Kind::kAction, i});
-    }
-    if (rule.expire && is_break(key.status) && !input_ended_) {
-      all.push_back({key.deadline + *rule.expire, name, Kind::kExpiry});
-    }
-    if (is_settled(key.status) && !options_.for_files) {
-      all.push_back(
-          {std::max(key.deadline, key.last_decided) + rule.remember, name, Kind::kForget});
-    }
+  if (!key.deadline_passed) all.push_back({key.deadline, key.name, Kind::kDeadline});
+  for (std::size_t i = 0; i < rule.actions.size(); ++i) {
+    const Action& action = rule.actions[i];
+    const std::uint32_t passed = key.firings_passed.contains(i) ? key.firings_passed.at(i) : 0;
+    if (passed == action.times) continue;
+    all.push_back(
+        {key.round_start + action.after + passed * action.every, key.name, Kind::kAction, i});
+  }
+  if (rule.expire && !is_settled(key.status) && !input_ended_) {
+    all.push_back({key.deadline + *rule.expire, key.name, Kind::kExpiry});
+  }
+  if (is_settled(key.status) && !options_.for_files) {
+    all.push_back(
+        {std::max(key.deadline, key.last_decided) + rule.remember, key.name, Kind::kForget});
   }
   return all;
 }
 
 void Model::advance(Nanos clock) {
   while (true) {
-    const std::vector<Timer> all = timers();
+    std::vector<Timer> all;
+    for (const auto& [name, key] : keys_) {
+      for (Timer& timer : timers(key)) all.push_back(std::move(timer));
+    }
     const auto first = std::min_element(all.begin(), all.end());
     if (first == all.end() || first->time >= clock) return;
     fire(*first);
@@ -46,16 +50,19 @@ void Model::fire(const Timer& timer) {
     case Timer::Kind::kDeadline:
       key.deadline_passed = true;
       if (input_ended_) reached_.insert("deadline at the end of input");
+      if (is_settled(key.status)) break;
+      for (const std::string& source : key.events.missing()) {
+        if (!options_.for_files) ++totals_.punctuality[source].missed;
+        if (key.status == Status::kConflict) reached_.insert("deadline missed in a conflict");
+      }
       decide(key, key.events.status(true), timer.time, false);
       break;
     case Timer::Kind::kAction:
-      key.actions_passed.insert(timer.action);
-      reached_.insert("action when " + std::string(name_of(key.status)));
-      if (is_settled(key.status)) break;
-      if (timer.time == key.deadline) reached_.insert("action at the deadline");
-      publish(key, timer.time, false, key.events.rule().actions[timer.action].name);
+      fire_action(key, timer);
       break;
     case Timer::Kind::kExpiry:
+      key.by = "";
+      key.reason = "expired";
       decide(key, Status::kResolved, timer.time, false);
       break;
     case Timer::Kind::kForget:
@@ -66,12 +73,33 @@ void Model::fire(const Timer& timer) {
   }
 }
 
+bool Model::is_passed_over(const Key& key, const Action& action) {
+  return action.if_missing &&
+         key.events.has_reported(key.events.rule().sources[*action.if_missing].name);
+}
+
+void Model::fire_action(Key& key, const Timer& timer) {
+  const Action& action = key.events.rule().actions[timer.action];
+  const std::uint32_t firing = ++key.firings_passed[timer.action];
+  reached_.insert("action when " + std::string(name_of(key.status)));
+  if (is_settled(key.status)) return;
+  if (is_passed_over(key, action)) {
+    reached_.insert("action passed over");
+    return;
+  }
+  if (action.if_missing) reached_.insert("action for a missing source");
+  if (firing > 1)
+    reached_.insert(key.round_start > key.first_seen ? "repeat in a later round" : "repeat");
+  if (timer.time == key.deadline) reached_.insert("action at the deadline");
+  publish(key, timer.time, false, action.name, action.every > 0 ? firing : 0);
+}
+
 void Model::start_round(Key& key, Nanos time) const {
   const auto within = key.events.rule().within;
   key.round_start = time;
   key.deadline = within ? time + *within : options_.end_of_input;
   key.deadline_passed = false;
-  key.actions_passed.clear();
+  key.firings_passed.clear();
 }
 
 void Model::event(Nanos time, const NamedEvent& event) {
@@ -86,14 +114,82 @@ void Model::event(Nanos time, const NamedEvent& event) {
   if (!index_of(key.events.rule().sources, event.source)) {
     reached_.insert("source that the key's rule lacks");
     ++counts.of(EventResult::kAccepted);
+    tell(Activity::Kind::kEvent, time, event, KeyEvents(rule_, reached_));
     return;
   }
-  if (!key.events.accept(event)) {
+  const bool is_first = !key.events.has_real_event(event.source);
+  const KeyEvents::Effect effect = key.events.accept(event, false);
+  if (is_first && effect != KeyEvents::Effect::kDuplicate && !options_.for_files) {
+    Punctuality& punctuality = totals_.punctuality[event.source];
+    punctuality.delay.add(time - key.first_seen);
+    if (time <= key.deadline) ++punctuality.on_time;
+  }
+  if (effect != KeyEvents::Effect::kChanged) {
+    if (key.status == Status::kResolved) reached_.insert("duplicate when resolved");
     ++counts.of(EventResult::kDuplicate);
+    tell(Activity::Kind::kDuplicate, time, event, key.events);
     return;
   }
   ++counts.of(EventResult::kAccepted);
+  tell(Activity::Kind::kEvent, time, event, key.events);
   if (!is_new && time == key.deadline) reached_.insert("event at the deadline");
+  judge(key, time);
+}
+
+void Model::tell(Activity::Kind kind, Nanos time, const NamedEvent& event,
+                 const KeyEvents& reader) {
+  if (!options_.tells_activity) return;
+  activities_.push_back(event_activity(messages_.size(), kind, time, event.key, reader.rule(),
+                                       event.source, event.reference.position,
+                                       reader.fields_of(event)));
+}
+
+void Model::resolve(Nanos time, const Resolution& resolution) {
+  const auto found = keys_.find(resolution.key);
+  if (found == keys_.end()) return;
+  Key& key = found->second;
+  if (is_settled(key.status)) {
+    reached_.insert("resolution of a settled key");
+  } else if (key.first_seen != resolution.first_seen || key.revision != resolution.revision) {
+    reached_.insert("resolution of a key that moved on");
+  } else {
+    reached_.insert("resolved when " + std::string(name_of(key.status)));
+    key.by = resolution.by;
+    key.reason = resolution.reason;
+    decide(key, Status::kResolved, time, false);
+  }
+}
+
+void Model::repair(Nanos time, Nanos first_seen, const std::vector<NamedEvent>& events) {
+  if (events.empty() || !keys_.contains(events[0].key)) return;
+  Key& key = keys_.at(events[0].key);
+  const std::string& source = events[0].source;
+  if (is_settled(key.status) || key.first_seen != first_seen ||
+      !index_of(key.events.rule().sources, source) || key.events.has_reported(source)) {
+    reached_.insert("needless answer");
+    return;
+  }
+  if (&key.events.rule() != rule_.get()) reached_.insert("repair under an older rule");
+  for (const NamedEvent& event : events) {
+    if (key.events.accept(event, true) == KeyEvents::Effect::kDuplicate) continue;
+    ++totals_.events[source].of(EventResult::kAccepted);
+    tell(Activity::Kind::kRepair, time, event, key.events);
+  }
+  ++totals_.punctuality[source].repaired;
+  judge(key, time);
+  reached_.insert("repaired to " + std::string(name_of(key.status)));
+}
+
+void Model::redriven(const std::string& source) {
+  std::uint64_t& rejected = totals_.events[source].of(EventResult::kRejected);
+  reached_.insert(rejected > 0 ? "redriven" : "nothing to redrive");
+  if (rejected == 0) return;
+  --rejected;
+  ++totals_.redriven;
+  ++totals_.redriven_from[source];
+}
+
+void Model::judge(Key& key, Nanos time) {
   if (is_settled(key.status) && key.events.status(key.deadline_passed) != Status::kMatched) {
     reached_.insert("new round after " + std::string(name_of(key.status)));
     start_round(key, time);
@@ -102,38 +198,76 @@ void Model::event(Nanos time, const NamedEvent& event) {
 }
 
 void Model::decide(Key& key, Status status, Nanos time, bool late) {
+  if (status == Status::kMatched && key.status != status && !options_.for_files) {
+    totals_.time_to_match.add(time - key.round_start);
+  }
   key.status = status;
-  if (status == Status::kWaiting) return;
+  if (status == Status::kWaiting) {
+    key.last_late = false;
+    return;
+  }
   const Published now{status, key.events.missing(), key.events.compared_values()};
-  if (now == key.last) return;
+  if (now == key.last && status != Status::kResolved) return;
   if (status == key.last.status) reached_.insert(std::string(name_of(status)) + " revised");
   key.last = now;
   key.last_decided = time;
+  key.last_late = late;
   ++key.revision;
   ++totals_.outcomes.of(status);
   reached_.insert((late ? "late " : "") + std::string(name_of(status)));
   publish(key, time, late, "");
 }
 
-void Model::publish(Key& key, Nanos time, bool late, const std::string& action) {
+Outcome Model::describe(const Key& key, Nanos time, bool late) const {
+  const bool is_resolved = key.status == Status::kResolved;
+  Outcome outcome{
+      .heading = {.status = key.status, .revision = key.revision, .follows_alarm = key.alarmed},
+      .key = key.name,
+      .reason = is_resolved ? key.reason : "",
+      .by = is_resolved ? key.by : "",
+      .late = late,
+      .first_seen = key.first_seen,
+      .deadline = key.deadline,
+      .decided = time};
+  key.events.describe(outcome);
+  outcome.uncertain = is_uncertain(key, outcome);
+  return outcome;
+}
+
+std::optional<KeyReport> Model::inspect(const std::string& name) const {
+  if (!keys_.contains(name)) return std::nullopt;
+  const Key& key = keys_.at(name);
+  KeyReport report{describe(key, key.revision > 0 ? key.last_decided : 0, key.last_late)};
+  std::vector<Timer> all = timers(key);
+  std::sort(all.begin(), all.end());
+  for (const Timer& timer : all) {
+    KeyReport::Timer next{timer.time, static_cast<KeyReport::Timer::Kind>(timer.kind)};
+    if (timer.kind == Timer::Kind::kDeadline && key.status != Status::kWaiting) continue;
+    if (timer.kind == Timer::Kind::kAction) {
+      const Action& action = key.events.rule().actions[timer.action];
+      if (is_settled(key.status) || is_passed_over(key, action)) continue;
+      next.action = action.name;
+    }
+    report.next.push_back(next);
+    if (timer.kind == Timer::Kind::kExpiry) break;
+  }
+  return report;
+}
+
+void Model::publish(Key& key, Nanos time, bool late, const std::string& action,
+                    std::uint32_t firing) {
   const bool only_counted = key.status == Status::kMatched && !key.alarmed &&
                             rule_->matched == MatchedMode::kCount && !options_.for_files;
   if (only_counted) reached_.insert("match only counted");
-  Outcome outcome{.heading = {.number = only_counted ? 0 : ++last_number_,
-                              .status = key.status,
-                              .revision = key.revision,
-                              .is_action = !action.empty(),
-                              .follows_alarm = key.alarmed},
-                  .key = key.name,
-                  .action = action,
-                  .reason = key.status == Status::kResolved ? "expired" : "",
-                  .late = late,
-                  .first_seen = key.first_seen,
-                  .deadline = key.deadline,
-                  .decided = time};
-  key.events.describe(outcome);
-  outcome.uncertain = is_uncertain(key, outcome);
+  Outcome outcome = describe(key, time, late);
+  outcome.heading.number = only_counted ? 0 : ++last_number_;
+  outcome.heading.is_action = !action.empty();
+  outcome.action = action;
+  outcome.firing = firing;
   if (outcome.uncertain) reached_.insert("uncertain");
+  if (options_.tells_activity) {
+    activities_.push_back(outcome_activity(messages_.size(), key.events.rule(), outcome));
+  }
   messages_.push_back({.outcome = std::move(outcome)});
 
   if (key.status == Status::kMatched) key.alarmed = false;

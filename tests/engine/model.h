@@ -23,11 +23,17 @@ class Model {
 
   void rule(Nanos time, const RulePtr& rule);
   void event(Nanos time, const NamedEvent& event);
+  void resolve(Nanos time, const Resolution& resolution);
+  // The events are of one key and source.
+  void repair(Nanos time, Nanos first_seen, const std::vector<NamedEvent>& events);
+  void redriven(const std::string& source);
   void filtered(const std::string& source, std::uint64_t count);
   void rejected(Nanos time, const Rejected& rejected, const std::string& place);
   void gap(Nanos time, const Gap& gap);
 
   [[nodiscard]] const std::vector<Message>& messages() const { return messages_; }
+  [[nodiscard]] const std::vector<std::string>& activities() const { return activities_; }
+  [[nodiscard]] std::optional<KeyReport> inspect(const std::string& name) const;
   [[nodiscard]] Totals totals() const;
   [[nodiscard]] StatusCounts held_keys() const;
   [[nodiscard]] std::uint64_t last_number() const { return last_number_; }
@@ -47,11 +53,14 @@ class Model {
     Nanos round_start = 0;
     Nanos deadline = 0;
     bool deadline_passed = false;
-    std::set<std::size_t> actions_passed;
+    std::map<std::size_t, std::uint32_t> firings_passed;  // by action
     std::uint64_t revision = 0;
     Published last;
     Nanos last_decided = kDawn;
+    bool last_late = false;
     bool alarmed = false;
+    std::string by;  // both of its last resolution
+    std::string reason;
   };
   struct Timer {
     enum class Kind : std::uint8_t { kDeadline, kAction, kExpiry, kForget };
@@ -62,11 +71,17 @@ class Model {
     auto operator<=>(const Timer&) const = default;
   };
 
-  [[nodiscard]] std::vector<Timer> timers() const;
+  [[nodiscard]] std::vector<Timer> timers(const Key& key) const;
   void fire(const Timer& timer);
+  void fire_action(Key& key, const Timer& timer);
+  [[nodiscard]] static bool is_passed_over(const Key& key, const Action& action);
+  void judge(Key& key, Nanos time);
+  void tell(Activity::Kind kind, Nanos time, const NamedEvent& event, const KeyEvents& reader);
+  [[nodiscard]] Outcome describe(const Key& key, Nanos time, bool late) const;
   void start_round(Key& key, Nanos time) const;
   void decide(Key& key, Status status, Nanos time, bool late);
-  void publish(Key& key, Nanos time, bool late, const std::string& action);
+  void publish(Key& key, Nanos time, bool late, const std::string& action,
+               std::uint32_t firing = 0);
   [[nodiscard]] bool is_uncertain(const Key& key, const Outcome& outcome) const;
 
   EngineOptions options_;
@@ -79,6 +94,7 @@ class Model {
   Totals totals_;  // of keys, only the forgotten
   std::uint64_t last_number_ = 0;
   std::vector<Message> messages_;
+  std::vector<std::string> activities_;
 };
 
 }  // namespace recon::model

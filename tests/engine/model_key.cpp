@@ -49,9 +49,12 @@ KeyEvents::Accepted KeyEvents::read(const Source& source, NamedEvent event) cons
 
 bool KeyEvents::same_values(const Source& source, const Accepted& left,
                             const Accepted& right) const {
-  if (left.item != right.item || left.rank != right.rank || left.deleted != right.deleted) {
-    return false;
-  }
+  return left.item == right.item && left.rank == right.rank && same_fields(source, left, right);
+}
+
+bool KeyEvents::same_fields(const Source& source, const Accepted& left,
+                            const Accepted& right) const {
+  if (left.deleted != right.deleted) return false;
   for (const auto& [name, value] : left.values) {
     if (comparison_of(name) != nullptr && !left.deleted && value != right.values.at(name)) {
       return false;
@@ -67,27 +70,42 @@ bool KeyEvents::same_values(const Source& source, const Accepted& left,
   return true;
 }
 
-bool KeyEvents::accept(NamedEvent named) {
+std::vector<NamedValues> KeyEvents::fields_of(NamedEvent named) const {
+  const Source& source = rule_->sources[index_of(rule_->sources, named.source).value()];
+  const Accepted event = read(source, std::move(named));
+  std::vector<NamedValues> fields;
+  bool truncated = false;
+  for (const Field& field : source.fields) {
+    fields.push_back({field.name, {cut(event.values.at(field.name).shown, truncated)}});
+  }
+  return fields;
+}
+
+KeyEvents::Effect KeyEvents::accept(NamedEvent named, bool answered) {
   const Source& source = rule_->sources[index_of(rule_->sources, named.source).value()];
   Accepted event = read(source, std::move(named));
+  event.answered = answered;
   const bool many = source.expect == Expect::kMany;
 
   const Accepted* present = nullptr;
   for (const Accepted* other : held(source)) {
     if (!many || (event.item && other->item == event.item)) present = other;
   }
+  if (const Accepted* stand_in = answered ? nullptr : stand_in_for(source, event, present)) {
+    return replace(source, events_[stand_in->index], present, std::move(event));
+  }
   bool id_seen = false;
   for (const Accepted& other : events_) {
     if (!event.id || other.source != source.name || other.id != event.id) continue;
-    id_seen = true;
-    if (same_values(source, other, event)) {
+    id_seen = id_seen || other.answered == answered;
+    if (!other.withdrawn && same_values(source, other, event)) {
       reached_->insert(other.conflicting ? "duplicate of a conflict" : "duplicate by id");
-      return false;
+      return Effect::kDuplicate;
     }
   }
   if (!event.id && present != nullptr && same_values(source, *present, event)) {
     reached_->insert(many ? "duplicate of an item" : "duplicate by value");
-    return false;
+    return Effect::kDuplicate;
   }
 
   event.conflicting = many ? id_seen : source.expect == Expect::kOne && present != nullptr;
@@ -96,13 +114,14 @@ bool KeyEvents::accept(NamedEvent named) {
   } else if (present != nullptr) {
     if (event.rank && present->rank && *event.rank < *present->rank) {
       reached_->insert(many ? "stale item" : "stale correction");
-      return false;
+      return Effect::kDuplicate;
     }
     reached_->insert(many ? "item replaced" : "correction");
     events_[present->index].replaced_by = event.index;
   }
+  event.position = listed_++;
   events_.push_back(std::move(event));
-  return true;
+  return Effect::kChanged;
 }
 
 KeyEvents::Held KeyEvents::held(const Source& source) const {
@@ -269,9 +288,9 @@ std::vector<Text> KeyEvents::shown(const Source& source, const std::string& fiel
 SourceReport KeyEvents::report(const Source& source, bool& truncated) const {
   SourceReport report{.name = source.name, .deleted = is_deleted(source)};
   for (const Accepted& event : events_) {
-    if (event.source != source.name) continue;
+    if (event.source != source.name || !event.position) continue;
     ++report.count;
-    if (event.index < kMaxShownEvents) {
+    if (*event.position < kMaxShownEvents) {
       report.events.push_back(event.reference);
     } else {
       reached_->insert("too many events");
@@ -290,6 +309,7 @@ SourceReport KeyEvents::report(const Source& source, bool& truncated) const {
     }
   }
   if (report.count == 0) return report;
+  for (const Accepted* event : held(source)) report.repaired = report.repaired || event->answered;
   for (const Field& field : source.fields) {
     report.fields.push_back({field.name, shown(source, field.name, truncated)});
     if (held(source).back()->fields.at(field.name).value_or("").size() > kMaxValueBytes) {

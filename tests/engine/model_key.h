@@ -34,8 +34,13 @@ class KeyEvents {
 
   [[nodiscard]] const Rule& rule() const { return *rule_; }
 
-  // False for a duplicate. The rule must have the event's source.
-  bool accept(NamedEvent event);
+  enum class Effect : std::uint8_t { kDuplicate, kConfirmed, kChanged };
+
+  // The rule must have the source. `answered` is true of the events of a repair.
+  Effect accept(NamedEvent event, bool answered);
+  [[nodiscard]] std::vector<NamedValues> fields_of(NamedEvent event) const;
+  [[nodiscard]] bool has_reported(const std::string& source) const;
+  [[nodiscard]] bool has_real_event(const std::string& source) const;
 
   [[nodiscard]] Status status(bool deadline_passed) const;
   [[nodiscard]] std::vector<std::string> missing() const;
@@ -51,6 +56,10 @@ class KeyEvents {
     std::map<std::string, Value> values;
     std::optional<mpq_class> rank;
     bool conflicting = false;
+    bool answered = false;
+    bool withdrawn = false;  // answered, and then its real event came
+    // Among the events that outcomes list. A real event is listed where its stand-in was.
+    std::optional<std::size_t> position;
     std::size_t index = 0;
     std::size_t replaced_by = SIZE_MAX;
   };
@@ -60,6 +69,12 @@ class KeyEvents {
   [[nodiscard]] Accepted read(const Source& source, NamedEvent event) const;
   [[nodiscard]] bool same_values(const Source& source, const Accepted& left,
                                  const Accepted& right) const;
+  [[nodiscard]] bool same_fields(const Source& source, const Accepted& left,
+                                 const Accepted& right) const;
+  // `present` is what the event would replace if there had been no repair.
+  [[nodiscard]] const Accepted* stand_in_for(const Source& source, const Accepted& event,
+                                             const Accepted* present) const;
+  Effect replace(const Source& source, Accepted& stand_in, const Accepted* present, Accepted event);
   [[nodiscard]] Held held(const Source& source) const;
   [[nodiscard]] bool is_deleted(const Source& source) const;
   [[nodiscard]] bool is_required(const Source& source) const;
@@ -76,6 +91,7 @@ class KeyEvents {
   RulePtr rule_;
   Reached* reached_;
   std::deque<Accepted> events_;
+  std::size_t listed_ = 0;
 };
 
 }  // namespace recon::model

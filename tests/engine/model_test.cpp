@@ -25,6 +25,8 @@ std::optional<std::uint64_t> number_from_environment(const char* name) {
 // Whether a source without records is listed is no part of the meaning.
 Totals without_idle_sources(Totals totals) {
   std::erase_if(totals.events, [](const auto& entry) { return entry.second == EventCounts(); });
+  std::erase_if(totals.punctuality,
+                [](const auto& entry) { return entry.second == Punctuality(); });
   return totals;
 }
 
@@ -50,6 +52,7 @@ class Trial {
         reached_(reached),
         verbose_(verbose),
         traffic_(random_traffic(random_)),
+        meddling_(random_.pick<std::size_t>({0, 10, 30})),
         times_(random_times(random_, traffic_)),
         options_(random_options()),
         model_(options_, reached),
@@ -75,10 +78,18 @@ class Trial {
   }
 
  private:
+  struct Answer {
+    RulePtr rule;
+    std::uint32_t source = 0;
+    Nanos first_seen = 0;
+    std::vector<NamedEvent> events;
+  };
+
   EngineOptions random_options() {
     EngineOptions options{.shard = random_.pick<std::uint32_t>({0, 0, 7})};
     options.compile = [this](std::string_view text) { return rules_.at(std::string(text)); };
     options.for_files = random_.percent(20);
+    options.tells_activity = climate_.percent(70);
     if (options.for_files) options.end_of_input = times_.back();
     if (climate_.percent(80)) {
       options.cooling = {.store = &segments_,
@@ -140,9 +151,78 @@ class Trial {
       if (verbose_) std::cout << gap_message(0, time, gap) << '\n';
       write_gap(frame_, time, gap);
       model_.gap(time, gap);
+    } else if (random_.percent(meddling_)) {
+      meddle(time, source);
     } else {
       add_event(time, source);
     }
+  }
+
+  void meddle(Nanos time, std::uint32_t source) {
+    const std::string key = random_key(random_, traffic_);
+    const Outcome seen = model_.inspect(key).value_or(KeyReport{{.key = key}}).present;
+    const std::size_t kind = random_.below(10);
+    if (kind == 0) {
+      write_redriven(frame_, time, rule_->sources[source].name);
+      model_.redriven(rule_->sources[source].name);
+    } else if (kind < 3) {
+      add_resolution(time, seen);
+    } else if (kind < 7 || answers_.empty() || answers_.back().rule != rule_) {
+      add_repair(time, seen, source);
+    } else {
+      follow_up(time, answers_.back());
+    }
+  }
+
+  // Some are earlier commands, which come again.
+  void add_resolution(Nanos time, const Outcome& seen) {
+    const std::string name = std::to_string(resolutions_.size());
+    resolutions_.push_back(
+        {seen.key, seen.first_seen, seen.heading.revision, "by " + name, "why " + name});
+    const Resolution& resolution = random_.percent(40)
+                                       ? resolutions_[random_.below(resolutions_.size())]
+                                       : resolutions_.back();
+    if (verbose_)
+      std::cout << time << " resolve " << resolution.key << ' ' << resolution.by << '\n';
+    write_resolve(frame_, time, resolution);
+    model_.resolve(time, resolution);
+  }
+
+  void add_repair(Nanos time, const Outcome& seen, std::uint32_t source) {
+    if (!seen.missing.empty() && random_.percent(70)) {
+      source = static_cast<std::uint32_t>(index_of(rule_->sources, seen.missing.back()).value());
+    }
+    Answer answer{rule_, source, seen.first_seen - (random_.percent(5) ? 1 : 0)};
+    for (int left = random_.pick({0, 1, 1, 1, 1, 1, 2, 2, 3, 20}); left > 0; --left) {
+      answer.events.push_back(random_event(random_, rule_->sources[source], traffic_));
+      answer.events.back().key = seen.key;
+    }
+    if (!answers_.empty() && random_.percent(15)) {
+      const Answer& earlier = answers_[random_.below(answers_.size())];
+      if (earlier.rule == rule_) answer = earlier;
+    }
+    ByteWriter events;
+    if (verbose_) std::cout << time << " answer for " << answer.first_seen << '\n';
+    for (NamedEvent& event : answer.events) {
+      sent_[rule_->definition + event.source].push_back(event);
+      write_named(events, time, answer.source, event);
+    }
+    if (verbose_) std::cout << "end of the answer\n";
+    write_repair(frame_, time, answer.first_seen, events.view());
+    model_.repair(time, answer.first_seen, answer.events);
+    if (!answer.events.empty()) answers_.push_back(std::move(answer));
+  }
+
+  // The real event comes, much as it was answered.
+  void follow_up(Nanos time, const Answer& answer) {
+    NamedEvent event = answer.events[random_.below(answer.events.size())];
+    const NamedEvent other = random_event(random_, rule_->sources[answer.source], traffic_);
+    if (random_.percent(25)) event.fields = other.fields;
+    if (random_.percent(25)) event.id = random_.percent(50) ? other.id : std::nullopt;
+    if (random_.percent(25)) event.item = random_.percent(50) ? other.item : std::nullopt;
+    if (random_.percent(25)) event.order = other.order;
+    write_named(frame_, time, answer.source, event);
+    model_.event(time, event);
   }
 
   void add_event(Nanos time, std::uint32_t source_index) {
@@ -151,16 +231,22 @@ class Trial {
     std::vector<NamedEvent>& earlier = sent_[rule_->definition + source.name];
     if (!earlier.empty() && random_.percent(15)) named = earlier[random_.below(earlier.size())];
     earlier.push_back(named);
+    write_named(frame_, time, source_index, named);
+    model_.event(time, named);
+  }
+
+  // Also gives the event its origin.
+  void write_named(ByteWriter& out, Nanos time, std::uint32_t source_index, NamedEvent& named) {
+    const Source& source = rule_->sources[source_index];
     const Origin origin = next_origin(time);
     named.reference = {places_[origin.place], origin.position};
     if (verbose_) std::cout << time << ' ' << describe(named) << '\n';
 
     std::vector<std::optional<std::string_view>> values;
     for (const Field& field : source.fields) values.emplace_back(named.fields.at(field.name));
-    write_event(frame_, time,
+    write_event(out, time,
                 {source_index, named.key, origin, named.deleted, named.id, named.item, named.order,
                  values});
-    model_.event(time, named);
   }
 
   void make_room() {
@@ -194,6 +280,7 @@ class Trial {
     for (make_room(); !engine_.advance(clock, recorder_); make_room()) {
       ASSERT_TRUE(recorder_.full());
       reached_.insert("full between timers");
+      (void)engine_.inspect(random_key(climate_, traffic_));
     }
     if (engine_.cold_keys() < cold) reached_.insert("back for a timer");
     model_.advance(clock);
@@ -242,8 +329,28 @@ class Trial {
     ASSERT_EQ(compared_, expected.size()) << "only the model says: " << expected[compared_];
     ASSERT_EQ(compared_, actual.size()) << "only the engine says: " << actual[compared_];
     ASSERT_EQ(engine_.last_number(), model_.last_number());
-    ASSERT_EQ(without_idle_sources(engine_.totals()), model_.totals());
+    ASSERT_EQ(without_idle_sources(engine_.totals()), without_idle_sources(model_.totals()));
     ASSERT_EQ(engine_.held_keys(), model_.held_keys());
+    ASSERT_EQ(recorder_.activities.size(), model_.activities().size());
+    for (; told_ < recorder_.activities.size(); ++told_) {
+      ASSERT_EQ(recorder_.activities[told_], model_.activities()[told_]);
+    }
+    if (climate_.percent(30)) compare_key(random_key(climate_, traffic_));
+  }
+
+  void compare_key(const std::string& key) {
+    const std::uint64_t cold = engine_.cold_keys();
+    const std::optional<KeyReport> actual = engine_.inspect(key);
+    const std::optional<KeyReport> expected = model_.inspect(key);
+    EXPECT_EQ(engine_.cold_keys(), cold);
+    ASSERT_EQ(actual.has_value(), expected.has_value()) << key;
+    if (!actual || !expected) return;
+    const StatusCounts held = engine_.held_keys();
+    if (cold == std::accumulate(held.begin(), held.end(), std::uint64_t{0})) {
+      reached_.insert("inspected when cold");
+    }
+    ASSERT_EQ(Message{actual->present}, Message{expected->present});
+    ASSERT_EQ(timer_texts(*actual), timer_texts(*expected)) << key;
   }
 
   Random random_;
@@ -251,6 +358,7 @@ class Trial {
   Reached& reached_;
   bool verbose_;
   Traffic traffic_;
+  std::size_t meddling_;  // the percentage of records that are repairs or operators' commands
   std::vector<Nanos> times_;
   std::map<std::string, RulePtr> rules_;
   MemorySegments segments_;
@@ -264,7 +372,10 @@ class Trial {
   std::uint64_t position_ = 0;
   Nanos last_time_ = 0;
   std::map<std::string, std::vector<NamedEvent>> sent_;
+  std::vector<Resolution> resolutions_;
+  std::vector<Answer> answers_;
   std::size_t compared_ = 0;
+  std::size_t told_ = 0;
 };
 
 // clang-format off
@@ -283,6 +394,14 @@ const Reached kCases = {
     "overflow", "long value", "too many values", "too many events", "too many conflicts",
     "key under an older rule", "source that the key's rule lacks",
     "match only counted", "uncertain", "filtered", "rejected",
+    "action for a missing source", "action passed over", "repeat", "repeat in a later round",
+    "resolved when waiting", "resolved when missing", "resolved when mismatched",
+    "resolved when conflict", "resolution of a settled key", "resolution of a key that moved on",
+    "duplicate when resolved", "repaired to matched", "repaired to mismatched",
+    "repaired to waiting", "repaired to conflict", "repair under an older rule", "needless answer",
+    "only stand-in", "stand-in by id", "stand-in by item", "stand-in by values",
+    "real event beside a stand-in", "older than the answer", "answer confirmed", "answer corrected",
+    "redriven", "nothing to redrive", "deadline missed in a conflict", "inspected when cold",
     "restored with keys", "full between records", "full between timers",
     "cold by age", "cold for lack of memory", "cold at the end of input", "restored with cold keys",
     "back for an event", "back for a timer", "back from a sparse segment"};

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/activity.h"
 #include "engine/engine.h"
 
 namespace recon {
@@ -22,15 +23,25 @@ Message rejected_message(std::uint64_t number, Nanos time, const Rejected& rejec
 Message gap_message(std::uint64_t number, Nanos time, const Gap& gap);
 Message rule_message(std::uint64_t number, Nanos time, const Rule& rule);
 
+// An activity as text. `heard` is the number of messages that came before it.
+std::string event_activity(std::size_t heard, Activity::Kind kind, Nanos time, std::string_view key,
+                           const Rule& rule, std::string_view source, std::uint64_t position,
+                           const std::vector<NamedValues>& fields);
+std::string outcome_activity(std::size_t heard, const Rule& rule, const Outcome& outcome);
+
+std::vector<std::string> timer_texts(const KeyReport& report);
+
 std::ostream& operator<<(std::ostream& out, const Message& message);
 std::ostream& operator<<(std::ostream& out, const Totals& totals);
 
 class Recorder : public Listener {
  public:
   std::vector<Message> messages;
+  std::vector<std::string> activities;
   std::function<bool()> wants_details = [] { return true; };
   std::size_t capacity = SIZE_MAX;
 
+  void on_activity(const Activity& activity) override;
   bool wants(const OutcomeHeading& heading) override;
   void on_outcome(const Outcome& outcome) override;
   void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,

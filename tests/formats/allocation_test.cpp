@@ -89,7 +89,8 @@ class Allocations : public testing::Test {
   RulePtr rule = parse_rules(kRules, "test.yaml", RuleUse::kFiles).front();
   MessageDecoder orders{rule, 0};
   MessageDecoder payments{rule, 1};
-  Engine engine{{.compile = [this](std::string_view /*definition*/) { return rule; }}};
+  Engine engine{{.compile = [this](std::string_view /*definition*/) { return rule; },
+                 .tells_activity = true}};
   DecodedRecords records;
   MatchCounter listener;
   int next_key = 0;

@@ -73,19 +73,47 @@ TEST_F(OutcomeJson, HasTheOthersWhereTheyApply) {
   context.for_files = true;
   outcome.heading.is_action = true;
   outcome.action = "nudge";
+  outcome.firing = 2;
+  outcome.by = "<ada>\n";
   outcome.reason = "expired";
   outcome.late = outcome.uncertain = outcome.truncated = true;
   outcome.differences = {{"x", {{"a", {std::nullopt}}, {"b", {"1", std::nullopt}}}}};
-  outcome.sources[0].deleted = true;
+  outcome.sources[0].deleted = outcome.sources[0].repaired = true;
   outcome.sources[0].conflicts = {{{"a.csv", 3}, {{"amount", {"2"}}}}};
   json all = json::parse(body());
   EXPECT_EQ(all["action"], "nudge");
   EXPECT_EQ(all["reason"], "expired");
-  for (const char* flag : {"late", "uncertain", "truncated"}) EXPECT_EQ(all[flag], true) << flag;
+  EXPECT_EQ(all["firing"], 2);
+  EXPECT_EQ(all["by"], "<ada>\n");
+  EXPECT_EQ(all["sources"]["a"]["repaired"], true);
+  EXPECT_FALSE(all["sources"]["b"].contains("repaired"));
+  for (const char* flag : {"late", "uncertain", "truncated", "repaired"}) {
+    EXPECT_EQ(all[flag], true) << flag;
+  }
   EXPECT_EQ(all["differences"].dump(), R"([{"field":"x","values":{"a":null,"b":["1",null]}}])");
   EXPECT_EQ(all["sources"]["a"]["deleted"], true);
   EXPECT_EQ(all["sources"]["a"]["conflicts"].dump(),
             R"([{"event":{"file":"a.csv","line":3},"fields":{"amount":"2"}}])");
+}
+
+TEST_F(OutcomeJson, AKeysStateHasItsTimersAndNoId) {
+  using Kind = KeyReport::Timer::Kind;
+  json expected = json::parse(body());
+  expected.erase("id");
+  expected["next"] = json::array();
+  const auto state = [this](std::vector<KeyReport::Timer> next) {
+    std::string out;
+    append_key_json(out, context, {outcome, std::move(next)});
+    return json::parse(out);
+  };
+  EXPECT_EQ(state({}), expected);
+
+  outcome.heading = {};
+  const json waiting = state({{kNoon, Kind::kDeadline}, {kNoon + kHour, Kind::kAction, "page"}});
+  EXPECT_TRUE(waiting.at("decided").is_null());
+  EXPECT_EQ(waiting.at("next").dump(),
+            R"([{"time":"2026-01-01T12:00:00.000Z","what":"deadline"},)"
+            R"({"action":"page","time":"2026-01-01T13:00:00.000Z","what":"action"}])");
 }
 
 TEST_F(OutcomeJson, OnlyACompoundKeyIsAnArray) {
@@ -99,13 +127,14 @@ TEST_F(OutcomeJson, TheLargestOutcomeStillFitsAndShowsEachSource) {
   const std::string awkward(kMaxValueBytes, '\x01');
   const std::vector<NamedValues> fields(8, {awkward.substr(0, 256), {10, awkward}});
   outcome.key = outcome.reason = std::string(kMaxKeyBytes, '\x01');
+  outcome.by = std::string(kMaxResolverBytes, '\x01');
   outcome.differences.assign(100, {"x", fields});
   outcome.sources.clear();
   for (std::size_t i = 0; i < kMaxSources; ++i) {
     SourceReport& source = outcome.sources.emplace_back();
     source.name = std::string(62, 's') + std::to_string(i);
     source.count = UINT64_MAX;
-    source.deleted = true;
+    source.deleted = source.repaired = true;
     source.fields = fields;
     source.events.assign(kMaxShownEvents, {std::string(255, 'S'), UINT64_MAX});
     source.conflicts.assign(kMaxShownConflicts, {{"IN", 1}, fields});
@@ -204,6 +233,8 @@ TEST(TotalsJson, AddsUpTheSources) {
             R"("waiting":0,"matched":0,"mismatched":0,"missing":4,"conflict":0,"resolved":0},)"
             R"("sources":{"a":{"accepted":2,"duplicate":0,"filtered":0,"rejected":0},)"
             R"("b":{"accepted":3,"duplicate":0,"filtered":0,"rejected":1}}})");
+  totals.redriven = 2;
+  EXPECT_EQ(totals_json(totals).at("redriven"), 2);
 }
 
 }  // namespace

@@ -3,13 +3,15 @@
 //   reconciliations: ...       a rule, up to the next empty line, for the cases below it
 //   = Title                    begins a case, with a new engine
 //   5s orders {"id": "A"}      a message of that source, stored at that time
-//   5s ? keys                  asks for `events`, `keys` or `held` counts, or for the last
-//   outcome's
-//                              `round` or `sources`
+//   5s answer orders {...}     its answer to a repair request, with ` & ` between events
+//   5s resolve A 1 ada paid    an operator resolves the key as it was at that revision
+//   5s ? keys                  asks for `events`, `keys` or `held` counts, `punctuality`, the
+//                              `next KEY` timers, or the last outcome's `round` or `sources`
 //   -> 5s A matched #1         what must follow: an outcome or an action with its time, key, status
 //                              and revision; an event that was not accepted; an answer
 //
 // A case lists all that happens, in order. After its last line the clock runs on for a year.
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
@@ -18,6 +20,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "engine/content.h"
 #include "engine/engine.h"
 #include "formats/decoder.h"
 #include "formats/rule_file.h"
@@ -110,15 +113,49 @@ class Player : public Listener {
     engine_.advance(time, *this);
     transcript_ += line + "\n";
     if (source == "?") return answer(rest);
-    send(time, static_cast<std::uint32_t>(index_of(rule_->sources, source).value()), rest);
+    if (source == "answer") return repair(time, rest);
+    if (source == "resolve") return resolve(time, rest);
+    send(time, source_named(source), rest);
   }
 
-  void send(Nanos time, std::uint32_t source, const std::string& payload) {
-    const std::string padded = payload + std::string(kPayloadPadding, '\0');
+  [[nodiscard]] std::uint32_t source_named(const std::string& name) const {
+    return static_cast<std::uint32_t>(index_of(rule_->sources, name).value());
+  }
+
+  Nanos first_seen(std::string_view key) {
+    return engine_.inspect(key).value_or(KeyReport()).present.first_seen;
+  }
+
+  void repair(Nanos time, std::string rest) {
+    const std::uint32_t source = source_named(take_word(rest));
     DecodedRecords decoded;
+    for (const auto& payload : absl::StrSplit(rest, " & "))
+      decode(time, source, std::string(payload), decoded);
+    const std::string_view key = PackedEvent::key_of(first_record(decoded.bytes.view()).payload);
+    ByteWriter record;
+    write_repair(record, time, first_seen(key), decoded.bytes.view());
+    engine_.apply(record.view(), *this);
+  }
+
+  void resolve(Nanos time, std::string rest) {
+    const std::string key = take_word(rest);
+    ByteWriter record;
+    write_resolve(record, time,
+                  {key, first_seen(key), std::stoull(take_word(rest)), take_word(rest), rest});
+    engine_.apply(record.view(), *this);
+  }
+
+  void decode(Nanos time, std::uint32_t source, const std::string& payload,
+              DecodedRecords& decoded) {
+    const std::string padded = payload + std::string(kPayloadPadding, '\0');
     MessageDecoder(rule_, source)
         .decode({.payload = {padded.data(), payload.size()}, .origin = {0, ++sent_}, .time = time},
                 decoded);
+  }
+
+  void send(Nanos time, std::uint32_t source, const std::string& payload) {
+    DecodedRecords decoded;
+    decode(time, source, payload, decoded);
     for (const auto& entry : decoded.entries) {
       if (entry.kind == RecordKind::kFiltered) write_filtered(decoded.bytes, time, source, 1);
     }
@@ -129,7 +166,32 @@ class Player : public Listener {
     if (after.of(EventResult::kFiltered) > before.of(EventResult::kFiltered)) say("filtered");
   }
 
+  void say_timers(const std::string& key) {
+    constexpr std::array kKinds = {"deadline", "", "expiry", "forgetting"};
+    const KeyReport report = engine_.inspect(key).value_or(KeyReport());
+    std::vector<std::string> parts;
+    parts.reserve(report.next.size());
+    for (const KeyReport::Timer& timer : report.next) {
+      parts.push_back(offset(timer.time) + " " + kKinds.at(static_cast<std::size_t>(timer.kind)) +
+                      timer.action);
+    }
+    say(parts.empty() ? "none" : fmt::format("{}", fmt::join(parts, ", ")));
+  }
+
+  void say_punctuality() {
+    const Totals totals = engine_.totals();
+    for (const auto& [source, each] : totals.punctuality) {
+      say(fmt::format("{} on_time={} missed={} repaired={} delays={} of {}s", source, each.on_time,
+                      each.missed, each.repaired, each.delay.count(),
+                      each.delay.sum_microseconds / 1'000'000));
+    }
+    say(fmt::format("matches={} of {}s", totals.time_to_match.count(),
+                    totals.time_to_match.sum_microseconds / 1'000'000));
+  }
+
   void answer(const std::string& question) {
+    if (question.starts_with("next ")) say_timers(question.substr(5));
+    if (question == "punctuality") say_punctuality();
     if (question == "events") say(list(engine_.totals().all_events(), kEventResultNames));
     if (question == "keys") say(list(engine_.totals().keys, kStatusNames));
     if (question == "held") say(list(engine_.held_keys(), kStatusNames));
@@ -150,10 +212,15 @@ class Player : public Listener {
 
   void on_outcome(const Outcome& outcome) override {
     std::string text = fmt::format("{} {} ", offset(outcome.decided), outcome.key);
-    if (outcome.heading.is_action) text += fmt::format("action {}: ", outcome.action);
+    const std::string firing = outcome.firing > 0 ? fmt::format(" {}", outcome.firing) : "";
+    if (outcome.heading.is_action) text += fmt::format("action {}{}: ", outcome.action, firing);
     text += fmt::format("{} #{}", name_of(outcome.heading.status), outcome.heading.revision);
     if (outcome.heading.number == 0) text += " only counted";
     if (outcome.late) text += " late";
+    for (const SourceReport& source : outcome.sources) {
+      if (source.repaired) text += " repaired " + source.name;
+    }
+    if (!outcome.by.empty()) text += " by " + outcome.by + ":";
     if (!outcome.reason.empty()) text += " " + outcome.reason;
     if (!outcome.missing.empty())
       text += fmt::format(" without {}", fmt::join(outcome.missing, ","));

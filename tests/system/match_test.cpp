@@ -124,6 +124,19 @@ TEST_F(Match, HistoryIsInTheOrderOfTime) {
                           "unpaid nudge", "late missing", "unpaid missing", "late matched"));
 }
 
+TEST_F(Match, HistoryHasEachFiringOfAnActionWhileItsSourceIsMissing) {
+  std::string rules(kRules);
+  rules.insert(rules.rfind('}'), ", every: 40s, times: 3, if_missing: payments");
+  folder.write("r.yaml", rules);
+  const RunResult result = shop("--history");
+  ASSERT_THAT(
+      verdicts(result),
+      ElementsAre("fine matched", "=short mismatched", "late nudge", "unpaid nudge", "late missing",
+                  "unpaid missing", "late nudge", "unpaid nudge", "late matched", "unpaid nudge"));
+  EXPECT_EQ(json::parse(split(result.out, '\n').back())["firing"], 3);
+  EXPECT_THAT(shop("--history --format table").out, HasSubstr("action nudge #3"));
+}
+
 TEST_F(Match, SummaryCountsEveryRecordAndKey) {
   const json totals = json::parse(shop("--summary").out)["reconciliations"]["shop"];
   EXPECT_EQ(totals["events"],
