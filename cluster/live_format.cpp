@@ -90,7 +90,7 @@ std::string event_message(const Activity& event, std::string_view stream, std::s
   append_json_string(out, stream);
   out += fmt::format(R"(,"sequence":{},"fields":{{)", event.origin.position);
   const std::size_t without_fields = out.size();
-  append_fields(out, describe_content(event.content, source));
+  append_fields(out, describe_content(event.content, source, event.rule->comparisons));
   if (out.size() + 2 <= max_bytes) return out += "}}";
   out.resize(without_fields);
   return out += R"(},"truncated":true})";
