@@ -22,13 +22,7 @@ bool could_be_formula(std::string_view text) {
 
 std::string line_of(std::vector<std::string> cells) {
   static const bool for_terminal = is_terminal(stdout);
-  std::string line;
-  for (std::string& cell : cells) {
-    if (could_be_formula(cell)) cell.insert(0, 1, '\'');
-    append_csv_cell(line, for_terminal ? printable(cell) : cell);
-    line += &cell == &cells.back() ? '\n' : ',';
-  }
-  return line;
+  return csv_line(std::move(cells), for_terminal);
 }
 
 std::string joined(const std::vector<std::string>& texts) {
@@ -44,6 +38,16 @@ std::string field_cell(const SourceReport& report, std::string_view field) {
 }
 
 }  // namespace
+
+std::string csv_line(std::vector<std::string> cells, bool for_terminal) {
+  std::string line;
+  for (std::string& cell : cells) {
+    if (could_be_formula(cell)) cell.insert(0, 1, '\'');
+    append_csv_cell(line, for_terminal ? printable(cell) : cell);
+    line += &cell == &cells.back() ? '\n' : ',';
+  }
+  return line;
+}
 
 std::string outcome_csv_header(const Rule& rule) {
   std::vector<std::string> cells = {"key", "status", "missing", "differences"};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "engine/outcome.h"
 #include "engine/rule.h"
@@ -8,6 +9,8 @@
 // Outcomes and totals for spreadsheets. Each line ends in a newline. A cell that a spreadsheet
 // would run as a formula gets a leading apostrophe.
 namespace recon {
+
+std::string csv_line(std::vector<std::string> cells, bool for_terminal);
 
 std::string outcome_csv_header(const Rule& rule);
 std::string outcome_csv_row(const Rule& rule, const Outcome& outcome);

@@ -58,7 +58,8 @@ class BreakWalk {
   // Some more; none at the end.
   Task<std::vector<Break>> next();
 
-  // Both are known after the first call, but a shard may also fall silent later.
+  // These are known after the first call, but a shard may also fall silent later.
+  [[nodiscard]] Nanos clock() const { return clock_; }
   [[nodiscard]] const BreakTotals& totals() const { return totals_; }
   [[nodiscard]] const std::vector<std::uint32_t>& unanswered() const { return unanswered_; }
 
@@ -66,6 +67,7 @@ class BreakWalk {
   struct Lane {
     std::deque<Break> breaks;
     bool has_more = true;
+    std::size_t last_fill = 0;
     std::optional<BreakRank> after;
     std::optional<Nanos> clock;
   };
@@ -77,6 +79,7 @@ class BreakWalk {
   RulePtr rule_;
   BreakQuery query_;
   std::vector<Lane> lanes_;  // by shard
+  Nanos clock_ = kNever;
   BreakTotals totals_;
   std::vector<std::uint32_t> unanswered_;
 };

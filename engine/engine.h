@@ -16,6 +16,7 @@
 namespace recon {
 
 struct Activity;
+struct Break;
 class BreakView;
 
 // Hears what an engine decides, in the order of the numbers. Arguments last only for the call.
@@ -105,9 +106,11 @@ class Engine {
   [[nodiscard]] std::vector<std::uint64_t> segment_ids() const;
   [[nodiscard]] std::uint64_t cold_keys() const;
 
-  // These two change nothing that the engine reports, and may be called between any two calls.
+  // These three change nothing that the engine reports, and may be called between any two calls.
   // Empty if the key is not held.
   [[nodiscard]] std::optional<KeyReport> inspect(std::string_view key);
+  // The key as a list of breaks would show it, whatever its status.
+  [[nodiscard]] std::optional<Break> appraise(std::string_view key);
   // The breaks as they are now, for another thread to search.
   [[nodiscard]] BreakView view_breaks();
 

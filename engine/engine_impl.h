@@ -89,6 +89,8 @@ class Engine::Impl {
 
   // Null if the key is neither in memory nor cold.
   KeyState* open_key(std::string_view key);
+  // The same, to be read only. A cold key is unpacked into `cold`.
+  const KeyState* look_at(std::string_view key, KeyState& cold);
   void warm(std::string_view record);
   // Only while no key is open or firing.
   void relieve_memory();

@@ -102,18 +102,19 @@ std::string_view KeyStore::packed_record(std::uint32_t slot) const {
   return large_.contains(slot) ? std::string_view() : table_.record(slot);
 }
 
+std::string_view KeyStore::whole_record(std::uint32_t slot, ByteWriter& scratch) const {
+  const auto large = large_.find(slot);
+  if (large == large_.end()) return table_.record(slot);
+  scratch.clear();
+  scratch.raw(table_.record(slot));
+  large->second.state->pack(scratch);
+  return scratch.view();
+}
+
 void KeyStore::pack_all(ByteWriter& out) const {
   ByteWriter whole;
   for (std::uint32_t slot = 0; slot < table_.slot_count(); ++slot) {
-    std::string_view record = table_.record(slot);
-    if (record.empty()) continue;
-    if (const auto large = large_.find(slot); large != large_.end()) {
-      whole.clear();
-      whole.raw(record);
-      large->second.state->pack(whole);
-      record = whole.view();
-    }
-    out.sized(record);
+    if (!is_free(slot)) out.sized(whole_record(slot, whole));
   }
 }
 

@@ -72,20 +72,23 @@ void Engine::Impl::describe(const KeyState& key, Nanos decided, Outcome& outcome
   outcome.uncertain = head.status == Status::kMissing && gap_may_explain(outcome, *terms.rule);
 }
 
+// A cold key is read where it is, so that looking through many does not fill the memory.
+const KeyState* Engine::Impl::look_at(std::string_view key, KeyState& cold) {
+  if (const KeyState* const hot = keys_.open(key)) return hot;
+  const auto record = cold_.peek(key);
+  if (!record) return nullptr;
+  const Terms& terms = *terms_[keys_.head_of(*record).terms];
+  ByteReader in(*record);
+  in.sized();
+  cold.reset(KeyHead::unpack(in), terms);
+  cold.unpack_sources(in, terms);
+  return &cold;
+}
+
 std::optional<KeyReport> Engine::Impl::inspect(std::string_view key) {
-  // A cold key is read where it is, so that looking through many does not fill the memory.
   KeyState cold;
-  const KeyState* state = keys_.open(key);
-  if (state == nullptr) {
-    const auto record = cold_.peek(key);
-    if (!record) return std::nullopt;
-    const Terms& terms = *terms_[keys_.head_of(*record).terms];
-    ByteReader in(*record);
-    in.sized();
-    cold.reset(KeyHead::unpack(in), terms);
-    cold.unpack_sources(in, terms);
-    state = &cold;
-  }
+  const KeyState* const state = look_at(key, cold);
+  if (state == nullptr) return std::nullopt;
   const KeyHead& head = state->head;
   KeyReport report{.next = timers_ahead(*state)};
   report.present.heading = {

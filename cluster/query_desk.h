@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "cluster/names.h"
+#include "cluster/runtime.h"
+#include "engine/engine.h"
+
+namespace recon {
+
+class Trail;
+
+// Answers the questions to one shard, on its loop and between its engine's calls. Breaks are
+// searched on the runtime's pool, for one question at a time and a slice at a time.
+class QueryDesk {
+ public:
+  // The engine and the trail must outlive it. `wake` is raised when the shard should look for
+  // frames that a question waits for, or call update().
+  QueryDesk(Context& context, Names names, std::uint32_t shard, Engine& engine, const Trail& trail,
+            Signal wake);
+  ~QueryDesk();
+  QueryDesk(const QueryDesk&) = delete;
+  QueryDesk& operator=(const QueryDesk&) = delete;
+
+  // Nothing is answered before the shard is serving. Throws Damaged if an answer has found that
+  // cold keys are lost.
+  void update(std::uint64_t frame, Nanos clock, bool is_serving);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace recon

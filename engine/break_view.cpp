@@ -1,0 +1,176 @@
+#include "engine/break_view.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "engine/engine_impl.h"
+#include "engine/text.h"
+#include "engine/verdict.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kMaxCurrencyBytes = 32;
+// Parts are cut by slot, so that one whose keys have not changed is the same in the next view.
+constexpr std::uint32_t kSlotsOfViewPart = 512;
+
+Decimal negated(const Decimal& number) { return {-number.units, number.scale}; }
+
+}  // namespace
+
+Appraiser::Appraiser(Terms terms, const Worth& latest)
+    : terms_(std::move(terms)),
+      amounts_(members_of(latest.amount)),
+      currencies_(members_of(latest.currency)) {
+  if (amounts_.empty()) amounts_ = members_of(terms_.rule->worth.amount);
+  if (currencies_.empty()) currencies_ = members_of(terms_.rule->worth.currency);
+  const auto comparison_of = [this](const std::vector<Terms::Member>& members) {
+    return members.empty() ? nullptr : terms_.roles[members[0].source][members[0].field].comparison;
+  };
+  amount_comparison_ = comparison_of(amounts_);
+  const Comparison* const currency = comparison_of(currencies_);
+  folds_currency_ = currency != nullptr && currency->ignore_case;
+}
+
+std::vector<Terms::Member> Appraiser::members_of(const std::string& field) const {
+  std::vector<Terms::Member> members;
+  const auto& sources = terms_.rule->sources;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    if (const auto index = index_of(sources[source].fields, field)) {
+      members.push_back({source, *index});
+    }
+  }
+  return members;
+}
+
+std::optional<Decimal> Appraiser::amount_in(const KeyState& key, Terms::Member member) const {
+  if (!key.has_reported(member.source)) return std::nullopt;
+  const SourceState& state = key.sources[member.source];
+  if (terms_.rule->sources[member.source].expect == Expect::kMany &&
+      amount_comparison_ != nullptr && amount_comparison_->type == FieldType::kDecimal) {
+    const DecimalSum& sum = state.history->tallies[member.field].sum;
+    return sum.by_scale.empty() ? std::nullopt : sum.total();
+  }
+  const TypedValue value = read_value(state.held().values[member.field], FieldType::kDecimal);
+  if (value.kind != TypedValue::Kind::kNumber) return std::nullopt;
+  return value.number;
+}
+
+// Something differs in a mismatch, so it is enough that nothing else does.
+bool Appraiser::differs_in_amount_alone(const KeyState& key) const {
+  return key.head.status == Status::kMismatched && deletions_agree(key, terms_) &&
+         std::ranges::all_of(terms_.checks, [&](const Terms::Check& check) {
+           return check.comparison == amount_comparison_ || values_agree(key, terms_, check);
+         });
+}
+
+// Empty if the difference is not between numbers.
+std::optional<Decimal> Appraiser::spread_of(const KeyState& key) const {
+  std::optional<Decimal> smallest;
+  std::optional<Decimal> largest;
+  for (const Terms::Member member : amounts_) {
+    if (!key.has_reported(member.source)) continue;
+    const std::optional<Decimal> amount = amount_in(key, member);
+    if (!amount) return std::nullopt;
+    if (!smallest || compare(*amount, *smallest) < 0) smallest = amount;
+    if (!largest || compare(*amount, *largest) > 0) largest = amount;
+  }
+  if (!smallest || !largest || compare(*smallest, *largest) == 0) return std::nullopt;
+  return add(*largest, negated(*smallest));
+}
+
+// That of the source which gave the amount, or else the first that there is.
+std::string_view Appraiser::currency_of(const KeyState& key,
+                                        std::optional<std::size_t> amount_source) {
+  std::string_view currency;
+  for (const auto [source, field] : currencies_) {
+    if (!key.has_reported(source) || (!currency.empty() && source != amount_source)) continue;
+    const std::string_view text = trim(key.sources[source].held().values[field].text());
+    if (!text.empty()) currency = text;
+  }
+  if (currency.size() > kMaxCurrencyBytes) currency = utf8_prefix(currency, kMaxCurrencyBytes);
+  if (!folds_currency_) return currency;
+  absl::AsciiStrToUpper(&folded_.assign(currency));
+  return folded_;
+}
+
+Appraiser::Value Appraiser::appraise(const KeyState& key) {
+  Value value;
+  std::optional<std::size_t> amount_source;
+  for (const Terms::Member member : amounts_) {
+    value.amount = amount_in(key, member);
+    if (!value.amount) continue;
+    amount_source = member.source;
+    value.at_risk = value.amount->units < 0 ? negated(*value.amount) : *value.amount;
+    if (differs_in_amount_alone(key)) value.at_risk = spread_of(key).value_or(value.at_risk);
+    break;
+  }
+  value.currency = currency_of(key, amount_source);
+  return value;
+}
+
+Break Appraiser::describe(std::string_view name, const KeyState& key) {
+  const Rule& rule = *terms_.rule;
+  const Value value = appraise(key);
+  Break shown;
+  shown.key = name;
+  shown.status = key.head.status;
+  shown.revision = key.head.revision;
+  const SourceSet missing = missing_sources(key, terms_);
+  for (std::size_t source = 0; source < rule.sources.size(); ++source) {
+    if ((missing & source_bit(source)) != 0) shown.missing.push_back(rule.sources[source].name);
+  }
+  if (!deletions_agree(key, terms_)) shown.differences.emplace_back("deleted");
+  for (const Terms::Check& check : terms_.checks) {
+    if (!values_agree(key, terms_, check)) shown.differences.push_back(check.comparison->field);
+  }
+  shown.amount = value.amount;
+  if (value.amount) shown.at_risk = value.at_risk;
+  shown.currency = value.currency;
+  shown.first_seen = key.head.first_seen;
+  shown.deadline = rule.within ? later(key.head.round_start, *rule.within) : kNever;
+  shown.decided = key.head.last_outcome;
+  return shown;
+}
+
+std::optional<Break> Engine::appraise(std::string_view key) {
+  KeyState cold;
+  const KeyState* const state = impl_->look_at(key, cold);
+  if (state == nullptr) return std::nullopt;
+  return Appraiser(*impl_->terms_[state->head.terms], rule()->worth).describe(key, *state);
+}
+
+BreakView Engine::view_breaks() {
+  BreakView view;
+  const StatusCounts& held = impl_->held_;
+  if (held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) == 0) {
+    return view;
+  }
+  const RulePtr latest = rule();
+  view.rule_version = latest->version;
+  view.appraisers.resize(impl_->terms_.size());
+  for (std::size_t version = 0; version < view.appraisers.size(); ++version) {
+    if (impl_->keys_by_terms_[version] == 0) continue;
+    view.appraisers[version] = std::make_unique<Appraiser>(*impl_->terms_[version], latest->worth);
+  }
+  impl_->cold_.for_each_segment_with_breaks([&view](std::uint64_t id, const std::string& dead) {
+    view.parts.push_back({id, dead, {}});
+  });
+
+  const KeyStore& keys = impl_->keys_;
+  ByteWriter records;
+  ByteWriter whole;
+  for (std::uint32_t slot = 0; slot < keys.slot_count();) {
+    if (!keys.is_free(slot) && is_break(keys.head(slot).status)) {
+      records.sized(keys.whole_record(slot, whole));
+    }
+    ++slot;
+    if (records.size() == 0 || (slot % kSlotsOfViewPart != 0 && slot < keys.slot_count())) continue;
+    view.parts.push_back({0, {}, std::string(records.view())});
+    records.clear();
+  }
+  return view;
+}
+
+}  // namespace recon

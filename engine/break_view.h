@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/breaks.h"
+#include "engine/key_state.h"
+
+namespace recon {
+
+// Says what the keys of one version of a rule are worth. For one thread at a time.
+class Appraiser {
+ public:
+  struct Value {
+    std::optional<Decimal> amount;
+    Decimal at_risk;
+    std::string_view currency;  // lasts as long as the key, and until the next call
+  };
+
+  // The fields are those that the latest rule names, where the key's own has them.
+  Appraiser(Terms terms, const Worth& latest);
+
+  [[nodiscard]] const Terms& terms() const { return terms_; }
+  Value appraise(const KeyState& key);
+  Break describe(std::string_view name, const KeyState& key);
+
+ private:
+  [[nodiscard]] std::vector<Terms::Member> members_of(const std::string& field) const;
+  [[nodiscard]] std::optional<Decimal> amount_in(const KeyState& key, Terms::Member member) const;
+  [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;
+  [[nodiscard]] std::optional<Decimal> spread_of(const KeyState& key) const;
+  std::string_view currency_of(const KeyState& key, std::optional<std::size_t> amount_source);
+
+  Terms terms_;
+  std::vector<Terms::Member> amounts_;
+  std::vector<Terms::Member> currencies_;
+  const Comparison* amount_comparison_ = nullptr;
+  bool folds_currency_ = false;
+  std::string folded_;
+};
+
+// A shard's breaks at one moment. It shares nothing with its engine, but a segment that it names
+// may have left the store by the time it is read.
+class BreakView {
+ public:
+  // Either a segment of cold keys or, with `records`, a copy of some keys in memory.
+  struct Part {
+    std::uint64_t segment = 0;
+    std::string dead;
+    std::string records;  // each after its length
+  };
+
+  std::uint32_t rule_version = 0;
+  std::vector<std::unique_ptr<Appraiser>> appraisers;  // by KeyHead::terms; null without keys
+  std::vector<Part> parts;
+};
+
+}  // namespace recon
