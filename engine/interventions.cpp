@@ -43,8 +43,9 @@ void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
   if (key == nullptr) return;
   const auto source = index_of(terms_[key->head.terms]->rule->sources,
                                terms_.back()->rule->sources[first->source].name);
-  if (is_settled(key->head.status) || key->head.first_seen != first_seen || !source ||
-      key->has_reported(*source)) {
+  // The request was made from an action's message, whose times end at the millisecond.
+  const bool is_same_key = key->head.first_seen / kMillisecond == first_seen / kMillisecond;
+  if (is_settled(key->head.status) || !is_same_key || !source || key->has_reported(*source)) {
     return keys_.close_unchanged();
   }
   counts.of(EventResult::kAccepted) += take_answer(*key, *first, in.rest(), record.time, listener);
