@@ -229,6 +229,10 @@ std::vector<RulePtr> parse_rules(std::string_view yaml, std::string_view file_na
   return read_rules(yaml, {.file_name = file_name}, use);
 }
 
+std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name) {
+  return read_rules(yaml, {.file_name = file_name, .reads_environment = false}, RuleUse::kServe);
+}
+
 RulePtr compile_definition(std::string_view definition) {
   return read_rules(definition, {.file_name = "the stored rule", .reads_environment = false},
                     RuleUse::kFiles)

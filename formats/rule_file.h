@@ -16,6 +16,9 @@ enum class RuleUse : std::uint8_t { kFiles, kServe };
 // Every reconciliation of a rule file, in its order. Throws Error with the file and the line.
 std::vector<RulePtr> load_rule_file(const std::filesystem::path& file, RuleUse use);
 std::vector<RulePtr> parse_rules(std::string_view yaml, std::string_view file_name, RuleUse use);
+// For rules from someone who may not see this process's environment. ${NAME} stays as it is
+// written.
+std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name);
 
 // Builds a rule again from Rule::definition, without reading the environment. Thread-safe.
 RulePtr compile_definition(std::string_view definition);
