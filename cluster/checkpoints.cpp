@@ -26,11 +26,14 @@ std::uint64_t held_keys(const Engine& engine) {
 }
 
 std::string make_snapshot(const Engine& engine, const Outbox& outbox,
-                          const pb::LogPosition& position) {
+                          const pb::LogPosition& position, std::string trail) {
   pb::ShardSnapshot snapshot;
   snapshot.set_format(kStoredFormat);
   *snapshot.mutable_position() = position;
   snapshot.set_engine(engine.snapshot());
+  snapshot.set_published(outbox.published().number);
+  snapshot.set_chain(stored_link(outbox.published()));
+  snapshot.set_trail(std::move(trail));
   for (const Outbox::Message& message : outbox.messages()) {
     pb::UnpublishedMessage& stored = *snapshot.add_unpublished();
     stored.set_number(message.number);
@@ -43,14 +46,22 @@ std::string make_snapshot(const Engine& engine, const Outbox& outbox,
 
 }  // namespace
 
+void restore_outbox(Outbox& outbox, const pb::ShardSnapshot& snapshot) {
+  outbox.mark_published(stored_head(snapshot.published(), snapshot.chain()));
+  for (const pb::UnpublishedMessage& message : snapshot.unpublished()) {
+    outbox.add({message.number(), message.topic(), message.body(), message.batched()});
+  }
+}
+
 Checkpoints::Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval,
-                         Signal stored)
+                         Signal stored, std::function<std::string()> trail)
     : context_(context),
       name_{names.name, shard},
       store_(context.broker, std::move(names), shard),
       segments_(context.runtime.disk(), name_),
       interval_(interval),
       stored_(std::move(stored)),
+      trail_(std::move(trail)),
       percent_of_interval_(75 + static_cast<Nanos>(context.runtime.random() % 26)),
       saved_at_(context.loop.now()) {}
 
@@ -82,12 +93,15 @@ void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPo
       context_.loop.now() < failed_at_ + retry_pause_) {
     return;
   }
-  const Mark mark{record_bytes_, outbox.published(), held_keys(engine)};
+  // Behind another owner, neither the chain here is known nor that what was dropped is stored.
+  if (outbox.is_trusting() || outbox.published().number > engine.last_number()) return;
+  const Mark mark{record_bytes_, outbox.published().number, held_keys(engine)};
   if (is_last ? mark == saved_ : !is_due(engine, mark, position.frame())) return;
 
   engine.cool(position.clock());
-  NewSnapshot snapshot{position, outbox.published(), make_snapshot(engine, outbox, position),
-                       engine.segment_ids()};
+  NewSnapshot snapshot{position, outbox.published(),
+                       make_snapshot(engine, outbox, position, trail_()), engine.segment_ids(),
+                       engine.rule()->history};
   context_.runtime.disk().save_snapshot(name_, snapshot.bytes, snapshot.segments);
   journal_parent_ = position.id();
   upload_ = context_.loop.start(upload(std::move(snapshot), mark));
@@ -96,9 +110,11 @@ void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPo
 bool Checkpoints::is_due(const Engine& engine, const Mark& mark, std::uint64_t frame) const {
   const Nanos age = (context_.loop.now() - saved_at_) / percent_of_interval_ * 100;
   // Once both kept snapshots are the same, another only lets the log be trimmed, which is not worth
-  // two messages a shard while little but ticks is added to it.
-  if (mark == saved_ && repeats_ >= kIdleRepeats && frame < saved_frame_ + kIdleFrames)
-    return false;
+  // two messages a shard while little but ticks is added to it. One more, a `history` later, lets
+  // go of the bases from before.
+  if (mark == saved_ && repeats_ >= kIdleRepeats && frame < saved_frame_ + kIdleFrames) {
+    return repeats_ == kIdleRepeats && context_.loop.now() - saved_at_ > engine.rule()->history;
+  }
   // The log is trimmed only up to a snapshot, and outcomes must not age out before a manifest has
   // their number.
   if (age >= std::min(engine.rule()->history / 4, kLongestIdleInterval)) return true;

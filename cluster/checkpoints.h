@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "cluster/disk_segments.h"
@@ -11,12 +12,17 @@
 
 namespace recon {
 
+// Gives a new outbox the snapshot's unpublished outcomes and its place in the chain. Call it before
+// the outbox is told how far the outcomes are stored.
+void restore_outbox(Outbox& outbox, const pb::ShardSnapshot& snapshot);
+
 // Keeps what lets a shard be recovered: its journal and snapshots on the node's disk, and its
 // snapshots in JetStream.
 class Checkpoints {
  public:
-  // `stored` is raised when an upload ends.
-  Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval, Signal stored);
+  // `stored` is raised when an upload ends. What `trail` gives goes into each snapshot.
+  Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval, Signal stored,
+              std::function<std::string()> trail);
 
   void resume(const Recovery& recovery, const Engine& engine);
   void journal(pb::JournalEntry& entry);
@@ -47,6 +53,7 @@ class Checkpoints {
   DiskSegments segments_;
   Nanos interval_;
   Signal stored_;
+  std::function<std::string()> trail_;
   // Between 75 and 100, so that a node's shards do not all take snapshots at once.
   Nanos percent_of_interval_;
 

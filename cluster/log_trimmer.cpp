@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cluster/input_plan.h"
 #include "cluster/rule_store.h"
 #include "cluster/snapshot_store.h"
 
@@ -21,11 +20,14 @@ Task<> trim_once(Broker& broker, Names names, RulePtr rule) {
        shard += rule->partitions) {
     const SnapshotStore store(broker, names, shard);
     const StoredManifest newest = co_await store.newest();
-    needed = std::min(needed, newest.manifest.older_position().sequence());
+    std::uint64_t start = 0;
+    for (const pb::Base& base : newest.manifest.bases()) {
+      if (base.stored() < oldest_kept) start = base.position().sequence();
+    }
+    needed = std::min(needed, start);
   }
   if (needed <= info.first_sequence) co_return;
-  const std::uint64_t before = co_await sequence_at(broker, info, oldest_kept, needed);
-  co_await broker.purge(names.log_stream(), "", before);
+  co_await broker.purge(names.log_stream(), "", needed);
 }
 
 }  // namespace

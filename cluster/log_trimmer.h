@@ -5,8 +5,8 @@
 
 namespace recon {
 
-// Removes frames older than `history` for as long as it runs, but never the last frame, nor one at
-// or after the older stored snapshot of any shard of the partition.
+// Removes old frames for as long as it runs. Every shard of the partition keeps the log from a base
+// that is older than `history`, so that all retained outcomes can be computed again.
 Task<> trim_log(Context& context, Names names);
 
 }  // namespace recon

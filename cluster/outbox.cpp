@@ -25,6 +25,11 @@ Outcome without_details(Outcome outcome) {
   return outcome;
 }
 
+bool ends_with_outcome(std::string_view message, const Outbox::Message& outcome) {
+  if (!outcome.batched) return message == outcome.body;
+  return message.ends_with(']') && message.substr(0, message.size() - 1).ends_with(outcome.body);
+}
+
 }  // namespace
 
 void Outbox::set_max_payload(std::size_t bytes) {
@@ -32,14 +37,50 @@ void Outbox::set_max_payload(std::size_t bytes) {
 }
 
 void Outbox::add(Message message) {
-  if (message.number <= published_) return;
+  if (message.number < first_wanted() || is_deceived_) return;
+  if (trusted_) {
+    is_deceived_ = !ends_with_outcome(trusted_->body, message);
+    if (!is_deceived_) mark_published(ChainHead(trusted_->head));
+    return;
+  }
   bytes_ += message.body.size();
   messages_.push_back(std::move(message));
 }
 
-void Outbox::mark_published(std::uint64_t number) {
-  published_ = std::max(published_, number);
-  for (; !messages_.empty() && messages_.front().number <= published_; messages_.pop_front()) {
+ChainHead Outbox::head_at(std::size_t index) {
+  for (; linked_ <= index; ++linked_) {
+    const Digest& before = linked_ == 0 ? published_.link : messages_[linked_ - 1].link;
+    messages_[linked_].link = next_link(before, messages_[linked_].body);
+  }
+  return {messages_[index].number, messages_[index].link};
+}
+
+void Outbox::mark_published(const ChainHead& head) {
+  if (head.number <= published_.number) return;
+  const std::uint64_t index = head.number - published_.number - 1;
+  const bool keeps_links = index < linked_ && messages_[index].link == head.link;
+  linked_ = keeps_links ? linked_ - index - 1 : 0;
+  published_ = head;
+  drop_through(head.number);
+  if (trusted_ && !is_deceived_ && trusted_->head.number <= head.number) trusted_.reset();
+}
+
+bool Outbox::accept_stored(const ChainHead& head, std::string_view body) {
+  if (head.number <= published_.number || trusted_) return true;
+  const std::uint64_t index = head.number - published_.number - 1;
+  if (index >= messages_.size()) {
+    trusted_ = {head, std::string(body)};
+    linked_ = 0;
+    drop_through(head.number);
+    return true;
+  }
+  if (!ends_with_outcome(body, messages_[index])) return false;
+  mark_published(head);
+  return true;
+}
+
+void Outbox::drop_through(std::uint64_t number) {
+  for (; !messages_.empty() && messages_.front().number <= number; messages_.pop_front()) {
     bytes_ -= messages_.front().body.size();
   }
 }
@@ -65,7 +106,7 @@ void Outbox::on_outcome(const Outcome& outcome) {
 
 void Outbox::on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
                          std::string_view place) {
-  if (number <= published_) return;
+  if (number < first_wanted()) return;
   const RulePtr rule = rule_();
   for (Rejected shown = rejected;; shown.truncated = true) {
     body_.clear();

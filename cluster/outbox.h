@@ -4,8 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "cluster/chain.h"
 #include "engine/engine.h"
 #include "formats/outcome_json.h"
 
@@ -20,6 +23,7 @@ class Outbox final : public Listener {
     std::string topic;  // KIND.DETAIL
     std::string body;
     bool batched = false;  // goes into a JSON array with its neighbours
+    Digest link{};         // valid once head_at() has reached it
   };
 
   // `rule` gives the one in effect.
@@ -33,11 +37,23 @@ class Outbox final : public Listener {
   [[nodiscard]] const std::deque<Message>& messages() const { return messages_; }
   void add(Message message);
 
-  // Every number up to this is stored, by us or by another owner.
-  [[nodiscard]] std::uint64_t published() const { return published_; }
-  void mark_published(std::uint64_t number);
+  // The chain up to the message at this index. Each body is hashed once.
+  ChainHead head_at(std::size_t index);
 
-  bool wants(const OutcomeHeading& heading) override { return heading.number > published_; }
+  // Every number up to this is stored, by us or by another owner.
+  [[nodiscard]] const ChainHead& published() const { return published_; }
+  void mark_published(const ChainHead& head);
+
+  // Takes a message that was read back as proof that all up to its number is stored. False if it
+  // does not end with the outcome that has that number here. If that outcome is yet to be decided,
+  // the message is taken on trust until then, and those before it are dropped.
+  bool accept_stored(const ChainHead& head, std::string_view body);
+  // While this is true, what has been dropped may not be stored.
+  [[nodiscard]] bool is_trusting() const { return trusted_.has_value(); }
+  // The trusted message has proved to be another than the one decided.
+  [[nodiscard]] bool is_deceived() const { return is_deceived_; }
+
+  bool wants(const OutcomeHeading& heading) override { return heading.number >= first_wanted(); }
   void on_outcome(const Outcome& outcome) override;
   void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
                    std::string_view place) override;
@@ -49,12 +65,25 @@ class Outbox final : public Listener {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }  // of the bodies
 
  private:
+  struct Trusted {
+    ChainHead head;
+    std::string body;
+  };
+
+  [[nodiscard]] std::uint64_t first_wanted() const {
+    return trusted_ ? trusted_->head.number : published_.number + 1;
+  }
+  void drop_through(std::uint64_t number);
+
   std::uint32_t shard_;
   std::function<RulePtr()> rule_;
   std::size_t max_body_ = kMaxBodyBytes;
   std::deque<Message> messages_;
   std::size_t bytes_ = 0;
-  std::uint64_t published_ = 0;
+  std::size_t linked_ = 0;  // how many of the messages have their link
+  ChainHead published_;
+  std::optional<Trusted> trusted_;
+  bool is_deceived_ = false;
   std::string body_;
 };
 

@@ -3,45 +3,110 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace recon {
 namespace {
 
 constexpr Nanos kConflictPause = 5 * kMillisecond;
 constexpr Nanos kRetryPause = 200 * kMillisecond;
-
-std::uint64_t number_of(const StoredMessage& message) {
-  const std::string_view text = find_header(message.headers, kNumberHeader).value_or("");
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
+// More than the NATS servers' clocks can differ by, and yet agree on deadlines.
+constexpr Nanos kClockMargin = 5 * kSecond;
 
 }  // namespace
 
 Publisher::Publisher(Context& context, Names names, std::uint32_t shard, Outbox& outbox,
-                     Signal sent)
+                     Signal sent, Forgeries& forgeries)
     : context_(context),
       names_(std::move(names)),
       shard_(shard),
       outbox_(outbox),
-      sent_(std::move(sent)) {}
+      sent_(std::move(sent)),
+      forgeries_(forgeries) {}
 
 Task<> Publisher::read_back() {
   const Nanos asked_at = context_.loop.now();
   last_sequences_.clear();
-  const auto last =
-      co_await context_.broker.last_message(names_.outcome_stream(), names_.outcome("*.*", shard_));
-  if (last && number_of(*last) > 0) {
-    mark_published(number_of(*last));
-  } else {
+  const Found found = co_await look_at(names_.outcome("*.*", shard_));
+  if (found.number == 0 || found.number < outbox_.published().number) {
     // Outcomes age out, and the fence with them.
     const SnapshotStore store(context_.broker, names_, shard_);
     const StoredManifest newest = co_await store.newest();
-    mark_published(newest.manifest.published());
+    mark_published(stored_head(newest.manifest.published(), newest.manifest.chain()));
   }
   confirmed_at_ = asked_at;
+}
+
+Task<Publisher::Found> Publisher::look_at(std::string filter) {
+  auto message = co_await context_.broker.last_message(names_.outcome_stream(), filter);
+  Found found{message ? message->sequence : 0};
+  while (message) {
+    found.number = accept(*message);
+    if (found.number != 0) break;
+    if (message->sequence > forgeries_.reported) {
+      forgeries_.reported = message->sequence;
+      context_.runtime.probe().log(
+          Severity::kWarning,
+          "the outcome stream holds a message that is no outcome: run recon verify",
+          {{"reconciliation", names_.name},
+           {"shard", std::to_string(shard_)},
+           {"sequence", std::to_string(message->sequence)}});
+    }
+    message = co_await message_before(filter, message->sequence);
+  }
+  co_return found;
+}
+
+// JetStream searches only forwards, so this steps back ever further, and then bisects.
+Task<std::optional<StoredMessage>> Publisher::message_before(std::string filter,
+                                                             std::uint64_t sequence) {
+  std::optional<StoredMessage> best;
+  std::uint64_t low = 1;
+  std::uint64_t step = 1;
+  for (std::uint64_t high = sequence; low < high;) {
+    const std::uint64_t from = high - std::min(step, (high - low + 1) / 2);
+    auto found = co_await context_.broker.next_message(names_.outcome_stream(), filter, from);
+    if (!found) throw BrokerError(BrokerError::Kind::kConflict, "a message just read is not there");
+    if (found->sequence < high) {
+      low = found->sequence + 1;
+      best = std::move(found);
+    } else {
+      high = from;
+      step = std::min(2 * step, sequence);
+    }
+  }
+  co_return best;
+}
+
+std::uint64_t Publisher::accept(const StoredMessage& message) {
+  const std::optional<ChainHead> head = head_in_headers(message.headers);
+  if (!head || forgeries_.sequences.contains(message.sequence) ||
+      (head->number > forgeries_.above && message.time < forgeries_.before)) {
+    return 0;
+  }
+  const bool was_trusting = outbox_.is_trusting();
+  const bool had_room = outbox_.has_ample_room();
+  if (!outbox_.accept_stored(*head, message.body)) return 0;
+  if (!was_trusting) {
+    trusted_sequence_ = message.sequence;
+    trusted_time_ = message.time;
+  }
+  if (outbox_.messages().empty() || outbox_.has_ample_room() != had_room) sent_.raise();
+  return head->number;
+}
+
+// A frame is appended after the time on its clock, so no owner had seen it before then.
+void Publisher::check_trust(Nanos clock, std::uint64_t last_number) {
+  if (!outbox_.is_trusting()) return;
+  if (outbox_.is_deceived()) {
+    forgeries_.sequences.insert(trusted_sequence_);
+  } else if (clock > trusted_time_ + kClockMargin) {
+    forgeries_.above = last_number;
+    forgeries_.before = clock - kClockMargin;
+  } else {
+    return;
+  }
+  throw Error(fmt::format("message {} of stream {} is not the outcome that it claims to be",
+                          trusted_sequence_, names_.outcome_stream()));
 }
 
 Task<> Publisher::run() {
@@ -76,32 +141,31 @@ Task<> Publisher::run() {
 
 // The condition covers only the subject that is written. It is enough because the expected sequence
 // is that of a message with a lower number: if ours is stored already, the subject has moved on.
+// Where forgeries come last on the subject, the same holds of the last outcome before them.
 Task<> Publisher::publish_next() {
   Append message;
   message.subject = names_.outcome(outbox_.messages().front().topic, shard_);
   const auto known = last_sequences_.find(message.subject);
   if (known == last_sequences_.end()) {
-    const auto last =
-        co_await context_.broker.last_message(names_.outcome_stream(), message.subject);
-    if (last) mark_published(number_of(*last));
-    last_sequences_[message.subject] = last ? last->sequence : 0;
+    const Found found = co_await look_at(message.subject);
+    last_sequences_[message.subject] = found.last_sequence;
     co_return;
   }
   const Nanos sent_at = context_.loop.now();
   message.expected_sequence = known->second;
-  const std::uint64_t number = compose(message);
+  const ChainHead head = compose(message);
   known->second = co_await context_.broker.append(message);
-  mark_published(number);
+  mark_published(head);
   confirmed_at_ = sent_at;
 }
 
-void Publisher::mark_published(std::uint64_t number) {
+void Publisher::mark_published(const ChainHead& head) {
   const bool had_room = outbox_.has_ample_room();
-  outbox_.mark_published(number);
+  outbox_.mark_published(head);
   if (outbox_.messages().empty() || outbox_.has_ample_room() != had_room) sent_.raise();
 }
 
-std::uint64_t Publisher::compose(Append& message) const {
+ChainHead Publisher::compose(Append& message) {
   const auto& waiting = outbox_.messages();
   std::uint64_t number = waiting.front().number;
   if (waiting.front().batched) {
@@ -116,8 +180,9 @@ std::uint64_t Publisher::compose(Append& message) const {
   } else {
     message.body = waiting.front().body;
   }
-  message.headers = fmt::format("{}: {}\r\n", kNumberHeader, number);
-  return number;
+  const ChainHead head = outbox_.head_at(number - waiting.front().number);
+  message.headers = chain_headers(head);
+  return head;
 }
 
 }  // namespace recon

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "cluster/outbox.h"
@@ -10,15 +11,31 @@
 
 namespace recon {
 
+// What a shard has learnt about messages in the outcome stream that no owner stored. It outlasts
+// a reload.
+struct Forgeries {
+  std::set<std::uint64_t> sequences;
+  // No outcome above this number had been decided before that time.
+  std::uint64_t above = 0;
+  Nanos before = kDawn;
+  std::uint64_t reported = 0;  // the highest sequence that has been logged
+};
+
 // Appends a shard's outbox to the outcome stream, each message once and in order, however many
 // owners the shard has at the moment: they all compute the same messages under the same numbers.
+// It passes over any message that it can tell is none of theirs.
 class Publisher {
  public:
   // `sent` is raised when the outbox gains ample room or empties, and when problem() changes.
-  Publisher(Context& context, Names names, std::uint32_t shard, Outbox& outbox, Signal sent);
+  Publisher(Context& context, Names names, std::uint32_t shard, Outbox& outbox, Signal sent,
+            Forgeries& forgeries);
 
   // Finds out how far the shard's outcomes are stored.
   Task<> read_back();
+
+  // Throws Error if outcomes were dropped on the word of a message that has proved a forgery. The
+  // shard must then load again. All up to `clock` must have been decided, ending in `last_number`.
+  void check_trust(Nanos clock, std::uint64_t last_number);
 
   Task<> run();
   void wake() const { wake_.raise(); }
@@ -29,15 +46,27 @@ class Publisher {
 
  private:
   Task<> publish_next();
-  void mark_published(std::uint64_t number);
-  // Returns the number of the last outcome in it.
-  std::uint64_t compose(Append& message) const;
+  struct Found {
+    std::uint64_t last_sequence = 0;  // of any message, or 0
+    std::uint64_t number = 0;         // of the last that is no forgery, or 0
+  };
+
+  Task<Found> look_at(std::string filter);
+  Task<std::optional<StoredMessage>> message_before(std::string filter, std::uint64_t sequence);
+  // The message's number, or 0 for a forgery.
+  std::uint64_t accept(const StoredMessage& message);
+  void mark_published(const ChainHead& head);
+  // Returns the chain up to the last outcome in it.
+  ChainHead compose(Append& message);
 
   Context& context_;
   Names names_;
   std::uint32_t shard_;
   Outbox& outbox_;
   Signal sent_;
+  Forgeries& forgeries_;
+  std::uint64_t trusted_sequence_ = 0;
+  Nanos trusted_time_ = 0;
   Signal wake_;
   Nanos history_ = kSecond;
   std::optional<Nanos> confirmed_at_;

@@ -12,10 +12,12 @@ namespace {
 
 constexpr std::size_t kMaxChunkBytes = std::size_t{512} << 10;
 constexpr std::size_t kHeaderRoom = 256;
+constexpr Nanos kBasesInHistory = 4;
 
 StoredManifest parse_manifest(const std::optional<StoredMessage>& message) {
   if (!message) return {};
-  return {parse_stored<pb::Manifest>(message->body, "a snapshot's manifest"), message->sequence};
+  return {parse_stored<pb::Manifest>(message->body, "a snapshot's manifest"), message->sequence,
+          message->time};
 }
 
 std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest) {
@@ -23,6 +25,23 @@ std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest) {
   for (const pb::Chunk& chunk : manifest.chunks()) sequences.insert(chunk.sequence());
   for (const pb::Chunk& chunk : manifest.segments()) sequences.insert(chunk.sequence());
   return sequences;
+}
+
+// All shards change to a new base at about the same time, so none holds the log back for long.
+void choose_bases(const StoredManifest& previous, Nanos now, Nanos history,
+                  pb::Manifest& manifest) {
+  if (previous.sequence == 0) return;
+  const Nanos period = std::max<Nanos>(history / kBasesInHistory, 1);
+  auto& bases = *manifest.mutable_bases();
+  bases = previous.manifest.bases();
+  if (bases.empty() || previous.time < now - history ||
+      previous.time / period > bases.rbegin()->stored() / period) {
+    pb::Base& base = *bases.Add();
+    base.set_manifest(previous.sequence);
+    *base.mutable_position() = previous.manifest.position();
+    base.set_stored(previous.time);
+  }
+  while (bases.size() > 1 && bases[1].stored() < now - history) bases.erase(bases.begin());
 }
 
 }  // namespace
@@ -34,12 +53,16 @@ Task<StoredManifest> SnapshotStore::newest() const {
 }
 
 Task<StoredManifest> SnapshotStore::older_than(pb::Manifest manifest) const {
+  co_return co_await at(manifest.older());
+}
+
+Task<StoredManifest> SnapshotStore::at(std::uint64_t sequence) const {
   std::optional<StoredMessage> message;
-  if (manifest.older() != 0) {
+  if (sequence != 0) {
     message = co_await broker_.next_message(names_.state_stream(),
-                                            names_.snapshot(shard_, "manifest"), manifest.older());
+                                            names_.snapshot(shard_, "manifest"), sequence);
   }
-  if (message && message->sequence != manifest.older()) message.reset();
+  if (message && message->sequence != sequence) message.reset();
   co_return parse_manifest(message);
 }
 
@@ -63,11 +86,11 @@ Task<std::string> SnapshotStore::fetch_chunk(pb::Chunk chunk) const {
 
 // The newest manifest is read before the first chunk is written, and is the condition of ours. So
 // once ours is stored, no attempt that began earlier can succeed, and whatever lies before ours and
-// is in neither of the two manifests can go. The manifest lists it, so that a crash loses no track.
+// is in none of the kept manifests can go. The manifest lists it, so that a crash loses no track.
 Task<> SnapshotStore::store(NewSnapshot snapshot, SegmentStore& local) {
   const StoredManifest previous = co_await newest();
   if (previous.manifest.position().frame() >= snapshot.position.frame()) co_return;
-  const StoredManifest oldest = co_await older_than(previous.manifest);
+  const StreamInfo state = co_await broker_.stream_info(names_.state_stream());
   const std::set<std::uint64_t> kept = chunks_of(previous.manifest);
   const std::uint64_t last_kept = kept.empty() ? 0 : *kept.rbegin();
 
@@ -83,13 +106,13 @@ Task<> SnapshotStore::store(NewSnapshot snapshot, SegmentStore& local) {
 
   manifest.set_format(kStoredFormat);
   *manifest.mutable_position() = snapshot.position;
-  manifest.set_published(std::max(snapshot.published, previous.manifest.published()));
+  const bool is_ahead = snapshot.published.number >= previous.manifest.published();
+  manifest.set_published(is_ahead ? snapshot.published.number : previous.manifest.published());
+  manifest.set_chain(is_ahead ? stored_link(snapshot.published) : previous.manifest.chain());
   manifest.set_older(previous.sequence);
   *manifest.mutable_older_position() = previous.manifest.position();
-  if (oldest.sequence != 0) manifest.add_garbage(oldest.sequence);
-  for (const std::uint64_t sequence : chunks_of(oldest.manifest)) {
-    if (!kept.contains(sequence)) manifest.add_garbage(sequence);
-  }
+  choose_bases(previous, state.now, snapshot.history, manifest);
+  co_await list_superseded(previous, manifest);
   if (attempt.is_mixed) co_await list_abandoned(last_kept, attempt);
   // Whoever stored the one before may not have lived to delete its garbage.
   if (previous.sequence != tidied_) co_await delete_garbage(previous.manifest);
@@ -136,6 +159,29 @@ Task<> SnapshotStore::add_segments(const NewSnapshot& snapshot, const pb::Manife
     }
     co_await add_chunk(std::move(bytes), attempt, *attempt.manifest.add_segments());
   }
+}
+
+// The manifests that `previous` kept and ours does not, with the chunks that only they have.
+Task<> SnapshotStore::list_superseded(const StoredManifest& previous,
+                                      pb::Manifest& manifest) const {
+  std::set<std::uint64_t> dropped = {previous.manifest.older()};
+  for (const pb::Base& base : previous.manifest.bases()) dropped.insert(base.manifest());
+  for (const pb::Base& base : manifest.bases()) dropped.erase(base.manifest());
+  std::set<std::uint64_t> chunks;
+  for (const std::uint64_t sequence : dropped) {
+    const StoredManifest superseded = co_await at(sequence);
+    if (superseded.sequence != 0) manifest.add_garbage(sequence);
+    chunks.merge(chunks_of(superseded.manifest));
+  }
+  for (const std::uint64_t kept : chunks_of(previous.manifest)) chunks.erase(kept);
+  for (const pb::Base& base : manifest.bases()) {
+    // A manifest comes after all its chunks.
+    if (chunks.empty() || base.manifest() < *chunks.begin()) continue;
+    if (base.manifest() == previous.sequence) continue;
+    const StoredManifest stored = co_await at(base.manifest());
+    for (const std::uint64_t kept : chunks_of(stored.manifest)) chunks.erase(kept);
+  }
+  for (const std::uint64_t sequence : chunks) manifest.add_garbage(sequence);
 }
 
 Task<> SnapshotStore::list_abandoned(std::uint64_t after, Attempt& attempt) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/broker.h"
+#include "cluster/chain.h"
 #include "cluster/names.h"
 #include "engine/engine.h"
 #include "proto/snapshot.pb.h"
@@ -16,17 +17,20 @@ namespace recon {
 struct StoredManifest {
   pb::Manifest manifest;
   std::uint64_t sequence = 0;
+  Nanos time = 0;  // when it was stored
 };
 
 struct NewSnapshot {
   pb::LogPosition position;
-  std::uint64_t published = 0;
+  ChainHead published;
   std::string bytes;
   std::vector<std::uint64_t> segments;
+  Nanos history = 0;
 };
 
 // One shard's snapshots in the state stream, where a node with an empty disk finds them. The two
-// newest are kept. It must outlive its tasks.
+// newest are kept, and for audits some bases: one in each quarter of `history`, back to one that is
+// older than that. It must outlive its tasks.
 class SnapshotStore {
  public:
   SnapshotStore(Broker& broker, Names names, std::uint32_t shard)
@@ -34,6 +38,7 @@ class SnapshotStore {
 
   Task<StoredManifest> newest() const;
   Task<StoredManifest> older_than(pb::Manifest manifest) const;
+  Task<StoredManifest> at(std::uint64_t sequence) const;
 
   // Both throw Damaged if a chunk is missing or altered.
   Task<std::string> fetch(pb::Manifest manifest) const;
@@ -53,6 +58,7 @@ class SnapshotStore {
   Task<> add_chunk(std::string bytes, Attempt& attempt, pb::Chunk& entry);
   Task<> add_segments(const NewSnapshot& snapshot, const pb::Manifest& previous,
                       SegmentStore& local, Attempt& attempt);
+  Task<> list_superseded(const StoredManifest& previous, pb::Manifest& manifest) const;
   Task<> list_abandoned(std::uint64_t after, Attempt& attempt) const;
   Task<> delete_garbage(const pb::Manifest& manifest) const;
 
