@@ -6,6 +6,11 @@
 
 namespace recon {
 
+Nanos RuleVersion::start() const {
+  if (rule->start.kind == Start::Kind::kAll) return kDawn;
+  return rule->start.kind == Start::Kind::kNew ? since : rule->start.time;
+}
+
 RuleVersion parse_rule_version(const StoredMessage& message) {
   const auto stored = parse_stored<pb::StoredRule>(message.body, "the stored rule");
   return {compile_definition(stored.definition()), message.sequence, message.time, stored.removed(),

@@ -16,6 +16,9 @@ struct RuleVersion {
   Nanos time = 0;  // when it was stored
   bool removed = false;
   Nanos since = 0;
+
+  // Where the inputs begin, if this is the first version.
+  [[nodiscard]] Nanos start() const;
 };
 
 RuleVersion parse_rule_version(const StoredMessage& message);

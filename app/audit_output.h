@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cluster/audit_replay.h"
+#include "cluster/audit_report.h"
+#include "cluster/audit_verify.h"
+
+// The audit's results as JSON on one line, for a terminal, and as a page.
+namespace recon {
+
+std::string verification_json(const Rule& rule, const Verification& result);
+std::string report_json(const Rule& rule, const PeriodReport& report);
+std::string replay_json(const Rule& rule, const Replay& replay);
+
+std::string verification_text(const Rule& rule, const Verification& result, bool colour);
+std::string report_text(const Rule& rule, const PeriodReport& report, bool colour);
+std::string replay_text(const Rule& rule, const Replay& replay, bool colour);
+
+// Self-contained, and without script.
+std::string report_html(const Rule& rule, const PeriodReport& report);
+
+// The chain heads in what report_json gave. Throws BadRequest, naming `origin`, for any other text
+// and for a report of another reconciliation.
+HeadsByShard heads_in_report(std::string_view json, const Rule& rule, std::string_view origin);
+
+// NAME-SHARD-NUMBER
+std::string outcome_id(const Rule& rule, std::uint32_t shard, std::uint64_t number);
+
+}  // namespace recon

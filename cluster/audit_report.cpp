@@ -1,0 +1,312 @@
+#include "cluster/audit_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <tuple>
+
+#include "cluster/audit_log.h"
+#include "engine/activity.h"
+#include "engine/break_search.h"
+#include "engine/content.h"
+#include "engine/stored.h"
+
+namespace recon {
+namespace {
+
+constexpr Nanos kClockPatience = 5 * kSecond;  // an idle router ticks every two
+constexpr Nanos kClockPoll = 50 * kMillisecond;
+
+Nanos whole_milliseconds(Nanos time) { return time - time % kMillisecond; }
+
+std::uint64_t sum_of(const StatusCounts& counts) {
+  return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
+}
+std::uint64_t settled_in(const StatusCounts& counts) {
+  return counts.of(Status::kMatched) + counts.of(Status::kResolved);
+}
+
+void keep_first(std::vector<PeriodReport::Resolved>& resolutions) {
+  std::ranges::sort(resolutions, {},
+                    [](const auto& one) { return std::tie(one.time, one.shard, one.number); });
+  resolutions.resize(std::min(resolutions.size(), PeriodReport::kMaxListed));
+}
+
+// Adds one shard's part to the report. The period's ends fall between the same two records
+// whichever period they belong to, which is why adjacent ones add up.
+class ShardAccount final : public AuditedShard {
+ public:
+  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report)
+      : AuditedShard(audit, start, true), report_(report) {}
+
+  [[nodiscard]] bool is_done() const override { return phase_ == Phase::kAfter; }
+
+ private:
+  enum class Phase : std::uint8_t { kBefore, kWithin, kAfter };
+
+  void apply(std::string_view records) override {
+    while (!records.empty()) {
+      const RecordView record = first_record(records);
+      advance(record.time);
+      if (is_done()) return;
+      const StatusCounts before = engine().held_keys();
+      engine().apply(records.substr(0, record.size()), *this);
+      records.remove_prefix(record.size());
+      if (record.kind == RecordKind::kRule) rule_ = nullptr;
+      if (phase_ != Phase::kWithin) continue;
+      count_record(record);
+      count_settling(before, engine().held_keys());
+    }
+  }
+
+  void advance(Nanos clock) override {
+    if (phase_ == Phase::kBefore && clock >= report_.from.value_or(kDawn)) {
+      if (report_.from) engine().advance(*report_.from, *this);
+      open_period();
+    }
+    if (is_done()) return;
+    is_firing_timers_ = true;
+    engine().advance(std::min(clock, report_.to), *this);
+    is_firing_timers_ = false;
+    if (clock >= report_.to) close_period();
+  }
+
+  PeriodReport::Records& records_of(std::uint64_t source) {
+    if (!rule_) {
+      rule_ = engine().rule();
+      by_source_.clear();
+      for (const Source& each : rule_->sources) by_source_.push_back(&report_.records[each.name]);
+    }
+    return *by_source_.at(source);
+  }
+
+  // From the log itself, and not from what the engine made of it.
+  void count_record(const RecordView& record) {
+    if (record.kind == RecordKind::kEvent) {
+      ++records_of(PackedEvent::unpack(record.payload).source).records;
+    } else if (record.kind == RecordKind::kFiltered) {
+      ByteReader in(record.payload);
+      PeriodReport::Records& counts = records_of(in.varint());
+      counts.records += static_cast<std::int64_t>(in.varint());
+    } else if (record.kind == RecordKind::kRejected) {
+      const auto rejected = parse_message<pb::RejectedRecord>(record.payload, "a rejected record");
+      ++report_.records[rejected.source()].records;
+    } else if (record.kind == RecordKind::kRedriven) {
+      PeriodReport::Records& counts = report_.records[std::string(record.payload)];
+      --counts.records;
+      ++counts.redriven;
+    } else if (record.kind == RecordKind::kRule && shard() == 0) {
+      // The first version has no time of its own: it covers all that is before it.
+      PeriodReport::Version version{engine().rule()->version, std::nullopt};
+      if (!report_.versions.empty()) version.since = record.time;
+      report_.versions.push_back(version);
+    }
+  }
+
+  // A record changes one key at most.
+  void count_settling(const StatusCounts& before, const StatusCounts& after) {
+    if (settled_in(after) < settled_in(before)) ++report_.keys.reopened;
+    if (settled_in(after) <= settled_in(before)) return;
+    count_settled(after.of(Status::kMatched) > before.of(Status::kMatched));
+  }
+
+  void count_settled(bool is_match) { ++(is_match ? report_.keys.matched : report_.keys.resolved); }
+
+  void on_activity(const Activity& activity) override {
+    if (phase_ != Phase::kWithin) return;
+    const Status status = activity.heading.status;
+    if (activity.kind == Activity::Kind::kRepair) {
+      ++report_.records[activity.rule->sources[activity.source].name].records;
+    } else if (activity.kind == Activity::Kind::kAction) {
+      ++report_.actions;
+    } else if (activity.kind == Activity::Kind::kOutcome && is_settled(status)) {
+      if (is_firing_timers_) count_settled(status == Status::kMatched);
+      if (status == Status::kResolved) note_resolution(activity);
+    }
+  }
+
+  void note_resolution(const Activity& activity) {
+    if (is_firing_timers_) {
+      ++report_.expired;
+      return;
+    }
+    ++report_.resolved_by_operators;
+    const std::string by(activity.by);
+    ++report_.resolved_by[by];
+    // Keeping the first names in sort order leaves each of their counts exact.
+    if (report_.resolved_by.size() > PeriodReport::kMaxListed) {
+      report_.resolved_by.erase(std::prev(report_.resolved_by.end()));
+    }
+    report_.resolutions.push_back({activity.time, std::string(activity.key), by,
+                                   std::string(activity.reason), shard(), activity.heading.number});
+    if (report_.resolutions.size() >= 2 * PeriodReport::kMaxListed) keep_first(report_.resolutions);
+  }
+
+  void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override {
+    AuditedShard::on_gap(number, time, gap);
+    if (phase_ != Phase::kWithin) return;
+    if (report_.gap_count++ < PeriodReport::kMaxListed) report_.gaps.push_back(gap);
+  }
+
+  void open_period() {
+    phase_ = Phase::kWithin;
+    at_start_ = engine().totals();
+    report_.keys.open_at_start += sum_of(at_start_.keys) - settled_in(at_start_.keys);
+    if (shard() == 0 && engine().rule()) report_.versions.push_back({engine().rule()->version, {}});
+  }
+
+  void close_period() {
+    phase_ = Phase::kAfter;
+    const Totals at_end = engine().totals();
+    for (const auto& [source, counts] : at_end.events) {
+      for (std::size_t result = 0; result < counts.size(); ++result) {
+        report_.records[source].results[result] +=
+            static_cast<std::int64_t>(counts[result] - at_start_.events[source][result]);
+      }
+    }
+    for (auto [source, punctuality] : at_end.punctuality) {
+      report_.punctuality[source] += punctuality -= at_start_.punctuality[source];
+    }
+    for (std::size_t status = 0; status < at_end.outcomes.size(); ++status) {
+      report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
+    }
+    report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
+    report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);
+    for (std::size_t kind = 0; kind < PeriodReport::kBreaks.size(); ++kind) {
+      const std::uint64_t count = at_end.keys.of(PeriodReport::kBreaks[kind]);
+      report_.keys.breaks_at_end += count;
+      if (count > 0) add_breaks(kind);
+    }
+    report_.heads[shard()] = head();
+  }
+
+  void add_breaks(std::size_t kind) {
+    const auto& ages = PeriodReport::kAges;
+    for (std::size_t age = 0; age <= ages.size(); ++age) {
+      BreakQuery query;
+      query.filter.statuses = {PeriodReport::kBreaks[kind]};
+      if (age > 0) query.filter.older_than = ages[age - 1];
+      if (age < ages.size()) query.filter.newer_than = ages[age] - 1;
+      BreakSearch search(engine().view_breaks(), query, report_.to, summaries_, audit().scratch);
+      while (search.step()) audit().progress("", 0);
+      if (search.lost_segment()) throw Error("the audit's temporary file has lost some keys");
+      report_.breaks[age][kind] += search.result().totals;
+    }
+  }
+
+  PeriodReport& report_;
+  Phase phase_ = Phase::kBefore;
+  bool is_firing_timers_ = false;
+  Totals at_start_;
+  RulePtr rule_;  // that `by_source_` is for
+  std::vector<PeriodReport::Records*> by_source_;
+  BreakSummaries summaries_;
+};
+
+// A frame may hold records at its very clock, so taking in all that is known means waiting for the
+// clock to move on.
+Task<> find_end(Audit& audit, std::optional<Nanos> asked, PeriodReport& report) {
+  LogClocks clocks = co_await read_clocks(audit);
+  const StreamInfo log = co_await audit.broker.stream_info(audit.names().log_stream());
+  const Nanos wanted = whole_milliseconds(asked.value_or(clocks.newest + kMillisecond));
+  const Nanos until = audit.loop.now() + kClockPatience;
+  while (clocks.oldest < std::min(wanted, log.now + kMillisecond) && audit.loop.now() < until) {
+    audit.progress("Waiting", 0);
+    co_await audit.loop.sleep(kClockPoll);
+    clocks = co_await read_clocks(audit);
+  }
+  report.to = std::min(wanted, whole_milliseconds(clocks.oldest));
+  report.ends_earlier = report.to < wanted;
+}
+
+void require_period(const PeriodReport& report) {
+  if (report.to <= 0) throw EmptyPeriod("there is nothing to report: the clock has not started");
+  if (report.from.value_or(kDawn) < report.to) return;
+  if (report.starts_later) {
+    throw EmptyPeriod(fmt::format("the period is over before {}, where the history now begins",
+                                  format_time(*report.from)));
+  }
+  throw EmptyPeriod(fmt::format("the period must begin before {}, {}", format_time(report.to),
+                                report.ends_earlier ? "the cluster's clock" : "its end"));
+}
+
+Task<> account(Audit& audit, std::optional<Nanos> from, PeriodReport& report) {
+  PeriodReport fresh;
+  fresh.from = from;
+  fresh.to = report.to;
+  fresh.ends_earlier = report.ends_earlier;
+  std::vector<std::vector<AuditStart>> partitions;
+  for (std::uint32_t partition = 0; partition < audit.rule->partitions; ++partition) {
+    auto starts = co_await find_starts(audit, partition, from.value_or(kDawn));
+    for (const AuditStart& start : starts) {
+      const Nanos earliest = whole_milliseconds(start.base.position().clock()) + kMillisecond;
+      if (start.base.manifest() != 0) fresh.from = std::max(fresh.from.value_or(kDawn), earliest);
+    }
+    partitions.push_back(std::move(starts));
+  }
+  fresh.starts_later = from && fresh.from != from;
+  require_period(fresh);
+
+  for (std::uint32_t partition = 0; partition < partitions.size(); ++partition) {
+    std::deque<ShardAccount> accounts;
+    std::vector<AuditedShard*> shards;
+    for (const AuditStart& start : partitions[partition]) {
+      shards.push_back(&accounts.emplace_back(audit, start, fresh));
+    }
+    co_await walk_log(audit, partition, shards);
+    if (!std::ranges::all_of(shards, &AuditedShard::is_done)) {
+      throw Damaged("the log ends before " + format_time(fresh.to) + ", which it had reached");
+    }
+  }
+  keep_first(fresh.resolutions);
+  report = std::move(fresh);
+}
+
+}  // namespace
+
+PeriodReport::Records& PeriodReport::Records::operator+=(const Records& other) {
+  records += other.records;
+  redriven += other.redriven;
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] += other.results[i];
+  return *this;
+}
+
+std::int64_t PeriodReport::Records::sum_of_results() const {
+  return std::accumulate(results.begin(), results.end(), std::int64_t{0});
+}
+
+std::optional<double> PeriodReport::Keys::match_rate() const {
+  const std::uint64_t decided = settled() + breaks_at_end;
+  if (decided == 0) return std::nullopt;
+  return static_cast<double>(matched) / static_cast<double>(decided);
+}
+
+PeriodReport::Records PeriodReport::all_records() const {
+  Records all;
+  for (const auto& [source, counts] : records) all += counts;
+  return all;
+}
+
+bool PeriodReport::adds_up() const {
+  return keys.adds_up() &&
+         std::ranges::all_of(records, [](const auto& source) { return source.second.adds_up(); });
+}
+
+std::optional<double> completeness_of(const Punctuality& source) {
+  if (source.on_time + source.missed == 0) return std::nullopt;
+  return static_cast<double>(source.on_time) / static_cast<double>(source.on_time + source.missed);
+}
+
+Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to) {
+  if (from) from = whole_milliseconds(*from);
+  PeriodReport report;
+  std::function<Task<>()> step = [&] { return find_end(audit, to, report); };
+  co_await attempt(audit, step);
+  step = [&] { return account(audit, from, report); };
+  co_await attempt(audit, step);
+  co_return report;
+}
+
+}  // namespace recon
