@@ -14,17 +14,6 @@ namespace {
 constexpr Nanos kRetryPause = 100 * kMillisecond;
 constexpr Nanos kAbsentInputPause = 300 * kMillisecond;
 
-Nanos start_of(const RuleVersion& first) {
-  switch (first.rule->start.kind) {
-    case Start::Kind::kNew:
-      return first.since;
-    case Start::Kind::kTime:
-      return first.rule->start.time;
-    default:
-      return kDawn;
-  }
-}
-
 // Takes up the log where it ends, and brings it to where events can be appended.
 class RouterStart {
  public:
@@ -108,7 +97,7 @@ class RouterStart {
                   "`recon remove " +
                   names.name + "`");
     }
-    co_await append_rule(log_, first, start_of(first));
+    co_await append_rule(log_, first, first.start());
   }
 
   // Those of other partitions refer to other logs.
