@@ -244,9 +244,9 @@ Selection selection_in(const std::string& body) {
     } else if (name == "ids" && value.is_array() && !value.empty() &&
                std::all_of(value.begin(), value.end(), is_text)) {
       selection.ids = value.get<std::vector<std::string>>();
-    } else {
+    } else if (name != "by" || !value.is_string()) {  // which is for the node's log
       throw BadRequest(fmt::format(
-          "{} does not fit: the body may have ids, a list of one or more, and target, a name",
+          "{} does not fit: the body may have ids, a list of one or more, target, a name, and by",
           in_quotes(name)));
     }
   }
