@@ -77,6 +77,7 @@ nlohmann::json object_in(const std::string& body) {
     // Only the top is wanted, and this parser takes quadratic time over long lists of objects.
     return depth < 2;
   };
+  if (body.empty()) throw BadRequest("the body is missing; send a JSON object");
   try {
     nlohmann::json json = nlohmann::json::parse(body, limit_depth);
     if (json.is_object()) return json;
@@ -229,7 +230,8 @@ HttpResponse ApiService::answer(const Endpoint& endpoint, const std::string& nam
     const std::shared_ptr<ClusterClient> client = borrow_client();
     const RulePtr rule = route.path.starts_with(kNamed) ? find_rule(*client, name) : nullptr;
     if (endpoint.kind == Kind::kSocket) return open_socket(rule, request);
-    if (request.body.empty()) request.body = "{}";
+    // To some acting routes {} means everything, which nobody should ask for by omission.
+    if (request.body.empty() && route.access == Access::kRead) request.body = "{}";
     const nlohmann::json body = object_in(request.body);
     if (route.access == Access::kAct) {
       probe_.log(Severity::kInfo, "asked to act", deed_fields(request, body));

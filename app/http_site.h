@@ -5,6 +5,7 @@
 #include "actors/telemetry.h"
 #include "app/access.h"
 #include "app/api_service.h"
+#include "app/deliveries.h"
 #include "app/http_message.h"
 #include "cluster/node.h"
 
@@ -18,7 +19,10 @@ class Site {
       : access_(access), telemetry_(telemetry), control_(control) {}
 
   // Health is served before there is a NATS client. Until this is called, the API answers 503.
-  void open(ApiService& api) { api_ = &api; }
+  void open(ApiService& api, const Deliveries& deliveries) {
+    deliveries_ = &deliveries;
+    api_ = &api;
+  }
 
   // As HttpServer::Router.
   [[nodiscard]] HttpPlan plan(const HttpRequest& request) const;
@@ -30,6 +34,7 @@ class Site {
   const Telemetry& telemetry_;
   const NodeControl& control_;
   std::atomic<ApiService*> api_ = nullptr;
+  std::atomic<const Deliveries*> deliveries_ = nullptr;
 };
 
 }  // namespace recon

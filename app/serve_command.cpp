@@ -197,9 +197,9 @@ int run_serve(const ServeOptions& options) {
       options.nats.empty() ? start_own_nats(folder.path() / "nats", ports, warn) : nullptr;
   const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
   ApiService api(nats, access, telemetry, settings.name);
-  const absl::Cleanup end_calls_first = [&http] { http.reset(); };
-  site.open(api);
   Deliveries deliveries(nats, telemetry);
+  const absl::Cleanup end_calls_first = [&http] { http.reset(); };
+  site.open(api, deliveries);
 
   LogFields facts = {{"version", RECON_VERSION},
                      {"http", listener.address()},

@@ -126,6 +126,7 @@ bool Socket::read(std::chrono::milliseconds wait) {
   std::array<char, 16384> buffer{};
   const ssize_t size = TEMP_FAILURE_RETRY(recv(handle_, buffer.data(), buffer.size(), 0));
   if (size <= 0) {
+    was_reset_ = size < 0;
     close();
     return false;
   }
@@ -176,7 +177,7 @@ HttpReply Socket::read_reply(bool has_body) {
     reply.is_complete = take(std::strtoul(length.c_str(), nullptr, 10), reply.body);
   } else {
     take(std::string::npos, reply.body);
-    reply.is_complete = !is_open();
+    reply.is_complete = !is_open() && !was_reset_;
   }
   return reply;
 }

@@ -67,6 +67,7 @@ class Socket {
 
   int handle_;
   std::string unread_;
+  bool was_reset_ = false;
 };
 
 // A request's bytes. `headers` are lines such as "Origin: http://localhost". Host is added if they

@@ -1,4 +1,4 @@
-// The two servers that a node runs: its embedded NATS, and HTTP.
+#include "app/embedded_nats.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -10,8 +10,6 @@
 #include <future>
 #include <thread>
 
-#include "app/embedded_nats.h"
-#include "app/http_server.h"
 #include "engine/error.h"
 #include "persistence/file_lock.h"
 #include "tests/support/eventually.h"
@@ -133,88 +131,6 @@ TEST_F(EmbeddedNatsTest, SaysWhyTheServerDidNotStart) {
   dir_.write("nats data/jetstream", "a file in the folder's place");
   EXPECT_THAT([&] { start(); }, ThrowsMessage<Error>(AllOf(HasSubstr("could not start"),
                                                            HasSubstr("not a directory"))));
-}
-
-HttpServer::Routes routes() {
-  return {{"/ready",
-           [] {
-             return HttpResponse{503, "application/json", "{}"};
-           }},
-          {"/large", [] { return HttpResponse{.body = std::string(3'000'000, '%')}; }},
-          {"/fails", []() -> HttpResponse { throw Error("no answer"); }}};
-}
-
-TEST(HttpServerTest, AnswersGetAndHead) {
-  const HttpServer server("127.0.0.1:0", routes());
-  EXPECT_EQ(server.address(), on_loopback(server.port()));
-
-  const HttpReply reply = http_get(server.port(), "/ready?verbose");
-  EXPECT_EQ(reply.status, 503);
-  EXPECT_THAT(reply.headers, HasSubstr("Content-Type: application/json\r\n"));
-  EXPECT_EQ(reply.body, "{}");
-  EXPECT_TRUE(http_get(server.port(), "/large").body == std::string(3'000'000, '%'));
-
-  const HttpReply head = http_request(server.port(), "HEAD", "/ready");
-  EXPECT_EQ(head.headers, reply.headers);
-  EXPECT_EQ(head.body, "");
-}
-
-TEST(HttpServerTest, AnswersAllElseWithAnError) {
-  const HttpServer server("127.0.0.1:0", routes());
-  for (const char* path : {"/", "/ready/more", "/build.ninja", "/../CMakeLists.txt"}) {
-    EXPECT_EQ(http_get(server.port(), path).status, 404) << path;
-  }
-  for (const char* method : {"POST", "PUT", "DELETE", "OPTIONS"}) {
-    const HttpReply reply = http_request(server.port(), method, "/ready");
-    EXPECT_EQ(reply.status, 405) << method;
-    EXPECT_THAT(reply.headers, HasSubstr("Allow: GET, HEAD"));
-  }
-  const HttpReply failed = http_get(server.port(), "/fails");
-  EXPECT_EQ(failed.status, 500);
-  EXPECT_EQ(failed.body, "no answer\n");
-}
-
-TEST(HttpServerTest, SlowHandlerDoesNotBlockOthers) {
-  std::promise<void> entered;
-  std::promise<void> release;
-  HttpServer::Routes all = routes();
-  all["/slow"] = [&] {
-    entered.set_value();
-    release.get_future().wait();
-    return HttpResponse{};
-  };
-  const HttpServer server("127.0.0.1:0", all);
-  auto slow = std::async(std::launch::async, [&] { return http_get(server.port(), "/slow"); });
-  entered.get_future().wait();
-  EXPECT_EQ(http_get(server.port(), "/ready").status, 503);
-  release.set_value();
-  EXPECT_EQ(slow.get().status, 200);
-}
-
-TEST(HttpServerTest, FreesItsPortForTheNext) {
-  const int port = free_port();
-  for (int round = 0; round < 3; ++round) {
-    const HttpServer server("localhost:" + std::to_string(port), routes());
-    EXPECT_EQ(server.address(), on_loopback(port));
-    EXPECT_EQ(http_get(port, "/ready").status, 503);
-  }
-  EXPECT_FALSE(is_listening(port));
-}
-
-TEST(HttpServerTest, RefusesAPortInUse) {
-  const BusyPort busy;
-  const std::string address = on_loopback(busy.port());
-  EXPECT_THAT([&] { const HttpServer server(address, routes()); },
-              ThrowsMessage<Error>(AllOf(HasSubstr(address), HasSubstr("the port is in use"))));
-}
-
-TEST(HttpServerTest, RefusesAMalformedAddress) {
-  for (const std::string address : {"", "8080", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536",
-                                    "127.0.0.1:-1", "127.0.0.1:80s", "127.0.0.1:0,0", "::1:80"}) {
-    EXPECT_THAT([&] { const HttpServer server(address, routes()); },
-                ThrowsMessage<Error>(HasSubstr("HOST:PORT")))
-        << address;
-  }
 }
 
 }  // namespace

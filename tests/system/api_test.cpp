@@ -1,0 +1,251 @@
+// A real node's HTTP API, whose answers are held against its own OpenAPI description.
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "tests/support/websocket.h"
+#include "tests/system/shop.h"
+
+namespace recon::test {
+namespace {
+
+bool has_type(const json& value, const json& type) {
+  if (type.is_array()) {
+    return std::ranges::any_of(type, [&](const json& each) { return has_type(value, each); });
+  }
+  return type == "integer" ? value.is_number_integer() : type == value.type_name();
+}
+
+// The first way in which the value departs from the schema, or nothing. It knows just the keywords
+// that the description uses.
+std::string departure(const json& api, const json& schema, const json& value) {
+  if (schema.contains("$ref")) {
+    const json::json_pointer target(schema["$ref"].get<std::string>().substr(1));
+    return departure(api, api.at(target), value);
+  }
+  if (schema.contains("anyOf")) {
+    std::string reasons;
+    for (const json& choice : schema["anyOf"]) {
+      const std::string reason = departure(api, choice, value);
+      if (reason.empty()) return {};
+      reasons += " (" + reason + ")";
+    }
+    return reasons;
+  }
+  if (!has_type(value, schema.at("type"))) return " is not " + schema["type"].dump();
+  if (schema.contains("enum") && std::ranges::count(schema["enum"], value) == 0)
+    return " is unlisted";
+  if (!value.is_structured()) return {};
+  for (const std::string name : schema.value("required", json::array())) {
+    if (!value.contains(name)) return " lacks " + name;
+  }
+  const json others = schema.value(value.is_array() ? "items" : "additionalProperties", json());
+  for (const auto& [name, member] : value.items()) {
+    const json inner = schema.value("properties", json::object()).value(name, others);
+    if (!inner.is_object()) continue;
+    const std::string reason = departure(api, inner, member);
+    if (!reason.empty()) return "/" + name + reason;
+  }
+  return {};
+}
+
+class Api : public Shop {
+ protected:
+  void start(const std::string& rules, const Lines& args = {}) {
+    create_inputs();
+    port_ = serve(rules, args).http_port();
+    api_ = json::parse(http_get(port_, "/api/v1/openapi.json").body);
+  }
+
+  // A POST if there is a body. `route` is as the description has it, and perhaps a query.
+  json call(const std::string& route, const json& body = nullptr) {
+    const std::string path = "/api/v1/" + route;
+    const std::string target = route.starts_with('{') ? replaced(path, "{name}", "shop") : path;
+    const HttpReply reply =
+        body.is_null() ? http_get(port_, target) : http_post(port_, target, body.dump());
+    EXPECT_EQ(reply.status, 200) << route << ": " << reply.body;
+    const std::string listed = path.substr(0, path.find('?'));
+    called_.insert(listed);
+    const json& operation = api_.at("paths").at(listed).at(body.is_null() ? "get" : "post");
+    const json answer = json::parse(reply.body);
+    const json& schema =
+        operation.at("/responses/200/content/application~1json/schema"_json_pointer);
+    EXPECT_EQ(departure(api_, schema, answer), "") << route << ": " << reply.body;
+    return answer;
+  }
+
+  json await_message(WebSocket& socket, const std::string& type) {
+    while (const auto text = socket.receive(kPatience)) {
+      json message = json::parse(*text);
+      EXPECT_EQ(departure(api_, api_["components"]["schemas"]["LiveMessage"], message), "")
+          << *text;
+      if (message["type"] == type) return message;
+    }
+    throw std::runtime_error("no message of the type " + type);
+  }
+
+  testing::AssertionResult refuses(int status, const std::string& words, const HttpReply& reply) {
+    const json body = json::parse(reply.body, nullptr, false);
+    if (reply.status == status && body.is_object() &&
+        body.value("error", "").find(words) != std::string::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << reply.status << " " << reply.body;
+  }
+
+  int port_ = 0;
+  json api_;
+  std::set<std::string> called_;
+};
+
+TEST_F(Api, EveryRouteAnswersAsDescribed) {
+  const std::string hook = fmt::format(
+      "notify: {{name: hook, statuses: [mismatched], webhook: {{url: 'http://127.0.0.1:{}/', "
+      "attempts: 1}}}}",
+      free_port());
+  start(ShopRule{.shards = 2, .settings = {hook}}.text());
+  WebSocket live(port_, "/api/v1/shop/live");
+  called_.insert("/api/v1/{name}/live");
+  const std::string key = "a.b *> <script>/../订单&=%";
+  live.send(json{{"watch", {{"keys", {key}}}}}.dump());
+  await_message(live, "state");
+  // Rates start with a shard's first report.
+  ASSERT_TRUE(eventually([&] { return !call("{name}/overview")["series"].empty(); }));
+  client_.publish(pairs("fine", 30));
+  client_.publish({order(key), payment(key, "9.00"), {"shop.orders", "not JSON"}});
+  EXPECT_EQ(await_message(live, "outcome")["key"], key);
+
+  EXPECT_EQ(call("session")["may_act"], true);
+  EXPECT_EQ(call("openapi.json")["openapi"], "3.1.0");
+  EXPECT_TRUE(eventually(
+      [&] { return call("status")["reconciliations"]["shop"]["events"]["accepted"] == 62; }));
+  EXPECT_EQ(call("{name}/breaks?status=mismatched")["breaks"][0]["key"], key);
+  EXPECT_THAT(call("{name}/explain?payloads=true&key=" + url_encoded(key))["timeline"], SizeIs(3));
+  const HttpReply csv = http_get(port_, "/api/v1/shop/breaks?format=csv");
+  EXPECT_TRUE(csv.is_complete);
+  EXPECT_THAT(csv.body, HasSubstr(key));
+  EXPECT_EQ(csv.header("Content-Disposition"), R"(attachment; filename="shop-breaks.csv")");
+
+  EXPECT_TRUE(eventually([&] { return call("{name}/rejected")["rejected"].size() == 1; }));
+  EXPECT_EQ(call("{name}/redrive", {{"by", "ops"}})["still_rejected_count"], 1);
+  const auto is_parked = [&] { return call("{name}/parked")["parked"].size() == 1; };
+  ASSERT_TRUE(eventually(is_parked));
+  EXPECT_TRUE(reaches(1, "recon_deliveries_total", {{"target", "hook"}, {"result", "parked"}}));
+  EXPECT_EQ(call("{name}/parked/retry", {{"by", "ops"}})["retried"], 1);
+  EXPECT_TRUE(
+      eventually([&] { return call("{name}/parked/discard", json::object())["discarded"] == 1; }));
+
+  const std::string looser =
+      replaced(ShopRule{.shards = 2}.text(), "decimal", "decimal, tolerance: 2");
+  EXPECT_EQ(call("{name}/replay", {{"rules", looser}})["changed"], 1);
+  EXPECT_EQ(call("{name}/resolve", {{"keys", {key}}, {"by", "ops"}, {"reason", "fee"}})["resolved"],
+            1);
+  EXPECT_EQ(call("{name}/verify", {{"against", call("{name}/report")}})["ok"], true);
+
+  json overview;
+  const auto sum = [&overview](const char* rate) {
+    double all = 0;
+    for (const json& point : overview["series"]) all += point[rate].get<double>();
+    return std::lround(all * overview["step_seconds"].get<double>());
+  };
+  EXPECT_TRUE(eventually([&] {
+    overview = call("{name}/overview?span=5m");
+    return sum("events") == 63 && sum("matched") == 30 && sum("breaks") == 1;
+  })) << overview;
+  EXPECT_EQ(overview["sources"][1]["completeness"], 1);
+  EXPECT_EQ(called_.size(), api_["paths"].size());
+
+  EXPECT_EQ(nodes_[0].stop(), 0);
+  while (live.receive()) {
+  }
+  EXPECT_EQ(live.close_code(), 1001);
+}
+
+TEST_F(Api, SaysWhatIsWrongWithARequest) {
+  start(ShopRule().text());
+  const auto get = [this](const std::string& path) { return http_get(port_, "/api/v1/" + path); };
+  const auto post = [this](const std::string& body) {
+    return http_post(port_, "/api/v1/shop/resolve", body);
+  };
+  for (const char* name : {"shops", "*", "shop.x", "Shop", ""}) {
+    EXPECT_TRUE(refuses(404, "it has shop", get(name + std::string("/breaks")))) << name;
+  }
+  EXPECT_TRUE(refuses(404, "it has shop", WebSocket(port_, "/api/v1/shops/live").handshake()));
+  EXPECT_TRUE(refuses(404, "openapi.json", get("shop/nothing")));
+  EXPECT_TRUE(refuses(426, "WebSocket", get("shop/live")));
+  EXPECT_EQ(get("shop/resolve").status, 405);
+  EXPECT_EQ(get("shop/resolve").header("Allow"), "POST");
+  EXPECT_EQ(http_post(port_, "/healthz", "{}").header("Allow"), "GET, HEAD");
+  EXPECT_TRUE(refuses(400, R"(did you mean "status")", get("shop/breaks?staus=missing")));
+  EXPECT_TRUE(refuses(400, "more than once", get("shop/breaks?limit=1&limit=2")));
+  EXPECT_TRUE(refuses(400, "%25", get("shop/explain?key=5%")));
+  EXPECT_TRUE(refuses(400, "2s to 1h", get("shop/overview?span=2h")));
+  EXPECT_TRUE(refuses(400, "not valid JSON", post("{")));
+  EXPECT_TRUE(refuses(400, "too large", post(R"({"by":1e999})")));
+  EXPECT_TRUE(refuses(400, "JSON object", post("[]")));
+  EXPECT_TRUE(refuses(400, "nested", post(std::string(500'000, '['))));
+  EXPECT_TRUE(refuses(413, "1048576", post(std::string(2'000'000, ' '))));
+  EXPECT_TRUE(refuses(400, "missing",
+                      http_request(port_, "POST", "/api/v1/shop/parked/discard",
+                                   {"Content-Type: application/json"})));
+}
+
+TEST_F(Api, GuardsDataButNotHealthOrTheConsolesFiles) {
+  start(ShopRule().text(),
+        {"--read-token", "look-only", "--act-token", "may-touch", "--http-host", "recon.test"});
+  const std::string reader = "Authorization: Bearer look-only";
+  const std::string actor = "Authorization: Bearer may-touch";
+  const std::string resolving = R"({"filter":{},"by":"on call","reason":"why"})";
+  const auto get = [this](const char* path, const Lines& headers) {
+    return http_request(port_, "GET", path, headers);
+  };
+  const auto resolve = [&](const Lines& headers) {
+    return http_request(port_, "POST", "/api/v1/shop/resolve", headers, resolving);
+  };
+  for (const auto& [listed, operations] : api_["paths"].items()) {
+    if (operations.front()["security"].empty()) continue;
+    const std::string path =
+        listed == "/api/v1/status" ? listed : replaced(listed, "{name}", "shop");
+    const HttpReply reply =
+        operations.contains("get") ? http_get(port_, path) : http_post(port_, path, "{}");
+    EXPECT_TRUE(refuses(401, "Bearer", reply)) << path;
+  }
+  EXPECT_EQ(call("session")["may_read"], false);
+  EXPECT_EQ(get("/api/v1/status", {reader, "Host: recon.test"}).status, 200);
+  EXPECT_TRUE(refuses(403, "--http-host", get("/api/v1/status", {reader, "Host: foreign.test"})));
+  EXPECT_TRUE(refuses(403, "--http-host", get("/", {"Host: foreign.test"})));
+  for (const char* path : {"/healthz", "/readyz", "/metrics"}) {
+    EXPECT_EQ(get(path, {"Host: foreign.test"}).status, 200) << path;
+  }
+  EXPECT_TRUE(refuses(403, "only read", resolve({reader})));
+  EXPECT_TRUE(refuses(403, "cross-site", resolve({actor, "Origin: http://foreign.test"})));
+  EXPECT_TRUE(refuses(415, "application/json", resolve({actor, "Content-Type: text/plain"})));
+  EXPECT_THAT(nodes_[0].log(), Not(HasSubstr("on call")));
+  EXPECT_EQ(resolve({actor}).status, 200);
+  EXPECT_THAT(
+      nodes_[0].log(),
+      AllOf(HasSubstr(R"("route":"/api/v1/shop/resolve","by":"on call","peer":"127.0.0.1")"),
+            Not(HasSubstr("look-only")), Not(HasSubstr("may-touch"))));
+
+  const std::string offer = "Sec-WebSocket-Protocol: recon, bearer.bG9vay1vbmx5";
+  const auto handshake = [this](const Lines& headers) {
+    return WebSocket(port_, "/api/v1/shop/live", headers).handshake();
+  };
+  EXPECT_EQ(handshake({offer}).header("Sec-WebSocket-Protocol"), "recon");
+  EXPECT_EQ(handshake({}).status, 401);
+  EXPECT_EQ(handshake({offer, "Origin: http://foreign.test"}).status, 403);
+
+  const HttpReply page = get("/", {});
+  EXPECT_EQ(page.header("Content-Type"), "text/html; charset=utf-8");
+  EXPECT_THAT(page.header("Content-Security-Policy"),
+              AllOf(HasSubstr("default-src 'self'"), Not(HasSubstr("unsafe"))));
+  EXPECT_EQ(get("/", {"If-None-Match: " + page.header("ETag")}).status, 304);
+  EXPECT_EQ(get("/assets/main.js", {}).header("Content-Type"), "text/javascript; charset=utf-8");
+  for (const char* path : {"/assets/", "/assets/../api.h", "/main.js"}) {
+    EXPECT_EQ(get(path, {}).status, 404) << path;
+  }
+}
+
+}  // namespace
+}  // namespace recon::test
