@@ -39,15 +39,17 @@ class BatchCutter {
   // False at the end of the file.
   bool next(Batch& batch) {
     const std::lock_guard lock(mutex_);
-    batch.records.resize(kBatchRecords);
-    std::size_t count = 0;
-    for (std::size_t bytes = 0; records_ && bytes < kBatchBytes && count < kBatchRecords &&
-                                records_->next(batch.records[count]);) {
-      bytes += batch.records[count++].text.size();
+    batch.records.clear();
+    for (std::size_t bytes = 0;
+         records_ && bytes < kBatchBytes && batch.records.size() < kBatchRecords;) {
+      if (!records_->next(batch.records.emplace_back())) {
+        batch.records.pop_back();
+        break;
+      }
+      bytes += batch.records.back().text.size();
     }
-    batch.records.resize(count);
-    batch.first = std::exchange(cut_, cut_ + count);
-    return count > 0;
+    batch.first = std::exchange(cut_, cut_ + batch.records.size());
+    return !batch.records.empty();
   }
 
   void stop() {
@@ -84,11 +86,10 @@ class BatchDecoder {
     const std::string_view text = batch.text();
     const auto coming =
         static_cast<std::size_t>(text.data() - file.text().data()) + readers * text.size();
-    JsonLinesReader ahead = file.look_ahead(text);
     for (const RawRecord& record : batch.records) {
       prefetch(file.text(), coming + static_cast<std::size_t>(record.text.data() - text.data()),
                record.text.size());
-      file.read(record, ahead, extraction_);
+      file.read(record, extraction_);
       if (extraction_.kind == RecordKind::kEvent) {
         add_event(rank, record.line);
       } else if (extraction_.kind == RecordKind::kFiltered) {

@@ -10,7 +10,6 @@
 #include "formats/csv_reader.h"
 #include "formats/extractor.h"
 #include "formats/json_index.h"
-#include "formats/json_reader.h"
 
 namespace recon {
 
@@ -37,7 +36,7 @@ class MessageDecoder::Impl {
       return;
     }
     if (begin(message, message.payload, extraction) &&
-        read_json(message.payload, extractor_.trie(), extraction.captures, extraction.reason)) {
+        extractor_.read_json(message.payload, extraction)) {
       extractor_.finish(extraction);
     }
     write(message, message.payload, extraction, out);

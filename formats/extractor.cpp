@@ -17,19 +17,20 @@ using Kind = Captured::Kind;
 
 constexpr std::size_t kMaxQuotedBytes = 60;
 
-[[gnu::cold]] bool reject(Extraction& out, std::string_view problem, const Formula& formula,
-                          std::string_view detail) {
+[[gnu::cold, gnu::noinline]] bool reject(Extraction& out, std::string_view problem,
+                                         const Formula& formula, std::string_view detail) {
   out.reason = fmt::format("{}: '{}' {}", problem, formula.description(), detail);
   return false;
 }
 
-[[gnu::cold]] bool reject_long(Extraction& out, std::string_view setting, const Formula& formula) {
+[[gnu::cold, gnu::noinline]] bool reject_long(Extraction& out, std::string_view setting,
+                                              const Formula& formula) {
   return reject(out, fmt::format("{} too long", setting), formula,
                 fmt::format("makes it more than {} bytes", kMaxKeyBytes));
 }
 
 // Completes a sentence about a value that will not do.
-std::string what_it_is(const Captured& value) {
+[[gnu::cold, gnu::noinline]] std::string what_it_is(const Captured& value) {
   if (value.kind == Kind::kAbsent) return "is absent";
   if (value.kind == Kind::kNull) return "is null";
   if (value.kind == Kind::kObject) return "is an object";
@@ -147,7 +148,7 @@ bool Extractor::begin(std::string_view record, Extraction& out) const {
   return false;
 }
 
-void Extractor::finish(Extraction& out) const {
+[[gnu::flatten]] void Extractor::finish(Extraction& out) const {
   if (const Test* failing = first_failing(where_, out.captures)) {
     out.kind = RecordKind::kFiltered;
     out.reason = failing->path.description();

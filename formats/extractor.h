@@ -11,6 +11,7 @@
 #include "engine/rule.h"
 #include "formats/captures.h"
 #include "formats/formula.h"
+#include "formats/json_shapes.h"
 #include "formats/path_trie.h"
 
 namespace recon {
@@ -26,6 +27,7 @@ struct Extraction {
   std::vector<std::optional<std::string_view>> values;  // behind event.values
   Captures captures;
   std::vector<std::string_view> cells;
+  ShapedJsonReader json;
 };
 
 // Whether a source is read from files, which have a `time`, or from messages, which have none.
@@ -44,6 +46,11 @@ class Extractor {
 
   // Starts on a record. False, with the record rejected, if it is too large.
   bool begin(std::string_view record, Extraction& out) const;
+
+  // Fills `out.captures` from a padded text. False, with the reason, if it is rejected.
+  bool read_json(std::string_view record, Extraction& out) const {
+    return out.json.read(record, trie_, out.captures, out.reason);
+  }
 
   // Once a format's reader has filled `out.captures`, sets the rest of `out`. Until then the record
   // stands as rejected.

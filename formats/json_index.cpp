@@ -34,8 +34,6 @@ Scanner& scanner_for(std::size_t bytes) {
   return *scanner;
 }
 
-bool is_punctuation(char c) { return std::string_view("{}[]:,").find(c) != std::string_view::npos; }
-
 // Moves `at` from an opening quote to the closing one, or to what is wrong.
 bool find_closing_quote(std::string_view text, std::size_t& at) {
   bool escaped = false;
@@ -66,7 +64,7 @@ bool index_json_portably(std::string_view text, std::vector<std::uint32_t>& inde
   bool in_word = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
-    const bool is_word = !is_json_space(c) && !is_punctuation(c) && c != '"';
+    const bool is_word = !is_json_space(c) && !is_json_punctuation(c) && c != '"';
     if (!is_json_space(c) && !(in_word && is_word)) index.push_back(static_cast<std::uint32_t>(at));
     in_word = is_word;
     if (c == '"' && !find_closing_quote(text, at)) {

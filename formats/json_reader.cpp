@@ -31,10 +31,8 @@ class Walker {
         captures_(captures),
         problem_(problem) {}
 
-  Token first_value() { return value(first_, PathTrie::kRoot, 0); }
-
   bool document() {
-    const Token next = first_value();
+    const Token next = value(first_, PathTrie::kRoot, 0);
     if (next == nullptr) return false;
     return next == end_ || expected("nothing more", next) != nullptr;
   }
@@ -58,20 +56,13 @@ class Walker {
     return has_escapes_ && inside.find('\\') != std::string_view::npos;
   }
 
-  // Of a number, true, false or null. kAbsent for any other token.
-  static Kind kind_of_word(std::string_view word) {
-    if (is_json_number(word)) return Kind::kNumber;
-    if (word == "null") return Kind::kNull;
-    return word == "true" || word == "false" ? Kind::kBoolean : Kind::kAbsent;
-  }
-
   // Checks a value that no path leads into.
   [[gnu::always_inline]] Token skip(Token token, int depth) {
     const char c = lead(token);
     if (c == '"') return token + 1;
     if (c == '{') return object(token, unread(), depth + 1);
     if (c == '[') return array(token, unread(), depth + 1);
-    if (token != end_ && kind_of_word(spelling(token)) != Kind::kAbsent) return token + 1;
+    if (token != end_ && kind_of_json_word(spelling(token)) != Kind::kAbsent) return token + 1;
     return expected("a value", token);
   }
 
@@ -85,7 +76,7 @@ class Walker {
       if (is_escaped(found.text) && !unescape(found.text)) return half_surrogate(id);
     } else {
       found.text = spelling(token);
-      found.kind = kind_of_word(found.text);
+      found.kind = kind_of_json_word(found.text);
       if (found.kind == Kind::kAbsent) return expected("a value", token);
     }
     keep(id, found);
@@ -241,29 +232,6 @@ bool read_json(std::string_view text, const PathTrie& trie, Captures& captures,
   if (has_usable_root(trie, captures)) return true;
   problem = "not a JSON object";
   return false;
-}
-
-// No string can run on into the next line, as a line break is a control character. So each line has
-// the tokens that it would have alone.
-JsonLinesReader::JsonLinesReader(std::string_view lines) : lines_(lines) {
-  constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
-  if (lines.size() > kMaxBytes) return;
-  has_escapes_ = lines.find('\\') != std::string_view::npos;
-  if (!has_escapes_ || find_bad_escape(lines) == std::string_view::npos)
-    tokens_ = index_json(lines);
-}
-
-bool JsonLinesReader::read(std::string_view line, const PathTrie& trie, Captures& captures,
-                           std::string& problem) {
-  const bool has_escapes = has_escapes_ && line.find('\\') != std::string_view::npos;
-  const Token next = Walker(lines_, tokens_, has_escapes, trie, captures, problem).first_value();
-  const auto end = static_cast<std::size_t>(line.data() - lines_.data()) + line.size();
-  if (next == nullptr || next[-1] >= end || next[0] < end || !has_usable_root(trie, captures)) {
-    tokens_ = {};
-    return false;
-  }
-  tokens_ = tokens_.subspan(static_cast<std::size_t>(next - tokens_.data()));
-  return true;
 }
 
 }  // namespace recon

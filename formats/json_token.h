@@ -8,11 +8,17 @@
 #include <string>
 #include <string_view>
 
+#include "formats/captures.h"
+
 // The numbers and strings of JSON.
 namespace recon {
 
 constexpr bool is_json_space(char c) {
   return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
+}
+
+constexpr bool is_json_punctuation(char c) {
+  return c == '{' || c == '}' || c == '[' || c == ']' || c == ':' || c == ',';
 }
 
 // The first byte from `at` that is no digit, or `end`. Eight bytes past `end` must be readable.
@@ -46,6 +52,13 @@ inline const char* skip_digits(const char* at, const char* end) {
     if (!take_digits()) return false;
   }
   return at == end;
+}
+
+// Of a number, true, false or null in a padded text. kAbsent for any other word.
+inline Captured::Kind kind_of_json_word(std::string_view word) {
+  if (is_json_number(word)) return Captured::Kind::kNumber;
+  if (word == "null") return Captured::Kind::kNull;
+  return word == "true" || word == "false" ? Captured::Kind::kBoolean : Captured::Kind::kAbsent;
 }
 
 // The offset of the first backslash that starts no escape, or npos.

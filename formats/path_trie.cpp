@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 
 #include "engine/text.h"
@@ -46,6 +47,11 @@ std::string extended(const std::string& path, const PathStep& step) {
 std::uint32_t PathTrie::Node::element(std::size_t index) const {
   const auto found = std::ranges::find(elements, index, &Element::index);
   return found == elements.end() ? 0 : found->node;
+}
+
+std::uint64_t PathTrie::next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
 }
 
 PathTrie::Place PathTrie::add(const Path& path) {

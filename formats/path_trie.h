@@ -66,6 +66,8 @@ class PathTrie {
 
   [[nodiscard]] const Node& node(std::uint32_t id) const { return nodes_[id]; }
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  // Tells this trie from all that the process has had, which an address would not. Never 0.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
   // Fills in the $header and $subject paths. False if one of those values is not UTF-8.
   [[nodiscard]] bool capture_envelope(std::string_view subject, std::string_view headers,
@@ -77,10 +79,12 @@ class PathTrie {
     std::uint32_t node = 0;
   };
 
+  static std::uint64_t next_serial();
   std::uint32_t child(std::uint32_t parent, const PathStep& step);
 
   std::vector<Node> nodes_{1};
   std::vector<EnvelopePath> envelope_;
+  std::uint64_t serial_ = next_serial();
 };
 
 }  // namespace recon

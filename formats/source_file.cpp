@@ -52,25 +52,12 @@ std::unique_ptr<Cutter> SourceFile::records() const {
   return rows;
 }
 
-JsonLinesReader SourceFile::look_ahead(std::string_view part) const {
-  return kind_ == FileKind::kJsonLines ? JsonLinesReader(part) : JsonLinesReader();
-}
-
-void SourceFile::read(const RawRecord& record, JsonLinesReader& ahead, Extraction& out) const {
-  if (!ahead.has_given_up() && extractor_.begin(record.text, out) &&
-      ahead.read(record.text, extractor_.trie(), out.captures, out.reason)) {
-    extractor_.finish(out);
-  } else {
-    read(record, out);
-  }
-}
-
 void SourceFile::read(const RawRecord& record, Extraction& out) const {
   const bool fits = extractor_.begin(record.text, out);
   if (record.problem != nullptr) {
     out.reason = record.problem;
-  } else if (fits && (csv_ ? csv_->read(record.text, out)
-                           : read_json(record.text, extractor_.trie(), out.captures, out.reason))) {
+  } else if (fits &&
+             (csv_ ? csv_->read(record.text, out) : extractor_.read_json(record.text, out))) {
     extractor_.finish(out);
   }
 }

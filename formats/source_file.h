@@ -13,7 +13,6 @@
 #include "formats/extractor.h"
 #include "formats/file_kind.h"
 #include "formats/input_file.h"
-#include "formats/json_reader.h"
 
 namespace recon {
 
@@ -39,10 +38,6 @@ class SourceFile {
 
   // Bad input never throws.
   void read(const RawRecord& record, Extraction& out) const;
-
-  // The same, but faster, for each in turn of the records that make up a part of text().
-  [[nodiscard]] JsonLinesReader look_ahead(std::string_view part) const;
-  void read(const RawRecord& record, JsonLinesReader& ahead, Extraction& out) const;
 
   // Says that a part of text() has been read, so that it need not stay in memory.
   void release(std::string_view part) const { file_.release(part); }

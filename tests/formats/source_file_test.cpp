@@ -6,7 +6,6 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <random>
 #include <thread>
 
 #include "engine/error.h"
@@ -143,56 +142,6 @@ TEST(JsonArrayFile, NeverHidesThatItIsBroken) {
 
 TEST(JsonFile, MayHoldPrettyPrintedObjects) {
   EXPECT_THAT(records("{\n  \"k\": 1\n}\n{\n  \"k\": 2\n}\n"), ElementsAre("1: 1|~", "4: 2|~"));
-}
-
-TEST(SourceFile, ReadsTheSameWhenItLooksAhead) {
-  const std::vector<std::string> good = {R"({"k":"a","v":1})",
-                                         R"( {"k" : "b\n","v":[1, {}]} )",
-                                         "",
-                                         R"({"v":"é","k":12.5})",
-                                         "{\"k\":\"c\"}\r",
-                                         R"({"v":2})"};
-  const std::vector<std::string> odd = {R"({"k":"a")",
-                                        R"(,"v":1})",
-                                        "}",
-                                        R"({"k":"a"}{"k":"b"})",
-                                        R"({"k":"a)",
-                                        R"("})",
-                                        "[",
-                                        "]",
-                                        "7",
-                                        R"({"k":"a","v":)",
-                                        R"({"k":"\q"})",
-                                        R"({"k":"\ud800"})",
-                                        R"({"k":"a"}\)",
-                                        R"({"k":1,"k":2})",
-                                        "{\"k\":\"\xff\"}",
-                                        "\xEF\xBB\xBF{\"k\":\"a\"}"};
-  const RulePtr rule = rule_with_source("key: k, fields: {v: v}");
-  TempDir folder;
-  std::mt19937 random(1);
-  std::size_t read_ahead = 0;
-  for (int round = 0; round < 1000; ++round) {
-    std::string text = good.front() + "\n";
-    for (int line = 0; line < 5; ++line) {
-      const auto& choices = random() % 3 == 0 ? odd : good;
-      text += choices[random() % choices.size()] + "\n";
-    }
-    const SourceFile file(folder.write("a.jsonl", text), rule->sources[0], Reading::kFiles);
-    const auto read_all = [&](JsonLinesReader ahead) {
-      std::vector<std::string> all;
-      Extraction extraction;
-      const auto cutter = file.records();
-      for (RawRecord record; cutter->next(record); all.push_back(shown(extraction))) {
-        file.read(record, ahead, extraction);
-        if (!ahead.has_given_up()) ++read_ahead;
-      }
-      return all;
-    };
-    const auto one_by_one = read_all({});
-    ASSERT_EQ(read_all(file.look_ahead(file.text())), one_by_one) << text;
-  }
-  EXPECT_GT(read_ahead, 1000U);
 }
 
 TEST(SourceFile, MayBeEmpty) { EXPECT_THAT(records(""), IsEmpty()); }
