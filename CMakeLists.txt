@@ -22,6 +22,8 @@ add_library(recon_engine_files OBJECT EXCLUDE_FROM_ALL ${engine_sources})
 target_link_libraries(recon_engine_files PRIVATE recon_engine)
 if(NOT RECON_SANITIZE)
   target_compile_options(recon_engine PRIVATE $<$<CONFIG:Release>:-O3>)
+  # g++ would otherwise use up its allowance for inlining before it reaches the smallest functions.
+  target_compile_options(recon_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150>)
 endif()
 recon_library(recon_formats formats
   PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "app/match_keys.h"
 #include "app/match_numbers.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
@@ -38,6 +40,10 @@ class GroupMatcher {
       : job_(job), end_(end), style_(style), scratch_(scratch), rows_(style, group, scratch) {}
 
   void match(ItemRuns unsorted) {
+    if (can_go_key_by_key(unsorted)) {
+      run_key_by_key(unsorted);
+      return;
+    }
     ItemSorter<RankedEvent> sorter(scratch_);
     for (ItemRun& run : unsorted) sorter.add(std::move(run));
     const ItemRuns events = fewer_runs<RankedEvent>(scratch_, sorter.finish_here());
@@ -54,6 +60,19 @@ class GroupMatcher {
   ItemRuns take_rows() { return rows_.finish(); }
 
  private:
+  // Only outcomes' numbers need all keys in one order of time. A key's events are copied once more.
+  [[nodiscard]] bool can_go_key_by_key(std::span<const ItemRun> events) const {
+    const std::uint64_t limit = std::min<std::uint64_t>(scratch_.plan().engine_bytes / 2,
+                                                        std::numeric_limits<std::uint32_t>::max());
+    return !style_.renumber && engine_bytes(events) <= limit;
+  }
+
+  void run_key_by_key(std::span<const ItemRun> events) {
+    Engine engine = new_engine();
+    gather_keys(scratch_, events, [&](std::string_view records) { engine.apply(records, rows_); });
+    totals_ += engine.totals();
+  }
+
   void run_in_parts(std::span<const ItemRun> events, std::uint64_t depth) {
     const ItemRuns parts = split_by_key(events, depth);
     // Keys spread evenly. What a part has beyond the smallest is a few busy keys, which no further
@@ -85,10 +104,7 @@ class GroupMatcher {
   }
 
   void run_engine(std::span<const ItemRun> events) {
-    Engine engine({.compile = [this](std::string_view /*definition*/) { return job_.rule; },
-                   .for_files = true,
-                   .end_of_input = end_});
-    introduce(engine);
+    Engine engine = new_engine();
     if (numbering_) {
       merge_runs<RankedEvent>(scratch_, events,
                               [&](const RankedEvent& event) { numbering_->apply(engine, event); });
@@ -101,13 +117,17 @@ class GroupMatcher {
     totals_ += engine.totals();
   }
 
-  void introduce(Engine& engine) {
+  Engine new_engine() {
+    Engine engine({.compile = [this](std::string_view /*definition*/) { return job_.rule; },
+                   .for_files = true,
+                   .end_of_input = end_});
     ByteWriter records;
     write_rule(records, kDawn, job_.rule->definition);
     for (std::uint32_t place = 0; place < job_.files.size(); ++place) {
       write_place(records, kDawn, place, job_.files[place].file->name());
     }
     engine.apply(records.view(), rows_);
+    return engine;
   }
 
   void feed(Engine& engine, std::span<const ItemRun> events) {

@@ -5,6 +5,7 @@
 #include "engine/engine_impl.h"
 #include "engine/record_proto.h"
 #include "engine/stored.h"
+#include "engine/whole_key.h"
 
 namespace recon {
 namespace {
@@ -77,6 +78,10 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
   while (!records.empty()) {
     if (records.size() == unfetched) unfetched = keys_.prefetch(records).size();
     const RecordView record = first_record(records);
+    if (record.kind == kWholeKeyKind && options_.for_files) {
+      records = apply_whole_key(records, listener);
+      continue;
+    }
     if (!advance(record.time, listener) || listener.full()) break;
     if (record.kind == RecordKind::kEvent) {
       apply_event(record, listener);

@@ -14,7 +14,7 @@
 namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
-// (repairs and operators), reporting.cpp, cooling.cpp and snapshot.cpp.
+// (repairs and operators), whole_key.cpp, reporting.cpp, cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {}
@@ -44,8 +44,17 @@ class Engine::Impl {
   EventCounts& counts_of(std::uint64_t source);
 
   void apply_event(const RecordView& record, Listener& listener);
+  // From a record of write_whole_key. Returns the records after that key's.
+  std::string_view apply_whole_key(std::string_view records, Listener& listener);
+  KeyState& create_key(Nanos time);
+  // False if the key is unchanged.
+  bool take_event(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
+  // Of an open key that is not settled.
+  void fire_timers(KeyState& key, Nanos time, Listener& listener);
   // Decides the open key, which an event has changed.
   void judge_again(KeyState& key, Nanos time, Listener& listener);
+  // The next timer of a key that an event has changed.
+  Nanos schedule(KeyState& key) const;
   void save_key(KeyState& key);
   void pass_deadline(KeyState& key, Nanos time, Listener& listener);
   void fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener);
@@ -112,6 +121,7 @@ class Engine::Impl {
   StatusCounts held_;
   std::uint64_t last_number_ = 0;
   bool input_ended_ = false;
+  bool is_last_event_ = false;  // of a whole key
 
   KeyStore keys_{terms_};
   Timers timers_;

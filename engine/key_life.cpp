@@ -23,17 +23,29 @@ bool needs_deadline(const KeyHead& head) {
 }  // namespace
 
 void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
-  const PackedEvent arrived = PackedEvent::unpack(record.payload);
+  const PackedEvent event = PackedEvent::unpack(record.payload);
+  KeyState* key = open_key(event.key);
+  if (key == nullptr) key = &create_key(record.time);
+  if (take_event(*key, event, record.time, listener)) {
+    save_key(*key);
+  } else {
+    keys_.close_unchanged();
+  }
+}
+
+KeyState& Engine::Impl::create_key(Nanos time) {
+  const auto latest = static_cast<std::uint32_t>(terms_.size() - 1);
+  KeyState& key = keys_.create({.terms = latest, .first_seen = time, .round_start = time});
+  count_key(key.head);
+  ++totals_.keys.of(Status::kWaiting);
+  return key;
+}
+
+bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos time,
+                              Listener& listener) {
   EventCounts& counts = counts_of(arrived.source);
   const auto latest = static_cast<std::uint32_t>(terms_.size() - 1);
-
-  KeyState* key = open_key(arrived.key);
-  if (key == nullptr) {
-    key = &keys_.create({.terms = latest, .first_seen = record.time, .round_start = record.time});
-    count_key(key->head);
-    ++totals_.keys.of(Status::kWaiting);
-  }
-  KeyHead& head = key->head;
+  KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
   const PackedEvent* event = &arrived;
   std::optional<PackedEvent> translated;
@@ -41,27 +53,27 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
     translated = intake_.translate(arrived, *terms_[latest]->rule, *terms.rule);
     if (!translated) {
       ++counts.of(EventResult::kAccepted);
-      tell_event(Activity::Kind::kEvent, arrived, *terms_[latest], record.time, listener);
-      return keys_.close_unchanged();
+      tell_event(Activity::Kind::kEvent, arrived, *terms_[latest], time, listener);
+      return false;
     }
     event = &*translated;
   }
 
-  const bool is_first = !key->has_real_event(event->source);
-  const Intake::Effect effect = intake_.take(*key, terms, *event);
+  const bool is_first = !key.has_real_event(event->source);
+  const Intake::Effect effect = intake_.take(key, terms, *event);
   const bool is_news = effect == Intake::Effect::kChanged;
   ++counts.of(is_news ? EventResult::kAccepted : EventResult::kDuplicate);
-  tell_event(is_news ? Activity::Kind::kEvent : Activity::Kind::kDuplicate, *event, terms,
-             record.time, listener);
-  if (effect == Intake::Effect::kNone) return keys_.close_unchanged();
+  tell_event(is_news ? Activity::Kind::kEvent : Activity::Kind::kDuplicate, *event, terms, time,
+             listener);
+  if (effect == Intake::Effect::kNone) return false;
 
   if (is_first && !options_.for_files) {
     Punctuality& punctuality = *source_punctuality_[arrived.source];
-    punctuality.delay.add(record.time - head.first_seen);
-    if (record.time <= deadline_of(head)) ++punctuality.on_time;
+    punctuality.delay.add(time - head.first_seen);
+    if (time <= deadline_of(head)) ++punctuality.on_time;
   }
-  if (is_news) judge_again(*key, record.time, listener);
-  save_key(*key);
+  if (is_news) judge_again(key, time, listener);
+  return true;
 }
 
 void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
@@ -81,9 +93,13 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
   decide(key, status, time, late, listener);
 }
 
-void Engine::Impl::save_key(KeyState& key) {
+Nanos Engine::Impl::schedule(KeyState& key) const {
   if (!is_settled(key.head.status)) pass_over_firings(key, *terms_[key.head.terms]);
-  const Nanos due = next_timer_of(key.head);
+  return next_timer_of(key.head);
+}
+
+void Engine::Impl::save_key(KeyState& key) {
+  const Nanos due = schedule(key);
   timers_.set(keys_.save(), due);
 }
 
@@ -99,18 +115,22 @@ void Engine::Impl::pass_deadline(KeyState& key, Nanos time, Listener& listener) 
     decide(key, judge(key, terms, true), time, false, listener);
 }
 
+void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
+  const Terms& terms = *terms_[key.head.terms];
+  if (needs_deadline(key.head) && deadline_of(key.head) <= time) pass_deadline(key, time, listener);
+  while (next_action_of(key.head) <= time) {
+    publish(key, &terms.firings[key.head.next_firing++], time, listener);
+    key.head.alarmed = true;
+    pass_over_firings(key, terms);
+  }
+  if (expiry_of(key.head) <= time) resolve(key, "", "expired", time, listener);
+}
+
 void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener) {
   KeyHead head = keys_.head(slot);
   if (!is_settled(head.status)) {
     KeyState& key = keys_.open(slot);
-    const Terms& terms = *terms_[head.terms];
-    if (needs_deadline(head) && deadline_of(head) <= time) pass_deadline(key, time, listener);
-    while (next_action_of(key.head) <= time) {
-      publish(key, &terms.firings[key.head.next_firing++], time, listener);
-      key.head.alarmed = true;
-      pass_over_firings(key, terms);
-    }
-    if (expiry_of(key.head) <= time) resolve(key, "", "expired", time, listener);
+    fire_timers(key, time, listener);
     head = key.head;
     keys_.save();
   }
@@ -136,7 +156,9 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
     head.late = false;
     return;
   }
-  const std::uint64_t digest = outcome_digest(key, *terms_[head.terms], scratch_);
+  // A key's one and only outcome is compared with no other.
+  const bool is_alone = is_last_event_ && head.revision == 0 && is_settled(status);
+  const std::uint64_t digest = is_alone ? 0 : outcome_digest(key, *terms_[head.terms], scratch_);
   // Each resolution is published, since it has its own author and reason.
   if (head.revision > 0 && digest == head.digest && status != Status::kResolved) return;
 

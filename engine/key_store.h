@@ -27,6 +27,8 @@ class KeyStore {
   // Opens the key that open() did not find.
   KeyState& create(const KeyHead& head);
   KeyState& open(std::uint32_t slot);
+  // Stands in for open(), for a new key that will never be saved.
+  void name_unstored(std::string_view key) { key_ = key; }
 
   [[nodiscard]] std::string_view open_key() const { return key_; }
   // Stores the open key, closes it and returns its slot.

@@ -29,7 +29,7 @@ void write_message(ByteWriter& out, Nanos time, RecordKind kind,
 
 }  // namespace
 
-void write_event(ByteWriter& out, Nanos time, const Event& event) {
+[[gnu::flatten]] void write_event(ByteWriter& out, Nanos time, const Event& event) {
   write_record(out, time, RecordKind::kEvent, [&] {
     out.fixed(static_cast<std::uint8_t>(event.source));
     out.sized(event.key);

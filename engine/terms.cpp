@@ -6,6 +6,9 @@ namespace recon {
 
 Terms::Terms(RulePtr compiled) : rule(std::move(compiled)) {
   for (const Source& source : rule->sources) {
+    if (source.required) {
+      (source.required_if.empty() ? always_required : required_if) |= source_bit(roles.size());
+    }
     roles.emplace_back(source.fields.size());
     all_expect_one = all_expect_one && source.expect == Expect::kOne;
   }

@@ -40,6 +40,8 @@ struct Terms {
   std::vector<std::vector<Role>> roles;  // by source and field
   std::vector<Check> checks;
   std::vector<Firing> firings;  // of a round, by time and then in the rule's order
+  SourceSet always_required = 0;
+  SourceSet required_if = 0;  // those that have conditions
   bool all_expect_one = true;
 };
 

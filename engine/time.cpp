@@ -130,14 +130,11 @@ std::optional<WideNanos> parse_wide_time(std::string_view text) {
 std::optional<Nanos> parse_time(std::string_view text) {
   constexpr Nanos kFirst = (absl::CivilDay(1700, 1, 1) - kEpoch) * kDay;
   constexpr Nanos kEnd = (absl::CivilDay(2200, 1, 1) - kEpoch) * kDay;
-  const auto if_in_range = [](WideNanos time) {
-    return time < kFirst || time >= kEnd ? std::nullopt : std::optional(static_cast<Nanos>(time));
-  };
-  if (const auto plain = PlainNumber::read(text); plain.scale == 0) {
-    return if_in_range(from_whole_unix_time(plain.units));
-  }
-  const auto time = parse_wide_time(text);
-  return time ? if_in_range(*time) : std::nullopt;
+  const auto plain = PlainNumber::read(text);
+  const WideNanos time =
+      plain.scale == 0 ? from_whole_unix_time(plain.units) : parse_wide_time(text).value_or(kEnd);
+  if (time < kFirst || time >= kEnd) return std::nullopt;
+  return static_cast<Nanos>(time);
 }
 
 void append_time(std::string& out, Nanos instant) {

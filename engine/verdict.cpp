@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace recon {
 namespace {
@@ -134,10 +135,10 @@ class IdentityWriter {
 }  // namespace
 
 SourceSet missing_sources(const KeyState& key, const Terms& terms) {
-  SourceSet missing = 0;
-  for (std::size_t index = 0; index < terms.roles.size(); ++index) {
+  SourceSet missing = terms.always_required & ~key.reported;
+  for (SourceSet left = terms.required_if & ~key.reported; left != 0; left &= left - 1) {
+    const auto index = static_cast<std::size_t>(std::countr_zero(left));
     const Source& source = terms.rule->sources[index];
-    if (key.has_reported(index) || !source.required) continue;
     if (std::all_of(source.required_if.begin(), source.required_if.end(),
                     [&](const Condition& each) { return condition_holds(key, terms, each); })) {
       missing |= source_bit(index);
