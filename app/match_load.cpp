@@ -68,6 +68,13 @@ void prefetch(std::string_view text, std::size_t offset, std::size_t size) {
   for (; offset < end; offset += kCacheLine) __builtin_prefetch(text.data() + offset, 0, 2);
 }
 
+// The chunks that a thread is filling should fit in its core's cache. A disk wants larger ones.
+std::size_t event_chunk_bytes(const MatchJob& job, std::uint32_t groups, const MemoryPlan& plan) {
+  constexpr std::size_t kCachedBytes = 4096;
+  const std::size_t most = plan.chunk_bytes(groups);
+  return job.input_bytes() <= plan.held_bytes ? std::min(most, kCachedBytes) : most;
+}
+
 // Decodes one thread's batches of one file into a run for each group.
 class BatchDecoder {
  public:
@@ -75,7 +82,7 @@ class BatchDecoder {
                std::size_t rejections, Scratch& scratch)
       : job_(job),
         place_(place),
-        groups_(groups, {RunWriter(scratch, scratch.plan().chunk_bytes(groups))}),
+        groups_(groups, {RunWriter(scratch, event_chunk_bytes(job, groups, scratch.plan()))}),
         rejections_(scratch, scratch.plan().chunk_bytes(groups)),
         kept_rejections_(rejections) {}
 

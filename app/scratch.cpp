@@ -10,6 +10,17 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kBlockBytes = std::size_t{64} << 20;
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
+// Threads that reach a new huge page together would each clear one, and all but one in vain. So the
+// thread that enters a page brings in the next. Where the kernel cannot, a fault does so later.
+void ready_next_page(std::span<char> taken, std::size_t unused_bytes) {
+  const auto end = reinterpret_cast<std::uintptr_t>(taken.data() + taken.size());
+  const std::size_t into_page = end % kHugePageBytes;
+  const std::size_t to_next = kHugePageBytes - into_page;
+  if (into_page >= taken.size() || to_next + kHugePageBytes > unused_bytes) return;
+  madvise(taken.data() + taken.size() + to_next, kHugePageBytes, MADV_POPULATE_WRITE);
+}
 
 }  // namespace
 
@@ -35,12 +46,16 @@ std::string_view Scratch::load(const Chunk& chunk, std::string& buffer) const {
 }
 
 char* Scratch::take_memory(std::size_t size) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (unused_.size() < size && !add_block(size)) {
     if (!file_) file_.emplace(folder_);
     return nullptr;
   }
-  return std::exchange(unused_, unused_.subspan(size)).data();
+  const std::span<char> taken = std::exchange(unused_, unused_.subspan(size)).first(size);
+  const std::size_t unused_bytes = unused_.size();
+  lock.unlock();
+  ready_next_page(taken, unused_bytes);
+  return taken.data();
 }
 
 bool Scratch::add_block(std::size_t least_size) {
