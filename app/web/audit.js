@@ -1,6 +1,6 @@
 import { download, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { counted } from "./format.js";
+import { count, counted, trouble } from "./format.js";
 import {
   badge,
   card,
@@ -103,7 +103,54 @@ function reportCard(name) {
   });
 }
 
+/** @param {Verdict} verdict @returns {Child} */
+function verdictOf({ status, missing, differences }) {
+  return [
+    badge(status, status === "absent" ? "plain" : status),
+    " ",
+    trouble(status, missing, differences),
+  ];
+}
+
+/** @param {View} view @returns {HTMLElement} */
+function replayCard({ name, mayAct }) {
+  const purpose =
+    "Runs a changed rule over the retained inputs, publishes nothing, and shows which verdicts would change.";
+  const rules = h("textarea", {
+    name: "rules",
+    class: "code",
+    rows: 6,
+    required: true,
+    spellcheck: "false",
+  });
+  const go = h(
+    "button",
+    { disabled: !mayAct, title: !mayAct && "This needs the token for acting" },
+    "Replay",
+  );
+  return task("Replay", purpose, field("The changed rule file", rules, "wide"), go, async () => {
+    /** @type {Replay} */
+    const { keys, changed, changes } = await post(`${name}/replay`, { rules: rules.value });
+    if (changed === 0)
+      return notice("good", `No verdict would change, among ${counted(keys, "key")}.`);
+    const shown = changes.length < changed && ` The first ${count(changes.length)} follow.`;
+    return [
+      notice("warn", `${count(changed)} of ${counted(keys, "verdict")} would change.`, shown),
+      table(changes, [
+        ["Key", (change) => keyLink(name, change.key)],
+        ["Was", (change) => verdictOf(change.was)],
+        ["Would be", (change) => verdictOf(change.would_be)],
+      ]),
+    ];
+  });
+}
+
 /** @param {View} view @returns {void} */
 export function showAudit(view) {
-  view.root.append(heading("Audit"), verifyCard(view.name), reportCard(view.name));
+  view.root.append(
+    heading("Audit"),
+    verifyCard(view.name),
+    reportCard(view.name),
+    replayCard(view),
+  );
 }
