@@ -35,8 +35,8 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: 5px 12px; border-bottom: 1px solid var(--line); text-align: left;
   vertical-align: baseline; }
 th { font-weight: 600; }
-td { overflow-wrap: anywhere; unicode-bidi: isolate; }
-td.text { min-width: 7em; white-space: pre-wrap; }
+td { overflow-wrap: break-word; unicode-bidi: isolate; }
+td.text { max-width: 20em; white-space: pre-wrap; }
 tr, .equation, dl { break-inside: avoid; }
 .number { text-align: right; }
 td.code { font: 12px ui-monospace, monospace; white-space: nowrap; }

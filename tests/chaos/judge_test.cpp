@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "cluster/chain.h"
+
 namespace recon::chaos {
 namespace {
 
@@ -61,7 +63,18 @@ class JudgeTest : public ::testing::Test {
         "keys":{"waiting":0,"matched":1,"mismatched":0,"missing":0,"conflict":0,"resolved":0}}}})";
   }
 
-  [[nodiscard]] std::set<Flaw> flaws() const {
+  // So that whatever a test has done to the messages, their chains hold.
+  void seal() {
+    std::map<char, ChainHead> heads;
+    for (StoredMessage& message : outcomes) {
+      ChainHead& head = heads[message.subject.back()];
+      head = {head.number + 1, next_link(head.link, message.body)};
+      message.headers = chain_headers(head);
+    }
+  }
+
+  std::set<Flaw> flaws() {
+    seal();
     std::set<Flaw> found;
     for (const Finding& finding : judge(evidence).findings) found.insert(finding.flaw);
     return found;
@@ -147,6 +160,14 @@ TEST_F(JudgeTest, FindsWrongAndAbsentTotals) {
   EXPECT_THAT(flaws(), ElementsAre(Flaw::kWrongTotal));
   evidence.status = "";
   EXPECT_EQ(judge(evidence).count(Flaw::kWrongTotal), 10U);
+}
+
+TEST_F(JudgeTest, FindsABodyThatChangedUnderItsLink) {
+  seal();
+  outcomes[1].body += ' ';
+  EXPECT_EQ(judge(evidence).count(Flaw::kBrokenChain), 1U);
+  outcomes[3].headers.clear();
+  EXPECT_EQ(judge(evidence).count(Flaw::kBrokenChain), 2U);
 }
 
 TEST_F(JudgeTest, FindsTwoFramesWithOneParent) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cluster/chain.h"
 #include "engine/record.h"
 #include "proto/log.pb.h"
 #include "proto/snapshot.pb.h"
@@ -47,9 +48,10 @@ void check_shard(Cluster& cluster, std::uint32_t shard,
   const Names names = cluster.names();
   const std::string suffix = "." + std::to_string(shard);
   std::size_t done = 0;
+  Digest link{};
   for (const Accepted& accepted : cluster.jetstream.accepted(names.outcome_stream())) {
     const StoredMessage& message = *accepted.message;
-    if (!message.subject.ends_with(suffix)) continue;
+    if (!message.subject.ends_with(suffix) || accepted.sender == kForger) continue;
     const std::string where =
         fmt::format("{} #{} from {}", message.subject, message.sequence, accepted.sender);
     const std::size_t number =
@@ -68,7 +70,10 @@ void check_shard(Cluster& cluster, std::uint32_t shard,
     if (wait > kPromptly)
       return violate(cluster, "slow: {} took {} ms", where, wait / kMillisecond);
     if (accepted.at < expected[number - 1].decided) return violate(cluster, "early: {}", where);
-    done = number;
+    for (; done < number; ++done) link = next_link(link, expected[done].body);
+    if (find_header(message.headers, kChainHeader) != to_hex(link)) {
+      return violate(cluster, "off the chain: {}", where);
+    }
   }
   if (done < expected.size()) violate(cluster, "never published: {}", expected[done].body);
 }
@@ -147,7 +152,7 @@ std::vector<std::uint64_t> check_log(Cluster& cluster, const Names& names) {
   return ids;
 }
 
-// The two kept snapshots are whole, and all else before the newer one's last chunk is listed in it
+// The kept snapshots are whole, and all else before the newest one's last chunk is listed in it
 // as garbage, which the next one must have deleted.
 void check_chunks(Cluster& cluster, const MessageStore& state, std::uint32_t shard,
                   const StoredMessage& newest_message) {
@@ -156,24 +161,27 @@ void check_chunks(Cluster& cluster, const MessageStore& state, std::uint32_t sha
     return found && found->sequence == sequence ? found : nullptr;
   };
   const auto newest = parsed<pb::Manifest>(newest_message);
-  const MessagePtr older_message = find(newest.older());
-  if (newest.older() != 0 && !older_message) {
-    return violate(cluster, "shard {}'s older manifest #{} is gone", shard, newest.older());
+  std::set<std::uint64_t> kept = {newest_message.sequence, newest.older()};
+  for (const pb::Base& base : newest.bases()) kept.insert(base.manifest());
+  kept.erase(0);
+  std::vector<pb::Chunk> chunks;
+  for (const std::uint64_t sequence : kept) {
+    const MessagePtr message = find(sequence);
+    if (!message) return violate(cluster, "shard {}'s manifest #{} is gone", shard, sequence);
+    const auto manifest = parsed<pb::Manifest>(*message);
+    chunks.insert(chunks.end(), manifest.chunks().begin(), manifest.chunks().end());
+    chunks.insert(chunks.end(), manifest.segments().begin(), manifest.segments().end());
   }
-  const auto older = older_message ? parsed<pb::Manifest>(*older_message) : pb::Manifest();
 
   std::set<std::uint64_t> known(newest.garbage().begin(), newest.garbage().end());
-  known.insert(newest.older());
+  known.merge(kept);
   std::uint64_t last_chunk = 0;
-  for (const auto* chunks :
-       {&newest.chunks(), &newest.segments(), &older.chunks(), &older.segments()}) {
-    for (const pb::Chunk& chunk : *chunks) {
-      known.insert(chunk.sequence());
-      last_chunk = std::max(last_chunk, chunk.sequence());
-      const MessagePtr found = find(chunk.sequence());
-      if (!found || hash_bytes(found->body) != chunk.checksum()) {
-        violate(cluster, "chunk #{} of shard {}'s snapshots is gone", chunk.sequence(), shard);
-      }
+  for (const pb::Chunk& chunk : chunks) {
+    known.insert(chunk.sequence());
+    last_chunk = std::max(last_chunk, chunk.sequence());
+    const MessagePtr found = find(chunk.sequence());
+    if (!found || hash_bytes(found->body) != chunk.checksum()) {
+      violate(cluster, "chunk #{} of shard {}'s snapshots is gone", chunk.sequence(), shard);
     }
   }
   const std::vector<std::string> parts = {cluster.names().snapshot(shard, "*")};
@@ -250,6 +258,13 @@ void check_recoverable(Cluster& cluster, const Names& names) {
     if (first_frame > manifest.older_position().frame() + 1) {
       violate(cluster, "the log starts at frame {}, but shard {}'s older snapshot is of frame {}",
               first_frame, shard, manifest.older_position().frame());
+    }
+    const auto reaches_back = [&](const pb::Base& base) {
+      return base.position().frame() >= first_frame &&
+             base.stored() < cluster.world.now() - cluster.rule().history;
+    };
+    if (first_frame > 1 && std::ranges::none_of(manifest.bases(), reaches_back)) {
+      violate(cluster, "shard {} has no base in the log that is older than `history`", shard);
     }
     if (stored) check_chunks(cluster, state, shard, *stored);
   }

@@ -11,6 +11,9 @@ namespace recon::sim {
 // alone costs a second and the clock allowance.
 inline constexpr Nanos kPromptly = 3 * kSecond;
 
+// What a test appends to the outcome stream under this name is not judged.
+inline constexpr const char* kForger = "forger";
+
 // The five promises, once the traffic has ended and the last timer has had time to fire. What was
 // decided after `sound_since` must have been stored promptly, and all else promptly after it.
 Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Producers& producers,
@@ -19,7 +22,7 @@ Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Produce
 // All frames ever stored form one chain, and all manifests move forward along it.
 void check_history(Cluster& cluster);
 
-// JetStream now holds all that a node with an empty disk would need.
+// JetStream now holds all that a node with an empty disk, or an audit, would need.
 void check_recoverable(Cluster& cluster);
 
 }  // namespace recon::sim

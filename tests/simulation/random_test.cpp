@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "tests/simulation/auditor.h"
 #include "tests/simulation/checks.h"
 #include "tests/simulation/fault_schedule.h"
 
@@ -75,6 +76,7 @@ class Story {
 
   void run_storm() {
     producers_.plan_random(kStormSpan);
+    if (is_audited_) auditor_.keep_watch();
     if (short_history_) {
       faults_.plan_long_absence();
     } else {
@@ -101,6 +103,7 @@ class Story {
     world_.run_for(kLongestKeyLife + kPromptly);
     cluster.settle();
     const Expectation expected = check_promises(cluster, plan_, producers_, sound_since);
+    if (is_audited_) auditor_.check_calm(expected.totals);
     if (expected.versions.size() > 1) world_.count(Fault::kRuleRaised);
   }
 
@@ -110,9 +113,11 @@ class Story {
   World& world_ = cluster.world;
   Random& random_ = world_.random;
   bool short_history_ = random_.percent(15);
+  bool is_audited_ = random_.percent(short_history_ ? 60 : 20);
   RulePlan plan_ = random_plan(random_);
   Producers producers_{cluster, plan_};
   FaultSchedule faults_{cluster, plan_};
+  Auditor auditor_{cluster};
 };
 
 TEST(RandomFaults, KeepThePromises) {

@@ -1,6 +1,8 @@
 #include "tests/chaos/parts/judge.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -41,6 +43,7 @@ class Judge {
     for (const auto& log : evidence_.logs) check_log(log);
     for (const std::size_t source : {kOrders, kPayments}) read_input(source);
     for (const StoredMessage& message : evidence_.outcomes) {
+      check_chain(message);
       try {
         read_outcome(message);
       } catch (const std::exception& error) {
@@ -60,6 +63,11 @@ class Judge {
   struct Key {
     std::vector<Event> events;
     std::vector<Verdict> published;
+  };
+
+  struct Chain {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> link{};
+    bool is_broken = false;
   };
 
   template <typename... Arguments>
@@ -103,6 +111,18 @@ class Judge {
       } else {
         keys_[body.at("key")].events.push_back({time, source, message.sequence, body.at("amount")});
       }
+    }
+  }
+
+  void check_chain(const StoredMessage& message) {
+    Chain& chain = chains_[message.subject.substr(message.subject.rfind('.') + 1)];
+    std::vector<unsigned char> bytes(chain.link.begin(), chain.link.end());
+    bytes.insert(bytes.end(), message.body.begin(), message.body.end());
+    SHA256(bytes.data(), bytes.size(), chain.link.data());
+    const std::string link = fmt::format("{:02x}", fmt::join(chain.link, ""));
+    if (find_header(message.headers, "Recon-Chain") != link &&
+        !std::exchange(chain.is_broken, true)) {
+      find(Flaw::kBrokenChain, "{} #{} should carry {}", message.subject, message.sequence, link);
     }
   }
 
@@ -197,6 +217,7 @@ class Judge {
   const Evidence& evidence_;
   Judgement result_;
   std::map<std::string, Key> keys_;
+  std::map<std::string, Chain> chains_;    // by shard
   std::map<std::string, int> rejections_;  // how often each was published, by stream and sequence
   std::map<std::string, std::vector<std::uint64_t>> numbers_;  // by shard, in the stream's order
 };

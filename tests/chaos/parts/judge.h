@@ -41,12 +41,13 @@ enum class Flaw : std::uint8_t {
   kFalseBreak,
   kUnexpected,  // any other message that should not be there, or not yet, or not on that subject
   kWrongTotal,
+  kBrokenChain,
   kForkedLog,   // two routers both appended, whether or not an outcome came to harm
   kBrokerLoss,  // NATS broke what the promises assume
 };
-inline constexpr std::array<std::string_view, 8> kFlawNames = {
-    "lost",       "repeated",     "out of order",     "false breaks",
-    "unexpected", "wrong totals", "forks in the log", "inputs lost by NATS"};
+inline constexpr std::array<std::string_view, 9> kFlawNames = {
+    "lost",         "repeated",      "out of order",     "false breaks",       "unexpected",
+    "wrong totals", "broken chains", "forks in the log", "inputs lost by NATS"};
 
 struct Finding {
   Flaw flaw;

@@ -150,6 +150,8 @@ class Run {
   void gather_evidence() {
     stage_ = "gathering the evidence";
     evidence_.status = test::run_recon(rig_.nats().urls(), {"status", "--json"}).out;
+    const test::RunResult verified = test::run_recon(rig_.nats().urls(), {"verify", kName});
+    if (verified.status != 0) fail("recon verify: {}{}", verified.out, verified.err);
     for (Member* member : rig_.members()) stop_gently(*member);
     test::Client client(rig_.nats().urls());
     for (const std::size_t source : {kOrders, kPayments}) {
