@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/break_filter.h"
 #include "app/cluster_client.h"
 #include "app/interruption.h"
 #include "app/outcome_feed.h"
@@ -28,10 +29,11 @@ void show(const WatchOptions& options, const std::string& body, bool colour) {
   write_output((options.cluster.json ? body : line.render(colour)) + "\n");
 }
 
-int run_watch(const WatchOptions& options) {
+int run_watch(WatchOptions options) {
   catch_interruptions();
   ClusterClient client(options.cluster.settings("watch"));
   const RulePtr rule = client.require_rule(options.name);
+  for (std::string& key : options.keys) key = typed_key(*rule, key);
   OutcomeFeed feed(client, Names{options.name},
                    options.all ? OutcomeFeed::From::kStart : OutcomeFeed::From::kNow, tell);
   tell(fmt::format("Watching {} {}. Ctrl-C ends it.", options.name,

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "engine/content.h"
 #include "formats/json_index.h"
 #include "formats/json_text.h"
 
@@ -88,6 +89,9 @@ std::string event_message(const Activity& event, std::string_view stream, std::s
   append_time(out, event.time);
   out += fmt::format(R"(","kind":"{}","source":"{}","stream":)", name_of(event.kind), source.name);
   append_json_string(out, stream);
+  Content marks;
+  marks.unpack(event.content, 0);
+  if (marks.deleted) out += R"(,"deleted":true)";
   out += fmt::format(R"(,"sequence":{},"fields":{{)", event.origin.position);
   const std::size_t without_fields = out.size();
   append_fields(out, describe_content(event.content, source, event.rule->comparisons));
