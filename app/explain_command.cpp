@@ -209,7 +209,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, std::string_view ty
     lack =
         unanswered_text({shard}) +
         ", so this partial timeline may lack the latest entries, and the present state is unknown";
-  } else if (timeline.has_holes) {
+  } else if (timeline.has_holes || owner.trail_has_holes) {
     lack = "the history stream has lost or refused some blocks, so this timeline may be partial";
   } else if (!owner.held && timeline.entries.empty()) {
     throw BadRequest(

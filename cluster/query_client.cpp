@@ -123,6 +123,7 @@ KeyAnswer key_answer(const pb::Answer& answer, const pb::FoundKey& found) {
           .held = found.has_held() ? std::optional(from_proto(found.held())) : std::nullopt,
           .json = found.json(),
           .trail = {found.trail().begin(), found.trail().end()},
+          .trail_has_holes = found.trail_has_holes(),
           .frame = answer.frame(),
           .clock = answer.clock()};
 }

@@ -32,7 +32,8 @@ struct KeyAnswer {
   std::optional<Break> held;
   std::string json;                // of append_key_json, if wanted and held
   std::vector<std::string> trail;  // if wanted: the key's blocks that are not stored yet
-  std::uint64_t frame = 0;         // the last that the shard had applied
+  bool trail_has_holes = false;
+  std::uint64_t frame = 0;  // the last that the shard had applied
   Nanos clock = 0;
 };
 

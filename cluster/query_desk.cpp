@@ -154,6 +154,7 @@ class QueryDesk::Impl {
   void describe(const std::string& key, const pb::KeyQuestion& about, pb::FoundKey& found) {
     if (about.wants_trail()) {
       for (std::string& block : trail_.unstored_blocks(key)) found.add_trail(std::move(block));
+      found.set_trail_has_holes(trail_.has_hidden_holes());
     }
     const std::optional<Break> held = engine_.appraise(key);
     if (!held) return;

@@ -37,6 +37,7 @@ Task<> Trail::start(std::string saved) {
   if (!saved.empty()) {
     auto unstored = parse_stored<pb::UnstoredTrail>(saved, "a snapshot's timelines");
     end_ = unstored.end();
+    if (unstored.dropped_end() >= stored_end_) dropped_end_ = unstored.dropped_end();
     for (pb::UnstoredBlock& each : *unstored.mutable_blocks()) {
       if (each.filter().end() <= stored_end_ && each.filter().last_time() <= stored_time_) continue;
       waiting_bytes_ += each.block().entries().size();
@@ -64,6 +65,7 @@ std::string Trail::save() const {
   pb::UnstoredTrail unstored;
   unstored.set_format(kStoredFormat);
   unstored.set_end(end_);
+  unstored.set_dropped_end(dropped_end_);
   for (const pb::UnstoredBlock& each : waiting_) *unstored.add_blocks() = each;
   if (packer_.count() > 0) *unstored.add_blocks() = open_block();
   return unstored.SerializeAsString();
@@ -106,6 +108,8 @@ void Trail::seal() {
   if (!is_refused_ || waiting_bytes_ <= kMaxWaitingBytes) {
     waiting_.push_back(open_block());
     waiting_bytes_ += packer_.entries().size();
+  } else {
+    dropped_end_ = end_;
   }
   packer_.clear();
   wake_.raise();
@@ -148,6 +152,7 @@ Task<> Trail::store_first() {
   const Append filter{
       trail_filter_subject(names_, shard_), "", first.filter().SerializeAsString(), {}};
   co_await context_.broker.append(filter);
+  if (first.filter().first() >= dropped_end_) dropped_end_ = 0;
   drop_first();
 }
 

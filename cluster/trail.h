@@ -38,6 +38,8 @@ class Trail {
   [[nodiscard]] bool is_storing() const { return !waiting_.empty() && problem_.empty(); }
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
+  // Blocks were dropped, which the stream shows only once a later one is stored.
+  [[nodiscard]] bool has_hidden_holes() const { return dropped_end_ > 0; }
   // The pb::TrailBlocks that may hold the key and may not be in the stream yet.
   [[nodiscard]] std::vector<std::string> unstored_blocks(std::string_view key) const;
 
@@ -71,6 +73,7 @@ class Trail {
   std::size_t waiting_bytes_ = 0;
   std::string problem_;
   bool is_refused_ = false;
+  std::uint64_t dropped_end_ = 0;
   Job storing_;
 };
 
