@@ -17,7 +17,7 @@ using testing::ThrowsMessage;
 
 RulePtr rule_with(std::string_view settings, std::string_view subject = "a.{partition}") {
   const std::string yaml = fmt::format(
-      "reconciliations: {{r: {{within: 1s, {}, sources: {{s: {{key: k, subject: '{}'}}}}}}}}",
+      "reconciliations: {{r: {{{}, sources: {{s: {{key: k, expect: latest, subject: '{}'}}}}}}}}",
       settings, subject);
   return parse_rules(yaml, "test.yaml", RuleUse::kServe).front();
 }

@@ -177,9 +177,9 @@ TEST(RuleMistakes, InTheFile) {
 }
 
 TEST(RuleMistakes, ServingNeedsADeadlineAndSubjects) {
-  EXPECT_THAT(
-      error_of("reconciliations: {r: {sources: {a: {key: k, subject: s}}}}", RuleUse::kServe),
-      HasSubstr(R"(r: "within" is missing)"));
+  EXPECT_THAT(error_of("reconciliations: {r: {sources: {a: &a {key: k, subject: s}, b: *a}}}",
+                       RuleUse::kServe),
+              HasSubstr(R"(r: "within" is missing)"));
   EXPECT_THAT(
       error_of("reconciliations: {r: {within: 1s, sources: {a: {key: k}}}}", RuleUse::kServe),
       HasSubstr(R"(r.sources.a: "subject" is missing)"));

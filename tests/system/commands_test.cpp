@@ -223,7 +223,7 @@ TEST_F(Commands, SendNeverPrintsAVariablesValue) {
   const std::map<std::string, std::string> env = {{"TENANT", "hidden"}};
   Node other({.name = "two",
               .rules = R"(reconciliations:
-                            own: {within: 1h, sources: {in: {subject: "orders.${TENANT}", key: id}}})",
+                            own: {sources: {in: {subject: "orders.${TENANT}", key: id, expect: latest}}})",
               .nats = server.url(),
               .env = env});
   other.wait_ready();
