@@ -28,7 +28,6 @@ struct SendOptions {
   std::string file;
   std::string subject;
 
-  [[nodiscard]] std::filesystem::path path() const { return file == "-" ? "/dev/stdin" : file; }
   [[nodiscard]] std::string place(std::uint64_t line) const {
     return fmt::format("{}, line {}", file == "-" ? "standard input" : file, line);
   }
@@ -178,10 +177,10 @@ void publish_file(const SendOptions& options, const Rule& rule, const Source& so
         publisher.stored()));
   };
   // A file that can be read twice is sent whole or not at all.
-  if (std::filesystem::is_regular_file(options.path())) {
-    for_each_message(options.path(), source, check_size);
+  if (std::filesystem::is_regular_file(options.file == "-" ? "/dev/stdin" : options.file)) {
+    for_each_message(options.file, source, check_size);
   }
-  for_each_message(options.path(), source, [&](std::string_view body, std::uint64_t line) {
+  for_each_message(options.file, source, [&](std::string_view body, std::uint64_t line) {
     check_size(body, line);
     const std::uint32_t partition = partitioner.partition_of(body);
     publisher.add(body, line, partition);
@@ -219,7 +218,8 @@ void report(const SendOptions& options, const std::vector<Destination>& to, std:
 }
 
 int run_send(const SendOptions& options) {
-  if (std::error_code error; !exists(std::filesystem::status(options.path(), error))) {
+  if (std::error_code error;
+      options.file != "-" && !exists(std::filesystem::status(options.file, error))) {
     throw Error(fmt::format("cannot read {}: {}", options.file, error.message()));
   }
   NatsSettings settings = options.cluster.settings("send");
