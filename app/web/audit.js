@@ -9,6 +9,7 @@ import {
   field,
   form,
   heading,
+  keyLink,
   notice,
   plain,
   table,

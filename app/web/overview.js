@@ -54,7 +54,7 @@ function tiles(name, { keys, events }, breaks) {
     tile(
       "Open breaks",
       count(open),
-      `${count(keys.missing)} missing, ${count(keys.mismatched)} mismatched, ${count(keys.conflict)} in conflict`,
+      `${count(keys.missing)} missing, ${count(keys.mismatched)} mismatched, ${count(keys.conflict)} conflict`,
       { href: address(name, "breaks"), tone: open ? "bad" : "" },
     ),
     tile(

@@ -173,6 +173,17 @@ interface Verification {
   problems: { shard: number; id?: string; kind: string; detail: string }[];
 }
 
+interface Verdict {
+  status: string;
+  missing: string[];
+  differences: string[];
+}
+interface Replay {
+  keys: number;
+  changed: number;
+  changes: { key: Key; was: Verdict; would_be: Verdict }[];
+}
+
 type LiveMessage =
   | { type: "state"; key: Key; state: Outcome | null }
   | ({ type: "event"; key: Key } & Entry)

@@ -112,7 +112,7 @@ describe("the console", () => {
 
   it("totals the shop", async () => {
     await visit("overview");
-    await sees("3 missing, 1 mismatched, 1 in conflict");
+    await sees("3 missing, 1 mismatched, 1 conflict");
     await page.getByRole("row", { name: "USD 1 80.50" }).waitFor();
     await page.getByRole("row", { name: /node-1 ready router/ }).waitFor();
     await page.getByRole("img", { name: "Throughput, a second" }).waitFor();
@@ -237,6 +237,14 @@ describe("the console", () => {
     await page.getByLabel("An earlier JSON report").setInputFiles(await report.path());
     await button("Verify").click();
     await sees(/^Verified: [1-9]\d+ outcomes/);
+  });
+
+  it("shows what a changed rule would do", async () => {
+    await page
+      .getByLabel("The changed rule file")
+      .fill(rules().replace("{type: decimal}", "{type: decimal, tolerance: 50}"));
+    await button("Replay").click();
+    await page.getByRole("row", { name: "A-1 mismatched amount differs matched" }).waitFor();
     await photograph(page, "audit");
   });
 
