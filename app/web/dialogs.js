@@ -74,7 +74,7 @@ export async function resolveDialog(name, which) {
   const trial = await post(`${name}/resolve`, { ...which, dry_run: true });
   const worth = trial.at_risk.length > 0 && [" At risk: ", plain(moneys(trial.at_risk)), "."];
   const content = [
-    h("p", { class: "dim" }, "Your name and reason go into the audit trail for good.", worth),
+    h("p", { class: "dim" }, "Your name and reason go into the audit trail.", worth),
     operatorField(),
     field(
       "Reason",
