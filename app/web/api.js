@@ -46,14 +46,19 @@ export async function post(path, body) {
   return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
 }
 
-/** A plain link could not carry the token.
- * @param {string} path @param {Record<string, string>} query @param {string} fileName
- * @returns {Promise<void>}
+/**
+ * A plain link could not carry the token.
+ * @param {string} path @param {Record<string, string>} query @param {string} usualName
+ * @returns {Promise<string>} the file's name, in which the node may say that it is partial
  */
-export async function download(path, query, fileName) {
-  const href = URL.createObjectURL(await (await request(path + search(query), {})).blob());
-  h("a", { href, download: fileName }).click();
+export async function download(path, query, usualName) {
+  const response = await request(path + search(query), {});
+  const name =
+    /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? usualName;
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
+  return name;
 }
 
 /** @param {string} name @returns {WebSocket} */

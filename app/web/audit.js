@@ -55,16 +55,28 @@ function verifyCard(name) {
     h("button", { class: "primary" }, "Verify"),
     async () => {
       const file = earlier.files?.[0];
+      // The rest of a report is not needed, and may be more than a request can hold.
+      const { reconciliation, to, heads } = file ? JSON.parse(await file.text()) : {};
       /** @type {Verification} */
       const result = await post(
         `${name}/verify`,
-        file ? { against: JSON.parse(await file.text()) } : {},
+        file ? { against: { reconciliation, to, heads } } : {},
       );
-      if (result.ok)
-        return notice(
-          "good",
-          `Verified: ${counted(result.outcomes, "outcome")}, none altered, removed or inserted.`,
-        );
+      if (result.ok) {
+        return [
+          notice(
+            "good",
+            `Verified: ${counted(result.outcomes, "outcome")}, none altered, removed or inserted.`,
+            file &&
+              ` Chain heads of the report that were confirmed: ${count(result.heads_confirmed)}.`,
+          ),
+          result.heads_aged_out > 0 &&
+            notice(
+              "warn",
+              `Too old to be checked: ${counted(result.heads_aged_out, "chain head")} of the report.`,
+            ),
+        ];
+      }
       return [
         notice("bad", "Verification failed."),
         table(result.problems, [
@@ -98,8 +110,7 @@ function reportCard(name) {
     ),
   ];
   return task("Report", purpose, fields, h("button", {}, "Download"), async (values) => {
-    const file = `${name}-report.${values.format}`;
-    await download(`${name}/report`, values, file);
+    const file = await download(`${name}/report`, values, `${name}-report.${values.format}`);
     return notice("good", `Saved as ${file}.`);
   });
 }
@@ -131,11 +142,21 @@ function replayCard({ name, mayAct }) {
   );
   return task("Replay", purpose, field("The changed rule file", rules, "wide"), go, async () => {
     /** @type {Replay} */
-    const { keys, changed, changes } = await post(`${name}/replay`, { rules: rules.value });
+    const { keys, changed, changes, inputs } = await post(`${name}/replay`, { rules: rules.value });
+    const trimmed = inputs
+      .filter((input) => input.trimmed)
+      .map((input) =>
+        notice(
+          "warn",
+          plain(input.stream),
+          " has been trimmed, so keys at its start lack events under both rules.",
+        ),
+      );
     if (changed === 0)
-      return notice("good", `No verdict would change, among ${counted(keys, "key")}.`);
+      return [trimmed, notice("good", `No verdict would change, among ${counted(keys, "key")}.`)];
     const shown = changes.length < changed && ` The first ${count(changes.length)} follow.`;
     return [
+      trimmed,
       notice("warn", `${count(changed)} of ${counted(keys, "verdict")} would change.`, shown),
       table(changes, [
         ["Key", (change) => keyLink(name, change.key)],

@@ -18,6 +18,7 @@ import {
   refreshing,
   reporting,
   table,
+  toast,
 } from "./widgets.js";
 
 const FILTERS = [
@@ -67,7 +68,7 @@ function filterForm({ name, params }, sources) {
 export async function showBreaks(view) {
   const { name, params } = view;
   const filter = Object.fromEntries(
-    [...params].filter(([parameter]) => FILTERS.includes(parameter)),
+    [...params].filter(([parameter, value]) => FILTERS.includes(parameter) && value.trim() !== ""),
   );
   const query = { ...filter, sort: params.get("sort") ?? "" };
   /** @type {Set<string>} */
@@ -146,7 +147,11 @@ export async function showBreaks(view) {
   };
 
   const exportAll = () =>
-    reporting(() => download(`${name}/breaks`, { ...query, format: "csv" }, `${name}-breaks.csv`));
+    reporting(() =>
+      download(`${name}/breaks`, { ...query, format: "csv" }, `${name}-breaks.csv`).then((file) =>
+        toast(`Saved as ${file}.`),
+      ),
+    );
   /** @type {Overview} */
   const overview = await get(`${name}/overview`);
   view.root.append(

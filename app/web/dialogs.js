@@ -1,7 +1,7 @@
 // Asks before anything is changed, and for who is doing it.
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count, counted, moneys } from "./format.js";
+import { count, counted, moneys, sentences } from "./format.js";
 import { failure, field, form, plain, toast } from "./widgets.js";
 
 const OPERATOR = "recon-operator";
@@ -56,13 +56,11 @@ export function confirmAction(title, content, verb, act) {
 /** @param {Resolved} result @returns {string} */
 function resolvedText({ resolved, skipped, pending }) {
   const reasons = [...new Set(skipped.map((one) => one.why))].join("; ");
-  return [
+  return sentences(
     `Resolved ${counted(resolved, "key")}.`,
     reasons && `Left alone: ${reasons}.`,
-    pending && "The cluster has yet to confirm the rest.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+    Boolean(pending) && "The cluster has yet to confirm the rest.",
+  );
 }
 
 /**
@@ -81,8 +79,13 @@ export async function resolveDialog(name, which) {
       h("input", { name: "reason", required: true, maxlength: 1000, autofocus: true }),
     ),
   ];
+  // What breaks while the reason is being typed has not been seen, and must stay.
+  const seen =
+    "filter" in which && trial.clock
+      ? { filter: { ...which.filter, decided_by: trial.clock } }
+      : which;
   const title = trial.matched === 1 ? "Resolve this key" : `Resolve ${count(trial.matched)} keys`;
   return confirmAction(title, content, "Resolve", async (values) =>
-    resolvedText(await post(`${name}/resolve`, { ...which, ...values })),
+    resolvedText(await post(`${name}/resolve`, { ...seen, ...values })),
   );
 }

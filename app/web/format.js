@@ -10,6 +10,11 @@ export function counted(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** @param {...(string | false | null | undefined)} parts @returns {string} */
+export function sentences(...parts) {
+  return parts.filter(Boolean).join(" ");
+}
+
 /** Rounds down, so that 100% means all. @param {number | null} share @returns {string} */
 export function percent(share) {
   return share === null ? "–" : `${Math.floor(share * 10000 + 1e-7) / 100}%`;

@@ -85,7 +85,7 @@ function nextCard(state, clock) {
 function payloadOf(entry) {
   if (entry.payload_error) return h("p", { class: "dim" }, plain(entry.payload_error));
   const text = entry.payload ?? (entry.payload_base64 && decodedText(entry.payload_base64));
-  return text && h("pre", {}, text);
+  return text && h("pre", {}, text, entry.payload_truncated && badge("cut", "warn"));
 }
 
 /** @param {View} view @param {Explanation} explanation @returns {HTMLElement} */
@@ -155,11 +155,7 @@ export function showKey(view) {
         watch,
         isOpen && actButton(view, "Resolve", resolve, { class: "primary", "data-key": "r" }),
       ),
-      partial &&
-        notice(
-          "warn",
-          `Shard ${explanation.shard} did not answer, so the latest steps may be absent.`,
-        ),
+      partial && notice("warn", "This is partial: ", plain(explanation.partial_reason ?? "")),
       !state &&
         !partial &&
         notice("plain", "This key has settled and been forgotten. Its timeline remains."),

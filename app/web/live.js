@@ -11,6 +11,7 @@ import {
   form,
   heading,
   keyLink,
+  notice,
   plain,
   table,
 } from "./widgets.js";
@@ -107,6 +108,11 @@ export function showLive(view) {
         add(message.key, message.state && entryOf(message.state), true);
       else if (message.type === "event") add(message.key, message, false);
       else if (message.type === "outcome") add(message.key, entryOf(message.outcome), false);
+      else if (message.type === "gap")
+        fill(
+          problem,
+          notice("warn", `Some outcomes of shard ${message.shard} may be absent here.`),
+        );
       else fill(problem, failure(message.error));
     },
   );

@@ -107,7 +107,8 @@ async function openPage(root, signal) {
   drawHeader(names, name, page);
   document.title = [params.get("key"), chosen?.title, name, "recon"].filter(Boolean).join(" · ");
 
-  if (!status) root.append(signIn());
+  if (session.problem) root.append(failure(session.problem));
+  else if (!status) root.append(signIn());
   else if (names.length === 0)
     throw new Error("No reconciliation is running yet. This page waits for one.");
   else if (name === "") location.replace(address(names[0], "overview"));

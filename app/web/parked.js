@@ -1,7 +1,7 @@
 import { get, post } from "./api.js";
-import { confirmAction } from "./dialogs.js";
+import { confirmAction, operatorField } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, counted, instant } from "./format.js";
+import { count, counted, instant, sentences } from "./format.js";
 import {
   actButton,
   badge,
@@ -13,7 +13,6 @@ import {
   plain,
   refreshing,
   table,
-  toast,
 } from "./widgets.js";
 
 const TITLE = "Webhooks and repair requests that were given up";
@@ -22,24 +21,38 @@ const TITLE = "Webhooks and repair requests that were given up";
 export function showParked(view) {
   const { name, params } = view;
 
-  /** @param {{ids?: string[]}} which */
-  const retry = async (which) => {
-    /** @type {{retried: number}} */
-    const { retried } = await post(`${name}/parked/retry`, which);
-    toast(`Trying ${counted(retried, "message")} again.`);
-    await refresh();
+  /** @param {string} title @param {{ids?: string[]}} which */
+  const retry = async (title, which) => {
+    const isDone = await confirmAction(title, operatorField(), "Retry", async (values) => {
+      /** @type {{retried: number, without_target: number}} */
+      const result = await post(`${name}/parked/retry`, { ...which, ...values });
+      return sentences(
+        `Trying ${counted(result.retried, "message")} again.`,
+        result.without_target > 0 &&
+          `Left, since the rule no longer has their target: ${count(result.without_target)}.`,
+      );
+    });
+    if (isDone) await refresh();
   };
   /** @param {string} id */
   const discard = async (id) => {
-    const warning = h(
-      "p",
-      { class: "dim" },
-      "It will never be delivered. The outcome itself stays in the stream.",
+    const content = [
+      h(
+        "p",
+        { class: "dim" },
+        "It will never be delivered. The outcome itself stays in the stream.",
+      ),
+      operatorField(),
+    ];
+    const isDone = await confirmAction(
+      "Discard this message",
+      content,
+      "Discard",
+      async (values) => {
+        await post(`${name}/parked/discard`, { ids: [id], ...values });
+        return "Discarded.";
+      },
     );
-    const isDone = await confirmAction("Discard this message", warning, "Discard", async () => {
-      await post(`${name}/parked/discard`, { ids: [id] });
-      return "Discarded.";
-    });
     if (isDone) await refresh();
   };
 
@@ -64,7 +77,9 @@ export function showParked(view) {
         [
           "Action",
           (one) => [
-            actButton(view, "Retry", () => retry({ ids: [one.id] }), { name: "retry" }),
+            actButton(view, "Retry", () => retry("Retry this message", { ids: [one.id] }), {
+              name: "retry",
+            }),
             " ",
             actButton(view, "Discard", () => discard(one.id), { name: "discard" }),
           ],
@@ -76,7 +91,9 @@ export function showParked(view) {
     return [
       card(
         TITLE,
-        actButton(view, "Retry all", () => retry({}), { class: "primary" }),
+        actButton(view, "Retry all", () => retry("Retry all parked messages", {}), {
+          class: "primary",
+        }),
         rows,
       ),
       pager(view, "parked", next),

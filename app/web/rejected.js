@@ -1,9 +1,10 @@
 import { address, get, post } from "./api.js";
 import { confirmAction, operatorField } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, counted, decodedText, instant } from "./format.js";
+import { count, counted, decodedText, instant, sentences } from "./format.js";
 import {
   actButton,
+  badge,
   card,
   choice,
   empty,
@@ -34,7 +35,13 @@ export async function showRejected(view) {
     const isDone = await confirmAction(title, content, "Redrive", async (values) => {
       /** @type {Redriven} */
       const result = await post(`${name}/redrive`, { ...which, ...values });
-      return `Redrove ${counted(result.redriven, "event")}. Still rejected: ${count(result.still_rejected_count)}.`;
+      return sentences(
+        `Redrove ${counted(result.redriven, "event")}.`,
+        `Still rejected: ${count(result.still_rejected_count)}.`,
+        result.untried > 0 && `Not tried: ${count(result.untried)}.`,
+        result.pending && "The cluster has yet to confirm them.",
+        result.failure,
+      );
     });
     if (isDone) await refresh();
   };
@@ -75,7 +82,12 @@ export async function showRejected(view) {
           "Reason",
           (event) => [
             plain(event.reason),
-            h("details", {}, h("summary", {}, "Payload"), h("pre", {}, decodedText(event.payload))),
+            h(
+              "details",
+              {},
+              h("summary", {}, "Payload"),
+              h("pre", {}, decodedText(event.payload), event.truncated && badge("cut", "warn")),
+            ),
           ],
         ],
         ["Message", (event) => plain(`${event.stream} #${event.sequence}`, ""), "number dim"],

@@ -15,6 +15,7 @@ interface View {
 }
 
 interface Session {
+  problem: string | null;
   needs_token: boolean;
   may_read: boolean;
   may_act: boolean;
@@ -119,6 +120,7 @@ interface Entry {
   payload?: string;
   payload_base64?: string;
   payload_error?: string;
+  payload_truncated?: boolean;
   id?: string | null;
   status?: string;
   late?: boolean;
@@ -129,6 +131,7 @@ interface Entry {
   reason?: string;
 }
 interface Explanation {
+  partial_reason: string | null;
   key: Key;
   shard: number;
   state: Outcome | null;
@@ -139,6 +142,7 @@ interface Explanation {
 }
 
 interface Resolved {
+  clock: string | null;
   matched: number;
   resolved: number;
   pending: boolean | number;
@@ -146,6 +150,7 @@ interface Resolved {
   skipped: { why: string }[];
 }
 interface Rejected {
+  truncated?: boolean;
   id: string;
   source: string;
   stream: string;
@@ -155,6 +160,9 @@ interface Rejected {
   time: string;
 }
 interface Redriven {
+  untried: number;
+  pending: boolean;
+  failure?: string | null;
   redriven: number;
   still_rejected_count: number;
 }
@@ -168,6 +176,8 @@ interface Parked {
   time: string;
 }
 interface Verification {
+  heads_confirmed: number;
+  heads_aged_out: number;
   ok: boolean;
   outcomes: number;
   problems: { shard: number; id?: string; kind: string; detail: string }[];
@@ -179,6 +189,7 @@ interface Verdict {
   differences: string[];
 }
 interface Replay {
+  inputs: { stream: string; trimmed: boolean }[];
   keys: number;
   changed: number;
   changes: { key: Key; was: Verdict; would_be: Verdict }[];
@@ -189,4 +200,5 @@ type LiveMessage =
   | ({ type: "event"; key: Key } & Entry)
   | { type: "outcome"; key: Key; outcome: Outcome }
   | { type: "watching" }
+  | { type: "gap"; shard: number }
   | { type: "error" | "dropped"; error: string };

@@ -198,8 +198,11 @@ describe("the console", () => {
     assert.equal(await page.locator("tbody tr").count(), 20);
     await button("Resolve all 70").click();
     await page.getByLabel("Reason").fill("a test run");
+    node.send("orders", [event("unseen", "2.50", "CHF")]);
+    await eventually(() => assert.equal(explain("unseen").state.status, "missing"));
     await page.keyboard.press("Enter");
     await sees("Resolved 70 keys.");
+    assert.equal(explain("unseen").state.status, "missing");
     assert.equal(explain("A-2").state.status, "missing");
   });
 
@@ -226,6 +229,7 @@ describe("the console", () => {
     accepts = true;
     const delivered = once(hook, "request");
     await button("Retry").click();
+    await page.keyboard.press("Enter");
     await delivered;
     await sees("last attempt has failed");
   });
