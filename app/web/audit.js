@@ -70,10 +70,10 @@ function verifyCard(name) {
             file &&
               ` Chain heads of the report that were confirmed: ${count(result.heads_confirmed)}.`,
           ),
-          result.heads_aged_out > 0 &&
+          result.heads_aged_out.length > 0 &&
             notice(
               "warn",
-              `Too old to be checked: ${counted(result.heads_aged_out, "chain head")} of the report.`,
+              `Too old to be checked: ${counted(result.heads_aged_out.length, "chain head")} of the report.`,
             ),
         ];
       }

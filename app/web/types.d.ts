@@ -177,7 +177,7 @@ interface Parked {
 }
 interface Verification {
   heads_confirmed: number;
-  heads_aged_out: number;
+  heads_aged_out: number[];
   ok: boolean;
   outcomes: number;
   problems: { shard: number; id?: string; kind: string; detail: string }[];
