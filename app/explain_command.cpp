@@ -11,8 +11,10 @@
 #include "cluster/trail_reader.h"
 #include "engine/content.h"
 #include "engine/partition.h"
+#include "engine/stored.h"
 #include "engine/text.h"
 #include "formats/json_text.h"
+#include "proto/command.pb.h"
 
 namespace recon {
 namespace {
@@ -34,6 +36,16 @@ bool is_utf8(std::string_view text) {
     text.remove_prefix(size);
   }
   return text.empty();
+}
+
+// A repaired event's origin is the command that holds its source's answer.
+std::string answers_in(std::string_view body) {
+  const auto command = parse_stored<pb::Command>(body, "the answer to a repair request");
+  std::string answers;
+  for (const pb::SourceMessage& each : command.repair().answers()) {
+    answers += (answers.empty() ? "" : "\n") + each.body();
+  }
+  return answers;
 }
 
 // Turns one shard's entries into JSON, each by the version of the rule that its key opened under.
@@ -149,7 +161,7 @@ class EntryWriter {
       throw Error(
           fmt::format("stream {} no longer holds message {}", entry.stream, entry.sequence));
     }
-    return std::move(message->body);
+    return entry.kind == Activity::Kind::kRepair ? answers_in(message->body) : message->body;
   }
 
   ClusterClient& client_;

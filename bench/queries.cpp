@@ -123,7 +123,7 @@ class Bench {
   void measure(const char* when) {
     double cold = 0;
     for (const test::Node& node : nodes_) cold += node.metrics().sum("recon_cold_keys");
-    fmt::print("\n{}, {:.0f} of them on disk\n  {:<40}{:>9}{:>9}{:>9}  (ms)\n", when, cold, "",
+    fmt::print("\n{}, {:.0f} of them on disk\n  {:<44}{:>9}{:>9}{:>9}  (ms)\n", when, cold, "",
                "first", "median", "slowest");
     time("GET breaks", [this](auto) { check_first_page(get("breaks")); });
     time("GET breaks, totals alone", [this](auto) { check_totals(get("breaks?limit=0")); });
@@ -152,7 +152,7 @@ class Bench {
     const Nanos start = test::wall_time();
     const std::string csv = command({"breaks", "bench", "--csv"});
     require(std::ranges::count(csv, '\n') == breaks_ + 1, "the CSV has every break");
-    fmt::print("  {:<40}{:>9}\n", "recon breaks --csv", (test::wall_time() - start) / kMillisecond);
+    fmt::print("  {:<44}{:>9}\n", "recon breaks --csv", (test::wall_time() - start) / kMillisecond);
   }
 
   // Each repeat is given another key.
@@ -165,7 +165,7 @@ class Bench {
     }
     const double first = spans.front();
     std::ranges::sort(spans);
-    fmt::print("  {:<40}{:>9.1f}{:>9.1f}{:>9.1f}\n", what, first, spans[spans.size() / 2],
+    fmt::print("  {:<44}{:>9.1f}{:>9.1f}{:>9.1f}\n", what, first, spans[spans.size() / 2],
                spans.back());
   }
 
@@ -177,11 +177,14 @@ class Bench {
     return answer;
   }
 
-  std::string command(const std::vector<std::string>& args) {
-    test::RunResult result = test::run_recon(server_.url(), args);
-    require(result.status == 0 && result.err.find("PARTIAL") == std::string::npos,
-            "the command succeeds: " + result.err);
-    return std::move(result.out);
+  // Process::wait looks ever less often, which would show in the time.
+  std::string command(std::vector<std::string> args) {
+    args.insert(args.begin(), test::recon_binary());
+    test::Process process(args, {.env = {{"NATS_URL", server_.url()}}});
+    while (process.running()) std::this_thread::sleep_for(std::chrono::microseconds(500));
+    require(process.wait() == 0 && process.err().find("PARTIAL") == std::string::npos,
+            "the command succeeds: " + process.err());
+    return process.out();
   }
 
   void check_totals(const json& page) const {

@@ -78,6 +78,7 @@ class QueryDesk::Impl {
  private:
   Task<> listen() {
     const std::unique_ptr<Subscription> questions = context_.broker.subscribe(subject_, arrived_);
+    warm_up();
     while (damage_.empty()) {
       co_await context_.loop.wait(arrived_);
       for (Asked& asked : std::exchange(early_, {})) {
@@ -95,6 +96,12 @@ class QueryDesk::Impl {
         take(std::move(asked));
       }
     }
+  }
+
+  // A search that nobody hears of, so that the first to ask finds the segments summarised.
+  void warm_up() {
+    searches_.push_back({.last_at = context_.loop.now()});
+    searching_ = context_.loop.start(search_all());
   }
 
   void take(Asked asked) {
@@ -190,7 +197,7 @@ class QueryDesk::Impl {
       if (has_more) break;
       if (auto found = std::exchange(bench_->found, std::nullopt)) {
         *answer.mutable_breaks() = std::move(*found);
-        send(asked.question, answer);
+        if (!asked.question.reply().empty()) send(asked.question, answer);
         break;
       }
       if (std::ranges::count(engine_.segment_ids(), bench_->lost_segment) > 0) {

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+#include <future>
 #include <set>
 #include <sstream>
 
+#include "tests/system/harness/heartbeat_watch.h"
 #include "tests/system/shop.h"
 
 namespace recon::test {
@@ -130,15 +133,34 @@ TEST_F(SmallMessageQueries, BreaksAreListedExactlyFromMemoryAndDisk) {
 }
 
 TEST_F(Queries, SayWhatIsMissingWhileANodeIsStopped) {
-  Node& node = serve(ShopRule{.within = kSoon, .shards = 2}.text());
+  const std::string rules = ShopRule{.within = kSoon, .shards = 2}.text();
+  Node& node = serve(rules);
+  Node& other = serve(rules);
   client_.publish(orders("stored", 20));
+  HeartbeatWatch watch(urls_);
+  json page;
+  // On a busy machine the takeover may come before the question.
+  ASSERT_TRUE(eventually([&] {
+    watch.await_placement({node.name(), other.name()}, 2);
+    await_breaks(20);
+    other.process().signal(SIGSTOP);
+    page = api(node, "breaks");
+    other.process().signal(SIGCONT);
+    return page["unanswered_shards"].size() == 1;
+  }));
+  EXPECT_EQ(page["partial"], true);
+  EXPECT_EQ(page["count"], page["breaks"].size());
+  EXPECT_THAT(page["breaks"].size(), AllOf(testing::Gt(0U), testing::Lt(20U)));
+  await_breaks(20);
+  ASSERT_EQ(other.stop(), 0);
   await_breaks(20);
   ASSERT_EQ(node.stop(), 0);
 
-  const RunResult csv = recon("breaks", {"--csv"});
+  auto exported = std::async([this] { return recon("breaks", {"--csv"}); });
+  const RunResult explained = recon("explain", {"stored3", "--json"});
+  const RunResult csv = exported.get();
   EXPECT_THAT(lines_of(csv.out), SizeIs(1));
   EXPECT_THAT(csv.err, HasSubstr("PARTIAL: shards 0, 1 did not answer"));
-  const RunResult explained = recon("explain", {"stored3", "--json"});
   EXPECT_THAT(explained.err, HasSubstr("PARTIAL"));
   EXPECT_EQ(json::parse(explained.out)["partial"], true);
   EXPECT_THAT(story_of(json::parse(explained.out)), ElementsAre("event orders", "outcome missing"));
