@@ -72,6 +72,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }));
   }
 
+  // While a handler works, the client has nothing to be late with.
+  void await_handler() { timer_.expires_at(Clock::time_point::max()); }
+  [[nodiscard]] bool awaits_handler() const { return timer_.expiry() == Clock::time_point::max(); }
+
   // Keeps the connection alive for `next`.
   Moved then(Done next) {
     return [self = shared_from_this(), next = std::move(next)](error_code error, std::size_t) {

@@ -69,6 +69,7 @@ class SocketConnection final : public Connection {
       });
     });
     read_next();
+    write_next();  // the server may have begun to stop meanwhile
   }
 
   void read_next() {
@@ -152,7 +153,10 @@ class HttpConnection final : public Connection {
                             then([this](error_code error) { error ? refuse(error) : route(); }));
   }
 
-  void stop() override { role == Role::kCall ? allow(kTimeToStop) : cut(); }
+  void stop() override {
+    if (role != Role::kCall) return cut();
+    if (!awaits_handler()) allow(kTimeToStop);
+  }
 
  private:
   Socket& socket() override { return socket_; }
@@ -207,7 +211,7 @@ class HttpConnection final : public Connection {
 
   void call() {
     if (server_.is_stopping) return reply(stopping());
-    allow(kUnhurried);
+    await_handler();
     request_.body = std::move(parser_->get().body());
     request_.is_given_up = [this, descriptor = socket_.native_handle()] {
       return server_.is_stopping || has_hung_up(descriptor);
@@ -255,7 +259,7 @@ class HttpConnection final : public Connection {
     std::future<bool> result = written->get_future();
     server_.post([this, written, &bytes] {
       write(std::move(bytes), [this, written](error_code error) {
-        allow(kUnhurried);
+        await_handler();
         written->set_value(!error);
       });
     });
@@ -266,6 +270,7 @@ class HttpConnection final : public Connection {
   void break_off() {
     error_code ignored;
     if (is_old_http()) socket_.set_option(Socket::linger(true, 0), ignored);
+    socket_.close(ignored);  // its destructor would turn that option off again
   }
 
   void upgrade(const SocketPlan& plan) {
