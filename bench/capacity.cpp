@@ -2,13 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
 #include <vector>
 
 #include "bench/capacity/cases.h"
 #include "engine/error.h"
 #include "tests/system/harness/flags.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -74,12 +73,7 @@ int run_cases(test::Flags flags) {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  try {
+  return recon::test::run_program("capacity", [&] {
     return recon::bench::run_cases({argc, argv});
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "capacity: {}\n", error.what());
-    return 2;
-  }
+  });
 }

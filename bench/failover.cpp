@@ -1,13 +1,12 @@
 // Measures what a death, a rolling restart and a flood of deadlines cost a cluster of three nodes.
 #include <fmt/core.h>
 
-#include <csignal>
-#include <cstdio>
 #include <functional>
 
 #include "bench/failover/cases.h"
 #include "cluster/node.h"
 #include "tests/system/harness/flags.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -84,12 +83,7 @@ int run_cases(test::Flags flags) {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  try {
+  return recon::test::run_program("failover", [&] {
     return recon::bench::run_cases({argc, argv});
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "failover: {}\n", error.what());
-    return 2;
-  }
+  });
 }

@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
 #include <ctime>
 #include <deque>
 #include <fstream>
@@ -17,6 +15,7 @@
 #include "tests/system/harness/heartbeat_watch.h"
 #include "tests/system/harness/node.h"
 #include "tests/system/harness/outcomes.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -61,11 +60,6 @@ struct Drain {
   [[nodiscard]] double spread() const {
     return std::ranges::max(cpu_seconds) * static_cast<double>(cpu_seconds.size()) / total();
   }
-};
-
-class WrongCount : public Error {
- public:
-  using Error::Error;
 };
 
 double cpu_seconds(pid_t pid) {
@@ -239,7 +233,7 @@ class Trial {
                          {"duplicates", duplicates},
                          {"events", accepted + duplicates}};
     if (actual != expected)
-      throw WrongCount("counted " + actual.dump() + ", not " + expected.dump());
+      throw test::WrongCount("counted " + actual.dump() + ", not " + expected.dump());
   }
 
   const Settings& settings_;
@@ -302,12 +296,5 @@ int run(test::Flags flags) {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  try {
-    return recon::bench::run({argc, argv});
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "partitions: {}\n", error.what());
-    return dynamic_cast<const recon::bench::WrongCount*>(&error) != nullptr ? 1 : 2;
-  }
+  return recon::test::run_program("partitions", [&] { return recon::bench::run({argc, argv}); });
 }

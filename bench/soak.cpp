@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
-#include <cstdio>
 #include <string_view>
 
 #include "cluster/names.h"
 #include "tests/system/harness/checkout.h"
 #include "tests/system/harness/flags.h"
 #include "tests/system/harness/heartbeat_watch.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -203,12 +202,5 @@ int run(int argc, char** argv) {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  try {
-    return recon::bench::run(argc, argv);
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "soak: {}\n", error.what());
-    return 2;
-  }
+  return recon::test::run_program("soak", [&] { return recon::bench::run(argc, argv); });
 }
