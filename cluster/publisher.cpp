@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cluster/append_run.h"
+
 namespace recon {
 namespace {
 
@@ -11,6 +13,20 @@ constexpr Nanos kConflictPause = 5 * kMillisecond;
 constexpr Nanos kRetryPause = 200 * kMillisecond;
 // More than the NATS servers' clocks can differ by, and yet agree on deadlines.
 constexpr Nanos kClockMargin = 5 * kSecond;
+
+// Adds the messages after the first that go to the same subject, each alone. Returns their heads.
+std::vector<ChainHead> extend_run(std::vector<Append>& run, Outbox& outbox) {
+  constexpr std::size_t kLongestRun = 64;
+  const auto& waiting = outbox.messages();
+  std::vector<ChainHead> heads;
+  for (std::size_t index = 1; index < std::min(waiting.size(), kLongestRun); ++index) {
+    const Outbox::Message& next = waiting[index];
+    if (waiting.front().batched || next.batched || next.topic != waiting.front().topic) break;
+    heads.push_back(outbox.head_at(index));
+    run.push_back({run.front().subject, chain_headers(heads.back()), next.body});
+  }
+  return heads;
+}
 
 }  // namespace
 
@@ -154,8 +170,13 @@ Task<> Publisher::publish_next() {
   const Nanos sent_at = context_.loop.now();
   message.expected_sequence = known->second;
   const ChainHead head = compose(message);
-  known->second = co_await context_.broker.append(message);
-  mark_published(head);
+  std::vector<Append> run;
+  run.push_back(std::move(message));
+  const std::vector<ChainHead> further = extend_run(run, outbox_);
+  Task<RunEnd> appending = append_run(context_.broker, std::move(run));
+  const RunEnd end = co_await appending;
+  known->second = end.sequence;
+  mark_published(end.stored == 1 ? head : further[end.stored - 2]);
   confirmed_at_ = sent_at;
 }
 

@@ -16,14 +16,18 @@ void check(natsStatus status) {
   if (status != NATS_OK) throw Error(std::string("NATS: ") + natsStatus_GetText(status));
 }
 
-void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* handler) {
-  // nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
+// nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
+void give_back(OwnedMessage message) {
   constexpr std::size_t kHeap = 256;
   constexpr std::size_t kLargeBytes = 4096;
   thread_local std::vector<OwnedMessage> spent;
-  spent.emplace_back(message, natsMsg_Destroy);
+  spent.push_back(std::move(message));
+  if (spent.size() == kHeap || body_of(*spent.back()).size() > kLargeBytes) spent.clear();
+}
+
+void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* handler) {
   (*static_cast<Wire::Handler*>(handler))(*message);
-  if (spent.size() == kHeap || body_of(*message).size() > kLargeBytes) spent.clear();
+  give_back({message, natsMsg_Destroy});
 }
 
 void set_header(natsMsg* message, std::string_view name, std::uint64_t value) {
@@ -87,10 +91,11 @@ void Wire::append(const std::string& subject, const std::string& reply, std::str
   natsMsg* message = nullptr;
   check(natsMsg_Create(&message, subject.c_str(), reply.c_str(), body.data(),
                        static_cast<int>(body.size())));
-  const OwnedMessage owned(message, natsMsg_Destroy);
+  OwnedMessage owned(message, natsMsg_Destroy);
   set_header(message, kExpectedHeader, expected_sequence);
   if (number != 0) set_header(message, kNumberHeader, number);
   check(natsConnection_PublishMsg(connection_.get(), message));
+  give_back(std::move(owned));
 }
 
 std::size_t Wire::overhead(std::string_view subject, std::uint64_t expected_sequence,

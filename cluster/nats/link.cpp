@@ -11,6 +11,7 @@
 #include <mutex>
 #include <random>
 
+#include "cluster/guarded.h"
 #include "engine/text.h"
 
 namespace recon {
@@ -94,22 +95,33 @@ Delivery delivery_of(const natsMsg* message) {
   return delivery;
 }
 
+// nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
+class SpentMessages {
+ public:
+  void add(OwnedMessage message, std::size_t bytes) {
+    messages_.push_back(std::move(message));
+    bytes_ += bytes;
+    if (bytes_ < kMostSpentBytes) return;
+    messages_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  std::vector<OwnedMessage> messages_;
+  std::size_t bytes_ = 0;
+};
+
 struct Recipient {
   Link::Listener listener;
-  // nats.c wakes a thread to free each message that it is given back, so they go back in heaps.
-  std::vector<OwnedMessage> spent;
-  std::size_t spent_bytes = 0;
+  SpentMessages spent;
 };
 
 void deliver(natsConnection*, natsSubscription*, natsMsg* message, void* closure) {
   Recipient& recipient = *static_cast<Recipient*>(closure);
-  recipient.spent.emplace_back(message, natsMsg_Destroy);
+  OwnedMessage owned(message, natsMsg_Destroy);
   const Delivery delivery = delivery_of(message);
   recipient.listener.on_message(delivery);
-  recipient.spent_bytes += delivery.size;
-  if (recipient.spent_bytes < kMostSpentBytes) return;
-  recipient.spent.clear();
-  recipient.spent_bytes = 0;
+  recipient.spent.add(std::move(owned), delivery.size);
 }
 
 void end_delivery(void* closure) {
@@ -118,11 +130,11 @@ void end_delivery(void* closure) {
 }
 
 natsStatus publish_with_headers(natsConnection* connection, const Outgoing& outgoing,
-                                const char* reply) {
+                                const char* reply, Guarded<SpentMessages>& spent) {
   natsMsg* message = nullptr;
   check(natsMsg_Create(&message, outgoing.subject.c_str(), reply, outgoing.body.data(),
                        static_cast<int>(outgoing.body.size())));
-  const OwnedMessage owned(message, natsMsg_Destroy);
+  OwnedMessage owned(message, natsMsg_Destroy);
   for (std::string_view rest = outgoing.headers; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
@@ -131,7 +143,11 @@ natsStatus publish_with_headers(natsConnection* connection, const Outgoing& outg
     check(natsMsgHeader_Add(message, std::string(line.substr(0, colon)).c_str(),
                             std::string(trim(line.substr(colon + 1))).c_str()));
   }
-  return natsConnection_PublishMsg(connection, message);
+  const natsStatus status = natsConnection_PublishMsg(connection, message);
+  spent.with([&](SpentMessages& all) {
+    all.add(std::move(owned), outgoing.headers.size() + outgoing.body.size());
+  });
+  return status;
 }
 
 }  // namespace
@@ -146,7 +162,10 @@ void read_header_block(std::string_view block, Delivery& into) {
 }
 
 struct Link::Handle {
+  explicit Handle(natsConnection* opened) : connection(opened, natsConnection_Destroy) {}
+
   std::unique_ptr<natsConnection, decltype(&natsConnection_Destroy)> connection;
+  Guarded<SpentMessages> sent;
   [[nodiscard]] natsConnection* get() const { return connection.get(); }
 };
 
@@ -157,24 +176,24 @@ class Link::Requests {
 
   explicit Requests(std::function<void()> on_lost) : on_lost_(std::move(on_lost)) {}
 
-  std::uint64_t add(Callback callback) {
+  std::uint64_t add(Callback callback, bool is_lasting) {
     const std::lock_guard lock(mutex_);
     if (lost_) check(NATS_CONNECTION_CLOSED);
-    waiting_.emplace(++last_number_, std::move(callback));
+    waiting_.emplace(++last_number_, Waiting{std::move(callback), is_lasting});
     return last_number_;
   }
 
   Callback remove(std::uint64_t number) {
     const std::lock_guard lock(mutex_);
     auto entry = waiting_.extract(number);
-    return entry ? std::move(entry.mapped()) : nullptr;
+    return entry ? std::move(entry.mapped().callback) : nullptr;
   }
 
   void answer(const Delivery& delivery) {
     const std::string_view digits = delivery.subject.substr(delivery.subject.rfind('.') + 1);
     std::uint64_t number = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    const Callback callback = remove(number);
+    const Callback callback = callback_for(number);
     if (!callback) return;
     const bool unheard = delivery.status.starts_with("503");
     callback(
@@ -182,24 +201,37 @@ class Link::Requests {
   }
 
   void lose() {
-    absl::flat_hash_map<std::uint64_t, Callback> failed;
+    absl::flat_hash_map<std::uint64_t, Waiting> failed;
     {
       const std::lock_guard lock(mutex_);
       if (lost_.exchange(true)) return;
       failed.swap(waiting_);
     }
     on_lost_();
-    for (const auto& [number, callback] : failed) callback({Reply::Kind::kDisconnected, {}});
+    for (const auto& [number, each] : failed) each.callback({Reply::Kind::kDisconnected, {}});
   }
 
   [[nodiscard]] bool lost() const { return lost_; }
 
  private:
+  struct Waiting {
+    Callback callback;
+    bool is_lasting = false;
+  };
+
+  Callback callback_for(std::uint64_t number) {
+    const std::lock_guard lock(mutex_);
+    const auto found = waiting_.find(number);
+    if (found == waiting_.end()) return nullptr;
+    if (found->second.is_lasting) return found->second.callback;
+    return std::move(waiting_.extract(found).mapped().callback);
+  }
+
   std::function<void()> on_lost_;
   std::mutex mutex_;
   std::atomic<bool> lost_ = false;
   std::uint64_t last_number_ = 0;
-  absl::flat_hash_map<std::uint64_t, Callback> waiting_;
+  absl::flat_hash_map<std::uint64_t, Waiting> waiting_;
 };
 
 Link::Link(const ServerUrl& url, const NatsSettings& settings, std::function<void()> on_lost)
@@ -213,7 +245,7 @@ Link::Link(const ServerUrl& url, const NatsSettings& settings, std::function<voi
                              : "it refuses the login; check the user and password in the URL");
   }
   if (status != NATS_OK) throw Error(natsStatus_GetText(status));
-  handle_ = std::make_unique<Handle>(Handle{{connection, natsConnection_Destroy}});
+  handle_ = std::make_unique<Handle>(connection);
   max_payload_ = static_cast<std::size_t>(natsConnection_GetMaxPayload(connection));
   // A closed connection ends its subscriptions, which is how its loss is noticed.
   replies_ = subscribe(inbox_ + "*",
@@ -231,7 +263,7 @@ void Link::publish(const Outgoing& message, const char* reply) {
     const char* const subject = message.subject.c_str();
     const int size = static_cast<int>(message.body.size());
     if (!message.headers.empty()) {
-      status = publish_with_headers(handle_->get(), message, reply);
+      status = publish_with_headers(handle_->get(), message, reply, handle_->sent);
     } else if (reply != nullptr) {
       status =
           natsConnection_PublishRequest(handle_->get(), subject, reply, message.body.data(), size);
@@ -250,10 +282,19 @@ void Link::publish(const Outgoing& message, const char* reply) {
 }
 
 Link::Ticket Link::request(const Outgoing& message, std::function<void(Reply)> on_reply) {
-  const std::uint64_t number = requests_->add(std::move(on_reply));
+  ReturnAddress address = new_address(std::move(on_reply), false);
+  publish(message, address.subject.c_str());
+  return std::move(address.ticket);
+}
+
+Link::ReturnAddress Link::await_replies(std::function<void(Reply)> on_each) {
+  return new_address(std::move(on_each), true);
+}
+
+Link::ReturnAddress Link::new_address(std::function<void(Reply)> on_reply, bool is_lasting) {
+  const std::uint64_t number = requests_->add(std::move(on_reply), is_lasting);
   Ticket ticket(nullptr, [requests = requests_, number](void*) { requests->remove(number); });
-  publish(message, (inbox_ + std::to_string(number)).c_str());
-  return ticket;
+  return {inbox_ + std::to_string(number), std::move(ticket)};
 }
 
 Link::Ticket Link::subscribe(const std::string& filter, Listener listener) {

@@ -55,6 +55,11 @@ class Link {
   };
   // Ends a subscription, or forgets a request, when it is destroyed.
   using Ticket = std::shared_ptr<void>;
+  // A reply subject for many requests. A server routes to one that it has seen at far less cost.
+  struct ReturnAddress {
+    std::string subject;
+    Ticket ticket;
+  };
 
   // Blocks for a few seconds at most. Throws UnusableServer, or Error with the bare cause.
   Link(const ServerUrl& url, const NatsSettings& settings, std::function<void()> on_lost);
@@ -65,6 +70,7 @@ class Link {
   // These throw BrokerError. A server that has stopped reading blocks them once, for a moment.
   void publish(const Outgoing& message, const char* reply = nullptr);
   [[nodiscard]] Ticket request(const Outgoing& message, std::function<void(Reply)> on_reply);
+  [[nodiscard]] ReturnAddress await_replies(std::function<void(Reply)> on_each);
   [[nodiscard]] Ticket subscribe(const std::string& filter, Listener listener);
 
   // Gives what was sent a moment to reach the server.
@@ -84,6 +90,8 @@ class Link {
  private:
   struct Handle;
   class Requests;
+
+  ReturnAddress new_address(std::function<void(Reply)> on_reply, bool is_lasting);
 
   std::unique_ptr<Handle> handle_;
   std::shared_ptr<Requests> requests_;

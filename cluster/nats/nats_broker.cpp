@@ -8,6 +8,7 @@
 
 #include "cluster/guarded.h"
 #include "cluster/nats/api_json.h"
+#include "cluster/nats/append_relay.h"
 #include "cluster/nats/pull_reader.h"
 #include "cluster/nats/request.h"
 
@@ -45,18 +46,6 @@ class PlainSubscription final : public Subscription {
   std::uint64_t number_ = 0;
 };
 
-// With a Nats-Msg-Id as well, 2.10 can answer "duplicate" with nothing stored, and 2.11 keeps the
-// id of a refused append blocked. So that header is left out.
-std::string conditional_headers(std::string_view headers, std::uint64_t expected) {
-  std::string all = fmt::format("Nats-Expected-Last-Subject-Sequence: {}\r\n", expected);
-  while (!headers.empty()) {
-    const std::size_t end = std::min(headers.find('\n'), headers.size() - 1) + 1;
-    if (!headers.starts_with("Nats-Msg-Id:")) all.append(headers.substr(0, end));
-    headers.remove_prefix(end);
-  }
-  return all;
-}
-
 // The FROM of HOLDER-FROM. The holder "a" does not own "a-1-5", which is that of "a-1".
 std::optional<std::uint64_t> held_from(std::string_view consumer, const std::string& holder) {
   if (!consumer.starts_with(holder + "-")) return std::nullopt;
@@ -80,7 +69,7 @@ bool succeeded(std::string_view answer, const std::string& stream, ApiCode expec
   }
 }
 
-class NatsBroker final : public Broker {
+class NatsBroker final : public Broker, public RunAppender {
  public:
   NatsBroker(std::shared_ptr<Connector> connector, Loop& loop)
       : connector_(std::move(connector)), loop_(loop) {}
@@ -153,6 +142,10 @@ class NatsBroker final : public Broker {
     std::optional<Reply> reply = co_await send_request(loop_, *link, outgoing, kRequestTimeout);
     co_return parse_append_answer(answer_of(std::move(reply), *link, message.subject),
                                   message.subject);
+  }
+
+  Task<RunEnd> append_run(std::vector<Append> run) override {
+    return relay_appends(loop_, connector_->link(), std::move(run));
   }
 
   Task<> purge(std::string stream, std::string filter, std::uint64_t before) override {

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <thread>
 
+#include "cluster/append_run.h"
 #include "cluster/blocking_loop.h"
 #include "cluster/nats/api_json.h"
 #include "cluster/nats/bulk_publisher.h"
@@ -246,12 +247,39 @@ TEST(NatsClient, SeveralFiltersGiveExactlyTheirMessages) {
   EXPECT_EQ(read({"t", "s.*.x"}), Sequences({2, 3, 6}));
 }
 
+TEST(NatsClient, ARunOfAppendsKeepsItsOrderAndEndsAtARefusal) {
+  const NatsServer server;
+  Client client(server.url());
+  client.create_stream();
+  const auto append = [&](const std::vector<std::string>& bodies, std::uint64_t expected) {
+    for (auto next = bodies.begin(); next != bodies.end();) {
+      std::vector<Append> run;
+      for (auto body = next; body != bodies.end(); ++body)
+        run.push_back({"s.a", "", *body, expected});
+      const RunEnd end = client.host.run(append_run(*client.broker, run));
+      next += static_cast<std::ptrdiff_t>(end.stored);
+      expected = end.sequence;
+    }
+    return expected;
+  };
+  EXPECT_EQ(append({"a", "b", "c"}, 0), 3);
+  EXPECT_THAT([&] { append({"x", "y"}, 2); }, fails_as(BrokerError::Kind::kConflict));
+  const std::string too_large(2 << 20, 'x');
+  EXPECT_THAT([&] { append({"d", too_large, "z"}, 3); }, fails_as(BrokerError::Kind::kRefused));
+
+  std::string stored;
+  for (std::uint64_t sequence = 1; sequence <= client.info().last_sequence; ++sequence) {
+    stored += client.host.run(client.broker->next_message("S", "s.a", sequence))->body;
+  }
+  EXPECT_EQ(stored, "abcd");
+}
+
 TEST(NatsClient, AnIdleReaderLastsAndDeletesItsConsumer) {
   const NatsServer server;
   Client client(server.url());
   client.create_stream();
   const auto has_consumer = [&] {
-    return test::http_get(server.monitor_port(), "/jsz?consumers=1").body.find("recon_reader_") !=
+    return test::http_get(server.monitor_port(), "/jsz?consumers=1").body.find("\"recon_") !=
            std::string::npos;
   };
   auto reader = client.open();
