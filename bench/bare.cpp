@@ -1,5 +1,6 @@
 // The broker's limit: the reads and appends of a node that drains a backlog, and nothing else.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -119,7 +120,7 @@ class BareClient {
 
   template <typename Take>
   void read(const std::string& stream, std::uint64_t batch, Take take) {
-    const std::string name = fmt::format("bare{}", Clock::now().time_since_epoch().count());
+    const std::string name = fmt::format("{:x}", getpid());  // short, as each message has it
     reads_.call_api(fmt::format("CONSUMER.CREATE.{}.{}", stream, name),
                     fmt::format(R"({{"stream_name":"{}","config":{{"name":"{}",)"
                                 R"("ack_policy":"none","mem_storage":true}}}})",
@@ -196,8 +197,6 @@ class BareClient {
   [[nodiscard]] bool is_over() const {
     return !failure_.empty() || (read_back_ == plan_.log_bytes && in_flight_ == 0);
   }
-
-  using Clock = std::chrono::steady_clock;
 
   const Plan plan_;
   const std::string filler_ = std::string(kLargestMessage, 'x');

@@ -1,5 +1,7 @@
 #include "cluster/broker.h"
 
+#include <algorithm>
+
 #include "engine/text.h"
 #include "formats/decoder.h"
 
@@ -20,12 +22,20 @@ void MessageBatch::add(const Message& message) {
   // With many more to come, doubling would copy the batch again and again.
   constexpr std::uint64_t kManyPending = 1000;
   constexpr std::size_t kBacklogBytes = std::size_t{320} << 10;
-  if (size() == 1 && pending > kManyPending) buffer_.reserve(kBacklogBytes);
+  constexpr std::size_t kUsualMessageBytes = 200;
+  if (size() == 1 && pending > kManyPending) {
+    buffer_.reserve(kBacklogBytes);
+    entries_.reserve(kBacklogBytes / kUsualMessageBytes);
+  }
   if (!buffer_.empty()) buffer_.resize(buffer_.size() - kPayloadPadding);
   entries_.push_back({message.sequence, message.time, buffer_.size(),
                       static_cast<std::uint32_t>(message.subject.size()),
                       static_cast<std::uint32_t>(message.headers.size()),
                       static_cast<std::uint32_t>(message.body.size())});
+  // Otherwise the padding would move a large body again.
+  const std::size_t needed = buffer_.size() + message.subject.size() + message.headers.size() +
+                             message.body.size() + kPayloadPadding;
+  if (needed > buffer_.capacity()) buffer_.reserve(std::max(needed, 2 * buffer_.size()));
   buffer_.append(message.subject).append(message.headers).append(message.body);
   buffer_.append(kPayloadPadding, '\0');
 }

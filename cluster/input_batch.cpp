@@ -18,6 +18,7 @@ void InputDecoder::decode(InputBatch& batch) const {
   std::string_view subject;
   Nanos time = batch.first_time;
   batch.stamps.reserve(batch.messages.size());
+  batch.records.entries.reserve(batch.messages.size());
   for (std::size_t index = 0; index < batch.messages.size(); ++index) {
     const MessageBatch::Message message = batch.messages[index];
     if (message.subject != subject) select(subject = message.subject, decoders);
@@ -26,7 +27,9 @@ void InputDecoder::decode(InputBatch& batch) const {
       decoder->decode({subject, message.headers, message.body, {place_, message.sequence}, time},
                       batch.records);
     }
-    batch.stamps.resize(batch.records.entries.size(), {message.sequence, time});
+    while (batch.stamps.size() < batch.records.entries.size()) {
+      batch.stamps.push_back({message.sequence, time});
+    }
   }
   batch.messages = {};
   batch.decoded = true;

@@ -57,7 +57,7 @@ class Appender {
   }
 
  private:
-  char* extend(std::size_t bytes) {
+  [[gnu::always_inline]] char* extend(std::size_t bytes) {
     constexpr std::size_t kStepBytes = 768;
     if (size_ + bytes > text_.size()) [[unlikely]] {
       text_.resize(size_ + bytes + kStepBytes);

@@ -22,6 +22,7 @@ constexpr std::int64_t kPullBytes = (std::int64_t{1} << 20) + 8192;
 // more than they do. Then it hears of them by the piece, or at the next check.
 constexpr std::uint64_t kDeepBacklog = 1000;
 constexpr std::int64_t kPieceBytes = std::int64_t{256} << 10;
+constexpr std::int64_t kLeastMessageBytes = 48;  // its reply subject alone is longer
 constexpr Nanos kPullLifetime = 30 * kSecond;
 constexpr Nanos kHeartbeatInterval = 500 * kMillisecond;
 // Silence is counted in checks, so that a pause of our own is not taken for the server's.
@@ -69,18 +70,60 @@ struct Place {
   std::uint64_t pending = 0;
 };
 
-// $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.TIME.PENDING[...]
-Place place_of(std::string_view reply) {
-  constexpr std::size_t kShortForm = 9;
-  std::array<std::string_view, kShortForm + 2> tokens;
-  std::size_t count = 0;
-  while (count < tokens.size() && !reply.empty()) {
-    tokens[count] = {reply.begin(), std::ranges::find(reply, '.')};  // too short for memchr
-    reply.remove_prefix(std::min(tokens[count++].size() + 1, reply.size()));
+// Reads $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.TIME.PENDING
+// for one consumer. The longer form may have further tokens at its end.
+class PlaceReader {
+ public:
+  Place read(std::string_view reply) {
+    if ((names_.empty() || !reply.starts_with(names_)) && !learn_names(reply)) return {};
+    reply.remove_prefix(names_.size());
+    take_number(reply);
+    return {take_number(reply), take_number(reply), static_cast<Nanos>(take_number(reply)),
+            take_number(reply)};
   }
-  if (count != kShortForm && count != tokens.size()) return {};
-  return {number_in(tokens[count - 4]), number_in(tokens[count - 3]),
-          static_cast<Nanos>(number_in(tokens[count - 2])), number_in(tokens[count - 1])};
+
+ private:
+  bool learn_names(std::string_view reply) {
+    constexpr std::size_t kShortForm = 9;
+    constexpr std::size_t kLongForm = 11;
+    constexpr std::size_t kNumbers = 5;
+    const std::vector<std::string_view> tokens = split_at_dots(reply);
+    const std::size_t count = std::min(tokens.size(), kLongForm);
+    if (count != kShortForm && count != kLongForm) return false;
+    names_.assign(reply.data(), tokens[count - kNumbers].data());
+    return true;
+  }
+
+  static std::vector<std::string_view> split_at_dots(std::string_view text) {
+    std::vector<std::string_view> tokens;
+    for (const auto token : absl::StrSplit(absl::string_view(text.data(), text.size()), '.')) {
+      tokens.emplace_back(token.data(), token.size());
+    }
+    return tokens;
+  }
+
+  static std::uint64_t take_number(std::string_view& rest) {
+    std::uint64_t number = 0;
+    std::size_t size = 0;
+    for (; size < rest.size() && rest[size] != '.'; ++size) {
+      number = number * 10 + static_cast<std::uint64_t>(rest[size] - '0');
+    }
+    rest.remove_prefix(std::min(size + 1, rest.size()));
+    return number;
+  }
+
+  std::string names_;  // all before the numbers
+};
+
+struct Pull {
+  std::int64_t bytes = 0;
+  bool will_be_filled = false;  // by messages that are stored already
+};
+
+// Every message carries the name, and nats.c reads it a byte at a time, so it is short.
+std::string consumer_name() {
+  constexpr std::size_t kRandomDigits = 12;
+  return "recon_" + Link::unique_token().substr(0, kRandomDigits);
 }
 
 // What the delivery thread and the loop share.
@@ -162,12 +205,13 @@ class Prefetch {
     return last;
   }
 
-  // The bytes to ask for now, which then count as asked for; 0 if there is no room.
-  std::int64_t next_pull() {
+  // What to ask for now, if there is room. It then counts as asked for.
+  std::optional<Pull> next_pull() {
     const std::lock_guard lock(mutex_);
-    if (!has_room()) return 0;
+    if (!has_room()) return std::nullopt;
     requested_bytes_ += pull_bytes_;
-    return pull_bytes_;
+    return Pull{pull_bytes_,
+                pending_ > static_cast<std::uint64_t>(requested_bytes_ / kLeastMessageBytes)};
   }
 
   // Heartbeats come only while a pull is open.
@@ -193,11 +237,12 @@ class Prefetch {
     const auto size = static_cast<std::int64_t>(delivery.size);
     requested_bytes_ -= size;
     // Stream sequences have honest holes. Only the consumer's are dense.
-    const Place place = place_of(delivery.reply);
+    const Place place = places_.read(delivery.reply);
     if (place.consumer_sequence != ++delivered_) {
       failure_ = "a message was lost on its way";
       return;
     }
+    pending_ = place.pending;
     // 2.10 moves a start that is past the end down, as on a replica that lags.
     if (place.stream_sequence < next_sequence_) return;
     next_sequence_ = place.stream_sequence + 1;
@@ -234,10 +279,12 @@ class Prefetch {
   const Signal arrived_;
 
   mutable std::mutex mutex_;
+  PlaceReader places_;
   MessageBatch batch_;
   bool is_announced_ = false;  // the batch
   std::string failure_;
   std::uint64_t delivered_ = 0;
+  std::uint64_t pending_ = 0;
   std::int64_t pull_bytes_ = kPullBytes;
   std::int64_t requested_bytes_ = 0;
   std::int64_t waiting_bytes_ = 0;  // of the batch, unless that is empty
@@ -282,11 +329,16 @@ class PullReader final : public Reader {
  private:
   void pull() {
     try {
-      while (const std::int64_t bytes = prefetch_->next_pull()) {
+      while (const std::optional<Pull> next = prefetch_->next_pull()) {
+        // For a pull that expires, the server reads its clock at each message. Heartbeats need one;
+        // if a backlog is purged under pulls without them, the silence makes us read again.
+        const std::string timing = next->will_be_filled
+                                       ? ""
+                                       : fmt::format(R"(,"expires":{},"idle_heartbeat":{})",
+                                                     kPullLifetime, kHeartbeatInterval);
         // No message is as small as a byte, so only the bytes limit a pull.
         const std::string request =
-            fmt::format(R"({{"batch":{0},"max_bytes":{0},"expires":{1},"idle_heartbeat":{2}}})",
-                        bytes, kPullLifetime, kHeartbeatInterval);
+            fmt::format(R"({{"batch":{0},"max_bytes":{0}{1}}})", next->bytes, timing);
         link_->publish({pull_subject_, {}, request}, inbox_.c_str());
       }
     } catch (const BrokerError& error) {
@@ -331,7 +383,7 @@ Task<std::unique_ptr<Reader>> open_pull_reader(Loop& loop, std::shared_ptr<Link>
   int replicas = 1;
   std::size_t attempt = 0;
   while (true) {
-    spec.name = "recon_reader_" + Link::unique_token();
+    spec.name = consumer_name();
     // Made first, so that a consumer that is given up on is deleted.
     auto reader = std::make_unique<PullReader>(loop, link, spec, arrived);
     const std::string subject = "$JS.API.CONSUMER.CREATE." + spec.stream + "." + spec.name;
