@@ -10,6 +10,12 @@ namespace {
 
 // A takeover replays what came after the snapshot, and reads all shards' records to do so.
 constexpr std::uint64_t kLeastWorthwhileBytes = std::uint64_t{1} << 20;
+// A shard that is handed that much within moments has a backlog, which snapshots would only
+// prolong.
+constexpr Nanos kBacklogSpan = 10 * kSecond;
+constexpr std::uint64_t kLeastBytesInBacklog = std::uint64_t{4} << 20;
+// Naming the segments, on the disk and in the manifest, is as much work as copying this for a key.
+constexpr std::uint64_t kBytesOfColdKey = 8;
 constexpr Nanos kLongestIdleInterval = kHour;
 constexpr int kIdleRepeats = 2;
 constexpr std::uint64_t kIdleFrames = 128;
@@ -120,8 +126,9 @@ bool Checkpoints::is_due(const Engine& engine, const Mark& mark, std::uint64_t f
   if (age >= std::min(engine.rule()->history / 4, kLongestIdleInterval)) return true;
   if (mark == saved_) return false;
   const std::uint64_t added = mark.record_bytes - saved_.record_bytes;
-  const std::uint64_t size = engine.held_bytes();
-  if (added >= std::max(size, kLeastWorthwhileBytes)) return true;
+  const std::uint64_t size = engine.held_bytes() + engine.cold_keys() * kBytesOfColdKey;
+  const std::uint64_t least = age < kBacklogSpan ? kLeastBytesInBacklog : kLeastWorthwhileBytes;
+  if (added >= std::max(size, least)) return true;
   const bool is_small_change = size > kLeastWorthwhileBytes && added < size / 16;
   return age / (is_small_change ? kSmallChangeFactor : 1) >= interval_;
 }

@@ -24,7 +24,7 @@ class DiskSegments final : public SegmentStore {
 
 // Returns once the disk has room in its queue.
 inline Task<> wait_for_disk(Context& context) {
-  constexpr std::size_t kMaxQueuedBytes = std::size_t{64} << 20;
+  constexpr std::size_t kMaxQueuedBytes = std::size_t{16} << 20;
   while (context.runtime.disk().queued_bytes() > kMaxQueuedBytes) {
     co_await context.loop.sleep(10 * kMillisecond);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 
@@ -18,8 +19,13 @@ class MemoryShare {
     Claim& operator=(const Claim&) = delete;
     ~Claim() { --share_.shards_; }
 
-    // The rest is for the queues, for snapshots on their way, and for the allocator's slack.
-    [[nodiscard]] std::size_t key_bytes() const { return share_.node_bytes_ / 3 / share_.shards_; }
+    // The rest is for the queues, which do not shrink with the node, for snapshots on their way,
+    // and for the allocator's slack.
+    [[nodiscard]] std::size_t key_bytes() const {
+      constexpr std::size_t kQueueBytes = std::size_t{96} << 20;
+      const std::size_t node = share_.node_bytes_;
+      return (node - std::min(kQueueBytes, node / 4 * 3)) / 3 / share_.shards_;
+    }
 
    private:
     MemoryShare& share_;

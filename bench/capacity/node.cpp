@@ -25,6 +25,9 @@ using test::wall_time;
 constexpr std::uint32_t kRowsInMessage = 1000;
 constexpr std::size_t kMessagesAtOnce = 100;
 constexpr std::chrono::milliseconds kLongWait = std::chrono::minutes(20);
+// The broker would otherwise keep the id of each event that we publish for two minutes, and scan
+// twice as many for garbage in the second drain as in the first.
+constexpr const char* kStreamSettings = R"({"duplicate_window":1000000000})";
 constexpr double kLeastShareOfRate = 0.7;
 
 std::string rules(int version, Nanos within) {
@@ -64,7 +67,7 @@ class FullNode {
   explicit FullNode(const Settings& settings)
       : settings_(settings),
         checkout_(rules(1, settings.within),
-                  {"--memory", fmt::format("{}MiB", settings.memory_bytes >> 20)}),
+                  {"--memory", fmt::format("{}MiB", settings.memory_bytes >> 20)}, kStreamSettings),
         next_fresh_(settings.keys) {
     peak_.follow(pid());
   }
