@@ -149,7 +149,12 @@ bool Process::running() {
 }
 
 void Process::signal(int number) {
-  if (running()) ::kill(pid_, number);
+  if (!running()) return;
+  ::kill(pid_, number);
+  if (number != SIGSTOP) return;
+  // On a busy machine its other threads go on working until one of them has taken the signal.
+  siginfo_t info{};
+  waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 void Process::signal_group(int number) {
