@@ -47,7 +47,8 @@ class Patience {
 };
 
 // Runs the task that `make` returns, again if NATS was unavailable, and again if something was
-// Damaged, since trimming looks like that too. Damage is real, and thrown, once it recurs.
+// Damaged, since trimming looks like that too. Damage is real, and thrown, once its very text
+// recurs.
 Task<> attempt(Audit& audit, std::function<Task<>()> make);
 
 // From a leader that has heard a quorum since this call, so it counts all that was stored before.

@@ -49,7 +49,10 @@ std::uint64_t first_needed(const std::vector<AuditedShard*>& shards) {
 
 Task<std::vector<AuditStart>> find_starts(Audit& audit, std::uint32_t partition, Nanos time) {
   const Names names = audit.names(partition);
-  const auto first = co_await audit.broker.next_message(names.log_stream(), names.log(), 1);
+  // A deposed leader would offer frames that have been trimmed since.
+  const StreamInfo log = co_await fresh_info(audit, names.log_stream());
+  const std::uint64_t from = std::max<std::uint64_t>(log.first_sequence, 1);
+  const auto first = co_await audit.broker.next_message(names.log_stream(), names.log(), from);
   const std::uint64_t first_frame = first ? parse_frame(first->body).number() : 1;
   std::vector<AuditStart> starts;
   for (std::uint32_t shard = partition; shard < audit.rule->shards;
@@ -114,7 +117,8 @@ void AuditedShard::take_frame(const pb::Frame& frame, std::string_view section,
                               const MessageBatch::Message& stored) {
   if (stored.sequence <= position_.sequence() || is_done()) return;
   if (frame.number() != position_.frame() + 1 || frame.parent() != position_.id()) {
-    throw Damaged(fmt::format("the log has frame {} where the successor of frame {} should be",
+    throw Damaged(fmt::format("stream {} has frame {} where the successor of frame {} should be",
+                              audit_.names(shard() % audit_.rule->partitions).log_stream(),
                               frame.number(), position_.frame()));
   }
   position_ = position_after(frame, stored.sequence);

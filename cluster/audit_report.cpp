@@ -221,10 +221,10 @@ Task<> find_end(Audit& audit, std::optional<Nanos> asked, PeriodReport& report) 
   report.ends_earlier = report.to < wanted;
 }
 
-void require_period(const PeriodReport& report) {
+void require_period(const PeriodReport& report, std::optional<Nanos> asked_from) {
   if (report.to <= 0) throw EmptyPeriod("there is nothing to report: the clock has not started");
   if (report.from.value_or(kDawn) < report.to) return;
-  if (report.starts_later) {
+  if (report.from != asked_from) {
     throw EmptyPeriod(fmt::format("the period is over before {}, where the history now begins",
                                   format_time(*report.from)));
   }
@@ -247,7 +247,7 @@ Task<> account(Audit& audit, std::optional<Nanos> from, PeriodReport& report) {
     partitions.push_back(std::move(starts));
   }
   fresh.starts_later = from && fresh.from != from;
-  require_period(fresh);
+  require_period(fresh, from);
 
   for (std::uint32_t partition = 0; partition < partitions.size(); ++partition) {
     std::deque<ShardAccount> accounts;
