@@ -108,7 +108,8 @@ std::string describe(const Totals& totals) {
 }
 
 // Promise 4.
-void check_totals(Cluster& cluster, const Producers& producers, const Totals& expected) {
+void check_totals(Cluster& cluster, const Producers& producers, const Expectation& expectation) {
+  const Totals& expected = expectation.totals;
   const Census census = cluster.census();
   if (describe(census.totals) != describe(expected)) {
     violate(cluster, "the heartbeats add up to\n  {}\nbut should to\n  {}", describe(census.totals),
@@ -116,8 +117,9 @@ void check_totals(Cluster& cluster, const Producers& producers, const Totals& ex
   }
   const EventCounts events = census.totals.all_events();
   const auto taken = events.of(EventResult::kAccepted) + events.of(EventResult::kDuplicate);
-  if (taken != producers.sent().size()) {
-    violate(cluster, "{} events were sent, and {} taken", producers.sent().size(), taken);
+  const std::uint64_t sent = producers.sent().size() + expectation.redriven_events;
+  if (taken != sent) {
+    violate(cluster, "{} events were sent, and {} taken", sent, taken);
   }
   if (census.unpublished > 0) violate(cluster, "{} remain unpublished", census.unpublished);
 }
@@ -203,7 +205,7 @@ Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Produce
     check_shard(cluster, shard, expectation.shards[shard], sound_since);
     check_no_false_break(cluster, producers, expectation.shards[shard]);
   }
-  check_totals(cluster, producers, expectation.totals);
+  check_totals(cluster, producers, expectation);
   if (std::ranges::adjacent_find(expectation.versions, std::greater_equal()) !=
       expectation.versions.end()) {
     violate(cluster, "the versions took effect as {}", expectation.versions);

@@ -36,7 +36,7 @@ void FaultSchedule::plan_long_absence() {
   const Harm absence = random_.one_of<Harm>(
       {&Self::pause, &Self::pause, &Self::stall_log, &Self::cut_off, &Self::crash});
   const Nanos delay = random_.between(0, 3 * kSecond);
-  plan(delay, absence, plan_.history + random_.between(4 * kSecond, 9 * kSecond));
+  plan(delay, absence, plan_.history + random_.between(7 * kSecond, 10 * kSecond));
 }
 
 void FaultSchedule::heal() {

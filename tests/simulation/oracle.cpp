@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "cluster/command_input.h"
+#include "cluster/command_records.h"
 #include "engine/engine.h"
 #include "formats/decoder.h"
 #include "formats/outcome_json.h"
 #include "formats/rule_file.h"
 #include "formats/subject.h"
+#include "proto/command.pb.h"
 #include "proto/log.pb.h"
 
 namespace recon::sim {
@@ -20,10 +23,12 @@ struct InputEntry {
   MessagePtr message;
 };
 
-struct Version {
+// A version of the rule or a command, with its place among the inputs' records.
+struct Change {
   Nanos time = 0;
+  std::map<std::string, std::pair<std::uint64_t, std::uint32_t>> first_unread;  // by stream
   RulePtr rule;
-  std::map<std::string, std::uint64_t> read_before;  // by stream
+  pb::Command command = {};
 };
 
 RulePtr compile_once(std::string_view definition) {
@@ -34,24 +39,59 @@ RulePtr compile_once(std::string_view definition) {
   return rule;
 }
 
-std::vector<Version> versions_in_log(Cluster& cluster, std::uint32_t partition) {
-  std::vector<Version> versions;
-  for (const auto& accepted : cluster.jetstream.accepted(cluster.names(partition).log_stream())) {
-    pb::Frame frame;
+Change change_after(const pb::Frame& frame, Nanos time) {
+  Change change{.time = time};
+  for (const pb::Cursor& cursor : frame.cursors()) {
+    change.first_unread[cursor.stream()] = {cursor.sequence() + 1, cursor.records()};
+  }
+  return change;
+}
+
+// A frame's commands come before its events, and all at one time.
+Nanos time_of_commands(const pb::Frame& frame) {
+  for (const pb::Section& section : frame.sections()) {
+    for (std::string_view rest = section.records(); !rest.empty();) {
+      const RecordView record = first_record(rest);
+      if (record.kind == RecordKind::kResolve || record.kind == RecordKind::kRedriven) {
+        return record.time;
+      }
+      rest.remove_prefix(record.size());
+    }
+  }
+  throw Error("a frame has passed a command, and holds nothing of it");
+}
+
+std::deque<Change> changes_in_log(Cluster& cluster, const Names& names) {
+  std::deque<MessagePtr> commands;
+  for (const auto& accepted : cluster.jetstream.accepted(names.history_stream())) {
+    if (accepted.sender == "operator" &&
+        accepted.message->subject == command_subject(names, "any")) {
+      commands.push_back(accepted.message);
+    }
+  }
+  std::deque<Change> changes;
+  pb::Frame frame;
+  for (const auto& accepted : cluster.jetstream.accepted(names.log_stream())) {
+    const pb::Frame before = frame;
     frame.ParseFromString(accepted.message->body);
+    for (; !commands.empty() && commands.front()->sequence <= frame.command_sequence();
+         commands.pop_front()) {
+      changes.push_back(change_after(before, time_of_commands(frame)));
+      changes.back().command.ParseFromString(commands.front()->body);
+    }
     for (std::string_view rest = frame.for_all(); !rest.empty();) {
       const RecordView record = first_record(rest);
       rest.remove_prefix(record.size());
       if (record.kind != RecordKind::kRule) continue;
       pb::RuleRecord stored;
       stored.ParseFromString(std::string(record.payload));
-      versions.push_back({record.time, compile_once(stored.definition())});
-      for (const pb::Cursor& cursor : frame.cursors()) {
-        versions.back().read_before[cursor.stream()] = cursor.sequence();
-      }
+      changes.push_back(change_after(frame, record.time));
+      changes.back().rule = compile_once(stored.definition());
     }
   }
-  return versions;
+  if (changes.empty()) throw Error("the log holds no rule");
+  if (!commands.empty()) throw Error("a command never entered the log");
+  return changes;
 }
 
 std::vector<InputEntry> merged_inputs(Cluster& cluster, const RulePlan& plan,
@@ -118,26 +158,18 @@ class ModelShard final : public Listener {
 // Of one partition.
 class Model {
  public:
-  Model(const RulePlan& plan, std::uint32_t partition) : partition_(partition) {
+  Model(const RulePlan& plan, std::uint32_t partition, std::deque<Change> changes)
+      : partition_(partition), changes_(std::move(changes)) {
     for (std::uint32_t shard = partition; shard < plan.shards; shard += plan.partitions) {
       shards_.try_emplace(shard, shard);
     }
-  }
-
-  void take_rule(Nanos time, const RulePtr& rule) {
-    rule_ = rule;
-    decoders_.clear();
-    for (std::uint32_t i = 0; i < rule->sources.size(); ++i) {
-      decoders_.emplace_back(rule, i, partition_);
-    }
-    ByteWriter record;
-    write_rule(record, time, rule->definition);
-    apply_to_all(record);
-    versions_.push_back(rule->version);
+    take_next_change();
   }
 
   void take_message(const InputEntry& entry) {
-    if (named_places_.insert(entry.place).second) {
+    std::uint32_t index = 0;
+    take_changes_before(entry, index);
+    if (places_.emplace(entry.stream, entry.place).second) {
       ByteWriter record;
       write_place(record, entry.time, entry.place, entry.stream);
       apply_to_all(record);
@@ -152,11 +184,13 @@ class Model {
       if (with_partition(subject, std::to_string(partition_)) != stored.subject) continue;
       DecodedRecords records;
       decoders_[source].decode(message, records);
-      route(records);
+      route(records, entry, index);
     }
   }
 
   void finish(Nanos clock, Expectation& expectation) {
+    while (!changes_.empty()) take_next_change();
+    expectation.redriven_events += redriven_events_;
     if (partition_ > 0 && expectation.versions != versions_) {
       throw Error("the partitions' logs hold different versions of the rule");
     }
@@ -170,13 +204,62 @@ class Model {
   }
 
  private:
+  void take_rule(Nanos time, const RulePtr& rule) {
+    rule_ = rule;
+    decoders_.clear();
+    for (std::uint32_t i = 0; i < rule->sources.size(); ++i) {
+      decoders_.emplace_back(rule, i, partition_);
+    }
+    ByteWriter record;
+    write_rule(record, time, rule->definition);
+    apply_to_all(record);
+    versions_.push_back(rule->version);
+  }
+
+  void take_command(Nanos time, const pb::Command& command) {
+    Origin origin;
+    if (command.has_redrive()) {
+      origin = {places_.at(command.redrive().stream()), command.redrive().sequence()};
+    }
+    const CommandRecords made = records_of(command, {rule_, partition_, time, origin, SIZE_MAX});
+    for (const auto& [number, records] : made.by_shard) {
+      shards_.at(number).engine.apply(records.view(), shards_.at(number));
+      for (std::string_view rest = records.view(); !rest.empty();) {
+        redriven_events_ += first_record(rest).kind == RecordKind::kEvent ? 1 : 0;
+        rest.remove_prefix(first_record(rest).size());
+      }
+    }
+  }
+
+  void take_next_change() {
+    const Change& change = changes_.front();
+    if (change.rule) {
+      take_rule(change.time, change.rule);
+    } else {
+      take_command(change.time, change.command);
+    }
+    changes_.pop_front();
+  }
+
+  // `index` counts the records of the entry's message.
+  void take_changes_before(const InputEntry& entry, std::uint32_t index) {
+    while (!changes_.empty()) {
+      Change& next = changes_.front();
+      const bool is_unread =
+          std::pair(entry.message->sequence, index) >= next.first_unread[entry.stream];
+      if (entry.time < next.time || (entry.time == next.time && !is_unread)) return;
+      take_next_change();
+    }
+  }
+
   void apply_to_all(const ByteWriter& record) {
     for (auto& [number, shard] : shards_) shard.engine.apply(record.view(), shard);
   }
 
-  void route(const DecodedRecords& records) {
+  void route(const DecodedRecords& records, const InputEntry& input, std::uint32_t& index) {
     std::string_view bytes = records.bytes.view();
     for (const DecodedRecords::Entry& entry : records.entries) {
+      take_changes_before(input, index++);
       if (entry.kind == RecordKind::kFiltered) {
         ++filtered_.events[rule_->sources[entry.source].name].of(EventResult::kFiltered);
         continue;
@@ -188,30 +271,20 @@ class Model {
   }
 
   std::uint32_t partition_;
+  std::deque<Change> changes_;
   std::map<std::uint32_t, ModelShard> shards_;
   RulePtr rule_;
   std::deque<MessageDecoder> decoders_;
-  std::set<std::uint32_t> named_places_;
+  std::map<std::string, std::uint32_t> places_;  // by stream
   std::vector<std::uint32_t> versions_;
   Totals filtered_;
+  std::uint64_t redriven_events_ = 0;
 };
 
 void add_partition(Cluster& cluster, const RulePlan& plan, std::uint32_t partition,
                    Expectation& expectation) {
-  std::vector<Version> versions = versions_in_log(cluster, partition);
-  if (versions.empty()) throw Error("the log holds no rule");
-  Model model(plan, partition);
-  model.take_rule(0, versions.front().rule);
-  auto next = versions.begin() + 1;
-  for (const InputEntry& entry : merged_inputs(cluster, plan, partition)) {
-    for (; next != versions.end(); ++next) {
-      const bool is_unread = entry.message->sequence > next->read_before[entry.stream];
-      if (entry.time < next->time || (entry.time == next->time && !is_unread)) break;
-      model.take_rule(next->time, next->rule);
-    }
-    model.take_message(entry);
-  }
-  for (; next != versions.end(); ++next) model.take_rule(next->time, next->rule);
+  Model model(plan, partition, changes_in_log(cluster, cluster.names(partition)));
+  for (const InputEntry& entry : merged_inputs(cluster, plan, partition)) model.take_message(entry);
   model.finish(cluster.world.now() + kDay, expectation);
 }
 

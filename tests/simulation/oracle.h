@@ -21,11 +21,12 @@ struct Expectation {
   std::vector<std::vector<ExpectedMessage>> shards;  // the first of each has the number 1
   Totals totals;
   std::vector<std::uint32_t> versions;  // of the rule, as they took effect
+  std::uint64_t redriven_events = 0;    // that were not rejected again
 };
 
 // What a faultless machine would publish in the end for all that the inputs ever stored: it merges
 // them by stored time and runs them through fresh engines. All it takes from the cluster's log is
-// where each version of the rule took effect, which nothing else decides.
+// where each version of the rule and each command took effect, which nothing else decides.
 Expectation consult_oracle(Cluster& cluster, const RulePlan& plan);
 
 }  // namespace recon::sim

@@ -7,6 +7,7 @@
 #include "tests/simulation/auditor.h"
 #include "tests/simulation/checks.h"
 #include "tests/simulation/fault_schedule.h"
+#include "tests/simulation/operators.h"
 
 namespace recon::sim {
 namespace {
@@ -81,6 +82,7 @@ class Story {
       faults_.plan_long_absence();
     } else {
       faults_.plan_storm(kStormSpan);
+      if (random_.percent(40)) operators_.plan_random(kStormSpan);
     }
     for (int i = 0; i < 4; ++i) {
       world_.run_for(kStormSpan / 4);
@@ -105,6 +107,12 @@ class Story {
     const Expectation expected = check_promises(cluster, plan_, producers_, sound_since);
     if (is_audited_) auditor_.check_calm(expected.totals);
     if (expected.versions.size() > 1) world_.count(Fault::kRuleRaised);
+    if (expected.redriven_events > 0) world_.count(Fault::kRedriven);
+    for (const auto& messages : expected.shards) {
+      for (const ExpectedMessage& message : messages) {
+        if (message.outcome && !message.outcome->by.empty()) world_.count(Fault::kResolved);
+      }
+    }
   }
 
   // A request that the storm swallowed must time out, and be tried again.
@@ -116,6 +124,7 @@ class Story {
   bool is_audited_ = random_.percent(short_history_ ? 60 : 20);
   RulePlan plan_ = random_plan(random_);
   Producers producers_{cluster, plan_};
+  Operators operators_{cluster, plan_, producers_};
   FaultSchedule faults_{cluster, plan_};
   Auditor auditor_{cluster};
 };

@@ -43,6 +43,8 @@ enum class Fault : std::uint8_t {
   kJoin,
   kWrongClock,
   kRuleRaised,
+  kResolved,
+  kRedriven,
   kRivalRouter,
   kRivalOwner,
   kRivalManifest,
@@ -77,6 +79,8 @@ inline constexpr auto kFaultNames =
                                      "join",
                                      "wrong node clock",
                                      "rule raised",
+                                     "break resolved by an operator",
+                                     "event redriven",
                                      "frame of a rival router",
                                      "outcome of a rival owner",
                                      "manifest of a rival owner"});
