@@ -20,6 +20,7 @@ using Target = ResolveBatch::Key;
 constexpr std::size_t kRoundKeys = 10'000;
 // For a shard to publish what it has decided.
 constexpr Nanos kPublishingPause = 300 * kMillisecond;
+constexpr Nanos kReadingPause = 10 * kMillisecond;
 
 constexpr const char* kUnknown = "unknown";
 constexpr const char* kSettled = "already settled";
@@ -126,7 +127,7 @@ class Resolver {
         next_outcome_ = client_.persist(look).last_sequence + 1;
       }
       const bool is_applied = submit_round().await_applied(client_, rule_, shards);
-      count_published();
+      count_while_published();
       if (is_applied) explain_the_rest();
     } catch (const BrokerError& error) {
       // Once anything may have changed, the caller must get the figures.
@@ -165,6 +166,15 @@ class Resolver {
                                    count_if_ours(message.body);
                                    return !open_.empty();
                                  });
+  }
+
+  // The shards publish a while after they decide. Waiting for that is cheaper than asking them.
+  void count_while_published() {
+    for (;; client_.host().sleep(kReadingPause)) {
+      const std::size_t before = open_.size();
+      count_published();
+      if (open_.empty() || open_.size() == before) return;
+    }
   }
 
   // `body` is an outcome or a key's state.
