@@ -11,8 +11,8 @@ namespace {
 
 constexpr Nanos kConflictPause = 5 * kMillisecond;
 constexpr Nanos kRetryPause = 200 * kMillisecond;
-// More than the NATS servers' clocks can differ by, and yet agree on deadlines.
-constexpr Nanos kClockMargin = 5 * kSecond;
+// A shard whose clock is this far past a stored outcome has usually decided it.
+constexpr Nanos kSuspicionDelay = 5 * kSecond;
 
 // Adds the messages after the first that go to the same subject, each alone. Returns their heads.
 std::vector<ChainHead> extend_run(std::vector<Append>& run, Outbox& outbox) {
@@ -96,33 +96,46 @@ Task<std::optional<StoredMessage>> Publisher::message_before(std::string filter,
 std::uint64_t Publisher::accept(const StoredMessage& message) {
   const std::optional<ChainHead> head = head_in_headers(message.headers);
   if (!head || forgeries_.sequences.contains(message.sequence) ||
-      (head->number > forgeries_.above && message.time < forgeries_.before)) {
+      (head->number > forgeries_.above && message.sequence <= forgeries_.through)) {
     return 0;
   }
   const bool was_trusting = outbox_.is_trusting();
   const bool had_room = outbox_.has_ample_room();
   if (!outbox_.accept_stored(*head, message.body)) return 0;
-  if (!was_trusting) {
-    trusted_sequence_ = message.sequence;
-    trusted_time_ = message.time;
-  }
+  if (!was_trusting) trusted_ = {message.sequence, message.time, context_.loop.now()};
   if (outbox_.messages().empty() || outbox_.has_ample_room() != had_room) sent_.raise();
   return head->number;
 }
 
-// A frame is appended after the time on its clock, so no owner had seen it before then.
-void Publisher::check_trust(Nanos clock, std::uint64_t last_number) {
-  if (!outbox_.is_trusting()) return;
+// Clocks only raise the suspicion. The proof is that a real outcome comes from a frame that was in
+// the log before it was stored.
+Task<> Publisher::check_trust(const pb::LogPosition& position, std::uint64_t last_number) {
   if (outbox_.is_deceived()) {
-    forgeries_.sequences.insert(trusted_sequence_);
-  } else if (clock > trusted_time_ + kClockMargin) {
-    forgeries_.above = last_number;
-    forgeries_.before = clock - kClockMargin;
+    forgeries_.sequences.insert(trusted_.sequence);
   } else {
-    return;
+    if (position.clock() <= trusted_.stored + kSuspicionDelay) co_return;
+    if (!trusted_.log_end) co_await find_log_end();
+    if (!outbox_.is_trusting() || !trusted_.log_end || position.sequence() < *trusted_.log_end) {
+      co_return;
+    }
+    forgeries_.above = last_number;
+    forgeries_.through = trusted_.sequence;
   }
   throw Error(fmt::format("message {} of stream {} is not the outcome that it claims to be",
-                          trusted_sequence_, names_.outcome_stream()));
+                          trusted_.sequence, names_.outcome_stream()));
+}
+
+// A leader that has heard no quorum since the message was read may not know the log's end.
+Task<> Publisher::find_log_end() {
+  const Nanos asked_at = context_.loop.now();
+  try {
+    const StreamInfo log = co_await context_.broker.stream_info(names_.log_stream());
+    if (log.quorum_silence && *log.quorum_silence <= asked_at - trusted_.read_at) {
+      trusted_.log_end = log.last_sequence;
+    }
+  } catch (const BrokerError&) {
+    co_return;  // the next frame asks again
+  }
 }
 
 Task<> Publisher::run() {

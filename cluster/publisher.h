@@ -15,9 +15,9 @@ namespace recon {
 // a reload.
 struct Forgeries {
   std::set<std::uint64_t> sequences;
-  // No outcome above this number had been decided before that time.
+  // No outcome above this number had been decided when that sequence was stored.
   std::uint64_t above = 0;
-  Nanos before = kDawn;
+  std::uint64_t through = 0;
   std::uint64_t reported = 0;  // the highest sequence that has been logged
 };
 
@@ -34,8 +34,9 @@ class Publisher {
   Task<> read_back();
 
   // Throws Error if outcomes were dropped on the word of a message that has proved a forgery. The
-  // shard must then load again. All up to `clock` must have been decided, ending in `last_number`.
-  void check_trust(Nanos clock, std::uint64_t last_number);
+  // shard must then load again. All up to `position` must have been decided, ending in
+  // `last_number`.
+  Task<> check_trust(const pb::LogPosition& position, std::uint64_t last_number);
 
   Task<> run();
   void wake() const { wake_.raise(); }
@@ -51,6 +52,15 @@ class Publisher {
     std::uint64_t number = 0;         // of the last that is no forgery, or 0
   };
 
+  // A stored message whose number the shard has yet to reach.
+  struct Trusted {
+    std::uint64_t sequence = 0;
+    Nanos stored = 0;
+    Nanos read_at = 0;                     // by the loop's clock
+    std::optional<std::uint64_t> log_end;  // the log's last sequence, some time after that
+  };
+
+  Task<> find_log_end();
   Task<Found> look_at(std::string filter);
   Task<std::optional<StoredMessage>> message_before(std::string filter, std::uint64_t sequence);
   // The message's number, or 0 for a forgery.
@@ -65,8 +75,7 @@ class Publisher {
   Outbox& outbox_;
   Signal sent_;
   Forgeries& forgeries_;
-  std::uint64_t trusted_sequence_ = 0;
-  Nanos trusted_time_ = 0;
+  Trusted trusted_;
   Signal wake_;
   Nanos history_ = kSecond;
   std::optional<Nanos> confirmed_at_;

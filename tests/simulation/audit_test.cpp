@@ -176,6 +176,18 @@ TEST_P(Audits, NameACopyAndAMessageOnAnySubject) {
   finish(World::kStart);
 }
 
+TEST_P(Audits, NoOutcomeIsTakenForAForgeryBecauseItsServersClockIsBehind) {
+  cluster.settings.snapshot_interval = kHour;
+  start(1);
+  jetstream.stream(stream())->clock_offset = -kMinute;
+  publish_some();
+  const std::size_t before = stored().size();
+  take_over();
+  drain();
+  EXPECT_EQ(stored().size(), before);
+  EXPECT_THAT(cluster.nodes.back().probe.warnings, IsEmpty());
+}
+
 TEST_P(Audits, CoverAllThatIsRetainedAfterTrimming) {
   plan.shards = 2;
   plan.history = 20 * kSecond;
