@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "cluster/rule_store.h"
 #include "engine/bytes.h"
 #include "engine/stored.h"
 
@@ -41,7 +42,20 @@ void choose_bases(const StoredManifest& previous, Nanos now, Nanos history,
     *base.mutable_position() = previous.manifest.position();
     base.set_stored(previous.time);
   }
-  while (bases.size() > 1 && bases[1].stored() < now - history) bases.erase(bases.begin());
+}
+
+// A version that keeps more holds the trimmer back from when it is stored, which may be long before
+// it reaches this shard.
+Task<> drop_old_bases(Broker& broker, Names names, Nanos now, Nanos history,
+                      pb::Manifest& manifest) {
+  auto& bases = *manifest.mutable_bases();
+  const auto first_is_needless = [&] {
+    return bases.size() > 1 && bases[1].stored() < now - history;
+  };
+  if (!first_is_needless()) co_return;
+  const std::optional<RuleVersion> latest = co_await latest_rule(broker, names);
+  if (latest) history = std::max(history, latest->rule->history);
+  while (first_is_needless()) bases.erase(bases.begin());
 }
 
 }  // namespace
@@ -112,6 +126,7 @@ Task<> SnapshotStore::store(NewSnapshot snapshot, SegmentStore& local) {
   manifest.set_older(previous.sequence);
   *manifest.mutable_older_position() = previous.manifest.position();
   choose_bases(previous, state.now, snapshot.history, manifest);
+  co_await drop_old_bases(broker_, names_, state.now, snapshot.history, manifest);
   co_await list_superseded(previous, manifest);
   if (attempt.is_mixed) co_await list_abandoned(last_kept, attempt);
   // Whoever stored the one before may not have lived to delete its garbage.
