@@ -72,7 +72,13 @@ class QueryDesk::Impl {
     if (!damage_.empty()) throw Damaged(damage_);
     if (std::exchange(frame_, frame) != frame && !early_.empty()) arrived_.raise();
     clock_ = clock;
-    if (is_serving && !listening_.running()) listening_ = context_.loop.start(listen());
+    if (is_serving && !is_closed_ && !listening_.running())
+      listening_ = context_.loop.start(listen());
+  }
+
+  void close() {
+    is_closed_ = true;
+    listening_ = Job();
   }
 
  private:
@@ -253,6 +259,7 @@ class QueryDesk::Impl {
   std::deque<Asked> early_;     // for a frame that has not been applied
   std::deque<Asked> searches_;  // the first is under way
   std::string damage_;
+  bool is_closed_ = false;
   Job listening_;
   Job searching_;
 };
@@ -263,6 +270,8 @@ QueryDesk::QueryDesk(Context& context, Names names, std::uint32_t shard, Engine&
                                    std::move(wake))) {}
 
 QueryDesk::~QueryDesk() = default;
+
+void QueryDesk::close() { impl_->close(); }
 
 void QueryDesk::update(std::uint64_t frame, Nanos clock, bool is_serving) {
   impl_->update(frame, clock, is_serving);

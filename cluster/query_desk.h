@@ -26,6 +26,8 @@ class QueryDesk {
   // Nothing is answered before the shard is serving. Throws Damaged if an answer has found that
   // cold keys are lost.
   void update(std::uint64_t frame, Nanos clock, bool is_serving);
+  // Takes no more questions, since the shard applies no more frames.
+  void close();
 
  private:
   class Impl;

@@ -145,7 +145,7 @@ class Shard {
       }
     }
     position_ = entry.position();
-    publisher_.check_trust(position_.clock(), engine_.last_number());
+    if (outbox_.is_trusting()) co_await publisher_.check_trust(position_, engine_.last_number());
     note_progress();
   }
 
@@ -155,6 +155,7 @@ class Shard {
   }
 
   Task<> finish() {
+    desk_.close();
     trail_.seal();
     while (!outbox_.messages().empty() || trail_.is_storing() || checkpoints_.is_uploading()) {
       co_await context_.loop.wait(link_.wake);
