@@ -112,6 +112,7 @@ Json resolutions_json(const Rule& rule, const PeriodReport& report) {
     listed.push_back({{"id", outcome_id(rule, one.shard, one.number)},
                       {"key", key_json(rule, one.key)},
                       {"time", format_time(one.time)},
+                      {"asked", format_time(one.asked)},
                       {"by", one.by},
                       {"reason", one.reason}});
   }

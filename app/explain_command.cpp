@@ -121,6 +121,7 @@ class EntryWriter {
     json["differences"] = std::move(differences);
     if (!entry.action.empty()) json["action"] = entry.action;
     if (!entry.by.empty()) json["by"] = entry.by;
+    if (entry.asked != 0) json["asked"] = format_time(entry.asked);
     if (!entry.reason.empty()) json["reason"] = entry.reason;
   }
 

@@ -56,7 +56,9 @@ std::string outcome_detail(const Json& entry) {
     parts.push_back(text_of(entry["action"]) + " fired while " + text_of(entry["status"]));
   }
   if (entry["status"] == "resolved") {
-    const std::string who = entry.contains("by") ? "by " + text_of(entry["by"]) + ": " : "";
+    const std::string who = entry.contains("by") ? "by " + text_of(entry["by"]) + " at " +
+                                                       entry.value("asked", "") + ": "
+                                                 : "";
     parts.push_back(who + entry.value("reason", ""));
   } else {
     if (!entry["missing"].empty()) parts.push_back("no " + joined(entry["missing"]));

@@ -155,7 +155,7 @@ Section resolutions_section(const PeriodReport& report) {
   Section section{.heading = "Resolutions"};
   section.columns = {{"When", kCode}, {"Key"}, {"By"}, {"Reason"}};
   for (const PeriodReport::Resolved& one : report.resolutions) {
-    section.rows.push_back({format_time(one.time), one.key, one.by, one.reason});
+    section.rows.push_back({format_time(one.asked), one.key, one.by, one.reason});
   }
   std::vector<std::string> authors;
   for (const auto& [by, count] : report.resolved_by) {

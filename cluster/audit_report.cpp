@@ -140,7 +140,8 @@ class ShardAccount final : public AuditedShard {
       report_.resolved_by.erase(std::prev(report_.resolved_by.end()));
     }
     report_.resolutions.push_back({activity.time, std::string(activity.key), by,
-                                   std::string(activity.reason), shard(), activity.heading.number});
+                                   std::string(activity.reason), shard(), activity.heading.number,
+                                   activity.asked});
     if (report_.resolutions.size() >= 2 * PeriodReport::kMaxListed) keep_first(report_.resolutions);
   }
 

@@ -52,6 +52,7 @@ struct PeriodReport {
     std::string reason;
     std::uint32_t shard = 0;
     std::uint64_t number = 0;
+    Nanos asked = 0;
   };
 
   struct Version {

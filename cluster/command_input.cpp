@@ -166,7 +166,8 @@ bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos cloc
                          FrameBuilder& builder) {
   if (!waiting.command) throw UnfitCommand("it is damaged, or no command of this reconciliation");
   const pb::Command& command = *waiting.command;
-  CommandSite site{rule, names_.partition, clock, {0, waiting.after.sequence}, builder.room()};
+  CommandSite site{rule,           names_.partition,    clock, {0, waiting.after.sequence},
+                   builder.room(), waiting.after.anchor};
   if (command.has_repair() || command.has_redrive()) {
     const std::string stream =
         command.has_repair() ? names_.history_stream() : command.redrive().stream();

@@ -44,6 +44,7 @@ CommandRecords resolve(const pb::ResolveCommand& command, const CommandSite& sit
   Resolution resolution;
   resolution.by = command.by();
   resolution.reason = command.reason();
+  resolution.asked = site.stored;
   std::size_t least_bytes = 0;
   for (const pb::ResolveCommand::Key& key : command.keys()) {
     least_bytes += RecordView::kHeaderBytes + resolution.by.size() + resolution.reason.size();

@@ -26,6 +26,7 @@ struct CommandSite {
   Nanos time = 0;
   Origin origin;         // of the events that it brings
   std::size_t room = 0;  // what its records may take
+  Nanos stored = 0;
 };
 
 struct CommandRecords {

@@ -16,7 +16,7 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kHeaderRoom = 256;
-constexpr std::size_t kResolutionBytes = 48;  // of a record, beside its texts
+constexpr std::size_t kResolutionBytes = 64;  // of a record, beside its texts
 constexpr Nanos kFirstPause = 2 * kMillisecond;
 constexpr Nanos kLongestPause = 100 * kMillisecond;
 

@@ -63,6 +63,7 @@ class Unpacker {
     entry.differing = in_.varint();
     if (!has_texts) return;
     for (std::string* text : {&entry.action, &entry.by, &entry.reason}) read_text(*text);
+    entry.asked = static_cast<Nanos>(in_.varint());
   }
 
   void read_text(std::string& text) {
@@ -126,6 +127,7 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
   for (const std::string_view text : {activity.action, activity.by, activity.reason}) {
     entries_.sized(utf8_prefix(text, most_bytes / 2));
   }
+  entries_.varint(static_cast<std::uint64_t>(activity.asked));
 }
 
 void TrailPacker::clear() {

@@ -70,6 +70,7 @@ struct TrailEntry {
   bool deletions_differ = false;
   std::string action;
   std::string by;
+  Nanos asked = 0;
   std::string reason;
 
   [[nodiscard]] bool is_event() const { return kind < Activity::Kind::kOutcome; }

@@ -33,8 +33,9 @@ struct Activity {
   std::uint64_t differing = 0;    // a bit for each of the first 64 comparisons
   bool deletions_differ = false;  // the difference that outcomes name `deleted`
   std::string_view action;
-  std::string_view by;  // both of a resolution
+  std::string_view by;  // all three of a resolution
   std::string_view reason;
+  Nanos asked = 0;
 };
 
 // The fields of an event's content, as an outcome would show them. Without the rule's comparisons,

@@ -60,7 +60,7 @@ class Engine::Impl {
   void fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener);
   // Publishes an outcome if the key, with this status, says something new.
   void decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener);
-  void resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos time,
+  void resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked, Nanos time,
                Listener& listener);
   void count_key(const KeyHead& head);
   [[nodiscard]] Nanos reachable(Nanos time) const;

@@ -28,7 +28,7 @@ void Engine::Impl::apply_resolution(const RecordView& record, Listener& listener
       head.revision != stored.revision()) {
     return keys_.close_unchanged();
   }
-  resolve(*key, stored.by(), stored.reason(), record.time, listener);
+  resolve(*key, stored.by(), stored.reason(), stored.asked(), record.time, listener);
   save_key(*key);
 }
 

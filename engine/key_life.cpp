@@ -123,7 +123,7 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
     key.head.alarmed = true;
     pass_over_firings(key, terms);
   }
-  if (expiry_of(key.head) <= time) resolve(key, "", "expired", time, listener);
+  if (expiry_of(key.head) <= time) resolve(key, "", "expired", 0, time, listener);
 }
 
 void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener) {
@@ -171,10 +171,11 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
   if (status != Status::kResolved) head.alarmed = is_break(status);
 }
 
-void Engine::Impl::resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos time,
-                           Listener& listener) {
+void Engine::Impl::resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked,
+                           Nanos time, Listener& listener) {
   key.resolved_by = by;
   key.resolved_for = reason;
+  key.resolution_asked = asked;
   key.head.awaits_deadline = false;
   decide(key, Status::kResolved, time, false, listener);
 }

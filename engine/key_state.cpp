@@ -210,6 +210,7 @@ void KeyState::pack(ByteWriter& out) const {
   if (head.status != Status::kResolved) return;
   out.sized(resolved_by);
   out.sized(resolved_for);
+  out.fixed(resolution_asked);
 }
 
 void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
@@ -236,6 +237,7 @@ void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
   if (head.status != Status::kResolved) return;
   resolved_by = in.sized();
   resolved_for = in.sized();
+  resolution_asked = in.fixed<Nanos>();
 }
 
 }  // namespace recon

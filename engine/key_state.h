@@ -109,8 +109,9 @@ class KeyState {
   KeyHead head;
   SourceSet reported = 0;
   std::vector<SourceState> sources;  // meaningful where `reported` says
-  std::string resolved_by;           // both meaningful while it is resolved
+  std::string resolved_by;           // all three meaningful while it is resolved
   std::string resolved_for;
+  Nanos resolution_asked = 0;
 
   [[nodiscard]] bool has_reported(std::size_t source) const {
     return (reported & source_bit(source)) != 0;

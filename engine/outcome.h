@@ -133,6 +133,7 @@ struct Outcome {
   std::uint32_t firing = 0;  // of an action with `every` in this round, from 1; otherwise 0
   std::string reason;        // of `resolved`
   std::string by;            // the operator who resolved it
+  Nanos asked = 0;           // and when
   bool late = false;
   bool uncertain = false;
   bool truncated = false;

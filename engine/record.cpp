@@ -92,6 +92,7 @@ void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution) {
   record.set_revision(resolution.revision);
   record.set_by(std::string(utf8_prefix(resolution.by, kMaxResolverBytes)));
   record.set_reason(std::string(utf8_prefix(resolution.reason, kMaxResolutionReasonBytes)));
+  record.set_asked(resolution.asked);
   write_message(out, time, RecordKind::kResolve, record);
 }
 

@@ -81,6 +81,7 @@ struct Resolution {
   std::uint64_t revision = 0;
   std::string by;
   std::string reason;
+  Nanos asked = 0;  // when the command was stored, which the clock may not have reached
 };
 
 // Each appends one record. An engine must be given records in the order of their times.

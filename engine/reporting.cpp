@@ -44,6 +44,7 @@ void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& headi
   if (heading.status == Status::kResolved) {
     activity.by = key.resolved_by;
     activity.reason = key.resolved_for;
+    activity.asked = key.resolution_asked;
   }
   if (heading.status != Status::kMatched) {
     activity.missing = missing_sources(key, terms);
@@ -61,8 +62,10 @@ void Engine::Impl::describe(const KeyState& key, Nanos decided, Outcome& outcome
   if (head.status == Status::kResolved) {
     outcome.by = key.resolved_by;
     outcome.reason = key.resolved_for;
+    outcome.asked = key.resolution_asked;
   } else {
     outcome.by.clear();
+    outcome.asked = 0;
     outcome.reason.clear();
   }
   outcome.first_seen = head.first_seen;

@@ -229,6 +229,7 @@ class OutcomeWriter {
     if (outcome_.heading.is_action) body_.text(R"(,"action":)", outcome_.action);
     if (outcome_.firing > 0) body_.number(R"(,"firing":)", outcome_.firing);
     if (!outcome_.by.empty()) body_.bounded_text(R"(,"by":)", outcome_.by);
+    if (outcome_.asked != 0) body_.time(R"(,"asked":)", outcome_.asked);
     if (!outcome_.reason.empty()) body_.bounded_text(R"(,"reason":)", outcome_.reason);
     body_.number(R"(,"revision":)", outcome_.heading.revision);
     body_.raw(outcome_.late ? R"(,"late":true)"sv : R"(,"late":false)"sv);

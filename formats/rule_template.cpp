@@ -25,9 +25,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kWholeMessage = "message";
 constexpr std::array<std::string_view, 21> kMembers = {
-    "id",          "reconciliation", "key",      "status",   "revision", "late",   "missing",
-    "differences", "first_seen",     "deadline", "decided",  "sources",  "action", "reason",
-    "uncertain",   "truncated",      "by",       "repaired", "firing",   "source", kWholeMessage};
+    "id",       "reconciliation", "key",        "status",     "revision", "late",
+    "missing",  "differences",    "first_seen", "deadline",   "decided",  "sources",
+    "action",   "reason",         "uncertain",  "truncated",  "by",       "asked",
+    "repaired", "firing",         "source",     kWholeMessage};
 constexpr std::array<std::string_view, 6> kSourceMembers = {"count",   "fields",    "events",
                                                             "deleted", "conflicts", "repaired"};
 

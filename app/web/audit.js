@@ -80,8 +80,8 @@ function verifyCard(name) {
       return [
         notice("bad", "Verification failed."),
         table(result.problems, [
-          ["Shard", (problem) => String(problem.shard), "narrow"],
-          ["Outcome", (problem) => plain(problem.id ?? "", ""), "narrow"],
+          ["Shard", (problem) => String(problem.shard ?? "–"), "narrow"],
+          ["Outcome", (problem) => plain(problem.id ?? "–", ""), "narrow"],
           ["Problem", (problem) => badge(problem.kind, "bad"), "narrow"],
           ["Details", (problem) => plain(problem.detail)],
         ]),

@@ -180,7 +180,7 @@ interface Verification {
   heads_aged_out: number[];
   ok: boolean;
   outcomes: number;
-  problems: { shard: number; id?: string; kind: string; detail: string }[];
+  problems: { shard: number | null; id: string | null; kind: string; detail: string }[];
 }
 
 interface Verdict {
