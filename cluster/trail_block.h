@@ -70,8 +70,8 @@ struct TrailEntry {
   bool deletions_differ = false;
   std::string action;
   std::string by;
-  Nanos asked = 0;
   std::string reason;
+  Nanos asked = 0;
 
   [[nodiscard]] bool is_event() const { return kind < Activity::Kind::kOutcome; }
   bool operator==(const TrailEntry&) const = default;

@@ -24,7 +24,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kWholeMessage = "message";
-constexpr std::array<std::string_view, 21> kMembers = {
+constexpr std::array<std::string_view, 22> kMembers = {
     "id",       "reconciliation", "key",        "status",     "revision", "late",
     "missing",  "differences",    "first_seen", "deadline",   "decided",  "sources",
     "action",   "reason",         "uncertain",  "truncated",  "by",       "asked",
