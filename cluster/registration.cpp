@@ -195,7 +195,11 @@ Task<StreamInfo> Registration::ensure_stream(StreamSpec spec) {
     co_await context_.broker.create_stream(spec);
     info = co_await context_.broker.stream_info(spec.name);
   }
-  if (info->spec.max_age != spec.max_age ||
+  // A stream that an earlier build made may lack a subject.
+  const auto is_taken = [&info](const std::string& subject) {
+    return std::ranges::count(info->spec.subjects, subject) > 0;
+  };
+  if (info->spec.max_age != spec.max_age || !std::ranges::all_of(spec.subjects, is_taken) ||
       (spec.replicas != 0 && info->spec.replicas != spec.replicas)) {
     co_await context_.broker.update_stream(spec);
   }
