@@ -86,8 +86,8 @@ class Dispatch {
                                 pauses_[target.endpoint.address], shared_.counts_of(target));
     } catch (const Error& error) {
       probe_.log(Severity::kError,
-                 "this node cannot deliver to a target, whose messages wait in the stream: "
-                 "restart it with the variable set",
+                 "this node cannot deliver to a target, whose messages wait in the stream "
+                 "and are lost after `history`: restart it with the variable set",
                  {{"error", error.what()}});
     }
   }

@@ -10,6 +10,7 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kWindowItems = 256;
+constexpr std::size_t kMostItemsWithStuck = 1024;  // each is named in the stored cursor
 constexpr std::size_t kWindowBytes = std::size_t{4} << 20;
 constexpr std::size_t kMostUnderWay = 32;
 constexpr Nanos kLongestBackoff = 5 * kMinute;
@@ -59,6 +60,7 @@ Task<> Courier::run() {
       if (entry.is_finished) window_bytes_ -= entry.item.message.size();
       return entry.is_finished;
     });
+    stuck_ = window_.size() < kWindowItems ? 0 : count_stuck();
     if (!is_full()) {
       has_room_for_retries_.raise();
       has_room_.raise();
@@ -99,7 +101,10 @@ Task<> Courier::read() {
   while (true) {
     const MessageBatch batch = reader->take();
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      while (is_full()) co_await loop_.wait(has_room_);
+      while (is_full()) {
+        warn_if_aging_out(batch[i].time);
+        co_await loop_.wait(has_room_, kWarningPause);
+      }
       admit(batch[i]);
     }
     co_await loop_.wait(has_arrived_);
@@ -134,8 +139,31 @@ Task<> Courier::keep_cursor() {
   }
 }
 
+// Stuck entries leave room for other keys, unless everything fails. Then more would only use up
+// their attempts.
 bool Courier::is_full() const {
-  return window_.size() >= kWindowItems || window_bytes_ >= kWindowBytes;
+  const std::size_t counted = window_.size() - (newly_failed_ < kWindowItems ? stuck_ : 0);
+  return counted >= kWindowItems || window_.size() >= kMostItemsWithStuck ||
+         window_bytes_ >= kWindowBytes;
+}
+
+std::size_t Courier::count_stuck() const {
+  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> failing;
+  std::size_t count = 0;
+  for (const Entry& entry : window_) {
+    const std::pair<std::string_view, std::string_view> key(entry.item.key, entry.item.source);
+    if (entry.attempts > 0) failing.insert(key);
+    count += failing.count(key);
+  }
+  return count;
+}
+
+// A reader passes over what has expired without a word, so this goes by the message that waits.
+void Courier::warn_if_aging_out(Nanos stored) {
+  const Nanos history = target_.rule->history;
+  if (unix_now() - stored < history - history / 10) return;
+  warn("a backlog has waited for nearly all of `history`; what ages out will not be delivered",
+       {{"oldest", format_time(stored)}});
 }
 
 void Courier::admit(const MessageBatch::Message& message) {
@@ -188,7 +216,11 @@ Task<> Courier::attempt(Entry& entry) {
     result = {AttemptResult::Kind::kGiveUp, error.what()};
   }
   ++entry.attempts;
-  if (result.kind != AttemptResult::Kind::kDone) note_failure(entry, result);
+  if (result.kind == AttemptResult::Kind::kDone) {
+    newly_failed_ = 0;
+  } else {
+    note_failure(entry, result);
+  }
   if (result.kind != AttemptResult::Kind::kRetry || entry.attempts >= target_.endpoint.attempts) {
     co_await finish(entry, result);
   }
@@ -199,6 +231,7 @@ Task<> Courier::attempt(Entry& entry) {
 
 void Courier::note_failure(Entry& entry, const AttemptResult& result) {
   counts_.with([](DeliveryCounts& counts) { ++counts.failed_attempts; });
+  if (entry.attempts == 1) ++newly_failed_;
   if (entry.retry_sequence == 0) cursor_.count_attempt(entry.item.id());
   const double chance = std::uniform_real_distribution<>()(random_);
   entry.due = loop_.now() + delivery_backoff(target_.endpoint.backoff, entry.attempts, chance);

@@ -53,6 +53,8 @@ class Courier {
   Task<> keep_cursor();
 
   [[nodiscard]] bool is_full() const;
+  [[nodiscard]] std::size_t count_stuck() const;
+  void warn_if_aging_out(Nanos stored);
   void admit(const MessageBatch::Message& message);
   void admit(Entry entry);
   // Returns when to look again.
@@ -77,6 +79,8 @@ class Courier {
       hurry_;
   std::list<Entry> window_;
   std::size_t window_bytes_ = 0;
+  std::size_t stuck_ = 0;  // entries that have failed, or wait behind one of their key that has
+  std::size_t newly_failed_ = 0;  // messages, since one was last delivered
   std::size_t under_way_ = 0;
   std::uint64_t next_retry_ = 1;
   Nanos next_start_ = 0;

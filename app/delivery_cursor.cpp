@@ -11,7 +11,8 @@ DeliveryCursor::DeliveryCursor(Broker& broker, const DeliveryTarget& target)
     : broker_(broker),
       names_{target.rule->name},
       subject_(names_.delivery("cursor." + target.name + "." + target.kind())),
-      since_(target.since()) {}
+      since_(target.since()),
+      topics_(target.topics) {}
 
 Task<> DeliveryCursor::load() {
   const auto message = co_await broker_.last_message(names_.state_stream(), subject_);
@@ -24,6 +25,16 @@ Task<> DeliveryCursor::load() {
     unfinished_[each.id()] = {each.sequence(), each.attempts()};
     position_ = std::min(position_, each.sequence());
   }
+  Nanos unread_since = kNever;
+  for (const DeliveryTarget::Topic& topic : topics_) {
+    if (topic.since > stored.widened()) unread_since = std::min(unread_since, topic.since);
+  }
+  if (unread_since > time_) co_return;
+  const StreamInfo info = co_await broker_.stream_info(names_.outcome_stream());
+  const std::uint64_t first_unread = co_await first_stored_since(info, unread_since);
+  next_ = std::min(next_, first_unread);
+  position_ = std::min(position_, next_);
+  time_ = unread_since - 1;
 }
 
 Task<DeliveryCursor::Start> DeliveryCursor::find_start() {
@@ -111,6 +122,7 @@ Task<> DeliveryCursor::store() {
   stored.set_next(next_);
   stored.set_time(time_);
   stored.set_paused_until(paused_until_);
+  stored.set_widened(std::ranges::max(topics_, {}, &DeliveryTarget::Topic::since).since);
   for (const auto& [id, item] : unfinished_) {
     pb::DeliveryCursor::Unfinished& each = *stored.add_unfinished();
     each.set_id(id);

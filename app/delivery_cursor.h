@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "app/delivery_target.h"
 #include "cluster/names.h"
@@ -17,6 +18,8 @@ class DeliveryCursor {
  public:
   DeliveryCursor(Broker& broker, const DeliveryTarget& target);
 
+  // If the target has gained a topic that the stored cursor was read without, it goes back to where
+  // that began, and so repeats what the others had since.
   Task<> load();
 
   struct Start {
@@ -54,6 +57,7 @@ class DeliveryCursor {
   Names names_;
   std::string subject_;
   Nanos since_;
+  std::vector<DeliveryTarget::Topic> topics_;
 
   std::uint64_t position_ = 1;  // of the reader, which begins at the first unfinished item
   std::uint64_t next_ = 1;
