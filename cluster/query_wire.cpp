@@ -28,6 +28,7 @@ pb::BreakQuestion to_proto(const BreakQuery& query) {
   question.set_missing(filter.missing);
   if (filter.older_than) question.set_older_than(*filter.older_than);
   if (filter.newer_than) question.set_newer_than(*filter.newer_than);
+  if (filter.decided_by) question.set_decided_by(*filter.decided_by);
   question.set_min_amount(text_of(filter.min_amount));
   question.set_max_amount(text_of(filter.max_amount));
   question.set_currency(filter.currency);
@@ -52,6 +53,7 @@ BreakQuery from_proto(const pb::BreakQuestion& question) {
   filter.missing = question.missing();
   if (question.has_older_than()) filter.older_than = question.older_than();
   if (question.has_newer_than()) filter.newer_than = question.newer_than();
+  if (question.has_decided_by()) filter.decided_by = question.decided_by();
   filter.min_amount = Decimal::parse(question.min_amount());
   filter.max_amount = Decimal::parse(question.max_amount());
   filter.currency = question.currency();

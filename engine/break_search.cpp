@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kKeysOfSearchStep = 8192;
 constexpr std::size_t kKeysWorthOneRow = 4;
-constexpr std::size_t kMaxKeptGroups = 16384;  // under 3 MiB
+constexpr std::size_t kMaxKeptGroups = 16384;  // about 3 MiB
 
 bool is_same_group(const BreakGroup& a, const BreakGroup& b) {
   return a.status == b.status && a.missing == b.missing && a.terms == b.terms &&
@@ -22,6 +22,8 @@ bool is_same_group(const BreakGroup& a, const BreakGroup& b) {
 void join_group(BreakGroup& group, const BreakGroup& other) {
   group.oldest = std::min(group.oldest, other.oldest);
   group.newest = std::max(group.newest, other.newest);
+  group.first_decided = std::min(group.first_decided, other.first_decided);
+  group.last_decided = std::max(group.last_decided, other.last_decided);
   if (compare(other.least, group.least) < 0) group.least = other.least;
   if (compare(other.most, group.most) > 0) group.most = other.most;
   group.at_risk += other.at_risk;
@@ -47,8 +49,9 @@ BreakSearch::BreakSearch(BreakView view, BreakQuery query, Nanos clock, BreakSum
                          SegmentStore& store)
     : view_(std::move(view)),
       query_(std::move(query)),
-      seen_from_(seen_ago(clock, query_.filter.newer_than, kDawn)),
-      seen_to_(seen_ago(clock, query_.filter.older_than, kNever)),
+      decided_by_(query_.filter.decided_by.value_or(kNever)),
+      seen_from_(seen_ago(std::min(clock, decided_by_), query_.filter.newer_than, kDawn)),
+      seen_to_(seen_ago(std::min(clock, decided_by_), query_.filter.older_than, kNever)),
       summaries_(summaries),
       store_(store) {
   ++summaries_.searches_;
@@ -225,6 +228,7 @@ const BreakGroup& BreakSearch::group_of(const KeyHead& head, ByteReader rest) {
   single_.missing = missing_sources(key_, appraiser.terms());
   if (single_.currency != value.currency) single_.currency = value.currency;
   single_.oldest = single_.newest = head.first_seen;
+  single_.first_decided = single_.last_decided = head.last_outcome;
   single_.least = single_.most = value.amount.value_or(Decimal());
   single_.at_risk = {value.at_risk, 1};
   return single_;
@@ -248,12 +252,13 @@ BreakSearch::Overlap BreakSearch::overlap(const BreakGroup& group) const {
   const auto is_too_large = [&](const Decimal& amount) {
     return filter.max_amount && (!group.has_amount || compare(amount, *filter.max_amount) > 0);
   };
-  if (group.newest < seen_from_ || group.oldest > seen_to_ || is_too_small(group.most) ||
-      is_too_large(group.least)) {
+  if (group.newest < seen_from_ || group.oldest > seen_to_ || group.first_decided > decided_by_ ||
+      is_too_small(group.most) || is_too_large(group.least)) {
     return Overlap::kNone;
   }
   const bool is_cut = group.oldest < seen_from_ || group.newest > seen_to_ ||
-                      is_too_small(group.least) || is_too_large(group.most);
+                      group.last_decided > decided_by_ || is_too_small(group.least) ||
+                      is_too_large(group.most);
   return is_cut ? Overlap::kSome : Overlap::kAll;
 }
 

@@ -13,7 +13,7 @@
 
 namespace recon {
 
-// Breaks of one part that no filter can tell apart, but by their ages and amounts.
+// Breaks of one part that no filter can tell apart, but by their times and amounts.
 struct BreakGroup {
   std::uint32_t terms = 0;
   Status status = Status::kMissing;
@@ -23,6 +23,8 @@ struct BreakGroup {
 
   Nanos oldest = 0;
   Nanos newest = 0;
+  Nanos first_decided = 0;
+  Nanos last_decided = 0;
   Decimal least;
   Decimal most;
   ValueAtRisk at_risk;  // counts them all, with or without an amount
@@ -95,6 +97,7 @@ class BreakSearch {
 
   BreakView view_;
   BreakQuery query_;
+  Nanos decided_by_;
   Nanos seen_from_;
   Nanos seen_to_;
   BreakSummaries& summaries_;

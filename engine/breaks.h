@@ -52,6 +52,9 @@ struct BreakFilter {
   std::optional<Decimal> min_amount;
   std::optional<Decimal> max_amount;
   std::string currency;
+  // Of the last outcome. Ages are then counted to this time at the latest, so that a list which is
+  // asked for again gains no break.
+  std::optional<Nanos> decided_by;
 };
 
 struct BreakQuery {
