@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "app/terminal.h"
 #include "cluster/query_client.h"
 #include "engine/partition.h"
 #include "engine/text.h"
@@ -19,7 +18,6 @@ constexpr Nanos kApplyPatience = 15 * kSecond;
 constexpr Nanos kReadPatience = kSecond;
 constexpr int kReadAttempts = 10;
 constexpr std::size_t kMaxEchoBytes = 60;
-constexpr int kMaxDepth = 8;
 
 // Shards are asked about keys, so each is given some key that it would hold.
 std::vector<std::string> one_key_each(const Rule& rule, std::set<std::uint32_t> shards) {
@@ -103,13 +101,8 @@ std::string required_text(std::string_view what, std::string_view text, std::siz
   return std::string(text);
 }
 
-nlohmann::json request_object(std::string_view body, const std::vector<std::string>& members) {
-  const auto bound_depth = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    if (depth > kMaxDepth) throw BadRequest("the body is nested too deeply");
-    return true;
-  };
-  nlohmann::json object = nlohmann::json::parse(body, bound_depth, false);
-  if (!object.is_object()) throw BadRequest("the body must be a JSON object");
+const nlohmann::json& request_object(const ApiCall& call, const std::vector<std::string>& members) {
+  const nlohmann::json& object = *call.body;
   for (const auto& [name, value] : object.items()) {
     if (std::ranges::find(members, name) != members.end()) continue;
     throw BadRequest(fmt::format("the body has an unknown member \"{}\"; it takes {}",
@@ -125,15 +118,28 @@ std::string text_member(const nlohmann::json& object, const std::string& name) {
   return found->get<std::string>();
 }
 
+std::string selecting_member(const nlohmann::json& object, const std::string& name) {
+  std::string text = text_member(object, name);
+  if (object.contains(name) && trim(text).empty()) {
+    throw BadRequest(fmt::format("\"{}\" is empty; leave it out to mean all", name));
+  }
+  return text;
+}
+
+std::vector<std::string> ids_member(const nlohmann::json& object) {
+  const auto ids = object.find("ids");
+  if (ids == object.end()) return {};
+  if (!ids->is_array() || ids->empty() || !std::ranges::all_of(*ids, &nlohmann::json::is_string)) {
+    throw BadRequest(R"("ids" must be a list of one id or more; leave it out to mean all)");
+  }
+  return ids->get<std::vector<std::string>>();
+}
+
 bool flag_member(const nlohmann::json& object, const std::string& name) {
   const auto found = object.find(name);
   if (found == object.end() || found->is_null()) return false;
   if (!found->is_boolean()) throw BadRequest(fmt::format("\"{}\" must be true or false", name));
   return found->get<bool>();
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_thousands(count), noun, count == 1 ? "" : "s");
 }
 
 }  // namespace recon

@@ -12,7 +12,7 @@
 #include "app/api.h"
 #include "cluster/commands.h"
 
-// What resolving and redriving share.
+// What the commands and routes that act have in common.
 namespace recon {
 
 // How many of the keys or events that were left alone an answer names.
@@ -42,11 +42,11 @@ std::uint64_t read_through(ClusterClient& client, const std::string& stream,
 std::string required_text(std::string_view what, std::string_view text, std::size_t max_bytes);
 
 // All of these throw BadRequest. An absent or null member is empty or false.
-nlohmann::json request_object(std::string_view body, const std::vector<std::string>& members);
+const nlohmann::json& request_object(const ApiCall& call, const std::vector<std::string>& members);
 std::string text_member(const nlohmann::json& object, const std::string& name);
+// For one that narrows what is acted on, and so must not be blank.
+std::string selecting_member(const nlohmann::json& object, const std::string& name);
+std::vector<std::string> ids_member(const nlohmann::json& object);
 bool flag_member(const nlohmann::json& object, const std::string& name);
-
-// "1 break", "2,000 breaks"
-std::string counted(std::uint64_t count, std::string_view noun);
 
 }  // namespace recon

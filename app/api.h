@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +14,9 @@
 
 // The routes under /api/v1/NAME/. Each feature lists its own, and shares its work with its command.
 namespace recon {
+
+inline constexpr std::size_t kUsualPage = 50;
+inline constexpr std::size_t kLargestPage = 1000;
 
 // The request is at fault, so the status is 400 or as given. Any other Error gives 503.
 class BadRequest : public Error {
@@ -27,14 +32,22 @@ struct ApiCall {
   ClusterClient& client;                                       // this call's alone
   RulePtr rule;                                                // the one in force
   std::multimap<std::string, std::string, std::less<>> query;  // decoded; only those it accepts
-  std::string body;
-  std::string peer;                   // the client's address
+  std::shared_ptr<const nlohmann::json> body;                  // an object, from parse_exactly
+  std::string peer;                                            // the client's address
   std::function<bool()> is_given_up;  // the client has gone, or the node is stopping
 
   [[nodiscard]] std::string parameter(std::string_view name) const {
     const auto found = query.find(name);
     return found == query.end() ? std::string() : found->second;
   }
+  // Throws BadRequest unless it is absent or a whole number within the bounds.
+  [[nodiscard]] std::uint64_t number(std::string_view name, std::uint64_t otherwise,
+                                     std::uint64_t least, std::uint64_t most) const;
+  [[nodiscard]] std::uint64_t page_size() const {
+    return number("limit", kUsualPage, 1, kLargestPage);
+  }
+  // For a cursor that is a stream's sequence.
+  [[nodiscard]] std::uint64_t page_start() const { return number("after", 0, 0, INT64_MAX); }
 };
 
 struct ApiReply {

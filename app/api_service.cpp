@@ -1,12 +1,14 @@
 #include "app/api_service.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/json_value.h"
 #include "app/status_json.h"
 #include "app/web_files.h"
 #include "engine/text.h"
@@ -20,7 +22,6 @@ using Kind = ApiService::Endpoint::Kind;
 
 constexpr std::string_view kNamed = "{name}/";
 constexpr int kMaxDownloads = 4;  // each holds a thread for as long as its client takes
-constexpr int kMaxBodyDepth = 32;
 constexpr std::size_t kMaxShownBytes = 256;
 // The HTML report has its style inside, and nothing that is answered here may run a script.
 constexpr const char* kContentPolicy =
@@ -68,25 +69,11 @@ decltype(ApiCall::query) query_for(const ApiRoute& route, const HttpRequest& req
   return query;
 }
 
-// Checked here for all routes, since code that walks JSON by recursion could overflow its stack.
-nlohmann::json object_in(const std::string& body) {
-  const auto limit_depth = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    if (depth > kMaxBodyDepth) {
-      throw BadRequest(fmt::format("the body is nested more than {} deep", kMaxBodyDepth));
-    }
-    // Only the top is wanted, and this parser takes quadratic time over long lists of objects.
-    return depth < 2;
-  };
+std::shared_ptr<const nlohmann::json> object_in(const std::string& body) {
   if (body.empty()) throw BadRequest("the body is missing; send a JSON object");
-  try {
-    nlohmann::json json = nlohmann::json::parse(body, limit_depth);
-    if (json.is_object()) return json;
-  } catch (const nlohmann::json::parse_error& error) {
-    throw BadRequest(fmt::format("the body is not valid JSON at byte {}", error.byte));
-  } catch (const nlohmann::json::out_of_range&) {
-    throw BadRequest("the body has a number that is too large");
-  }
-  throw BadRequest("the body must be a JSON object");
+  nlohmann::json json = parse_exactly(body, "the body");
+  if (!json.is_object()) throw BadRequest("the body must be a JSON object");
+  return std::make_shared<const nlohmann::json>(std::move(json));
 }
 
 LogFields deed_fields(const HttpRequest& request, const nlohmann::json& body) {
@@ -135,6 +122,16 @@ HttpResponse response_of(ApiReply reply) {
 }
 
 }  // namespace
+
+std::uint64_t ApiCall::number(std::string_view name, std::uint64_t otherwise, std::uint64_t least,
+                              std::uint64_t most) const {
+  const std::string text = parameter(name);
+  std::uint64_t value = otherwise;
+  if (!text.empty() && (!absl::SimpleAtoi(text, &value) || value < least || value > most)) {
+    throw BadRequest(fmt::format("{} must be a whole number from {} to {}", name, least, most));
+  }
+  return value;
+}
 
 // All that a call holds until its last part is sent.
 struct ApiService::Session {
@@ -232,11 +229,11 @@ HttpResponse ApiService::answer(const Endpoint& endpoint, const std::string& nam
     if (endpoint.kind == Kind::kSocket) return open_socket(rule, request);
     // To some acting routes {} means everything, which nobody should ask for by omission.
     if (request.body.empty() && route.access == Access::kRead) request.body = "{}";
-    const nlohmann::json body = object_in(request.body);
+    const auto body = object_in(request.body);
     if (route.access == Access::kAct) {
-      probe_.log(Severity::kInfo, "asked to act", deed_fields(request, body));
+      probe_.log(Severity::kInfo, "asked to act", deed_fields(request, *body));
     }
-    ApiCall made{*client, rule, query, std::move(request.body), request.peer, request.is_given_up};
+    ApiCall made{*client, rule, query, body, request.peer, request.is_given_up};
     return call(route, std::shared_ptr<Session>(new Session{client, std::move(made)}));
   } catch (const BadRequest& error) {
     return json_error(error.status(), error.what());

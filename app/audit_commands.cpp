@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "app/acting.h"
 #include "app/api.h"
 #include "app/audit_jobs.h"
 #include "app/audit_output.h"
@@ -18,7 +19,6 @@ namespace {
 
 constexpr std::size_t kMaxReportBytes = std::size_t{64} << 20;
 constexpr std::size_t kMaxListedChanges = 1'000'000;
-constexpr int kMaxBodyDepth = 32;
 
 struct AuditOptions {
   ClusterOptions cluster;
@@ -81,7 +81,10 @@ int run_verify(const AuditOptions& options) {
   ClusterClient client(options.cluster.settings("verify"));
   const RulePtr rule = client.require_rule(options.name);
   HeadsByShard earlier;
-  if (!options.against.empty()) earlier = heads_in_report(report, *rule, options.against);
+  if (!options.against.empty()) {
+    earlier =
+        heads_in_report(nlohmann::json::parse(report, nullptr, false), *rule, options.against);
+  }
   const Verification result = job_at_terminal(client, rule).verify(earlier);
   write_output(options.cluster.json ? verification_json(*rule, result) + "\n"
                                     : verification_text(*rule, result, wants_colour(stdout)));
@@ -140,24 +143,10 @@ AuditJob job_for(ApiCall& call) {
           }};
 }
 
-// The one member that the body may have; null if it has not.
-nlohmann::json member_of(const ApiCall& call, const std::string& name) {
-  if (call.body.empty()) return nullptr;
-  const auto limit_depth = [](int depth, auto /*event*/, const nlohmann::json& /*value*/) {
-    if (depth > kMaxBodyDepth) throw BadRequest("the body is nested too deeply");
-    return true;
-  };
-  auto body = nlohmann::json::parse(call.body, limit_depth, false);
-  if (!body.is_object() || body.size() > body.count(name)) {
-    throw BadRequest(fmt::format("the body must be a JSON object with no member but \"{}\"", name));
-  }
-  return std::move(body[name]);
-}
-
 ApiReply verify_route(ApiCall& call) {
-  const nlohmann::json against = member_of(call, "against");
+  const auto against = request_object(call, {"against"}).value("against", nlohmann::json());
   HeadsByShard earlier;
-  if (!against.is_null()) earlier = heads_in_report(against.dump(), *call.rule, "against");
+  if (!against.is_null()) earlier = heads_in_report(against, *call.rule, "against");
   return {verification_json(*call.rule, job_for(call).verify(earlier))};
 }
 
@@ -173,7 +162,7 @@ ApiReply report_route(ApiCall& call) {
 }
 
 RulePtr posted_rule(const ApiCall& call) {
-  const nlohmann::json yaml = member_of(call, "rules");
+  const auto yaml = request_object(call, {"rules", "by"}).value("rules", nlohmann::json());
   if (!yaml.is_string()) throw BadRequest("the body needs \"rules\", the text of a rule file");
   try {
     return rule_named(parse_foreign_rules(yaml.get<std::string>(), "rules"), call.rule->name,

@@ -91,7 +91,18 @@ void require_known_variables(const Rule& stored, const Source& posted,
 }  // namespace
 
 Verification AuditJob::verify(const HeadsByShard& earlier) const {
-  return run_audit(*this, [&](Audit& audit) { return verify_outcomes(audit, earlier); });
+  Verification result =
+      run_audit(*this, [&](Audit& audit) { return verify_outcomes(audit, earlier); });
+  // The head of a shard without outcomes fits any history, and so proves nothing.
+  const auto proving =
+      std::ranges::count_if(earlier, [](auto& head) { return head.second.number > 0; });
+  if (proving > 0 && std::ssize(result.heads_aged_out) == proving) {
+    result.problems.insert(result.problems.begin(),
+                           {"unverifiable", std::nullopt, 0, 0,
+                            "all the report's heads have aged out, so it confirms nothing; "
+                            "check a report within `history` of its end"});
+  }
+  return result;
 }
 
 PeriodReport AuditJob::report(std::string_view from, std::string_view to) const {

@@ -12,10 +12,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string written(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
@@ -23,12 +19,6 @@ Json or_null(const std::optional<T>& value) {
 Json unless_zero(std::uint64_t number) { return number == 0 ? Json() : Json(number); }
 Json time_json(std::optional<Nanos> time) { return time ? Json(format_time(*time)) : Json(); }
 Json seconds_json(Nanos span) { return static_cast<double>(span) / kSecond; }
-
-Json key_json(const Rule& rule, const std::string& key) {
-  if (rule.sources.front().key.size() == 1) return key;
-  Json parts = Json::parse(key, nullptr, false);
-  return parts.is_array() ? parts : Json(key);
-}
 
 Json outcomes_json(const StatusCounts& counts) {
   Json json = Json::object();
@@ -151,10 +141,6 @@ Json side_json(const Totals& totals) {
 
 }  // namespace
 
-std::string outcome_id(const Rule& rule, std::uint32_t shard, std::uint64_t number) {
-  return fmt::format("{}-{}-{}", rule.name, shard, number);
-}
-
 std::string verification_json(const Rule& rule, const Verification& result) {
   using Range = Verification::Range;
   Json problems = Json::array();
@@ -174,19 +160,19 @@ std::string verification_json(const Rule& rule, const Verification& result) {
                       {"first", unless_zero(range.first)},
                       {"last", unless_zero(range.last)}});
   }
-  return written({{"reconciliation", rule.name},
-                  {"ok", result.problems.empty()},
-                  {"outcomes", result.total(&Range::outcomes)},
-                  {"recomputed", result.total(&Range::recomputed)},
-                  {"aged_out", result.total(&Range::aged_out)},
-                  {"unpublished", result.total(&Range::unpublished)},
-                  {"from", time_json(result.from)},
-                  {"to", time_json(result.to)},
-                  {"shards", rule.shards},
-                  {"problems", std::move(problems)},
-                  {"heads_confirmed", result.heads_confirmed},
-                  {"heads_aged_out", result.heads_aged_out},
-                  {"ranges", std::move(ranges)}});
+  return dumped({{"reconciliation", rule.name},
+                 {"ok", result.problems.empty()},
+                 {"outcomes", result.total(&Range::outcomes)},
+                 {"recomputed", result.total(&Range::recomputed)},
+                 {"aged_out", result.total(&Range::aged_out)},
+                 {"unpublished", result.total(&Range::unpublished)},
+                 {"from", time_json(result.from)},
+                 {"to", time_json(result.to)},
+                 {"shards", rule.shards},
+                 {"problems", std::move(problems)},
+                 {"heads_confirmed", result.heads_confirmed},
+                 {"heads_aged_out", result.heads_aged_out},
+                 {"ranges", std::move(ranges)}});
 }
 
 std::string report_json(const Rule& rule, const PeriodReport& report) {
@@ -196,25 +182,28 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
   }
   Json heads = Json::array();
   for (const auto& [shard, head] : report.heads) {
-    heads.push_back({{"shard", shard}, {"number", head.number}, {"link", to_hex(head.link)}});
+    heads.push_back({{"shard", shard},
+                     {"number", head.number},
+                     {"link", to_hex(head.link)},
+                     {"time", time_json(head.time)}});
   }
-  return written({{"reconciliation", rule.name},
-                  {"from", time_json(report.from)},
-                  {"to", format_time(report.to)},
-                  {"starts_later", report.starts_later},
-                  {"ends_earlier", report.ends_earlier},
-                  {"adds_up", report.adds_up()},
-                  {"match_rate", or_null(report.keys.match_rate())},
-                  {"events", records_json(report.all_records())},
-                  {"sources", sources_json(report)},
-                  {"keys", keys_json(report.keys)},
-                  {"outcomes", outcomes_json(report.outcomes)},
-                  {"actions", report.actions},
-                  {"breaks", breaks_json(report)},
-                  {"resolutions", resolutions_json(rule, report)},
-                  {"gaps", gaps_json(report)},
-                  {"versions", std::move(versions)},
-                  {"heads", std::move(heads)}});
+  return dumped({{"reconciliation", rule.name},
+                 {"from", time_json(report.from)},
+                 {"to", format_time(report.to)},
+                 {"starts_later", report.starts_later},
+                 {"ends_earlier", report.ends_earlier},
+                 {"adds_up", report.adds_up()},
+                 {"match_rate", or_null(report.keys.match_rate())},
+                 {"events", records_json(report.all_records())},
+                 {"sources", sources_json(report)},
+                 {"keys", keys_json(report.keys)},
+                 {"outcomes", outcomes_json(report.outcomes)},
+                 {"actions", report.actions},
+                 {"breaks", breaks_json(report)},
+                 {"resolutions", resolutions_json(rule, report)},
+                 {"gaps", gaps_json(report)},
+                 {"versions", std::move(versions)},
+                 {"heads", std::move(heads)}});
 }
 
 std::string replay_json(const Rule& rule, const Replay& replay) {
@@ -236,23 +225,23 @@ std::string replay_json(const Rule& rule, const Replay& replay) {
                        {"was", verdict_json(change.was)},
                        {"would_be", verdict_json(change.would_be)}});
   }
-  return written({{"reconciliation", rule.name},
-                  {"clock", format_time(replay.clock)},
-                  {"inputs", std::move(inputs)},
-                  {"keys", replay.keys},
-                  {"changed", replay.changed},
-                  {"transitions", std::move(transitions)},
-                  {"was", side_json(replay.was)},
-                  {"would_be", side_json(replay.would_be)},
-                  {"truncated", replay.changes.size() < replay.changed},
-                  {"changes", std::move(changes)}});
+  return dumped({{"reconciliation", rule.name},
+                 {"clock", format_time(replay.clock)},
+                 {"inputs", std::move(inputs)},
+                 {"keys", replay.keys},
+                 {"changed", replay.changed},
+                 {"transitions", std::move(transitions)},
+                 {"was", side_json(replay.was)},
+                 {"would_be", side_json(replay.would_be)},
+                 {"truncated", replay.changes.size() < replay.changed},
+                 {"changes", std::move(changes)}});
 }
 
-HeadsByShard heads_in_report(std::string_view json, const Rule& rule, std::string_view origin) {
+HeadsByShard heads_in_report(const nlohmann::json& report, const Rule& rule,
+                             std::string_view origin) {
   const auto refusal = [origin](std::string_view why) {
     return BadRequest(fmt::format("{} is not what recon report --json prints: {}", origin, why));
   };
-  const auto report = nlohmann::json::parse(json, nullptr, false);
   if (!report.is_object()) throw refusal("it is no JSON object");
   const auto name = report.find("reconciliation");
   const auto listed = report.find("heads");
@@ -274,10 +263,15 @@ HeadsByShard heads_in_report(std::string_view json, const Rule& rule, std::strin
                           ? digest_from_hex(head["link"].get<std::string>())
                           : std::nullopt;
     const auto shard = static_cast<std::uint32_t>(heads.size());
-    if (!link || !has("number", kCount) || !has("shard", kCount) || head["shard"] != shard) {
+    const auto time = has("time", nlohmann::json::value_t::string)
+                          ? parse_time(head["time"].get<std::string>())
+                          : std::nullopt;
+    const bool has_bad_time = !time && head.contains("time") && !head["time"].is_null();
+    if (!link || has_bad_time || !has("number", kCount) || !has("shard", kCount) ||
+        head["shard"] != shard) {
       throw refusal(fmt::format("the head of shard {} is missing or malformed", shard));
     }
-    heads[shard] = {head["number"].get<std::uint64_t>(), *link};
+    heads[shard] = {{head["number"].get<std::uint64_t>(), *link}, time};
   }
   return heads;
 }

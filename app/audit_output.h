@@ -1,8 +1,10 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
+#include "app/json_value.h"
 #include "cluster/audit_replay.h"
 #include "cluster/audit_report.h"
 #include "cluster/audit_verify.h"
@@ -21,11 +23,9 @@ std::string replay_text(const Rule& rule, const Replay& replay, bool colour);
 // Self-contained, and without script.
 std::string report_html(const Rule& rule, const PeriodReport& report);
 
-// The chain heads in what report_json gave. Throws BadRequest, naming `origin`, for any other text
+// The chain heads in what report_json gave. Throws BadRequest, naming `origin`, for anything else
 // and for a report of another reconciliation.
-HeadsByShard heads_in_report(std::string_view json, const Rule& rule, std::string_view origin);
-
-// NAME-SHARD-NUMBER
-std::string outcome_id(const Rule& rule, std::uint32_t shard, std::uint64_t number);
+HeadsByShard heads_in_report(const nlohmann::json& report, const Rule& rule,
+                             std::string_view origin);
 
 }  // namespace recon

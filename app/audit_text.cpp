@@ -9,10 +9,6 @@ namespace {
 constexpr std::size_t kKeyWidth = 60;
 constexpr auto kRight = Table::Align::kRight;
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_thousands(count), noun, count == 1 ? "" : "s");
-}
-
 std::string problems_text(const Rule& rule, const Verification& result, bool colour) {
   Table table({{"SHARD", kRight}, {"OUTCOME"}, {"PROBLEM"}, {"DETAILS"}});
   for (const Verification::Problem& problem : result.problems) {

@@ -7,9 +7,9 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "app/json_value.h"
 #include "engine/record.h"
 #include "engine/text.h"
-#include "formats/json_text.h"
 
 namespace recon {
 namespace {
@@ -25,7 +25,7 @@ struct Word {
   const char* value_name;
   const char* help;
 };
-constexpr std::array<Word, 7> kWords = {{
+constexpr std::array<Word, 8> kWords = {{
     {"status", &BreakWords::status, "STATUSES",
      "Only missing, mismatched or conflict, with commas"},
     {"missing", &BreakWords::missing, "SOURCE", "Only those that lack this source"},
@@ -34,50 +34,8 @@ constexpr std::array<Word, 7> kWords = {{
     {"min_amount", &BreakWords::min_amount, "NUMBER", "Only those with this amount, or more"},
     {"max_amount", &BreakWords::max_amount, "NUMBER", "Only those with this amount, or less"},
     {"currency", &BreakWords::currency, "CODE", "Only those in this currency"},
+    {"decided_by", &BreakWords::decided_by, "WHEN", "Only those whose last outcome is no later"},
 }};
-
-// Builds a value in which each number is the text that was written, so that none is rounded.
-class ExactParser final : public nlohmann::json_sax<Json> {
- public:
-  // Discarded unless the text is JSON, with nothing in an array but scalars, nor an inner object.
-  static Json parse(std::string_view text) {
-    ExactParser parser;
-    return Json::sax_parse(text, &parser) ? parser.root_ : Json(Json::value_t::discarded);
-  }
-
-  bool null() override { return put(nullptr); }
-  bool boolean(bool value) override { return put(value); }
-  bool number_integer(number_integer_t value) override { return put(std::to_string(value)); }
-  bool number_unsigned(number_unsigned_t value) override { return put(std::to_string(value)); }
-  bool number_float(number_float_t /*value*/, const string_t& text) override { return put(text); }
-  bool string(string_t& text) override { return put(text); }
-  bool binary(binary_t& /*bytes*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override {
-    return root_.is_null() && put(Json::object());
-  }
-  bool key(string_t& name) override {
-    place_ = &(root_[name] = nullptr);
-    return true;
-  }
-  bool end_object() override { return true; }
-  bool start_array(std::size_t /*size*/) override {
-    return !place_->is_array() && put(Json::array());
-  }
-  bool end_array() override { return true; }
-  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
-                   const nlohmann::detail::exception& /*error*/) override {
-    return false;
-  }
-
- private:
-  bool put(Json value) {
-    (place_->is_array() ? place_->emplace_back() : *place_) = std::move(value);
-    return true;
-  }
-
-  Json root_;
-  Json* place_ = &root_;
-};
 
 [[noreturn]] void refuse(std::string_view name, std::string_view value, std::string_view advice) {
   throw BadRequest(
@@ -105,6 +63,13 @@ std::optional<Nanos> parse_age(const std::string& text) {
   return age;
 }
 
+std::optional<Nanos> parse_moment(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::optional<Nanos> time = parse_time(trim(text));
+  if (!time) refuse("the time", text, "give one such as 2026-03-01T12:00:00Z");
+  return time;
+}
+
 std::optional<Decimal> parse_amount(const std::string& text, const Rule& rule) {
   if (text.empty()) return std::nullopt;
   const std::optional<Decimal> amount = Decimal::parse(text);
@@ -123,19 +88,28 @@ void require_source(const std::string& name, const Rule& rule) {
   refuse("the missing source", name, fmt::format("{} has {}", rule.name, fmt::join(names, ", ")));
 }
 
+// Of a string or a number.
+std::optional<std::string> scalar_text(const nlohmann::json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  return value.is_number_integer() ? std::optional(value.dump()) : std::nullopt;
+}
+
 std::string compound_key(std::string_view typed, std::size_t count) {
-  const Json parts = ExactParser::parse(typed);
-  if (!parts.is_array() || parts.size() != count ||
-      !std::ranges::all_of(parts, [](const Json& part) { return part.is_string(); })) {
-    refuse("the key", typed,
-           fmt::format(R"(this one has {} parts, so give a JSON array, as in ["a","b"])", count));
+  const std::string advice =
+      fmt::format(R"(this one has {} parts, so give a JSON array, as in ["a","b"])", count);
+  nlohmann::json parts;
+  try {
+    parts = parse_exactly(typed, "the key");
+  } catch (const BadRequest&) {
+    refuse("the key", typed, advice);
   }
-  std::string key;
-  for (const Json& part : parts) {
-    key += key.empty() ? '[' : ',';
-    append_json_string(key, trim(part.get_ref<const std::string&>()));
+  if (!parts.is_array() || parts.size() != count) refuse("the key", typed, advice);
+  for (nlohmann::json& part : parts) {
+    const std::optional<std::string> text = scalar_text(part);
+    if (!text) refuse("the key", typed, advice);
+    part = trim(*text);
   }
-  return key + ']';
+  return key_text(parts);
 }
 
 }  // namespace
@@ -161,8 +135,7 @@ BreakWords BreakWords::from_query(const ApiCall& call) {
   return words;
 }
 
-BreakWords BreakWords::from_json(std::string_view object) {
-  const Json members = ExactParser::parse(object);
+BreakWords BreakWords::from_json(const nlohmann::json& members) {
   const std::string known = fmt::format("{}", fmt::join(parameters(), ", "));
   if (!members.is_object()) throw BadRequest("the filter must be an object of texts for " + known);
   BreakWords words;
@@ -171,14 +144,15 @@ BreakWords BreakWords::from_json(std::string_view object) {
         std::ranges::find_if(kWords, [&](const Word& each) { return member.key() == each.name; });
     if (word == kWords.end())
       refuse("a member of the filter", member.key(), "it may have " + known);
-    const Json& value = member.value();
-    const bool is_list = value.is_array() && word->member == &BreakWords::status;
-    if (value.is_null()) continue;
-    for (const Json& each : is_list ? value : Json::array({value})) {
-      if (!each.is_string())
-        throw BadRequest(fmt::format("the filter's {} must be text", word->name));
-      std::string& text = words.*word->member;
-      text += (text.empty() ? "" : ",") + each.get<std::string>();
+    const nlohmann::json& value = member.value();
+    const bool is_list = value.is_array() && !value.empty() && word->member == &BreakWords::status;
+    for (const nlohmann::json& each : is_list ? value : nlohmann::json::array({value})) {
+      const std::string part = scalar_text(each).value_or("");
+      if (trim(part).empty()) {
+        throw BadRequest(fmt::format(
+            "the filter's {} is empty or is no text; leave it out to mean any", word->name));
+      }
+      (words.*word->member).append((words.*word->member).empty() ? "" : ",").append(part);
     }
   }
   return words;
@@ -207,17 +181,8 @@ BreakFilter BreakWords::parse(const Rule& rule) const {
           .newer_than = parse_age(newer_than),
           .min_amount = parse_amount(min_amount, rule),
           .max_amount = parse_amount(max_amount, rule),
-          .currency = std::string(trim(currency))};
-}
-
-std::vector<std::uint32_t> for_each_break(ClusterClient& client, const RulePtr& rule,
-                                          const BreakFilter& filter,
-                                          const std::function<bool(const Break&)>& visit) {
-  BreakWalk walk(client.loop(), client.broker(), rule, {.filter = filter, .wants_totals = false});
-  while (true) {
-    const std::vector<Break> some = client.host().run(walk.next());
-    if (some.empty() || !std::ranges::all_of(some, visit)) return walk.unanswered();
-  }
+          .currency = std::string(trim(currency)),
+          .decided_by = parse_moment(decided_by)};
 }
 
 std::string typed_key(const Rule& rule, std::string_view typed) {
@@ -230,6 +195,16 @@ std::string typed_key(const Rule& rule, std::string_view typed) {
   return key;
 }
 
+std::string key_in(const nlohmann::json& value, const Rule& rule) {
+  if (const std::optional<std::string> text = scalar_text(value)) return typed_key(rule, *text);
+  if (value.is_array() && rule.sources.front().key.size() > 1 &&
+      std::ranges::all_of(value, &nlohmann::json::is_primitive)) {
+    return typed_key(rule, value.dump());
+  }
+  throw BadRequest(
+      "a key is a string, or an array of strings where the rule's key has several parts");
+}
+
 std::string at_risk_json(const BreakTotals& totals) {
   Json all = Json::array();
   for (const auto& [currency, value] : totals.at_risk) {
@@ -237,7 +212,7 @@ std::string at_risk_json(const BreakTotals& totals) {
                    {"amount", value.amount ? Json(value.amount->text()) : Json()},
                    {"count", value.count}});
   }
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dumped(all);
 }
 
 std::string at_risk_text(const BreakTotals& totals) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,11 +20,13 @@ struct BreakWords {
   std::string min_amount;
   std::string max_amount;
   std::string currency;
+  std::string decided_by;
 
   static std::vector<std::string> parameters();
   static BreakWords from_query(const ApiCall& call);
-  // From the text of a JSON object with the parameters as members. Throws BadRequest.
-  static BreakWords from_json(std::string_view object);
+  // From an object of parse_exactly with the parameters as members. Throws BadRequest, also for an
+  // empty one, which would otherwise select everything.
+  static BreakWords from_json(const nlohmann::json& members);
   // --status, --older-than and so on, which write into this.
   std::vector<Option> options();
 
@@ -34,15 +35,11 @@ struct BreakWords {
   [[nodiscard]] BreakFilter parse(const Rule& rule) const;
 };
 
-// Shows every break that matches, oldest first, until `visit` returns false. Returns the shards
-// that did not answer.
-std::vector<std::uint32_t> for_each_break(ClusterClient& client, const RulePtr& rule,
-                                          const BreakFilter& filter,
-                                          const std::function<bool(const Break&)>& visit);
-
 // The key as the engine holds it: trimmed, and a compound one as a JSON array without spaces.
 // Throws BadRequest if no key could be written so.
 std::string typed_key(const Rule& rule, std::string_view typed);
+// The same, for a key in JSON.
+std::string key_in(const nlohmann::json& value, const Rule& rule);
 
 // [{currency, amount, count}]
 std::string at_risk_json(const BreakTotals& totals);

@@ -11,8 +11,6 @@
 namespace recon {
 namespace {
 
-constexpr std::size_t kUsualPage = 50;
-constexpr std::size_t kLargestPage = 1000;
 constexpr std::size_t kKeyColumns = 48;
 
 // What the command and the route are both asked for.
@@ -120,11 +118,8 @@ class Printer {
       what.push_back(fmt::format("differs in {}", fmt::join(one.differences, ", ")));
     }
     if (one.status == Status::kConflict) what.emplace_back("a source contradicts itself");
-    const Colour colour = one.status == Status::kMissing      ? Colour::kYellow
-                          : one.status == Status::kMismatched ? Colour::kRed
-                                                              : Colour::kMagenta;
     return {is_terminal_ ? shortened(printable(one.key), kKeyColumns) : one.key,
-            {name_of(one.status), colour},
+            {name_of(one.status), colour_of_status(name_of(one.status))},
             age_text(clock - one.first_seen),
             one.amount ? one.amount->text() : "",
             one.at_risk ? one.at_risk->text() : "",
@@ -188,8 +183,10 @@ int run_breaks(const BreaksOptions& options) {
   if (const std::string cursor = next_cursor(page, query.order); !cursor.empty()) {
     tell(fmt::format("There are more: use --all, or go on with --after {}", cursor));
   }
-  if (!page.unanswered.empty()) tell(partial_warning(page.unanswered) + "; see recon status");
-  return kExitFine;
+  if (page.unanswered.empty()) return kExitFine;
+  tell(partial_warning(page.unanswered) + "; see recon status");
+  // A program reads an export, and no row of it says that others are absent.
+  return format == "table" || options.count ? kExitFine : kExitFailed;
 }
 
 // Its status has been sent by the time that a shard falls silent, so a last row says so.

@@ -15,6 +15,7 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "engine/error.h"
+#include "engine/text.h"
 #include "formats/nearest_name.h"
 
 namespace recon {
@@ -105,6 +106,15 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
                           nearest_name(typed, known), app.get_name()));
 }
 
+// A shell gives one for an unset variable. Taken as absent, a filter would select everything.
+void refuse_blank_values(const CLI::App& app) {
+  const auto is_blank = [](const std::string& value) { return trim(value).empty(); };
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->nonpositional() || std::ranges::none_of(option->results(), is_blank)) continue;
+    throw Error(fmt::format("{} is empty; give it a value, or leave it out", option->get_name()));
+  }
+}
+
 int run_command(const Command& command, const std::vector<std::string>& arguments) {
   CLI::App app(introduction(command.summary, command.examples), "recon " + command.name);
   app.set_help_flag("-h,--help", "Show this help");
@@ -134,6 +144,7 @@ int run_command(const Command& command, const std::vector<std::string>& argument
     }
     throw Error(fmt::format("{}; see {} --help", error.what(), app.get_name()));
   }
+  refuse_blank_values(app);
   return command.run();
 }
 

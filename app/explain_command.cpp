@@ -7,14 +7,15 @@
 #include "app/break_filter.h"
 #include "app/break_output.h"
 #include "app/explanation.h"
+#include "app/json_value.h"
 #include "app/terminal.h"
+#include "cluster/commands.h"
 #include "cluster/trail_reader.h"
 #include "engine/content.h"
 #include "engine/partition.h"
-#include "engine/stored.h"
 #include "engine/text.h"
+#include "formats/json_index.h"
 #include "formats/json_text.h"
-#include "proto/command.pb.h"
 
 namespace recon {
 namespace {
@@ -26,27 +27,6 @@ constexpr std::size_t kMaxPayloadBytesInAll = std::size_t{8} << 20;
 constexpr std::size_t kMaxQuotedKeyBytes = 200;
 constexpr std::array<std::string_view, 5> kKindNames = {"event", "duplicate", "repair", "outcome",
                                                         "action"};
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-bool is_utf8(std::string_view text) {
-  while (const std::size_t size = text.empty() ? 0 : utf8_character_size(text)) {
-    text.remove_prefix(size);
-  }
-  return text.empty();
-}
-
-// A repaired event's origin is the command that holds its source's answer.
-std::string answers_in(std::string_view body) {
-  const auto command = parse_stored<pb::Command>(body, "the answer to a repair request");
-  std::string answers;
-  for (const pb::SourceMessage& each : command.repair().answers()) {
-    answers += (answers.empty() ? "" : "\n") + each.body();
-  }
-  return answers;
-}
 
 // Turns one shard's entries into JSON, each by the version of the rule that its key opened under.
 class EntryWriter {
@@ -103,9 +83,7 @@ class EntryWriter {
   }
 
   void add_outcome(const TrailEntry& entry, const Rule& rule, Json& json) const {
-    json["id"] = entry.number == 0
-                     ? Json()
-                     : Json(fmt::format("{}-{}-{}", names_.name, shard_, entry.number));
+    json["id"] = entry.number == 0 ? Json() : Json(outcome_id(rule, shard_, entry.number));
     json["status"] = name_of(entry.status);
     json["revision"] = entry.revision;
     json["late"] = entry.late;
@@ -162,7 +140,10 @@ class EntryWriter {
       throw Error(
           fmt::format("stream {} no longer holds message {}", entry.stream, entry.sequence));
     }
-    return entry.kind == Activity::Kind::kRepair ? answers_in(message->body) : message->body;
+    if (entry.kind != Activity::Kind::kRepair) return message->body;
+    // A repaired event's origin is the command that holds its source's answer.
+    if (auto answers = repair_payload(message->body)) return std::move(*answers);
+    throw Error("the answer to the repair request is damaged");
   }
 
   ClusterClient& client_;
@@ -186,7 +167,7 @@ int run_explain(const ExplainOptions& options) {
   ClusterClient client(options.cluster.settings("explain"));
   const Json explanation =
       explain_key(client, client.require_rule(options.name), options.key, options.payloads);
-  write_output(options.cluster.json ? dump(explanation) + "\n"
+  write_output(options.cluster.json ? dumped(explanation) + "\n"
                                     : explanation_text(explanation, wants_colour(stdout)));
   flush_output();
   if (explanation["partial"].get<bool>()) {
@@ -200,7 +181,7 @@ ApiReply explain_route(ApiCall& call) {
   if (!payloads.empty() && payloads != "true" && payloads != "false") {
     throw BadRequest("payloads must be true or false");
   }
-  return {dump(explain_key(call.client, call.rule, call.parameter("key"), payloads == "true"))};
+  return {dumped(explain_key(call.client, call.rule, call.parameter("key"), payloads == "true"))};
 }
 
 }  // namespace

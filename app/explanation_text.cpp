@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/explanation.h"
+#include "app/json_value.h"
 #include "app/terminal.h"
 #include "cluster/trail_reader.h"
 
@@ -17,7 +18,7 @@ constexpr std::size_t kValueColumns = 40;
 
 std::string text_of(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dumped(value);
 }
 
 std::string joined(const Json& values) {
@@ -28,12 +29,8 @@ std::string joined(const Json& values) {
 }
 
 Colour colour_of(const std::string& word) {
-  if (word == "matched" || word == "resolved") return Colour::kGreen;
-  if (word == "mismatched") return Colour::kRed;
-  if (word == "missing") return Colour::kYellow;
-  if (word == "conflict") return Colour::kMagenta;
   if (word == "action" || word == "repair") return Colour::kCyan;
-  return word == "duplicate" ? Colour::kDim : Colour::kPlain;
+  return word == "duplicate" ? Colour::kDim : colour_of_status(word);
 }
 
 std::string event_detail(const Json& entry) {

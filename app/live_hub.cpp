@@ -38,15 +38,6 @@ std::string echoed(const std::string& text) {
   return std::string(utf8_prefix(text, kMaxEchoBytes));
 }
 
-std::string key_in(const json& value, const Rule& rule) {
-  if (value.is_string()) return typed_key(rule, value.get_ref<const std::string&>());
-  const bool is_flat = value.is_array() && std::ranges::all_of(value, &json::is_primitive);
-  if (value.is_number_integer() || (is_flat && rule.sources.front().key.size() > 1)) {
-    return typed_key(rule, value.dump());
-  }
-  throw Error("a key is a string, or an array of strings where the rule's key has several parts");
-}
-
 std::uint32_t status_in(const json& value) {
   const std::string name = value.is_string() ? value.get<std::string>() : value.type_name();
   const auto* const found = std::ranges::find(kStatusNames, name);

@@ -17,13 +17,6 @@ namespace {
 
 constexpr std::size_t kMaxValueWidth = 40;
 
-Colour colour_of(Status status) {
-  if (status == Status::kWaiting) return Colour::kDim;
-  if (status == Status::kMissing) return Colour::kYellow;
-  if (status == Status::kConflict) return Colour::kMagenta;
-  return is_settled(status) ? Colour::kGreen : Colour::kRed;
-}
-
 // "orders 10.00, payments 9.00"
 std::string describe_values(const std::vector<NamedValues>& all) {
   std::string text;
@@ -71,7 +64,7 @@ void print_table(const SortedRows& rows, bool with_time) {
   Table table(std::move(columns));
   const auto cells_of = [with_time](const TextRow& row) {
     std::vector<Table::Cell> cells = {
-        row.key, {name_of(row.status), colour_of(row.status)}, row.text};
+        row.key, {name_of(row.status), colour_of_status(name_of(row.status))}, row.text};
     if (with_time) cells.insert(cells.begin(), format_time(row.time));
     return cells;
   };
@@ -109,7 +102,7 @@ void print_summary(const Rule& rule, const Totals& totals) {
     keys += count;
     if (count == 0 && (status == Status::kWaiting || status == Status::kResolved)) continue;
     counts.push_back(coloured(fmt::format("{} {}", with_thousands(count), name_of(status)),
-                              colour_of(status), colour && count > 0));
+                              colour_of_status(name_of(status)), colour && count > 0));
   }
   write_output(fmt::format("{}\n{} key{}: {}\n", table.render(colour), with_thousands(keys),
                            keys == 1 ? "" : "s", fmt::join(counts, ", ")));

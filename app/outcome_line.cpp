@@ -83,18 +83,11 @@ Texts remarks_of(const Json& body) {
   return remarks;
 }
 
-Colour colour_of(std::string_view status) {
-  if (status == "missing") return Colour::kYellow;
-  if (status == "mismatched") return Colour::kRed;
-  if (status == "conflict") return Colour::kMagenta;
-  return Colour::kGreen;
-}
-
 OutcomeLine key_line(const Json& body) {
   OutcomeLine line;
   line.time = to_the_second(body.at("decided"));
   line.kind = body.at("status");
-  line.colour = colour_of(line.kind);
+  line.colour = colour_of_status(line.kind);
   line.key = text_of(body.at("key"));
   line.detail = joined(findings_of(body), "; ");
   if (body.contains("action")) {

@@ -1,11 +1,15 @@
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <span>
 
-#include "app/api.h"
+#include "app/acting.h"
+#include "app/json_value.h"
 #include "app/parked_store.h"
 #include "app/terminal.h"
 #include "formats/nearest_name.h"
@@ -16,18 +20,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::uint64_t kDefaultPage = 50;
-constexpr std::uint64_t kLargestPage = 1000;
 constexpr std::size_t kKeyWidth = 40;
 
 struct Selection {
   std::vector<std::string> ids;  // none for all
   std::string target;
+  std::string by;  // who acts on them
 };
-
-std::string dumped(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json to_json(const ParkedItem& parked) {
   const DeliveryItem& item = parked.item;
@@ -64,7 +63,8 @@ class ParkedDesk {
     }
     const std::uint64_t last =
         client_.persist([&] { return broker().stream_info(names_.state_stream()); }).last_sequence;
-    while (after < last && !(is_given_up_ && is_given_up_())) {
+    while (after < last) {
+      if (is_given_up_ && is_given_up_()) throw Error("it was interrupted before the end");
       const auto parked = next(selection.target, after + 1);
       if (!parked || parked->sequence > last || !visit(*parked)) return;
       after = parked->sequence;
@@ -77,30 +77,47 @@ class ParkedDesk {
   };
   Retried retry(const Selection& selection) {
     Retried result;
-    each(selection, 0, [&](const ParkedItem& parked) {
+    act("retry", selection, [&](const ParkedItem& parked) {
       const bool has_target = std::ranges::any_of(targets_, [&](const DeliveryTarget& target) {
         return target.name == parked.item.target && target.is_repair != parked.item.source.empty();
       });
       if (has_target) client_.persist([&] { return queue_retry(broker(), names_, parked); });
       ++(has_target ? result.retried : result.without_target);
-      return true;
     });
     return result;
   }
 
   std::uint64_t discard(const Selection& selection) {
     std::uint64_t count = 0;
-    each(selection, 0, [&](const ParkedItem& parked) {
+    act("discard", selection, [&](const ParkedItem& parked) {
       client_.persist(
           [&] { return broker().delete_message(names_.state_stream(), parked.sequence); });
       ++count;
-      return true;
     });
     return count;
   }
 
  private:
   Broker& broker() { return client_.broker(); }
+
+  // Who asked for what is stored before the first message is touched.
+  void act(const char* deed, const Selection& selection,
+           const std::function<void(const ParkedItem&)>& step) {
+    const auto listed = std::span(selection.ids).first(std::min(selection.ids.size(), kMaxListed));
+    const Json record = {{"deed", deed},
+                         {"by", required_text("who acts (by)", selection.by, kMaxOperatorBytes)},
+                         {"target", selection.target.empty() ? Json() : Json(selection.target)},
+                         {"ids", std::vector(listed.begin(), listed.end())},
+                         {"id_count", selection.ids.size()}};
+    const Append message{names_.history("parked"), "", dumped(record), std::nullopt};
+    bool is_recorded = false;
+    each(selection, 0, [&](const ParkedItem& parked) {
+      if (!std::exchange(is_recorded, true))
+        client_.persist([&] { return broker().append(message); });
+      step(parked);
+      return true;
+    });
+  }
 
   std::optional<ParkedItem> next(const std::string& target, std::uint64_t sequence) {
     return client_.persist([&] { return next_parked(broker(), names_, target, sequence); });
@@ -153,8 +170,15 @@ struct ParkedOptions {
   bool discard = false;
 };
 
-std::string messages(std::uint64_t count) {
-  return fmt::format("{} message{}", with_thousands(count), count == 1 ? "" : "s");
+std::string messages(std::uint64_t count) { return counted(count, "message"); }
+
+// A container's user may have a number alone.
+std::string login_name() {
+  std::array<char, 4096> buffer{};
+  passwd entry{};
+  passwd* found = nullptr;
+  ::getpwuid_r(::getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : fmt::format("uid {}", ::getuid());
 }
 
 void list(ParkedDesk& desk, const ParkedOptions& options) {
@@ -180,7 +204,8 @@ void list(ParkedDesk& desk, const ParkedOptions& options) {
                   : messages(count) + " parked; add --retry or --discard to act on them.");
 }
 
-int run_parked(const ParkedOptions& options) {
+int run_parked(ParkedOptions options) {
+  if (options.selection.by.empty()) options.selection.by = login_name();
   if (options.retry && options.discard) throw Error("give either --retry or --discard, not both");
   ClusterClient client(options.cluster.settings("parked"));
   ParkedDesk desk(client, client.require_rule(options.name));
@@ -203,22 +228,10 @@ int run_parked(const ParkedOptions& options) {
   return kExitFine;
 }
 
-std::uint64_t number_parameter(const ApiCall& call, std::string_view name, std::uint64_t unset) {
-  const std::string text = call.parameter(name);
-  std::uint64_t number = unset;
-  if (!text.empty() && !absl::SimpleAtoi(text, &number)) {
-    throw BadRequest(fmt::format("{} must be a whole number, not {}", name, in_quotes(text)));
-  }
-  return number;
-}
-
 ApiReply get_page(ApiCall& call) {
-  const std::uint64_t limit = number_parameter(call, "limit", kDefaultPage);
-  if (limit == 0 || limit > kLargestPage) {
-    throw BadRequest(fmt::format("limit must be from 1 to {}", kLargestPage));
-  }
+  const std::uint64_t limit = call.page_size();
   Json page = {{"parked", Json::array()}, {"next", nullptr}};
-  std::uint64_t last = number_parameter(call, "after", 0);
+  std::uint64_t last = call.page_start();
   ParkedDesk desk(call.client, call.rule, call.is_given_up);
   desk.each({{}, call.parameter("target")}, last, [&](const ParkedItem& parked) {
     if (page["parked"].size() == limit) {
@@ -232,25 +245,9 @@ ApiReply get_page(ApiCall& call) {
   return {dumped(page)};
 }
 
-// Strict, since whatever were ignored would select everything.
-Selection selection_in(const std::string& body) {
-  const Json json = Json::parse(body, nullptr, false);
-  if (!json.is_object()) throw BadRequest("the body must be a JSON object; {} selects all");
-  Selection selection;
-  const auto is_text = [](const Json& value) { return value.is_string(); };
-  for (const auto& [name, value] : json.items()) {
-    if (name == "target" && value.is_string() && !value.get<std::string>().empty()) {
-      selection.target = value.get<std::string>();
-    } else if (name == "ids" && value.is_array() && !value.empty() &&
-               std::all_of(value.begin(), value.end(), is_text)) {
-      selection.ids = value.get<std::vector<std::string>>();
-    } else if (name != "by" || !value.is_string()) {  // which is for the node's log
-      throw BadRequest(fmt::format(
-          "{} does not fit: the body may have ids, a list of one or more, target, a name, and by",
-          in_quotes(name)));
-    }
-  }
-  return selection;
+Selection selection_in(const ApiCall& call) {
+  const nlohmann::json& body = request_object(call, {"ids", "target", "by"});
+  return {ids_member(body), selecting_member(body, "target"), text_member(body, "by")};
 }
 
 }  // namespace
@@ -268,18 +265,20 @@ Command parked_command() {
            {"--target", &own->selection.target, "Only those of this action or notification",
             "NAME"},
            {"--retry", &own->retry, "Send them again, with a new set of attempts"},
-           {"--discard", &own->discard, "Delete them; the outcomes themselves stay"}}),
+           {"--discard", &own->discard, "Delete them; the outcomes themselves stay"},
+           {"--by", &own->selection.by, "Who retries or discards them (the login name)", "WHO",
+            "USER"}}),
       [own] { return run_parked(*own); }};
 }
 
 std::vector<ApiRoute> parked_routes() {
   const auto retry = [](ApiCall& call) {
     ParkedDesk desk(call.client, call.rule, call.is_given_up);
-    return ApiReply{dumped(to_json(desk.retry(selection_in(call.body))))};
+    return ApiReply{dumped(to_json(desk.retry(selection_in(call))))};
   };
   const auto discard = [](ApiCall& call) {
     ParkedDesk desk(call.client, call.rule, call.is_given_up);
-    return ApiReply{dumped({{"discarded", desk.discard(selection_in(call.body))}})};
+    return ApiReply{dumped({{"discarded", desk.discard(selection_in(call))}})};
   };
   return {{"GET", "parked", Access::kRead, {"limit", "after", "target"}, get_page},
           {"POST", "parked/retry", Access::kAct, {}, retry},

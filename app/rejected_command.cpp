@@ -1,4 +1,3 @@
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
 #include <cstdlib>
@@ -14,8 +13,6 @@ namespace {
 
 constexpr std::size_t kPayloadWidth = 400;
 constexpr std::size_t kRefusalsShown = 20;
-constexpr std::uint64_t kDefaultPage = 50;
-constexpr std::uint64_t kLargestPage = 1000;
 constexpr std::size_t kPageBytes = std::size_t{4} << 20;
 
 struct RejectedOptions {
@@ -37,8 +34,9 @@ int run_rejected(const RejectedOptions& options) {
   const RulePtr rule = client.require_rule(options.name);
   const bool colour = wants_colour(stdout);
   std::uint64_t count = 0;
+  RedrivenIndexes indexes;
   for_each_rejection(
-      client, rule, options.request.source, 0, [&](Rejection&& one, std::string_view body) {
+      client, rule, {options.request.source}, indexes, [&](Rejection&& one, std::string_view body) {
         write_output(options.cluster.json ? std::string(body) + "\n" : rendered(one, colour));
         ++count;
         return true;
@@ -87,37 +85,26 @@ int run_redrive(const RejectedOptions& options) {
                     "or is mistyped",
                     id));
   }
-  if (result.untried > 0) {
-    tell(fmt::format("Stopped with {} to go{}. Run this again for the rest.",
-                     counted(result.untried, "event"),
-                     result.failure.empty() ? "" : ": " + result.failure));
+  if (!result.failure.empty()) {
+    tell(fmt::format("Stopped with {} or more to go: {}. Run this again for the rest.",
+                     counted(result.untried, "event"), result.failure));
   }
   if (result.is_pending) {
     tell(
         "The cluster has not confirmed them. They are stored, and enter once it is at work: see "
         "recon status.");
   }
-  return result.unknown.empty() && result.untried == 0 && !result.is_pending ? kExitFine
-                                                                             : kExitFailed;
+  return result.unknown.empty() && result.failure.empty() && !result.is_pending ? kExitFine
+                                                                                : kExitFailed;
 }
 
-std::uint64_t number_parameter(const ApiCall& call, const char* name, std::uint64_t otherwise,
-                               std::uint64_t least, std::uint64_t most) {
-  const std::string text = call.parameter(name);
-  std::uint64_t number = otherwise;
-  if (!text.empty() && (!absl::SimpleAtoi(text, &number) || number < least || number > most)) {
-    throw BadRequest(fmt::format("{} must be a number from {} to {}", name, least, most));
-  }
-  return number;
-}
-
-ApiReply handle_rejected(ApiCall& call) {
-  std::uint64_t room = number_parameter(call, "limit", kDefaultPage, 1, kLargestPage);
-  std::uint64_t last = number_parameter(call, "after", 0, 0, INT64_MAX);
+ApiReply handle_rejected(ApiCall& call, RedrivenIndexes& indexes) {
+  std::uint64_t room = call.page_size();
+  std::uint64_t last = call.page_start();
   std::string bodies;
   bool has_more = false;
-  for_each_rejection(call.client, call.rule, call.parameter("source"), last,
-                     [&](Rejection&& one, std::string_view body) {
+  for_each_rejection(call.client, call.rule, {call.parameter("source"), last, call.is_given_up},
+                     indexes, [&](Rejection&& one, std::string_view body) {
                        has_more = room == 0 || bodies.size() > kPageBytes;
                        if (has_more) return false;
                        bodies.append(bodies.empty() ? "" : ",").append(body);
@@ -130,17 +117,10 @@ ApiReply handle_rejected(ApiCall& call) {
 }
 
 ApiReply handle_redrive(ApiCall& call) {
-  const nlohmann::json body = request_object(call.body, {"source", "ids", "by", "dry_run"});
+  const nlohmann::json& body = request_object(call, {"source", "ids", "by", "dry_run"});
   RedriveRequest request;
-  if (body.contains("ids") && !body["ids"].is_null()) {
-    const nlohmann::json& ids = body["ids"];
-    // An empty selection must not come to mean all.
-    if (!ids.is_array() || ids.empty() || !std::ranges::all_of(ids, &nlohmann::json::is_string)) {
-      throw BadRequest(R"("ids" must be a list of one id or more; leave it out to redrive all)");
-    }
-    ids.get_to(request.ids);
-  }
-  request.source = text_member(body, "source");
+  request.ids = ids_member(body);
+  request.source = selecting_member(body, "source");
   request.dry_run = flag_member(body, "dry_run");
   if (!request.dry_run) {
     request.by = required_text("who redrives (by)", text_member(body, "by"), kMaxOperatorBytes);
@@ -182,8 +162,11 @@ Command redrive_command() {
 }
 
 std::vector<ApiRoute> rejected_routes() {
-  return {{"GET", "rejected", Access::kRead, {"source", "limit", "after"}, handle_rejected},
-          {"POST", "redrive", Access::kAct, {}, handle_redrive}};
+  const auto list = [indexes = std::make_shared<RedrivenIndexes>()](ApiCall& call) {
+    return handle_rejected(call, *indexes);
+  };
+  return {{"GET", "rejected", Access::kRead, {"source", "limit", "after"}, list},
+          {"POST", "redrive", Access::kAct, {}, handle_redrive, true}};
 }
 
 }  // namespace recon

@@ -1,8 +1,6 @@
 #include "app/rejections.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/escaping.h>
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include <span>
 
 #include "app/acting.h"
+#include "app/json_value.h"
 #include "cluster/log_writer.h"
 #include "engine/text.h"
 #include "formats/csv.h"
@@ -20,26 +19,15 @@
 namespace recon {
 namespace {
 
-using Report = std::pair<std::uint32_t, std::uint64_t>;  // a shard, and a number of its
-
 // So many are fetched at once, and then stored at once.
 constexpr std::size_t kGroup = 32;
 constexpr std::size_t kMaxKeptBytes = std::size_t{16} << 20;  // beyond, payloads are read again
 constexpr Nanos kNewRulePatience = 5 * kSecond;
 constexpr std::size_t kMaxEchoBytes = 60;
-
-// From the last two parts of an id or a subject.
-std::optional<Report> report_in(std::string_view text, char separator) {
-  const std::size_t last = text.rfind(separator);
-  if (last == std::string_view::npos || last == 0) return std::nullopt;
-  const std::size_t first = text.rfind(separator, last - 1) + 1;
-  Report report;
-  if (!absl::SimpleAtoi(std::string(text.substr(first, last - first)), &report.first) ||
-      !absl::SimpleAtoi(std::string(text.substr(last + 1)), &report.second)) {
-    return std::nullopt;
-  }
-  return report;
-}
+// Fewer redriven ones in a row are read sooner than a reader is opened beyond them.
+constexpr std::uint64_t kShortestRun = 1000;
+constexpr std::uint64_t kReadsPerCheck = 256;
+constexpr const char* kInterrupted = "it was interrupted";
 
 // Empty for a body that is not ours.
 std::optional<Rejection> parse_rejection(std::uint64_t position, std::string_view body) {
@@ -54,7 +42,7 @@ std::optional<Rejection> parse_rejection(std::uint64_t position, std::string_vie
     stored.at("time").get_to(one.time);
     stored.at("reason").get_to(one.reason);
     one.truncated = stored.value("truncated", false);
-    const auto report = report_in(one.id, '-');
+    const auto report = rejection_number_in(one.id, '-');
     if (!report || !absl::Base64Unescape(stored.at("payload").get<std::string>(), &one.payload)) {
       return std::nullopt;
     }
@@ -149,26 +137,21 @@ class Redriver {
 
   RedriveResult run() {
     result_.dry_run = request_.dry_run;
-    const std::deque<Rejection> all = gather();
-    std::size_t done = 0;
+    const std::string stream = Names{rule_->name}.outcome_stream();
+    last_ = client_.persist([&] { return client_.broker().stream_info(stream); }).last_sequence;
     try {
-      for (; done < all.size() && !(request_.is_given_up && request_.is_given_up());) {
-        std::vector<Item> group;
-        for (std::size_t at = done; at < std::min(all.size(), done + kGroup); ++at) {
-          group.push_back({&all[at], rule_in_force(all[at].shard % rule_->partitions)});
-        }
-        redrive_group(group);
-        done += group.size();
-      }
+      redrive_pass(gather());
+      while (after_ < last_) redrive_pass(gather());
+      result_.unknown.assign(wanted_.begin(), wanted_.end());
       if (result_.redriven > 0 && !request_.dry_run) {
         result_.is_pending = !receipts_.await_applied(client_, rule_);
       }
-    } catch (const BrokerError& error) {
-      if (done == 0) throw;
+    } catch (const Error& error) {
+      // Once anything may have changed, the caller must get the figures.
+      if (!has_tried_) throw;
       result_.failure = error.what();
       result_.is_pending = !request_.dry_run;
     }
-    result_.untried = all.size() - done;
     return std::move(result_);
   }
 
@@ -181,24 +164,41 @@ class Redriver {
     std::optional<Receipt> receipt = {};
   };
 
-  // Shards publish in any order, but a later event may correct an earlier one.
+  // The next pass. Shards publish in any order, but a later event may correct an earlier one.
   std::deque<Rejection> gather() {
-    std::set<std::string> wanted(request_.ids.begin(), request_.ids.end());
     std::deque<Rejection> all;
     std::size_t kept_bytes = 0;
-    for_each_rejection(client_, rule_, request_.source, 0, [&](Rejection&& one, std::string_view) {
-      if (!request_.ids.empty() && wanted.erase(one.id) == 0) return true;
+    const RejectionWalk walk{request_.source, std::exchange(after_, last_), request_.is_given_up};
+    for_each_rejection(client_, rule_, walk, indexes_, [&](Rejection&& one, std::string_view) {
+      if (one.position > last_) return false;
+      if (all.size() == request_.pass_size) {
+        after_ = all.back().position;
+        return false;
+      }
+      if (!request_.ids.empty() && wanted_.erase(one.id) == 0) return true;
       std::string().swap(one.reason);
       if ((kept_bytes += one.payload.size()) > kMaxKeptBytes) std::string().swap(one.payload);
       all.push_back(std::move(one));
-      return request_.ids.empty() || !wanted.empty();
+      return request_.ids.empty() || !wanted_.empty();
     });
-    result_.unknown.assign(wanted.begin(), wanted.end());
     std::ranges::sort(all, [](const Rejection& left, const Rejection& right) {
       return std::tie(left.time, left.stream, left.sequence, left.number) <
              std::tie(right.time, right.stream, right.sequence, right.number);
     });
     return all;
+  }
+
+  void redrive_pass(const std::deque<Rejection>& all) {
+    for (std::size_t done = 0; (result_.untried = all.size() - done) > 0;) {
+      if (request_.is_given_up && request_.is_given_up()) throw Error(kInterrupted);
+      std::vector<Item> group;
+      for (std::size_t at = done; at < std::min(all.size(), done + kGroup); ++at) {
+        group.push_back({&all[at], rule_in_force(all[at].shard % rule_->partitions)});
+      }
+      redrive_group(group);
+      has_tried_ = true;
+      done += group.size();
+    }
   }
 
   // A version that has just been stored gets a moment to reach the log.
@@ -305,6 +305,11 @@ class Redriver {
   RulePtr rule_;
   RedriveRequest request_;
   RedriveResult result_;
+  std::set<std::string> wanted_{request_.ids.begin(), request_.ids.end()};  // and not yet found
+  RedrivenIndexes indexes_;
+  std::uint64_t after_ = 0;
+  std::uint64_t last_ = 0;  // what is rejected meanwhile is left out, so that the run ends
+  bool has_tried_ = false;
   std::uint64_t attempt_ = random_number();
   std::map<std::uint32_t, RulePtr> in_force_;  // by partition
   Receipts receipts_;
@@ -312,23 +317,36 @@ class Redriver {
 
 }  // namespace
 
-void for_each_rejection(ClusterClient& client, const RulePtr& rule, const std::string& source,
-                        std::uint64_t after,
+void for_each_rejection(ClusterClient& client, const RulePtr& rule, const RejectionWalk& walk,
+                        RedrivenIndexes& indexes,
                         const std::function<bool(Rejection&&, std::string_view body)>& visit) {
-  const Names names{rule->name};
-  const std::string filter = rejected_filter(client, *rule, source);
-  absl::flat_hash_set<Report> redriven;
-  read_through(client, names.history_stream(), redrive_filter(*rule), 1,
-               [&redriven](const MessageBatch::Message& message) {
-                 if (const auto report = report_in(message.subject, '.')) redriven.insert(*report);
-                 return true;
-               });
-  read_through(client, names.outcome_stream(), filter, after + 1,
-               [&](const MessageBatch::Message& message) {
-                 auto one = parse_rejection(message.sequence, message.body);
-                 if (!one || redriven.contains(Report(one->shard, one->number))) return true;
-                 return visit(std::move(*one), message.body);
-               });
+  const std::string filter = rejected_filter(client, *rule, walk.source);
+  std::uint64_t read = 0;
+  const auto check = [&] {
+    if (read++ % kReadsPerCheck == 0 && walk.is_given_up && walk.is_given_up())
+      throw Error(kInterrupted);
+  };
+  const std::shared_ptr<RedrivenIndex> redriven = indexes.current(client, *rule, check);
+  std::optional<std::uint64_t> skip_through = walk.after;
+  std::uint64_t run_first = 0;
+  std::uint64_t run_size = 0;
+  const auto take = [&](const MessageBatch::Message& message) {
+    check();
+    skip_through = redriven->end_of_run(filter, message.sequence);
+    if (skip_through) return false;
+    auto one = parse_rejection(message.sequence, message.body);
+    if (one && !redriven->contains({one->shard, one->number})) {
+      run_size = 0;
+      return visit(std::move(*one), message.body);
+    }
+    if (run_size++ == 0) run_first = message.sequence;
+    if (run_size % kShortestRun == 0) redriven->note_run(filter, run_first, message.sequence);
+    return true;
+  };
+  while (skip_through) {
+    const std::uint64_t from = *std::exchange(skip_through, std::nullopt) + 1;
+    read_through(client, Names{rule->name}.outcome_stream(), filter, from, take);
+  }
 }
 
 std::string RedriveResult::json() const {
@@ -340,11 +358,12 @@ std::string RedriveResult::json() const {
               {"redriven_by_others", by_others},
               {"unknown", unknown},
               {"untried", untried},
-              {"pending", is_pending}};
+              {"pending", is_pending},
+              {"failure", failure.empty() ? Json() : Json(failure)}};
   for (const Refusal& one : first_refusals) {
     out["still_rejected"].push_back({{"id", one.id}, {"reason", one.reason}});
   }
-  return out.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dumped(out);
 }
 
 RedriveResult redrive(ClusterClient& client, const RulePtr& rule, RedriveRequest request) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "app/cluster_client.h"
+#include "app/redriven_index.h"
 
 // The events that a reconciliation has rejected, and reading them again.
 namespace recon {
@@ -25,10 +25,16 @@ struct Rejection {
   bool truncated = false;
 };
 
-// Shows those that have not been redriven, each with its published body, from after a position and
-// until `visit` returns false. An empty source means all. Throws BadRequest for an unknown one.
-void for_each_rejection(ClusterClient& client, const RulePtr& rule, const std::string& source,
-                        std::uint64_t after,
+struct RejectionWalk {
+  std::string source;       // empty means all
+  std::uint64_t after = 0;  // a position
+  std::function<bool()> is_given_up = {};
+};
+
+// Shows those that have not been redriven, each with its published body, until `visit` returns
+// false. Throws BadRequest for an unknown source, and Error once it is given up.
+void for_each_rejection(ClusterClient& client, const RulePtr& rule, const RejectionWalk& walk,
+                        RedrivenIndexes& indexes,
                         const std::function<bool(Rejection&&, std::string_view body)>& visit);
 
 struct RedriveRequest {
@@ -38,6 +44,7 @@ struct RedriveRequest {
   bool dry_run = false;
   // Asked now and then. What has been submitted by then stands.
   std::function<bool()> is_given_up = {};
+  std::size_t pass_size = 100'000;  // so many are held, and put in order, at a time
 };
 
 struct RedriveResult {
@@ -51,8 +58,8 @@ struct RedriveResult {
   std::uint64_t still_rejected = 0;
   std::vector<Refusal> first_refusals;
   std::vector<std::string> unknown;  // ids that name nothing that is rejected now
-  std::uint64_t untried = 0;         // because it was given up, or NATS failed
-  std::string failure;               // of NATS
+  std::uint64_t untried = 0;         // of the pass in which it stopped
+  std::string failure;               // why it stopped before the end
   bool is_pending = false;           // stored, and not seen applied
   bool dry_run = false;
 

@@ -6,22 +6,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/json_value.h"
 #include "engine/text.h"
 #include "formats/cutter.h"
-#include "formats/json_text.h"
 
 namespace recon {
 namespace {
-
-std::string engine_key(const nlohmann::json& key) {
-  if (!key.is_array()) return key.get<std::string>();
-  std::string text;
-  for (const nlohmann::json& part : key) {
-    text += text.empty() ? '[' : ',';
-    append_json_string(text, part.get<std::string>());
-  }
-  return text + ']';
-}
 
 // An answer is stored, and the others may hold a cookie or a token.
 std::string headers_read_by(const Rule& rule, std::string_view headers) {
@@ -66,7 +56,7 @@ RepairAnswer read_repair_answer(const Rule& rule, const DeliveryItem& item,
     answer.events.push_back({std::move(event), stand_in_subject(source), kept_headers});
   }
   const auto message = nlohmann::json::parse(item.message);
-  answer.key = engine_key(message.at("key"));
+  answer.key = key_text(message.at("key"));
   answer.first_seen = parse_time(message.at("first_seen").get<std::string>()).value();
   return answer;
 }

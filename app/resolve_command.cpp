@@ -24,7 +24,9 @@ struct ResolveOptions {
 
 void check_choice(const ResolveOptions& options) {
   const ResolveRequest& request = options.request;
-  const int ways = int{!request.keys.empty()} + int{!options.words.empty()} + int{options.all};
+  BreakWords narrowing = options.words;
+  if (options.all) narrowing.decided_by.clear();  // which only says as of when
+  const int ways = int{!request.keys.empty()} + int{!narrowing.empty()} + int{options.all};
   if (ways != 1) {
     throw Error(fmt::format("{}: name keys, or give a filter such as --status missing, or --all",
                             ways == 0 ? "which keys?" : "choose one way"));
@@ -85,6 +87,11 @@ int run_resolve(const ResolveOptions& options) {
 
   options.cluster.json ? write_output(result.json(*rule) + "\n") : describe(result);
   flush_output();
+  if (result.dry_run && result.matched > 0 && options.request.keys.empty() &&
+      !options.cluster.json) {
+    tell(fmt::format("To resolve these and no later ones, give --decided-by {}",
+                     result.clock_text()));
+  }
   if (result.pending > 0) {
     tell(
         fmt::format("The cluster has not confirmed {}. What is stored takes effect once it is at "
@@ -96,24 +103,17 @@ int run_resolve(const ResolveOptions& options) {
 }
 
 ApiReply handle_resolve(ApiCall& call) {
-  const nlohmann::json body =
-      request_object(call.body, {"keys", "filter", "by", "reason", "dry_run"});
+  const nlohmann::json& body = request_object(call, {"keys", "filter", "by", "reason", "dry_run"});
   if (body.contains("keys") == body.contains("filter")) {
     throw BadRequest(R"(give either "keys" or "filter"; the filter {} means every break)");
   }
   ResolveRequest request;
   if (body.contains("filter")) {
-    request.filter = BreakWords::from_json(body["filter"].dump()).parse(*call.rule);
+    request.filter = BreakWords::from_json(body["filter"]).parse(*call.rule);
   } else if (!body["keys"].is_array() || body["keys"].empty()) {
     throw BadRequest(R"("keys" must be a list of one key or more)");
   } else {
-    for (const nlohmann::json& key : body["keys"]) {
-      const bool is_compound = key.is_array() && call.rule->sources.front().key.size() > 1;
-      if (!key.is_string() && !key.is_number_integer() && !is_compound) {
-        throw BadRequest("a key is a string, or an array of strings where it has several parts");
-      }
-      request.keys.push_back(key.is_string() ? key.get<std::string>() : key.dump());
-    }
+    for (const nlohmann::json& key : body["keys"]) request.keys.push_back(key_in(key, *call.rule));
   }
   request.by = text_member(body, "by");
   request.reason = text_member(body, "reason");

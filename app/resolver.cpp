@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/acting.h"
+#include "app/json_value.h"
 #include "engine/partition.h"
 
 namespace recon {
@@ -65,15 +66,21 @@ class Resolver {
   [[nodiscard]] bool is_given_up() const { return request_.is_given_up && request_.is_given_up(); }
 
   void find_breaks() {
-    const auto unanswered =
-        for_each_break(client_, rule_, *request_.filter, [this](const Break& one) {
-          if (result_.matched % kRoundKeys == 0 && is_given_up()) {
-            throw Error("nothing was resolved, because it was interrupted");
-          }
-          aim_at(one);
-          return true;
-        });
-    if (!unanswered.empty()) fail_partial(unanswered);
+    BreakWalk walk(client_.loop(), client_.broker(), rule_,
+                   {.filter = *request_.filter, .wants_totals = false});
+    for (auto some = client_.host().run(walk.next()); !some.empty();
+         some = client_.host().run(walk.next())) {
+      if (is_given_up()) throw Error("nothing was resolved, because it was interrupted");
+      for (const Break& one : some) {
+        aim_at(one);
+        // Its shard may be ahead of the walk's clock, which is the earliest.
+        const Nanos old_enough = later(one.first_seen, request_.filter->older_than.value_or(0));
+        result_.clock = std::max({result_.clock, one.decided, old_enough});
+      }
+    }
+    if (!walk.unanswered().empty()) fail_partial(walk.unanswered());
+    result_.clock = std::min(std::max(result_.clock, walk.clock()),
+                             request_.filter->decided_by.value_or(kNever));
   }
 
   void find_keys() {
@@ -87,6 +94,7 @@ class Resolver {
     std::set<std::uint32_t> silent;
     for (std::size_t index = 0; index < answers.size(); ++index) {
       const std::optional<Break>& held = answers[index].held;
+      result_.clock = std::max(result_.clock, answers[index].clock);
       if (!answers[index].answered) {
         silent.insert(shard_of_key(*rule_, query.keys[index]));
       } else if (!held || is_settled(held->status)) {
@@ -179,14 +187,16 @@ class Resolver {
 
   // `body` is an outcome or a key's state.
   bool count_if_ours(std::string_view body) {
-    const auto is_wanted = [](int depth, Json::parse_event_t event, Json& name) {
+    const auto is_wanted = [](int depth, Json::parse_event_t event, nlohmann::json& name) {
       return event != Json::parse_event_t::key || depth > 1 || name == "key" || name == "status" ||
              name == "revision" || name == "by" || name == "reason";
     };
-    Json outcome = Json::parse(body, is_wanted, false);
-    if (!outcome.is_object()) return false;
-    const Json key = outcome["key"];
-    const auto found = open_.find(key.is_string() ? key.get<std::string>() : key.dump());
+    auto outcome = nlohmann::json::parse(body, is_wanted, false);
+    if (!outcome.is_object() || !std::ranges::all_of(outcome["key"], &nlohmann::json::is_string) ||
+        !(outcome["key"].is_string() || outcome["key"].is_array())) {
+      return false;
+    }
+    const auto found = open_.find(key_text(outcome["key"]));
     if (found == open_.end() || outcome["status"] != "resolved" ||
         outcome["revision"] != found->second->revision + 1 || outcome["by"] != request_.by ||
         outcome["reason"] != request_.reason) {
@@ -238,20 +248,23 @@ class Resolver {
 
 }  // namespace
 
+std::string ResolveResult::clock_text() const {
+  const Nanos time = std::max<Nanos>(clock, 0);
+  std::string text = format_time(time);
+  return text.insert(text.size() - 1, fmt::format("{:06}", time % kMillisecond));
+}
+
 std::string ResolveResult::json(const Rule& rule) const {
-  const auto shown = [&rule](const std::string& key) {
-    Json parts = rule.sources.front().key.size() > 1 ? Json::parse(key, nullptr, false) : Json();
-    return parts.is_array() ? parts : Json(key);
-  };
   Json out = {{"matched", matched},        {"resolved", resolved},
               {"dry_run", dry_run},        {"at_risk", Json::parse(at_risk_json(totals))},
               {"keys", Json::array()},     {"skipped", Json::array()},
-              {"skipped_counts", skipped}, {"pending", pending}};
-  for (const std::string& key : first_matched) out["keys"].push_back(shown(key));
+              {"skipped_counts", skipped}, {"pending", pending},
+              {"clock", clock_text()}};
+  for (const std::string& key : first_matched) out["keys"].push_back(key_json(rule, key));
   for (const Skipped& one : first_skipped) {
-    out["skipped"].push_back({{"key", shown(one.key)}, {"why", one.why}});
+    out["skipped"].push_back({{"key", key_json(rule, one.key)}, {"why", one.why}});
   }
-  return out.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dumped(out);
 }
 
 ResolveResult resolve_keys(ClusterClient& client, const RulePtr& rule, ResolveRequest request) {

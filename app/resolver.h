@@ -35,10 +35,13 @@ struct ResolveResult {
   bool dry_run = false;
   bool is_cut_short = false;  // some that matched were never submitted
   BreakTotals totals;         // of those that matched
+  Nanos clock = kDawn;        // as a filter's `decided_by`, it keeps those and adds none
   std::vector<std::string> first_matched;
   std::vector<Skipped> first_skipped;
   std::map<std::string, std::uint64_t> skipped;  // by why
 
+  // With all its digits.
+  [[nodiscard]] std::string clock_text() const;
   [[nodiscard]] std::string json(const Rule& rule) const;
 };
 

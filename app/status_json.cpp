@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/json_value.h"
 #include "formats/totals_json.h"
 
 namespace recon {
@@ -89,7 +90,7 @@ std::string status_json(const Overview& overview) {
     json["reconciliations"][name] = json_of(view);
   }
   for (const NodeOverview& node : overview.nodes) json["nodes"].push_back(json_of(node));
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dumped(json);
 }
 
 }  // namespace recon

@@ -87,6 +87,14 @@ bool wants_colour(std::FILE* stream) {
   return is_terminal(stream) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
 }
 
+Colour colour_of_status(std::string_view name) {
+  if (name == "matched" || name == "resolved") return Colour::kGreen;
+  if (name == "mismatched") return Colour::kRed;
+  if (name == "missing") return Colour::kYellow;
+  if (name == "conflict") return Colour::kMagenta;
+  return name == "waiting" ? Colour::kDim : Colour::kPlain;
+}
+
 std::string coloured(std::string_view text, Colour colour, bool enabled) {
   constexpr std::array kCodes = {0, 1, 2, 31, 32, 33, 35, 36};
   if (!enabled || colour == Colour::kPlain || text.empty()) return std::string(text);
@@ -134,6 +142,10 @@ std::string with_thousands(std::uint64_t number) {
   std::string digits = std::to_string(number);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_thousands(count), noun, count == 1 ? "" : "s");
 }
 
 std::string format_bytes(std::uint64_t bytes) {

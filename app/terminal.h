@@ -21,6 +21,8 @@ bool wants_colour(std::FILE* stream);
 
 enum class Colour : std::uint8_t { kPlain, kBold, kDim, kRed, kGreen, kYellow, kMagenta, kCyan };
 std::string coloured(std::string_view text, Colour colour, bool enabled);
+// Of a status by its name; plain for any other word.
+Colour colour_of_status(std::string_view name);
 
 // Escapes whatever a terminal would obey rather than show: control characters, overrides of the
 // writing direction and invalid UTF-8. Every text that came from input goes through this.
@@ -32,8 +34,9 @@ std::size_t display_width(std::string_view text);
 // Printable text cut to `width` columns, with "..." where something was left out.
 std::string shortened(std::string_view text, std::size_t width);
 
-std::string with_thousands(std::uint64_t number);  // "1,234,567"
-std::string format_bytes(std::uint64_t bytes);     // "512 B", "1.5 MiB"
+std::string with_thousands(std::uint64_t number);                 // "1,234,567"
+std::string counted(std::uint64_t count, std::string_view noun);  // "1 break", "2,000 breaks"
+std::string format_bytes(std::uint64_t bytes);                    // "512 B", "1.5 MiB"
 
 // Writes to standard output. Throws Error if that fails, and OutputClosed if nobody reads any more.
 void write_output(std::string_view text);

@@ -114,6 +114,10 @@ class ShardAccount final : public AuditedShard {
 
   void count_settled(bool is_match) { ++(is_match ? report_.keys.matched : report_.keys.resolved); }
 
+  void on_message(const Outbox::Message& /*message*/) override {
+    if (frame_time() != kDawn) head_time_ = frame_time();
+  }
+
   void on_activity(const Activity& activity) override {
     if (phase_ != Phase::kWithin) return;
     const Status status = activity.heading.status;
@@ -180,7 +184,7 @@ class ShardAccount final : public AuditedShard {
       report_.keys.breaks_at_end += count;
       if (count > 0) add_breaks(kind);
     }
-    report_.heads[shard()] = head();
+    report_.heads[shard()] = {head(), head_time_};
   }
 
   void add_breaks(std::size_t kind) {
@@ -200,6 +204,7 @@ class ShardAccount final : public AuditedShard {
   PeriodReport& report_;
   Phase phase_ = Phase::kBefore;
   bool is_firing_timers_ = false;
+  std::optional<Nanos> head_time_;
   Totals at_start_;
   RulePtr rule_;  // that `by_source_` is for
   std::vector<PeriodReport::Records*> by_source_;

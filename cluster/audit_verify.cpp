@@ -59,7 +59,8 @@ class ShardCheck final : public AuditedShard {
     if (earlier != findings.earlier.end()) earlier_ = earlier->second;
   }
 
-  void finish(Verification& result) {
+  // The log must still have the frames that were stored after `oldest_kept`.
+  void finish(Verification& result, Nanos oldest_kept) {
     if (const StoredOutcome* left = stored_.peek()) {
       fail("inserted", *left, "the log gives no such outcome");
     } else if (missing_ != 0 && missing_ <= evidence_.published) {
@@ -69,7 +70,7 @@ class ShardCheck final : public AuditedShard {
     }
     if (problem_) result.problems.push_back(*problem_);
     result.ranges.push_back(range_);
-    if (earlier_) judge_earlier_head(result);
+    if (earlier_) judge_earlier_head(result, oldest_kept);
   }
 
  private:
@@ -185,13 +186,17 @@ class ShardCheck final : public AuditedShard {
     if (earlier_ && found.number == earlier_->number) link_at_earlier_ = found.link;
   }
 
-  void judge_earlier_head(Verification& result) const {
+  void judge_earlier_head(Verification& result, Nanos oldest_kept) const {
     std::string detail;
     if (earlier_->number > head().number) {
       detail =
           fmt::format("the report has this outcome, but the log now gives only {}", head().number);
     } else if (earlier_->number == 0 || link_at_earlier_ == earlier_->link) {
       ++result.heads_confirmed;
+    } else if (!link_at_earlier_ && earlier_->time.value_or(kDawn) > oldest_kept) {
+      detail =
+          fmt::format("neither the log nor the stream has it, but one of {} cannot have aged out",
+                      format_time(*earlier_->time));
     } else if (!link_at_earlier_) {
       result.heads_aged_out.push_back(shard());
     } else {
@@ -210,7 +215,7 @@ class ShardCheck final : public AuditedShard {
   std::uint64_t missing_ = 0;    // the first that is neither
   Nanos last_time_ = kDawn;
   std::optional<Problem> problem_;
-  std::optional<ChainHead> earlier_;
+  std::optional<ReportedHead> earlier_;
   std::optional<Digest> link_at_earlier_;
 };
 
@@ -264,9 +269,9 @@ Task<> check_partition(Audit& audit, std::uint32_t partition, const Findings& fi
     shards.push_back(&checks.emplace_back(audit, start, findings));
   }
   co_await walk_log(audit, partition, shards);
-  for (ShardCheck& check : checks) check.finish(result);
-
   const Nanos oldest_kept = aged_before(findings.versions, info.now);
+  for (ShardCheck& check : checks) check.finish(result, oldest_kept);
+
   const auto cut = std::ranges::find_if(starts, [oldest_kept](const AuditStart& start) {
     return start.base.stored() > oldest_kept && start.base.manifest() != 0;
   });

@@ -15,7 +15,7 @@ namespace recon {
 struct Verification {
   struct Problem {
     // "altered", "removed" or "inserted" for an outcome; "rewritten" for a head of the earlier
-    // report; "unverifiable" where the log or a snapshot is missing.
+    // report; "unverifiable" where the log or a snapshot is missing, or all its heads are.
     std::string_view kind;
     std::optional<std::uint32_t> shard;
     std::uint64_t number = 0;    // 0 where there is none
@@ -44,7 +44,11 @@ struct Verification {
   [[nodiscard]] std::uint64_t total(std::uint64_t Range::*count) const;
 };
 
-using HeadsByShard = std::map<std::uint32_t, ChainHead>;
+struct ReportedHead : ChainHead {
+  // When the frame that decided it was stored. Empty if that is before what the report read.
+  std::optional<Nanos> time;
+};
+using HeadsByShard = std::map<std::uint32_t, ReportedHead>;
 
 // Compares the outcome stream with what the log gives, and both with the heads of an earlier
 // report.

@@ -133,12 +133,13 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
   ASSERT_TRUE(eventually(is_parked));
   EXPECT_TRUE(reaches(1, "recon_deliveries_total", {{"target", "hook"}, {"result", "parked"}}));
   EXPECT_EQ(call("{name}/parked/retry", {{"by", "ops"}})["retried"], 1);
-  EXPECT_TRUE(
-      eventually([&] { return call("{name}/parked/discard", json::object())["discarded"] == 1; }));
+  EXPECT_TRUE(eventually([&] {
+    return call("{name}/parked/discard", {{"by", "ops"}})["discarded"] == 1;
+  }));
 
   const std::string looser =
       replaced(ShopRule{.shards = 2}.text(), "decimal", "decimal, tolerance: 2");
-  EXPECT_EQ(call("{name}/replay", {{"rules", looser}})["changed"], 1);
+  EXPECT_EQ(call("{name}/replay", {{"rules", looser}, {"by", "ops"}})["changed"], 1);
   EXPECT_EQ(call("{name}/resolve", {{"keys", {key}}, {"by", "ops"}, {"reason", "fee"}})["resolved"],
             1);
   EXPECT_EQ(call("{name}/verify", {{"against", call("{name}/report")}})["ok"], true);
@@ -185,6 +186,13 @@ TEST_F(Api, SaysWhatIsWrongWithARequest) {
   EXPECT_TRUE(refuses(400, "too large", post(R"({"by":1e999})")));
   EXPECT_TRUE(refuses(400, "JSON object", post("[]")));
   EXPECT_TRUE(refuses(400, "nested", post(std::string(500'000, '['))));
+  // These are read in linear time, or the request would time out.
+  std::string objects = R"({"keys":[{})";
+  std::string members = R"({"by":{})";
+  while (objects.size() < 1'000'000) objects += ",{}";
+  while (members.size() < 1'000'000) members += fmt::format(R"(,"{}":{{}})", members.size());
+  EXPECT_TRUE(refuses(400, "a key is a string", post(objects + "]}")));
+  EXPECT_TRUE(refuses(400, "unknown member", post(members + "}")));
   EXPECT_TRUE(refuses(413, "1048576", post(std::string(2'000'000, ' '))));
   EXPECT_TRUE(refuses(400, "missing",
                       http_request(port_, "POST", "/api/v1/shop/parked/discard",

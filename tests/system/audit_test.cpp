@@ -125,6 +125,12 @@ TEST_F(Auditing, AnEarlierReportShowsARewrittenHistory) {
 TEST_F(Auditing, VerifyAndReportGoOnFromABaseOnceTheLogIsTrimmed) {
   serve(ShopRule{.shards = 2, .settings = {"history: 2s", "matched: batch"}}.text(),
         {"--snapshot-interval", "100ms"});
+  client_.publish(pairs("first", 20));
+  json early;
+  ASSERT_TRUE(eventually([&] {
+    early = result_of({"report", "shop"}, 0);
+    return early["keys"]["matched"] == 20;
+  }));
   int round = 0;
   ASSERT_TRUE(eventually([&] {
     client_.publish(pairs(fmt::format("round-{}-", ++round), 20));
@@ -135,7 +141,19 @@ TEST_F(Auditing, VerifyAndReportGoOnFromABaseOnceTheLogIsTrimmed) {
   const json report = result_of({"report", "shop", "--from", "1h", "--to", "100ms"}, 0);
   EXPECT_EQ(report["starts_later"], true);
   EXPECT_EQ(report["adds_up"], true);
-  EXPECT_LT(report["keys"]["matched"], 20 * round);
+  EXPECT_LT(report["keys"]["matched"], 20 * round + 20);
+
+  // A report that confirms nothing is no success, and a young head cannot have aged out.
+  const Lines against = {"verify", "shop", "--against", folder_.write("r.json", early.dump())};
+  ASSERT_TRUE(eventually([&] {
+    client_.publish(pairs(fmt::format("round-{}-", ++round), 20));
+    return recon(against).status == 1;
+  }));
+  EXPECT_THAT(problems(against), ElementsAre("unverifiable -"));
+  EXPECT_TRUE(early["heads"][0]["time"].is_string());
+  early["heads"][0]["time"] = format_time(now() + kMinute);
+  folder_.write("r.json", early.dump());
+  EXPECT_THAT(problems(against), ElementsAre(testing::StartsWith("rewritten shop-0-")));
 }
 
 TEST_F(Auditing, AReportAddsUpAndShowsTextAsText) {

@@ -178,19 +178,55 @@ TEST_F(Escalation, ParksWhatFailsWhereItCanBeRetriedOrDiscarded) {
   EXPECT_EQ(recon({"--discard", ids["../x"], "shop-0-1.>"}).status, 2);
   EXPECT_EQ(http_post(node.http_port(), "/api/v1/shop/parked/discard", R"({"id":"x"})").status,
             400);
+  EXPECT_THAT(recon({"--discard", "--target", ""}).err, HasSubstr("--target is empty"));
+  EXPECT_THAT(http_post(node.http_port(), "/api/v1/shop/parked/discard", "{}").body,
+              HasSubstr("(by) is needed"));
   EXPECT_EQ(recon({"--retry", "--json"}).out, "{\"retried\":7,\"without_target\":0}\n");
   ASSERT_TRUE(hook_.await_requests(2 * 13));
   await_parked(keys.size());
 
   hook_.set_script({});
-  EXPECT_EQ(recon({"--discard", ids["${HOOK}"]}).out, "Discarded 1 message.\n");
+  EXPECT_EQ(recon({"--discard", ids["${HOOK}"], "--by", "ana"}).out, "Discarded 1 message.\n");
   const HttpReply retried =
-      http_post(node.http_port(), "/api/v1/shop/parked/retry", R"({"target":"desk"})");
+      http_post(node.http_port(), "/api/v1/shop/parked/retry", R"({"target":"desk","by":"bo"})");
   EXPECT_EQ(json::parse(retried.body)["retried"], 6);
   ASSERT_TRUE(hook_.await_accepted(6));
   EXPECT_THAT(keys_of(hook_.accepted()), UnorderedElementsAreArray(keys.begin(), keys.end() - 1));
   EXPECT_TRUE(eventually([&] { return stored("").size() == 1; })) << "the cursor alone is left";
+  Lines deeds;
+  for (const StoredMessage& each : client_.read(names_.history_stream())) {
+    if (each.subject == names_.history("parked")) deeds.push_back(each.body);
+  }
+  EXPECT_THAT(deeds, ElementsAre(HasSubstr("retry"), HasSubstr(R"("discard","by":"ana")"),
+                                 HasSubstr(R"("retry","by":"bo")")));
   EXPECT_THAT(node.log(), AllOf(HasSubstr("is parked"), Not(HasSubstr("hunter2"))));
+}
+
+TEST_F(Escalation, MoreFailingMessagesThanAWindowHoldUpNoOtherKey) {
+  hook_.set_script([](const Request& request) {
+    return Response{member_of(request, "key") == "good" ? 200 : 500};
+  });
+  start(rules({"notify: {statuses: missing, webhook: {url: '${HOOK}', rate: 1000, backoff: 5m}}"}));
+  client_.publish(orders("bad", 300));
+  outcomes_.wait_for(300);
+  client_.publish({order("good")});
+  ASSERT_TRUE(hook_.await_accepted(1));
+  EXPECT_THAT(stored("parked"), IsEmpty());
+}
+
+TEST_F(Escalation, WarnsOfABacklogThatIsAgingOut) {
+  Node& node = start(
+      rules({"history: 1s", "notify: {statuses: missing, webhook: {url: '${HOOK}', rate: 1}}"}));
+  client_.publish(orders("A", 300));
+  EXPECT_TRUE(eventually([&] { return node.log().find("what ages out") != std::string::npos; }));
+}
+
+TEST_F(Escalation, AStateStreamOfAnEarlierBuildGainsItsSubject) {
+  client_.create_stream(names_.state_stream(), {names_.rule(), names_.snapshots()});
+  hook_.fail_next(1, 403);
+  start(rules({"notify: {statuses: missing, webhook: '${HOOK}'}"}));
+  client_.publish({order("A")});
+  await_parked(1);
 }
 
 TEST_F(Escalation, AnotherNodeFinishesWhatAKilledOneLeft) {

@@ -90,6 +90,36 @@ TEST_F(Operating, ResolveSaysWhatItDidAndWhatItLeft) {
   EXPECT_TRUE(status_shows(R"({"keys": {"missing": 0, "mismatched": 0, "resolved": 3008}})"));
 }
 
+TEST_F(Operating, ResolveTakesNoMoreThanWasMeant) {
+  const Node& node = serve(ShopRule{.within = 100 * kMillisecond, .shards = 2}.text());
+  client_.publish(orders("seen", 5));
+  outcomes_.wait_for(5);
+  const auto resolve_by = [&](const json& filter) {
+    return post(node, "resolve", {{"filter", filter}, {"by", "ana"}, {"reason", "r"}});
+  };
+  for (const char* filter :
+       {R"({"status":[]})", R"({"missing":""})", R"({"currency":" "})", R"({"missing":null})"}) {
+    EXPECT_THAT(resolve_by(json::parse(filter)).dump(), HasSubstr("is empty")) << filter;
+  }
+  EXPECT_THAT(resolve({"--missing", "", "--older-than", "1ms"}).dump(), HasSubstr("is empty"));
+  EXPECT_THAT(resolve({"--currency", " "}).dump(), HasSubstr("is empty"));
+  EXPECT_THAT(post(node, "redrive", {{"source", ""}, {"by", "ana"}}).dump(), HasSubstr("is empty"));
+  // As a double, this bound would be the breaks' amount.
+  const char* const above = R"({"filter":{"min_amount":10.00000000000000000001},"dry_run":true})";
+  EXPECT_THAT(http_post(node.http_port(), "/api/v1/shop/resolve", above).body,
+              HasSubstr(R"("matched":0)"));
+
+  const json trial = post(node, "resolve", {{"filter", json::object()}, {"dry_run", true}});
+  EXPECT_EQ(trial["matched"], 5);
+  const std::string clock = trial["clock"];
+  client_.publish({order("unseen"), payment("seen0", "9.00")});
+  outcomes_.wait_for(7);
+  EXPECT_EQ(json::parse(node.get("/api/v1/shop/breaks?decided_by=" + clock).body)["count"], 4);
+  EXPECT_EQ(resolve({"--all", "--decided-by", clock, "--dry-run"})["matched"], 4);
+  EXPECT_EQ(resolve_by({{"decided_by", clock}})["resolved"], 4);
+  EXPECT_THAT(resolve({"--all", "--dry-run"})["keys"], UnorderedElementsAre("unseen", "seen0"));
+}
+
 TEST_F(Operating, ResolveRefusesAPartialList) {
   Node& node = serve(ShopRule{.within = 100 * kMillisecond}.text());
   client_.publish({order("a")});

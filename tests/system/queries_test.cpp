@@ -160,6 +160,7 @@ TEST_F(Queries, SayWhatIsMissingWhileANodeIsStopped) {
   const RunResult explained = recon("explain", {"stored3", "--json"});
   const RunResult csv = exported.get();
   EXPECT_THAT(lines_of(csv.out), SizeIs(1));
+  EXPECT_EQ(csv.status, 2);
   EXPECT_THAT(csv.err, HasSubstr("PARTIAL: shards 0, 1 did not answer"));
   EXPECT_THAT(explained.err, HasSubstr("PARTIAL"));
   EXPECT_EQ(json::parse(explained.out)["partial"], true);

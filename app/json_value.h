@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "engine/rule.h"
+
+// JSON as the commands and routes take it in and give it out.
+namespace recon {
+
+// In linear time. A number with a fraction becomes the text that was written, so that none is
+// rounded. Throws BadRequest, with `what` as the text's name, also if it is nested too deeply for
+// code that recurses.
+nlohmann::json parse_exactly(std::string_view text, std::string_view what);
+
+// On one line, with whatever is not UTF-8 replaced.
+std::string dumped(const nlohmann::ordered_json& json);
+
+// As outcomes show a key: a string, or for a compound one an array.
+nlohmann::ordered_json key_json(const Rule& rule, const std::string& key);
+// The reverse. `key` is a string or an array of strings.
+std::string key_text(const nlohmann::json& key);
+
+// NAME-SHARD-NUMBER
+std::string outcome_id(const Rule& rule, std::uint32_t shard, std::uint64_t number);
+
+}  // namespace recon
