@@ -115,7 +115,8 @@ TEST_F(Backlog, ARedriveTakesEachRejectionOnceAcrossItsPasses) {
   EXPECT_THAT(named.unknown, ElementsAre("shop-0-4"));
 
   // It is asked once as a pass is read, and once for each group.
-  const auto is_given_up = [asked = 0]() mutable { return ++asked > 3; };
+  int asked = 0;
+  const auto is_given_up = [&asked] { return ++asked > 3; };
   const RedriveResult part =
       redrive(client_, rule_, {.dry_run = true, .is_given_up = is_given_up, .pass_size = 3});
   EXPECT_EQ(part.redriven, 3U);
