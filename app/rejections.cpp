@@ -101,6 +101,7 @@ std::optional<std::string> rejected_part(const Rejection& one, const Source* sou
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   const bool is_csv = source != nullptr && source->format == Format::kCsv;
   if (!is_csv && is_it(body)) return body;
+  if (one.truncated && one.payload.empty()) return std::nullopt;  // any row would fit
   CsvCutter rows(text, {});
   std::string header;
   for (RawRecord row; rows.next(row);) {
