@@ -10,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = Number(process.env.RECON_PATIENCE_MS ?? 60000);
+const PATIENCE_MS = 60000;
 const RECON =
   process.env.RECON_BINARY ?? fileURLToPath(new URL("../../build/recon", import.meta.url));
 
