@@ -38,6 +38,7 @@ def counts_in(lines: str) -> dict[str, int]:
 
 
 def recon_match(workload: Workload) -> Sample:
+    workload.bring_into_cache()
     sample, totals = timed([BUILD / "recon", "match", "-c", RULES, "--summary", "--format", "jsonl",
                             *(f"{source}={workload.file(source)}" for source in SUBJECTS)],
                            fine=(0, 1))
@@ -51,6 +52,7 @@ class DuckDb:
         self.version = "DuckDB " + output([self._program, "--version"]).split()[0].lstrip("v")
 
     def run(self, workload: Workload) -> Sample:
+        workload.bring_into_cache()
         query = (PEERS / "duckdb.sql").read_text()
         sample, rows = timed([self._program, "-csv", "-c", query], workload.folder)
         workload.check_keys("duckdb", counts_in(rows))
@@ -71,6 +73,7 @@ class Flink:
 
     def run(self, workload: Workload, state: str) -> Sample:
         """The job reports its own times, which leave out the start of the JVM and of Flink."""
+        workload.bring_into_cache()
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             sample, lines = timed(
                 ["java", "-Xmx4g", "-XX:+UseParallelGC", f"-Djava.io.tmpdir={folder}",

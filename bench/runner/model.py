@@ -64,6 +64,13 @@ class Workload:
     def file(self, source: str) -> Path:
         return self.folder / f"{source}.jsonl"
 
+    def bring_into_cache(self) -> None:
+        """Otherwise the first contestant of a round would read the disk for the others."""
+        for source in SUBJECTS:
+            with self.file(source).open("rb") as events:
+                while events.read(1 << 20):
+                    pass
+
     def check_keys(self, who: str, counts: Mapping[str, int]) -> None:
         for status in STATUSES:
             require_count(f"{who}: {status} keys", counts.get(status, 0), self.expected[status])
