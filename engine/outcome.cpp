@@ -33,11 +33,16 @@ std::uint64_t Spans::count() const {
 std::optional<Nanos> Spans::quantile(double share) const {
   if (count() == 0) return std::nullopt;
   double rank = std::clamp(share, 0.0, 1.0) * static_cast<double>(count());
+  // The spans above the quantile fit in the sum, so a source that is always first shows 0.
+  const double above = std::max(1.0, static_cast<double>(count()) - rank);
+  const auto ceiling = static_cast<Nanos>(std::min(
+      static_cast<double>(sum_microseconds) * 1000 / above, static_cast<double>(kBounds.back())));
   for (std::size_t bucket = 0; bucket < kBounds.size(); ++bucket) {
     const auto held = static_cast<double>(counts[bucket]);
     if (held > 0 && rank <= held) {
       const Nanos low = bucket == 0 ? 0 : kBounds[bucket - 1];
-      return low + static_cast<Nanos>(static_cast<double>(kBounds[bucket] - low) * rank / held);
+      const double estimate = static_cast<double>(kBounds[bucket] - low) * rank / held;
+      return std::min(low + static_cast<Nanos>(estimate), std::max(low, ceiling));
     }
     rank -= held;
   }

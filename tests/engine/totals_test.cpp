@@ -27,6 +27,7 @@ TEST(Spans, AQuantileLiesWithinItsBucket) {
   EXPECT_EQ(spans.quantile(0.5), 2 * kSecond);
   EXPECT_EQ(spans.quantile(0.625), 45 * kSecond);
   EXPECT_EQ(spans.quantile(1), kDay);
+  EXPECT_EQ(spans_of({0, 0, 0}).quantile(0.99), 0);
 }
 
 TEST(Punctuality, ADifferenceStopsAtZero) {
