@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
-#include <csignal>
 #include <cstdio>
 #include <future>
 #include <map>
@@ -18,6 +17,7 @@
 #include "tests/system/harness/flags.h"
 #include "tests/system/harness/heartbeat_watch.h"
 #include "tests/system/harness/node.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -303,11 +303,5 @@ int run(test::Flags flags) {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  try {
-    return recon::bench::run({argc, argv});
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "live: {}\n", error.what());
-    return 2;
-  }
+  return recon::test::run_program("live", [&] { return recon::bench::run({argc, argv}); });
 }

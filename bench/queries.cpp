@@ -14,6 +14,7 @@
 #include "tests/system/harness/flags.h"
 #include "tests/system/harness/heartbeat_watch.h"
 #include "tests/system/harness/outcomes.h"
+#include "tests/system/harness/program.h"
 
 namespace recon::bench {
 namespace {
@@ -47,12 +48,8 @@ constexpr std::int64_t kShortfallCents = 25;
 constexpr std::int64_t kLargeCents = 90'000;
 constexpr std::array<const char*, 3> kCurrencies = {"EUR", "GBP", "USD"};
 
-struct WrongAnswer : Error {
-  using Error::Error;
-};
-
 void require(bool holds, const std::string& what) {
-  if (!holds) throw WrongAnswer("this does not hold: " + what);
+  if (!holds) throw test::WrongCount("this does not hold: " + what);
 }
 
 bool is_paid_short(std::uint32_t key) { return key % 10 == 0; }
@@ -233,9 +230,7 @@ class Bench {
 }  // namespace recon::bench
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  try {
+  return recon::test::run_program("queries", [&] {
     recon::test::Flags flags(argc, argv);
     if (flags.wants_help()) {
       fmt::print(recon::bench::kUsage);
@@ -243,8 +238,5 @@ int main(int argc, char** argv) {
       recon::bench::Bench(flags).run();
     }
     return 0;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "queries: {}\n", error.what());
-    return dynamic_cast<const recon::bench::WrongAnswer*>(&error) != nullptr ? 1 : 2;
-  }
+  });
 }
