@@ -31,7 +31,8 @@ TEST_F(ServeStreams, UsersStreamsAndConsumersAreLeftAsTheyWere) {
   EXPECT_EQ(node.stop(), 0);
   EXPECT_EQ(describe(), before);
   EXPECT_EQ(client_.api("STREAM.NAMES")["streams"],
-            json({"ORDERS", "PAYMENTS", "RECON_shop", "RECON_shop_LOG", "RECON_shop_STATE"}));
+            json({"ORDERS", "PAYMENTS", "RECON_shop", "RECON_shop_HISTORY", "RECON_shop_LOG",
+                  "RECON_shop_STATE"}));
   EXPECT_TRUE(eventually([&] {
     return client_.api("CONSUMER.NAMES.ORDERS")["consumers"] == json::array({"theirs"});
   }));
