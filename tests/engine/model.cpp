@@ -62,6 +62,7 @@ void Model::fire(const Timer& timer) {
       break;
     case Timer::Kind::kExpiry:
       key.by = "";
+      key.asked = 0;
       key.reason = "expired";
       decide(key, Status::kResolved, timer.time, false);
       break;
@@ -155,6 +156,7 @@ void Model::resolve(Nanos time, const Resolution& resolution) {
   } else {
     reached_.insert("resolved when " + std::string(name_of(key.status)));
     key.by = resolution.by;
+    key.asked = resolution.asked;
     key.reason = resolution.reason;
     decide(key, Status::kResolved, time, false);
   }
@@ -164,7 +166,7 @@ void Model::repair(Nanos time, Nanos first_seen, const std::vector<NamedEvent>& 
   if (events.empty() || !keys_.contains(events[0].key)) return;
   Key& key = keys_.at(events[0].key);
   const std::string& source = events[0].source;
-  if (is_settled(key.status) || key.first_seen != first_seen ||
+  if (is_settled(key.status) || key.first_seen / kMillisecond != first_seen / kMillisecond ||
       !index_of(key.events.rule().sources, source) || key.events.has_reported(source)) {
     reached_.insert("needless answer");
     return;
@@ -225,6 +227,7 @@ Outcome Model::describe(const Key& key, Nanos time, bool late) const {
       .key = key.name,
       .reason = is_resolved ? key.reason : "",
       .by = is_resolved ? key.by : "",
+      .asked = is_resolved ? key.asked : 0,
       .late = late,
       .first_seen = key.first_seen,
       .deadline = key.deadline,

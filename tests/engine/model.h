@@ -59,7 +59,8 @@ class Model {
     Nanos last_decided = kDawn;
     bool last_late = false;
     bool alarmed = false;
-    std::string by;  // both of its last resolution
+    std::string by;  // all three of its last resolution
+    Nanos asked = 0;
     std::string reason;
   };
   struct Timer {

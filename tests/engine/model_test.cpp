@@ -178,7 +178,7 @@ class Trial {
   void add_resolution(Nanos time, const Outcome& seen) {
     const std::string name = std::to_string(resolutions_.size());
     resolutions_.push_back(
-        {seen.key, seen.first_seen, seen.heading.revision, "by " + name, "why " + name});
+        {seen.key, seen.first_seen, seen.heading.revision, "by " + name, "why " + name, time + 1});
     const Resolution& resolution = random_.percent(40)
                                        ? resolutions_[random_.below(resolutions_.size())]
                                        : resolutions_.back();
@@ -192,7 +192,7 @@ class Trial {
     if (!seen.missing.empty() && random_.percent(70)) {
       source = static_cast<std::uint32_t>(index_of(rule_->sources, seen.missing.back()).value());
     }
-    Answer answer{rule_, source, seen.first_seen - (random_.percent(5) ? 1 : 0)};
+    Answer answer{rule_, source, seen.first_seen - (random_.percent(5) ? kMillisecond : 0)};
     for (int left = random_.pick({0, 1, 1, 1, 1, 1, 2, 2, 3, 20}); left > 0; --left) {
       answer.events.push_back(random_event(random_, rule_->sources[source], traffic_));
       answer.events.back().key = seen.key;

@@ -29,6 +29,7 @@ struct Change {
   std::map<std::string, std::pair<std::uint64_t, std::uint32_t>> first_unread;  // by stream
   RulePtr rule;
   pb::Command command = {};
+  Nanos stored = 0;  // the running maximum of the commands' times
 };
 
 RulePtr compile_once(std::string_view definition) {
@@ -71,6 +72,7 @@ std::deque<Change> changes_in_log(Cluster& cluster, const Names& names) {
   }
   std::deque<Change> changes;
   pb::Frame frame;
+  Nanos stored = 0;
   for (const auto& accepted : cluster.jetstream.accepted(names.log_stream())) {
     const pb::Frame before = frame;
     frame.ParseFromString(accepted.message->body);
@@ -78,6 +80,7 @@ std::deque<Change> changes_in_log(Cluster& cluster, const Names& names) {
          commands.pop_front()) {
       changes.push_back(change_after(before, time_of_commands(frame)));
       changes.back().command.ParseFromString(commands.front()->body);
+      changes.back().stored = stored = std::max(stored, commands.front()->time);
     }
     for (std::string_view rest = frame.for_all(); !rest.empty();) {
       const RecordView record = first_record(rest);
@@ -216,12 +219,13 @@ class Model {
     versions_.push_back(rule->version);
   }
 
-  void take_command(Nanos time, const pb::Command& command) {
+  void take_command(Nanos time, Nanos stored, const pb::Command& command) {
     Origin origin;
     if (command.has_redrive()) {
       origin = {places_.at(command.redrive().stream()), command.redrive().sequence()};
     }
-    const CommandRecords made = records_of(command, {rule_, partition_, time, origin, SIZE_MAX});
+    const CommandRecords made =
+        records_of(command, {rule_, partition_, time, origin, SIZE_MAX, stored});
     for (const auto& [number, records] : made.by_shard) {
       shards_.at(number).engine.apply(records.view(), shards_.at(number));
       for (std::string_view rest = records.view(); !rest.empty();) {
@@ -236,7 +240,7 @@ class Model {
     if (change.rule) {
       take_rule(change.time, change.rule);
     } else {
-      take_command(change.time, change.command);
+      take_command(change.time, change.stored, change.command);
     }
     changes_.pop_front();
   }
