@@ -68,7 +68,7 @@ class Api : public Shop {
     const std::string listed = path.substr(0, path.find('?'));
     called_.insert(listed);
     const json& operation = api_.at("paths").at(listed).at(body.is_null() ? "get" : "post");
-    const json answer = json::parse(reply.body);
+    json answer = json::parse(reply.body);
     const json& schema =
         operation.at("/responses/200/content/application~1json/schema"_json_pointer);
     EXPECT_EQ(departure(api_, schema, answer), "") << route << ": " << reply.body;
