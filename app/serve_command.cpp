@@ -1,5 +1,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -127,6 +128,14 @@ void allow_more_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// A message passes through several threads. If each that is woken pushes the one before off its
+// core, they take turns message by message. Those started from here on wait for a free core or
+// the end of a time slice instead.
+void stop_waking_threads_from_preempting() {
+  const sched_param no_priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
+}
+
 struct OwnPorts {
   std::optional<int> nats;
   std::optional<int> mqtt;
@@ -195,6 +204,7 @@ int run_serve(const ServeOptions& options) {
 
   const auto own_nats =
       options.nats.empty() ? start_own_nats(folder.path() / "nats", ports, warn) : nullptr;
+  stop_waking_threads_from_preempting();
   const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
   ApiService api(nats, access, telemetry, settings.name);
   Deliveries deliveries(nats, telemetry);
