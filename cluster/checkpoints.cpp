@@ -18,6 +18,8 @@ constexpr std::uint64_t kLeastBytesInBacklog = std::uint64_t{4} << 20;
 constexpr std::uint64_t kBytesOfColdKey = 8;
 constexpr Nanos kLongestIdleInterval = kHour;
 constexpr int kIdleRepeats = 2;
+// Shards fall idle together, and an idle node should not store their last snapshots in a burst.
+constexpr Nanos kIdleStagger = 5 * kSecond;
 constexpr std::uint64_t kIdleFrames = 128;
 constexpr Nanos kTickJournalPeriod = kMinute;
 // Each failed attempt leaves chunks behind until one succeeds, so they must not come thick and
@@ -119,7 +121,8 @@ bool Checkpoints::is_due(const Engine& engine, const Mark& mark, std::uint64_t f
   // two messages a shard while little but ticks is added to it. One more, a `history` later, lets
   // go of the bases from before.
   if (mark == saved_ && repeats_ >= kIdleRepeats && frame < saved_frame_ + kIdleFrames) {
-    return repeats_ == kIdleRepeats && context_.loop.now() - saved_at_ > engine.rule()->history;
+    const Nanos wait = later(engine.rule()->history, name_.shard * kIdleStagger);
+    return repeats_ == kIdleRepeats && context_.loop.now() - saved_at_ > wait;
   }
   // The log is trimmed only up to a snapshot, and outcomes must not age out before a manifest has
   // their number.
