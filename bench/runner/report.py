@@ -50,7 +50,8 @@ def capacity(results: Results) -> list[str]:
             **{f"CPU an event, {part}, µs": f"{cost * 1e6:.2f}" for part, cost in costs.items()},
             "Log, bytes an event": f"{run.details['log_bytes'] / results.events:.0f}",
             "Outcomes, bytes a key": f"{run.details['outcome_bytes'] / results.keys:.0f}",
-            "Snapshots, bytes a key": f"{run.details['snapshot_bytes'] / results.keys:.0f}",
+            "Snapshots and timelines, bytes a key":
+                f"{run.details['snapshot_bytes'] / results.keys:.0f}",
             "Node's peak memory, bytes a key": f"{run.memory / results.keys:.0f}",
         }.items():
             measured.setdefault(name, []).append(value)
