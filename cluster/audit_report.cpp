@@ -308,9 +308,11 @@ std::optional<double> completeness_of(const Punctuality& source) {
 Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to) {
   if (from) from = whole_milliseconds(*from);
   PeriodReport report;
-  std::function<Task<>()> step = [&] { return find_end(audit, to, report); };
-  co_await attempt(audit, step);
-  step = [&] { return account(audit, from, report); };
+  // After trimming has overtaken it, an earlier attempt's "now" may be gone from the log too.
+  const std::function<Task<>()> step = [&]() -> Task<> {
+    co_await find_end(audit, to, report);
+    co_await account(audit, from, report);
+  };
   co_await attempt(audit, step);
   co_return report;
 }
