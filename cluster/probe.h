@@ -1,12 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "engine/breaks.h"
 #include "engine/outcome.h"
 
 namespace recon {
@@ -24,6 +27,33 @@ struct Measurement {
   std::uint64_t unpublished = 0;
   std::uint64_t cold_keys = 0;  // of the held keys, those on disk
   std::uint32_t routers_owned = 0;
+  BreakTotals breaks;                            // as each shard last surveyed them
+  std::map<std::string, std::uint64_t> backlog;  // by input stream, of this node's routers
+
+  // Since the last measurement.
+  std::uint64_t journal_bytes = 0;
+  std::uint64_t takeovers = 0;  // shards that another node had served
+
+  // Of the whole reconciliation.
+  bool is_removed = false;
+  std::uint32_t shard_count = 0;
+  std::uint32_t rule_version = 0;
+  Nanos within = 0;
+};
+
+// A node, whatever it reconciles.
+struct NodeHealth {
+  bool is_ready = false;
+  bool is_connected = false;
+  std::size_t peers = 0;
+  std::vector<std::string> lost_peers;  // that fell silent without a goodbye, and are not back
+};
+
+// One attempt to store a shard's snapshot in JetStream.
+struct SnapshotCost {
+  std::size_t bytes = 0;
+  Nanos duration = 0;
+  bool has_failed = false;
 };
 
 // Where a node reports what happens, so that its logic knows no log or metrics library.
@@ -39,6 +69,11 @@ class Probe {
   // `from` is "disk", "snapshot" or "log".
   virtual void shard_loaded(const std::string& reconciliation, std::string_view from) = 0;
   virtual void actor_restarted(std::string_view kind) = 0;
+
+  // These serve only metrics, so a probe may ignore them.
+  virtual void node_measured(const NodeHealth& /*health*/) {}
+  virtual void snapshot_attempted(const std::string& /*reconciliation*/,
+                                  const SnapshotCost& /*cost*/) {}
 };
 
 }  // namespace recon
