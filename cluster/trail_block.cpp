@@ -49,6 +49,7 @@ class Unpacker {
     entry.source = in_.fixed<std::uint8_t>();
     const Origin origin = unpack_origin(in_);
     entry.sequence = origin.position;
+    entry.record = origin.record;
     read_text(entry.content);
     if (has_stream) streams_[origin.place] = in_.sized();
     if (is_wanted_) entry.stream = streams_[origin.place];

@@ -59,6 +59,7 @@ struct TrailEntry {
   std::uint32_t source = 0;
   std::string stream;
   std::uint64_t sequence = 0;
+  std::uint32_t record = 0;
   std::string content;  // empty if it was too large to keep
 
   std::uint64_t number = 0;

@@ -55,13 +55,16 @@ struct Content {
 };
 
 inline void pack_origin(ByteWriter& out, Origin origin) {
-  out.varint(origin.place);
+  out.varint(std::uint64_t{origin.place} * 2 + (origin.record != 0 ? 1 : 0));
   out.varint(origin.position);
+  if (origin.record != 0) out.varint(origin.record);
 }
 
 inline Origin unpack_origin(ByteReader& in) {
-  const auto place = static_cast<std::uint32_t>(in.varint());
-  return {place, in.varint()};
+  const std::uint64_t tag = in.varint();
+  Origin origin(static_cast<std::uint32_t>(tag / 2), in.varint());
+  if (tag % 2 != 0) origin.record = static_cast<std::uint32_t>(in.varint());
+  return origin;
 }
 
 // An event record's payload.

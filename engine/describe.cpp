@@ -87,6 +87,7 @@ class Describer {
     out.place.clear();
     if (origin.place < places_.size()) out.place = places_[origin.place];
     out.position = origin.position;
+    out.record = origin.record;
   }
 
   void describe_source(std::size_t source, SourceReport& report) {

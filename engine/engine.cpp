@@ -78,7 +78,7 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
   while (!records.empty()) {
     if (records.size() == unfetched) unfetched = keys_.prefetch(records).size();
     const RecordView record = first_record(records);
-    if (record.kind == kWholeKeyKind && options_.for_files) {
+    if (record.kind == RecordKind::kWholeKey && options_.for_files) {
       records = apply_whole_key(records, listener);
       continue;
     }

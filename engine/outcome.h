@@ -96,6 +96,7 @@ struct Difference {
 struct EventReference {
   std::string place;  // a stream or a file
   std::uint64_t position = 0;
+  std::uint32_t record = 0;  // as in Origin
   bool operator==(const EventReference&) const = default;
 };
 

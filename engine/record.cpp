@@ -54,6 +54,7 @@ void write_rejected(ByteWriter& out, Nanos time, const Rejected& rejected) {
   record.set_source(rejected.source);
   record.set_place(rejected.origin.place);
   record.set_position(rejected.origin.position);
+  record.set_record(rejected.origin.record);
   record.set_reason(rejected.reason);
   record.set_payload(rejected.payload);
   record.set_truncated(rejected.truncated);
@@ -131,7 +132,7 @@ Gap from_proto(const pb::GapRecord& stored) {
 
 Rejected from_proto(const pb::RejectedRecord& stored) {
   return {.source = stored.source(),
-          .origin = {stored.place(), stored.position()},
+          .origin = {stored.place(), stored.position(), stored.record()},
           .reason = stored.reason(),
           .payload = stored.payload(),
           .truncated = stored.truncated()};

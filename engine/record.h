@@ -33,12 +33,18 @@ enum class RecordKind : std::uint8_t {
   kPlace,
   kResolve,
   kRepair,
-  kRedriven
+  kRedriven,
+  kWholeKey = 0xff  // never stored; see whole_key.h
 };
 
 // Where the original is: a stream and its sequence, or a file and its line.
 struct Origin {
-  std::uint32_t place = 0;  // as named by write_place
+  constexpr Origin() = default;
+  constexpr Origin(std::uint32_t in, std::uint64_t at, std::uint32_t which = 0)
+      : place(in), record(which), position(at) {}
+
+  std::uint32_t place = 0;   // as named by write_place
+  std::uint32_t record = 0;  // from 1, in a message that holds several; else 0
   std::uint64_t position = 0;
 };
 
@@ -52,6 +58,7 @@ struct Event {
   std::optional<std::string_view> order;  // a readable number or time
   // One for each of the source's fields, as written, in valid UTF-8. Empty for null or absent.
   std::span<const std::optional<std::string_view>> values;
+  std::span<const std::uint32_t> absent;  // the fields that a delta leaves as they are, in order
 };
 
 struct Rejected {

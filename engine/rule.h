@@ -19,19 +19,31 @@ inline constexpr std::size_t kMaxFields = 256;  // of one source
 inline constexpr std::size_t kMaxActions = 64;
 inline constexpr std::uint32_t kMaxActionTimes = 1000;
 inline constexpr std::uint32_t kMaxShards = 1024;
+inline constexpr std::uint32_t kDefaultMaxEvents = 1'000'000;
+
+// These belong to formats/, and are immutable.
+class BinarySchema;
+class JsonSchema;
+class Refinement;
+struct CsvLayout;
+struct NotationSettings;
 
 // How a value is read from a record. The engine never looks inside; formats/ compiles it.
 struct Expression {
-  enum class Kind : std::uint8_t { kPath, kNumber, kSum, kProduct, kFirst };
+  enum class Kind : std::uint8_t { kPath, kNumber, kSum, kProduct, kFirst, kRefined };
   Kind kind = Kind::kPath;
   std::string text;  // the path or the number
   std::vector<Expression> terms;
+  std::shared_ptr<const Refinement> refinement;  // of the first term; it may read the others
 };
 
-// Holds when the path equals one of the values as text. Values may hold ${NAME}.
+// Holds when the path is of this kind for one of the values. Values may hold ${NAME}.
 struct PathTest {
+  enum class Kind : std::uint8_t { kEquals, kExists, kPrefix, kAbove, kAtLeast, kBelow, kAtMost };
   std::string path;
   std::vector<std::string> values;
+  Kind kind = Kind::kEquals;
+  bool negated = false;
 };
 
 // Holds when a field of another source equals one of the values as text.
@@ -41,9 +53,12 @@ struct Condition {
   std::vector<std::string> values;
 };
 
+enum class FieldType : std::uint8_t { kText, kDecimal, kTime };
+
 struct Field {
   std::string name;
   Expression expression;
+  FieldType type = FieldType::kText;  // as it is compared, or decimal if it is a key's worth
 };
 
 enum class Expect : std::uint8_t { kOne, kLatest, kMany };
@@ -55,6 +70,8 @@ struct Source {
   bool required = true;
   std::vector<Condition> required_if;  // all must hold; only with `required`
   std::vector<Field> fields;
+  bool delta = false;                            // a field that an event lacks keeps its value
+  std::uint32_t max_events = kDefaultMaxEvents;  // that one key remembers of this source
 
   std::vector<std::string> subjects;  // may hold ${NAME}
   std::vector<Expression> key;        // several parts make a compound key
@@ -66,9 +83,15 @@ struct Source {
   std::vector<PathTest> deleted;
   Format format = Format::kUnset;
   std::vector<std::string> columns;
-};
+  std::string each;            // the path of the records in a message; empty if it is one
+  bool filters_empty = false;  // an empty message is filtered, not rejected
 
-enum class FieldType : std::uint8_t { kText, kDecimal, kTime };
+  // Each is null where the rule has none of its settings.
+  std::shared_ptr<const BinarySchema> schema;
+  std::shared_ptr<const JsonSchema> json_schema;
+  std::shared_ptr<const CsvLayout> layout;
+  std::shared_ptr<const NotationSettings> notation;
+};
 
 // Applies to the sources that have a field of this name.
 struct Comparison {

@@ -9,15 +9,12 @@
 // order, but for their numbers, which only rise.
 namespace recon {
 
-// Of a record that is never stored.
-inline constexpr auto kWholeKeyKind = RecordKind{0xff};
-
 // Says that the next `events` records, in the same call, are all the events of one key, in time
 // order. The engine decides that key to the end of input, even if the listener is full.
 inline void write_whole_key(ByteWriter& out, std::uint32_t events) {
   out.fixed(kDawn);
-  out.fixed(
-      static_cast<std::uint32_t>(sizeof events << 8 | static_cast<std::size_t>(kWholeKeyKind)));
+  out.fixed(static_cast<std::uint32_t>(sizeof events << 8 |
+                                       static_cast<std::size_t>(RecordKind::kWholeKey)));
   out.fixed(events);
 }
 

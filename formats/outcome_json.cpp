@@ -116,9 +116,10 @@ class BodyWriter {
     number("-", body_number);
     text(R"(","reconciliation":)", context_.rule.name);
   }
-  void origin(std::string_view place, std::uint64_t position) {
+  void origin(std::string_view place, std::uint64_t position, std::uint32_t record) {
     bounded_text(context_.for_files ? R"("file":)"sv : R"("stream":)"sv, place);
     number(context_.for_files ? R"(,"line":)"sv : R"(,"sequence":)"sv, position);
+    if (record != 0) number(R"(,"record":)"sv, record);
   }
   void close(bool truncated) { raw(truncated ? R"(,"truncated":true})"sv : "}"sv); }
 
@@ -279,7 +280,7 @@ class OutcomeWriter {
 
   void event(const EventReference& reference) {
     out_ += '{';
-    body_.origin(reference.place, reference.position);
+    body_.origin(reference.place, reference.position, reference.record);
     out_ += '}';
   }
 
@@ -334,7 +335,7 @@ void append_rejected_json(std::string& out, const BodyContext& context, std::uin
   body.open(number);
   body.text(R"(,"source":)", rejected.source);
   body.raw(",");
-  body.origin(place, rejected.origin.position);
+  body.origin(place, rejected.origin.position, rejected.origin.record);
   const bool cut = body.bounded_text(R"(,"reason":)", rejected.reason);
   body.text(R"(,"payload":)", absl::Base64Escape({rejected.payload.data(), shown}));
   body.time(R"(,"time":)", time);

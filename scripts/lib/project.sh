@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 product_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler tzdata
   libabsl-dev libboost-dev libcaf-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
-  libgmp-dev libicu-dev liblmdb-dev
+  libgmp-dev libicu-dev liblmdb-dev libre2-dev libsnappy-dev libzstd-dev zlib1g-dev
   libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev
   nlohmann-json3-dev prometheus-cpp-dev
 )

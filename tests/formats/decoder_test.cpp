@@ -16,7 +16,7 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-constexpr Origin kOrigin{.place = 3, .position = 41};
+constexpr Origin kOrigin(3, 41);
 constexpr Nanos kTime = 1234;
 
 DecodedRecords decode(std::string_view settings, const std::string& payload,
