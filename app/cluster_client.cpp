@@ -18,15 +18,13 @@ constexpr Nanos kRetryPause = 100 * kMillisecond;
 }  // namespace
 
 std::vector<Option> ClusterOptions::after(std::vector<Option> own) {
-  own.push_back({"--nats", &nats,
-                 fmt::format("NATS servers, with commas (default {})", kDefaultUrl), "URLS",
-                 "NATS_URL"});
+  nats.add_to(own, fmt::format("NATS servers, with commas (default {})", kDefaultUrl));
   own.push_back({"--json", &json, "Print JSON"});
   return own;
 }
 
 NatsSettings ClusterOptions::settings(std::string_view command) const {
-  return {nats.empty() ? kDefaultUrl : nats, fmt::format("recon {}", command)};
+  return {nats.urls.empty() ? kDefaultUrl : nats.urls, fmt::format("recon {}", command)};
 }
 
 ClusterClient::ClusterClient(const NatsSettings& settings, Nanos patience)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "app/command.h"
+#include "app/nats_options.h"
 #include "cluster/blocking_loop.h"
 #include "cluster/nats/nats_client.h"
 #include "cluster/rule_store.h"
@@ -15,10 +16,10 @@
 namespace recon {
 
 struct ClusterOptions {
-  std::string nats;
+  ConnectOptions nats;
   bool json = false;
 
-  // `own`, followed by --nats and --json.
+  // `own`, followed by those of NATS and --json.
   std::vector<Option> after(std::vector<Option> own);
   [[nodiscard]] NatsSettings settings(std::string_view command) const;
 };

@@ -19,6 +19,7 @@ struct Option {
   std::string value_name = {};
   std::string environment = {};  // the variable that stands in for it
   bool required = false;
+  bool is_listed = true;  // in --help
 };
 
 struct Command {
