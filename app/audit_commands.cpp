@@ -205,7 +205,8 @@ Command report_command() {
                {"--from", &options->from,
                 "A time, a date or how long ago (default: all of the history)", "WHEN"},
                {"--to", &options->to, "The same, and left out itself (default: the clock)", "WHEN"},
-               {"--format", &options->format, "text, json or html (default text)", "FORMAT"},
+               one_of({"text", "json", "html"}, {"--format", &options->format,
+                                                 "text, json or html (default text)", "FORMAT"}),
                {"--html", &options->html, "Print one self-contained page"}}),
           [options] { return run_report(*options); }};
 }

@@ -164,6 +164,9 @@ std::vector<Option> BreakWords::options() {
     std::string flag = std::string("--") + word.name;
     std::ranges::replace(flag, '_', '-');
     all.push_back({flag, &(this->*word.member), word.help, word.value_name});
+    if (word.member == &BreakWords::status) {
+      all.back().choices = {"missing", "mismatched", "conflict"};
+    }
   }
   return all;
 }

@@ -241,13 +241,15 @@ Command breaks_command() {
   std::vector<Option> own = {{"NAME", &options->name, "The reconciliation", "", "", true}};
   std::ranges::move(listing.filter.options(), std::back_inserter(own));
   own.insert(own.end(),
-             {{"--sort", &listing.sort, "oldest (the default), newest or amount", "ORDER"},
+             {one_of({"oldest", "newest", "amount"},
+                     {"--sort", &listing.sort, "oldest (the default), newest or amount", "ORDER"}),
               {"--limit", &listing.limit,
                "Show one page of this many (a table has 50; the rest, all)", "N"},
               {"--after", &listing.after, "Go on where an earlier page ended", "CURSOR"},
               {"--all", &options->all, "Show them all, also in a table"},
               {"--count", &options->count, "Show only the count and the value at risk"},
-              {"--format", &options->format, "table (the default), jsonl or csv", "FORMAT"},
+              one_of({"table", "jsonl", "csv"},
+                     {"--format", &options->format, "table (the default), jsonl or csv", "FORMAT"}),
               {"--csv", &options->csv, "The same as --format csv"}});
   return {"breaks", "List the open breaks, with their count and the value at risk",
           "recon breaks checkout\n"

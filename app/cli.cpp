@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "app/command.h"
+#include "app/completion.h"
 #include "app/terminal.h"
 #include "engine/error.h"
 #include "engine/text.h"
@@ -40,6 +41,7 @@ std::vector<Command> all_commands() {
                           verify_command, report_command, replay_command, remove_command}) {
     commands.push_back(make());
   }
+  commands.push_back(completion_command(all_commands));
   return commands;
 }
 
@@ -56,7 +58,7 @@ std::string overview(const std::vector<Command>& commands) {
   std::string text = introduction(kSummary, kExamples);
   text += "\nUsage: recon COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<8}  {}\n", command.name, command.summary);
+    text += fmt::format("  {:<10}  {}\n", command.name, command.summary);
   }
   return text +
          "\nOptions:\n"
