@@ -24,7 +24,8 @@ using Version = std::array<int, 3>;
 constexpr Version kOldestSafe = {2, 10, 27};
 constexpr std::chrono::seconds kAnswerTimeout{30};
 constexpr std::string_view kRemedy =
-    "Run scripts/build, name a nats-server in RECON_NATS_SERVER, or use your own NATS with --nats";
+    "Name a nats-server in RECON_NATS_SERVER, use your own NATS with --nats, or in a checkout run "
+    "scripts/build";
 
 bool is_program(const fs::path& path) {
   std::error_code ignored;
@@ -51,10 +52,15 @@ std::optional<Version> parse_version(const std::string& line) {
 }  // namespace
 
 fs::path find_nats_server() {
-  std::error_code ignored;
-  fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path() / "nats-server";
-  if (beside.is_absolute() && is_program(beside)) return beside;
   if (const std::string chosen = variable("RECON_NATS_SERVER"); !chosen.empty()) return chosen;
+
+  // The installed one comes first, since a /usr/bin/nats-server beside us would be another's.
+  std::error_code ignored;
+  const fs::path own_folder = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  const fs::path installed = own_folder.parent_path() / "libexec/recon/nats-server";
+  for (const fs::path& candidate : {installed, own_folder / "nats-server"}) {
+    if (candidate.is_absolute() && is_program(candidate)) return candidate;
+  }
 
   // Debian installs it in /usr/sbin, which is not on a user's PATH.
   const std::vector<std::string> folders =
@@ -64,8 +70,8 @@ fs::path find_nats_server() {
       return candidate;
     }
   }
-  throw Error(
-      fmt::format("there is no nats-server at {} or on PATH. {}", beside.string(), kRemedy));
+  throw Error(fmt::format("there is no nats-server at {}, beside recon or on PATH. {}",
+                          installed.string(), kRemedy));
 }
 
 void check_nats_server(const fs::path& binary) {

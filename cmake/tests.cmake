@@ -63,6 +63,8 @@ add_test(NAME console.InChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/consol
 set_tests_properties(console.InChromium PROPERTIES LABELS console TIMEOUT 600
   ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
 
+include(tests/packaging/tests.cmake)
+
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 foreach(benchmark ${benchmarks})
   cmake_path(GET benchmark STEM name)

@@ -12,6 +12,7 @@ product_packages=(
   libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev
   nlohmann-json3-dev prometheus-cpp-dev
 )
+packaging_packages=(dpkg-dev file ca-certificates)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients)
 
 preset_folder() {
@@ -34,7 +35,7 @@ configure() {
   folder=$(preset_folder "$preset")
   if [[ ${2-} == with-tests ]] || grep -qs '^RECON_BUILD_TESTS:BOOL=ON' "$folder/CMakeCache.txt"; then
     tests=ON
-    packages+=("${test_packages[@]}")
+    packages+=("${test_packages[@]}" "${packaging_packages[@]}")
   fi
   install_packages "${packages[@]}"
   "$root/scripts/fetch-nats"

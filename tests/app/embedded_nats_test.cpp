@@ -60,8 +60,8 @@ TEST_F(EmbeddedNatsTest, RunsJetStreamInItsOwnGroupUntilDestroyed) {
   EXPECT_EQ(warnings_, 0);
 }
 
-TEST_F(EmbeddedNatsTest, IsFoundBesideTheProgram) {
-  EXPECT_TRUE(fs::equivalent(find_nats_server(), fs::path(RECON_BUILD_DIR) / "nats-server"));
+TEST_F(EmbeddedNatsTest, IsFoundBesideTheProgramUnlessOneIsNamed) {
+  EXPECT_TRUE(fs::equivalent(find_nats_server(), nats_server_binary()));
 }
 
 TEST_F(EmbeddedNatsTest, OutlivesTheThreadThatMadeIt) {
