@@ -32,8 +32,15 @@ as_root() {
   fi
 }
 
+# Holds until the calling shell ends. Tests and lint may start together, and both install things.
+lock_installing() {
+  mkdir -p "$build"
+  exec 8>"$build/install.lock"
+  flock 8
+}
+
 # Installs those of the named Debian packages that are missing.
-install_packages() {
+install_packages() (
   if ! command -v dpkg-query >/dev/null; then
     fail "the scripts need Debian 12 or 13. For other systems, see docs/development.md"
   fi
@@ -44,23 +51,25 @@ install_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
 
+  lock_installing
   say "Installing Debian packages: ${missing[*]}"
   # One unreachable third-party source fails the update, yet the packages may install well.
   quietly as_root apt-get update || say "Some package lists were not updated; going on."
   quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes \
     --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
     fail "the packages could not be installed; apt's reason is above"
-}
+)
 
 # Installs the tools in package.json, which only the console's test and lint need.
-install_node_tools() {
+install_node_tools() (
   command -v npm >/dev/null || install_packages nodejs npm
+  lock_installing
   local stamp="$root/node_modules/.package-lock.json"
   [[ $stamp -nt $root/package-lock.json ]] && return
   say "Installing the packages in package.json"
   quietly npm ci --prefix "$root" --ignore-scripts --no-audit --no-fund ||
     fail "the packages could not be installed; npm's reason is above"
-}
+)
 
 # The number of compilers to run at once: one a core, but no more than one for each 1.5 GB of memory.
 job_count() {

@@ -163,7 +163,7 @@ TEST_F(OutcomeJson, IsCutOnlyPastTheLimit) {
 
 TEST_F(OutcomeJson, RejectedKeepsItsBytes) {
   Rejected rejected{
-      .source = "a", .origin = {.position = 9}, .reason = "no key", .payload = {"\xFF\0a!", 4}};
+      .source = "a", .origin = {0, 9}, .reason = "no key", .payload = {"\xFF\0a!", 4}};
   std::string out;
   append_rejected_json(out, context, 3, kNoon, rejected, "IN");
   EXPECT_EQ(out,
