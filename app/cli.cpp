@@ -14,6 +14,7 @@
 
 #include "app/command.h"
 #include "app/completion.h"
+#include "app/nats_options.h"
 #include "app/terminal.h"
 #include "engine/error.h"
 #include "engine/text.h"
@@ -126,6 +127,7 @@ int run_command(const Command& command, const std::vector<std::string>& argument
   for (const Option& option : command.options) {
     CLI::Option* const added = add_option(app, option)->required(option.required);
     if (!option.environment.empty()) added->envname(option.environment);
+    if (!option.is_listed) added->group("");
   }
   std::vector<std::string> reversed;
   std::transform(arguments.rbegin(), arguments.rend(), std::back_inserter(reversed), shielded);
@@ -176,6 +178,10 @@ int dispatch(const std::vector<std::string>& arguments) {
     return kExitFine;
   }
   if (first == "--help" || first == "-h" || first == "help") {
+    if (arguments.size() > 1 && arguments[1] == "nats") {
+      write_output(nats_help());
+      return kExitFine;
+    }
     if (arguments.size() > 1 && !arguments[1].starts_with('-')) {
       return run_command(find_command(commands, arguments[1]), {"--help"});
     }

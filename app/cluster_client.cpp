@@ -12,19 +12,18 @@
 namespace recon {
 namespace {
 
-constexpr const char* kDefaultUrl = "nats://127.0.0.1:4222";
 constexpr Nanos kRetryPause = 100 * kMillisecond;
 
 }  // namespace
 
 std::vector<Option> ClusterOptions::after(std::vector<Option> own) {
-  nats.add_to(own, fmt::format("NATS servers, with commas (default {})", kDefaultUrl));
+  nats.add_to(own, "NATS servers, with commas (default nats://127.0.0.1:4222)");
   own.push_back({"--json", &json, "Print JSON"});
   return own;
 }
 
 NatsSettings ClusterOptions::settings(std::string_view command) const {
-  return {nats.urls.empty() ? kDefaultUrl : nats.urls, fmt::format("recon {}", command)};
+  return nats.for_command(command);
 }
 
 ClusterClient::ClusterClient(const NatsSettings& settings, Nanos patience)

@@ -12,6 +12,7 @@
 #include <string>
 
 #include "app/piped_child.h"
+#include "cluster/nats/server_version.h"
 #include "engine/error.h"
 
 namespace recon {
@@ -20,8 +21,6 @@ namespace {
 
 using Version = std::array<int, 3>;
 
-// Older servers can let two writers win the same conditional append.
-constexpr Version kOldestSafe = {2, 10, 27};
 constexpr std::chrono::seconds kAnswerTimeout{30};
 constexpr std::string_view kRemedy =
     "Name a nats-server in RECON_NATS_SERVER, use your own NATS with --nats, or in a checkout run "
@@ -85,11 +84,11 @@ void check_nats_server(const fs::path& binary) {
     throw Error(fmt::format("{} does not give its version as nats-server does. {}", binary.string(),
                             kRemedy));
   }
-  if (*version < kOldestSafe) {
+  if (*version < kOldestNatsServer) {
     throw Error(fmt::format(
         "{} is version {}, and recon needs {} or later, since older servers can store an outcome "
         "twice. {}",
-        binary.string(), fmt::join(*version, "."), fmt::join(kOldestSafe, "."), kRemedy));
+        binary.string(), fmt::join(*version, "."), fmt::join(kOldestNatsServer, "."), kRemedy));
   }
 }
 

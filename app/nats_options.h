@@ -26,6 +26,9 @@ struct ConnectOptions {
   [[nodiscard]] std::optional<NatsSettings> for_node() const;
 };
 
+// For a process whose children must reach only a server of its own. Call it before any thread.
+void forget_nats_variables();
+
 // The text of `recon help nats`.
 std::string nats_help();
 

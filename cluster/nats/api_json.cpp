@@ -272,9 +272,22 @@ std::uint64_t parse_append_answer(std::string_view answer, std::string_view abou
   return sequence;
 }
 
-std::string parse_server_version(std::string_view greeting) {
+std::string json_escaped(const std::string& text) {
+  const std::string quoted = text_of(text);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+Greeting parse_greeting(std::string_view json) {
   try {
-    return Json::parse(greeting).at("version");
+    Json info = Json::parse(json);
+    Greeting greeting;
+    greeting.version = info.at("version");
+    greeting.demands_tls = info.value("tls_required", false);
+    greeting.offers_tls = greeting.demands_tls || info.value("tls_available", false);
+    greeting.other_servers = info.value("connect_urls", std::vector<std::string>());
+    for (const char* name : {"tls_required", "tls_available", "connect_urls"}) info.erase(name);
+    greeting.bare_line = "INFO " + text_of(info) + "\r\n";
+    return greeting;
   } catch (const Json::exception&) {
     throw Error("it is not a NATS server");
   }

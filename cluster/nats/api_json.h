@@ -67,7 +67,20 @@ StoredMessage parse_stored_message(std::string_view answer, std::string_view abo
 NamePage parse_names(std::string_view answer, std::string_view about);
 std::uint64_t parse_append_answer(std::string_view answer, std::string_view about);
 
+struct Greeting {
+  std::string version;
+  bool demands_tls = false;
+  bool offers_tls = false;
+  std::vector<std::string> other_servers;  // HOST:PORT
+  // For nats.c behind a tunnel. It tells neither of TLS nor of other servers: after a failed login
+  // the library would try those by itself, outside the tunnel.
+  std::string bare_line;
+};
+
 // Throws Error.
-std::string parse_server_version(std::string_view greeting);
+Greeting parse_greeting(std::string_view json);
+
+// Fit to stand between quotes in JSON.
+std::string json_escaped(const std::string& text);
 
 }  // namespace recon

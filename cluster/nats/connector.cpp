@@ -1,23 +1,26 @@
 #include "cluster/nats/connector.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <csignal>
 #include <random>
 
 #include "cluster/nats/api_json.h"
 #include "cluster/nats/greeting.h"
+#include "cluster/nats/server_version.h"
+#include "cluster/nats/tls_tunnel.h"
 
 namespace recon {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::array<int, 3> kOldestServer = {2, 10, 27};
-constexpr Nanos kGreetingTimeout = kSecond;
+constexpr auto kDenialCheckPeriod = 500ms;
 constexpr auto kRetryPause = 50ms;
 constexpr auto kRetryPauseWhenUnusable = 1000ms;
 
@@ -29,11 +32,65 @@ void check_version(const std::string& version) {
     next = std::from_chars(next, end, part).ptr;
     if (next != end) ++next;
   }
-  if (parts >= kOldestServer) return;
+  if (parts >= kOldestNatsServer) return;
   throw UnusableServer(
       fmt::format("it is nats-server {}.{}.{}, and recon needs {} or later, as older ones can let "
                   "two writers win one conditional append; upgrade it",
-                  parts[0], parts[1], parts[2], fmt::join(kOldestServer, ".")));
+                  parts[0], parts[1], parts[2], fmt::join(kOldestNatsServer, ".")));
+}
+
+bool demands_tls(const ServerUrl& url, const NatsAccess& access) {
+  return url.scheme == "tls" || access.demands_tls || !access.ca_file.empty() ||
+         !access.cert_file.empty();
+}
+
+Greeting checked_greeting(const std::string& json) {
+  Greeting greeting = parse_greeting(json);
+  check_version(greeting.version);
+  return greeting;
+}
+
+struct Approach {
+  std::vector<std::string> other_servers;
+  std::unique_ptr<TlsTunnel> tunnel;  // if either side demands TLS
+};
+
+// `early` is the greeting, unless the server starts with TLS.
+Approach open_tunnel(TlsSession session, const std::string& early) {
+  if (!early.empty() && !parse_greeting(early).offers_tls) {
+    throw AccessRefused(
+        "it offers no TLS; turn that on in the server, or use nats:// and no certificate or CA");
+  }
+  session.shake_hands();
+  Greeting greeting = checked_greeting(early.empty() ? session.read_greeting() : early);
+  return {std::move(greeting.other_servers),
+          std::make_unique<TlsTunnel>(std::move(session), std::move(greeting.bare_line))};
+}
+
+Approach approach(const ServerUrl& url, const NatsAccess& access) {
+  FileDescriptor socket = dial(url);
+  if (demands_tls(url, access)) {
+    TlsSession session(url, access, std::move(socket));
+    const std::string early = session.say_hello();
+    return open_tunnel(std::move(session), early);
+  }
+  try {
+    await_server(socket, POLLIN);
+  } catch (const Error&) {
+    throw Error("it sends no greeting; if it expects TLS first, write tls:// in the URL");
+  }
+  const std::string early = read_greeting(socket);
+  if (!checked_greeting(early).demands_tls) return {};
+  return open_tunnel(TlsSession(url, access, std::move(socket)), early);
+}
+
+// OpenSSL writes to sockets without MSG_NOSIGNAL. Threads that are started from this one inherit
+// it.
+void block_sigpipe() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 }  // namespace
@@ -77,7 +134,15 @@ std::shared_ptr<Link> Connector::link() const {
   return state_->link;
 }
 
+void Connector::throw_if_denied() const {
+  if (settings_.outwaits_refusals) return;
+  const std::lock_guard lock(state_->mutex);
+  const std::string complaint = state_->link ? state_->link->denials().complaint() : "";
+  if (!complaint.empty()) throw BrokerError(BrokerError::Kind::kRefused, complaint);
+}
+
 void Connector::Standing::renew(Link& link) {
+  renewed = Denials::Clock::now();
   try {
     ticket = link.subscribe(filter, listener);
   } catch (const BrokerError&) {
@@ -107,10 +172,11 @@ bool Connector::stopping() const {
 }
 
 void Connector::keep_connected() {
+  block_sigpipe();
   while (!stopping()) {
     if (const auto link = connect_to_any()) use_until_lost(link);
     std::unique_lock lock(state_->mutex);
-    const auto pause = state_->connection.unusable ? kRetryPauseWhenUnusable : kRetryPause;
+    const auto pause = was_turned_away_ ? kRetryPauseWhenUnusable : kRetryPause;
     state_->changed.wait_for(lock, pause, [this] { return state_->stopping; });
   }
 }
@@ -119,18 +185,23 @@ void Connector::keep_connected() {
 std::shared_ptr<Link> Connector::connect_to_any() {
   std::vector<std::string> problems;
   std::size_t unusable = 0;
+  std::size_t outwaited = 0;
+  was_turned_away_ = false;
   while (problems.size() < servers_.size() && !stopping()) {
     std::rotate(servers_.begin(), servers_.begin() + 1, servers_.end());
     const ServerUrl& url = servers_.back();
     try {
       return connect_to(url);
     } catch (const UnusableServer& error) {
-      ++unusable;
+      const bool is_access = dynamic_cast<const AccessRefused*>(&error) != nullptr;
+      ++(is_access && settings_.outwaits_refusals ? outwaited : unusable);
       problems.push_back(fmt::format("cannot use NATS at {}: {}", url.shown(), error.what()));
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       problems.push_back(fmt::format("cannot reach NATS at {}: {}", url.shown(), error.what()));
     }
   }
+  was_turned_away_ = unusable + outwaited == servers_.size();
+  std::ranges::sort(problems);
   {
     const std::lock_guard lock(state_->mutex);
     state_->connection.problem = fmt::to_string(fmt::join(problems, "; "));
@@ -141,7 +212,8 @@ std::shared_ptr<Link> Connector::connect_to_any() {
 }
 
 std::shared_ptr<Link> Connector::connect_to(const ServerUrl& url) {
-  check_version(parse_server_version(read_greeting(url, kGreetingTimeout)));
+  Approach way = approach(url, settings_.access);
+  greeted_with_ = std::move(way.other_servers);
   const auto on_lost = [state = state_, shown = url.shown()] {
     {
       const std::lock_guard lock(state->mutex);
@@ -151,7 +223,7 @@ std::shared_ptr<Link> Connector::connect_to(const ServerUrl& url) {
     }
     state->changed.notify_all();
   };
-  return std::make_shared<Link>(url, settings_, on_lost);
+  return std::make_shared<Link>(url, std::move(way.tunnel), settings_, on_lost);
 }
 
 void Connector::use_until_lost(const std::shared_ptr<Link>& link) {
@@ -163,7 +235,12 @@ void Connector::use_until_lost(const std::shared_ptr<Link>& link) {
     state_->link = link;
     state_->connection = {.up = true, .max_payload = link->max_payload()};
     state_->changed.notify_all();
-    state_->changed.wait(lock, [this] { return state_->stopping || !state_->connection.up; });
+    const auto is_over = [this] { return state_->stopping || !state_->connection.up; };
+    while (!state_->changed.wait_for(lock, kDenialCheckPeriod, is_over)) {
+      lock.unlock();
+      if (settings_.outwaits_refusals) follow_denials(*link);
+      lock.lock();
+    }
     state_->connection.up = false;
     state_->link = nullptr;
   }
@@ -173,13 +250,29 @@ void Connector::use_until_lost(const std::shared_ptr<Link>& link) {
   link->close();
 }
 
-// The other members of a cluster take the login of the one that told of them.
+// A subscription that was denied is asked for again, until it is permitted.
+void Connector::follow_denials(Link& link) {
+  const std::lock_guard standing_lock(standing_mutex_);
+  for (auto& [number, standing] : standing_) {
+    if (link.denials().has(Denials::Verb::kSubscribe, standing.filter, standing.renewed)) {
+      standing.renew(link);
+    }
+  }
+  const std::lock_guard lock(state_->mutex);
+  if (state_->connection.up) state_->connection.problem = link.denials().complaint();
+}
+
+// The other members of a cluster take the login of the one that told of them. They are usually told
+// of by address, which certificates seldom list, and then they must prove that one's name.
 void Connector::learn_servers(const Link& link) {
   const ServerUrl last = servers_.back();
   std::vector<ServerUrl> known = configured_;
-  for (const std::string& address : link.discovered_servers()) {
+  const std::vector<std::string> latest = link.discovered_servers();
+  for (const std::string& address : latest.empty() ? greeted_with_ : latest) {
     if (const auto url = parse_server_url(address)) {
-      known.push_back({last.scheme, last.login, url->host, url->port});
+      const std::string name = is_ip_address(last.host) ? last.certified_name : last.host;
+      known.push_back(
+          {last.scheme, last.login, url->host, url->port, is_ip_address(url->host) ? name : ""});
     }
   }
   std::shuffle(known.begin(), known.end(), std::random_device());

@@ -26,6 +26,10 @@ class Connector {
   // Throws BrokerError, with the reason, while there is none.
   [[nodiscard]] std::shared_ptr<Link> link() const;
 
+  // A plain message or subscription that is not permitted fails in silence. This throws BrokerError
+  // for one, unless the settings outwait refusals.
+  void throw_if_denied() const;
+
   // Subscribes on the present link and on each later one. Returns the number to unsubscribe with.
   std::uint64_t subscribe(std::string filter, Link::Listener listener);
   void unsubscribe(std::uint64_t number);
@@ -43,6 +47,7 @@ class Connector {
     std::string filter;
     Link::Listener listener;
     Link::Ticket ticket;
+    Denials::Clock::time_point renewed = {};
 
     void renew(Link& link);
   };
@@ -51,12 +56,16 @@ class Connector {
   std::shared_ptr<Link> connect_to_any();
   std::shared_ptr<Link> connect_to(const ServerUrl& url);
   void use_until_lost(const std::shared_ptr<Link>& link);
+  void follow_denials(Link& link);
   void learn_servers(const Link& link);
   [[nodiscard]] bool stopping() const;
 
   NatsSettings settings_;
   std::vector<ServerUrl> configured_;
   std::vector<ServerUrl> servers_;  // the thread's own; the one in use is last
+  std::vector<std::string>
+      greeted_with_;              // the thread's own: servers that a tunnel kept from the link
+  bool was_turned_away_ = false;  // the thread's own: by every server, on the last round
   std::shared_ptr<State> state_ = std::make_shared<State>();
 
   std::mutex standing_mutex_;  // taken before the state's

@@ -1,12 +1,9 @@
 #include "cluster/nats/greeting.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <memory>
 #include <system_error>
@@ -18,42 +15,38 @@ namespace {
 
 constexpr std::string_view kPrefix = "INFO ";
 constexpr std::size_t kLongestGreeting = std::size_t{64} * 1024;
+constexpr int kStepTimeoutMs = 1000;
 
 [[noreturn]] void fail(int code) { throw Error(std::generic_category().message(code)); }
 
-void await_input(int socket, Nanos timeout) {
-  pollfd watched{.fd = socket, .events = POLLIN, .revents = 0};
-  int ready = 0;
-  while ((ready = poll(&watched, 1, static_cast<int>(timeout / kMillisecond))) < 0) {
-    if (errno != EINTR) fail(errno);
+FileDescriptor dial(const addrinfo& address) {
+  FileDescriptor socket(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket.is_open()) fail(errno);
+  if (connect(socket.get(), address.ai_addr, address.ai_addrlen) < 0 && errno != EINPROGRESS) {
+    fail(errno);
   }
-  if (ready == 0) throw Error("it does not answer");
+  await_server(socket, POLLOUT);
+  int code = 0;
+  socklen_t size = sizeof code;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &size) != 0) fail(errno);
+  if (code != 0) fail(code);
+  return socket;
 }
 
-std::string read_from(const addrinfo& address, Nanos timeout) {
-  const int socket = ::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (socket < 0) fail(errno);
-  const absl::Cleanup closer = [socket] { close(socket); };
-  if (connect(socket, address.ai_addr, address.ai_addrlen) < 0 && errno != EINPROGRESS) fail(errno);
-
-  std::string text;
-  while (text.find('\n') == std::string::npos) {
-    await_input(socket, timeout);
-    std::array<char, 4096> buffer{};
-    const ssize_t size = recv(socket, buffer.data(), buffer.size(), 0);
-    if (size < 0) fail(errno);
+char receive_byte(const FileDescriptor& socket, int flags) {
+  char byte = 0;
+  while (true) {
+    const ssize_t size = recv(socket.get(), &byte, 1, flags);
+    if (size > 0) return byte;
     if (size == 0) throw Error("it closed the connection");
-    text.append(buffer.data(), static_cast<std::size_t>(size));
-    if (!kPrefix.starts_with(text.substr(0, kPrefix.size())) || text.size() > kLongestGreeting) {
-      throw Error("it is not a NATS server");
-    }
+    if (errno != EAGAIN) fail(errno);
+    await_server(socket, POLLIN);
   }
-  return text.substr(kPrefix.size(), text.find('\n') - kPrefix.size());
 }
 
 }  // namespace
 
-std::string read_greeting(const ServerUrl& url, Nanos timeout) {
+FileDescriptor dial(const ServerUrl& url) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
@@ -63,11 +56,37 @@ std::string read_greeting(const ServerUrl& url, Nanos timeout) {
 
   for (const addrinfo* address = found;; address = address->ai_next) {
     try {
-      return read_from(*address, timeout);
+      return dial(*address);
     } catch (const Error&) {
       if (address->ai_next == nullptr) throw;
     }
   }
+}
+
+void await_server(const FileDescriptor& socket, short events) {
+  pollfd watched{.fd = socket.get(), .events = events, .revents = 0};
+  int ready = 0;
+  while ((ready = poll(&watched, 1, kStepTimeoutMs)) < 0) {
+    if (errno != EINTR) fail(errno);
+  }
+  if (ready == 0) throw Error("it does not answer");
+}
+
+char peek_byte(const FileDescriptor& socket) { return receive_byte(socket, MSG_PEEK); }
+
+std::string read_greeting(absl::FunctionRef<char()> next_byte) {
+  std::string text;
+  while (!text.ends_with('\n')) {
+    text += next_byte();
+    if (!kPrefix.starts_with(text.substr(0, kPrefix.size())) || text.size() > kLongestGreeting) {
+      throw Error("it is not a NATS server");
+    }
+  }
+  return text.substr(kPrefix.size());
+}
+
+std::string read_greeting(const FileDescriptor& socket) {
+  return read_greeting([&socket] { return receive_byte(socket, 0); });
 }
 
 }  // namespace recon

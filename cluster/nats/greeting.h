@@ -1,15 +1,28 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 
 #include "cluster/nats/server_url.h"
 #include "engine/time.h"
+#include "persistence/file_descriptor.h"
 
+// The start of a connection, which we go through ourselves: nats.c does not tell a server's
+// version, and does not do our TLS. These block, and throw Error with the bare cause.
 namespace recon {
 
-// The JSON of the INFO line with which a server greets every client, even before TLS. nats.c does
-// not tell a server's version, so this reads it on a short connection of its own. Blocks, and
-// throws Error with the bare cause.
-std::string read_greeting(const ServerUrl& url, Nanos timeout);
+// A connected socket that does not block.
+FileDescriptor dial(const ServerUrl& url);
+
+// For a server's next step. `events` are poll's.
+void await_server(const FileDescriptor& socket, short events);
+
+// Waits for the next byte, and leaves it unread.
+char peek_byte(const FileDescriptor& socket);
+
+// The JSON of the INFO line with which a server greets every client. Nothing after it is read.
+std::string read_greeting(absl::FunctionRef<char()> next_byte);
+std::string read_greeting(const FileDescriptor& socket);
 
 }  // namespace recon

@@ -8,10 +8,13 @@
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <random>
 
 #include "cluster/guarded.h"
+#include "cluster/nats/api_json.h"
+#include "cluster/nats/tls_tunnel.h"
 #include "engine/text.h"
 
 namespace recon {
@@ -48,18 +51,64 @@ void check_subject(std::string_view subject) {
   }
 }
 
-OwnedOptions options_for(const ServerUrl& url, const NatsSettings& settings) {
+// An error may be reported after its link has gone, even while the process ends. So the handler
+// owns nothing, and this is never destroyed.
+using DenialsByConnection = absl::flat_hash_map<natsConnection*, std::shared_ptr<Denials>>;
+Guarded<DenialsByConnection>& all_denials() {
+  static auto* const kAll = new Guarded<DenialsByConnection>;
+  return *kAll;
+}
+
+void note_error(natsConnection* connection, natsSubscription*, natsStatus status, void*) {
+  const char* const error = nats_GetLastError(nullptr);
+  if (status != NATS_NOT_PERMITTED || error == nullptr) return;
+  all_denials().with([&](DenialsByConnection& all) {
+    if (const auto found = all.find(connection); found != all.end()) found->second->note(error);
+  });
+}
+
+// The callbacks run only while connecting, which the login must outlast.
+void set_login(natsOptions* options, Login& login) {
+  // nats.c escapes none of these in its JSON.
+  if (!login.user.empty()) {
+    check(natsOptions_SetUserInfo(options, json_escaped(login.user).c_str(),
+                                  json_escaped(login.password).c_str()));
+  }
+  if (!login.token.empty()) check(natsOptions_SetToken(options, json_escaped(login.token).c_str()));
+  const natsSignatureHandler sign = [](char**, unsigned char** signature, int* size,
+                                       const char* nonce, void* closure) {
+    // A server that knows no keys sends nothing to sign, which would crash the library's handler.
+    const char* const signed_text = nonce != nullptr && *nonce != '\0' ? nonce : "-";
+    return nats_Sign(static_cast<Login*>(closure)->seed.c_str(), signed_text, signature, size);
+  };
+  const natsUserJWTHandler give_jwt = [](char** jwt, char**, void* closure) {
+    *jwt = strdup(static_cast<Login*>(closure)->jwt.c_str());
+    return *jwt != nullptr ? NATS_OK : NATS_NO_MEMORY;
+  };
+  if (!login.jwt.empty()) {
+    check(natsOptions_SetUserCredentialsCallbacks(options, give_jwt, &login, sign, &login));
+  } else if (!login.seed.empty()) {
+    check(natsOptions_SetNKey(options, login.public_key.c_str(), sign, &login));
+  }
+}
+
+// A server's own reason follows the place in nats.c where it was read.
+std::string cause_of(natsStatus status) {
+  const char* const text = nats_GetLastError(nullptr);
+  const char* const reason = text != nullptr ? std::strstr(text, "): ") : nullptr;
+  if (status != NATS_ERR || reason == nullptr) return natsStatus_GetText(status);
+  return fmt::format("it says \"{}\"", reason + 3);
+}
+
+OwnedOptions options_for(const std::string& url, const NatsSettings& settings, Login& login) {
   // By default a thread spins for a lock, whose holder may be writing to the socket.
   [[maybe_unused]] static const natsStatus kOpened = nats_Open(/*lockSpinCount=*/0);
   natsOptions* options = nullptr;
   check(natsOptions_Create(&options));
   OwnedOptions owned(options, natsOptions_Destroy);
-  // nats.c does not escape the name in its JSON.
-  std::string name = settings.name;
-  std::erase_if(name, [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; });
-  check(natsOptions_SetName(options, name.c_str()));
-  check(natsOptions_SetURL(options, url.with_login().c_str()));
-  if (url.scheme == "tls") check(natsOptions_SetSecure(options, true));
+  check(natsOptions_SetName(options, json_escaped(settings.name).c_str()));
+  check(natsOptions_SetURL(options, url.c_str()));
+  set_login(options, login);
   // Its own reconnection holds the lock that publishers need while it waits for a server, and
   // sends what was published meanwhile late, even after that request has timed out.
   check(natsOptions_SetAllowReconnect(options, false));
@@ -70,9 +119,7 @@ OwnedOptions options_for(const ServerUrl& url, const NatsSettings& settings) {
   check(natsOptions_SetIOBufSize(options, kBufferBytes));
   // Otherwise every write waits a millisecond for the flusher.
   check(natsOptions_SetSendAsap(options, !settings.gather_writes));
-  // The default handler prints to standard error.
-  const natsErrHandler quiet = [](natsConnection*, natsSubscription*, natsStatus, void*) {};
-  check(natsOptions_SetErrorHandler(options, quiet, nullptr));
+  check(natsOptions_SetErrorHandler(options, note_error, nullptr));
   return owned;
 }
 
@@ -162,7 +209,13 @@ void read_header_block(std::string_view block, Delivery& into) {
 }
 
 struct Link::Handle {
-  explicit Handle(natsConnection* opened) : connection(opened, natsConnection_Destroy) {}
+  Handle(natsConnection* opened, const std::shared_ptr<Denials>& denials)
+      : connection(opened, natsConnection_Destroy) {
+    all_denials().with([&](DenialsByConnection& all) { all[opened] = denials; });
+  }
+  ~Handle() {
+    all_denials().with([this](DenialsByConnection& all) { all.erase(get()); });
+  }
 
   std::unique_ptr<natsConnection, decltype(&natsConnection_Destroy)> connection;
   Guarded<SpentMessages> sent;
@@ -234,23 +287,38 @@ class Link::Requests {
   absl::flat_hash_map<std::uint64_t, Waiting> waiting_;
 };
 
-Link::Link(const ServerUrl& url, const NatsSettings& settings, std::function<void()> on_lost)
-    : requests_(std::make_shared<Requests>(std::move(on_lost))),
-      inbox_("_INBOX." + unique_token() + ".") {
+Link::Link(const ServerUrl& url, std::unique_ptr<TlsTunnel> tunnel, const NatsSettings& settings,
+           std::function<void()> on_lost)
+    : domain_(settings.access.domain),
+      inbox_prefix_(settings.access.inbox_prefix.empty() ? "_INBOX" : settings.access.inbox_prefix),
+      denials_(std::make_shared<Denials>(api_subject(""))),
+      tunnel_(std::move(tunnel)),
+      requests_(std::make_shared<Requests>(std::move(on_lost))),
+      inbox_(new_inbox() + ".") {
+  Login login = read_login(url, settings.access);
+  const OwnedOptions options = options_for(tunnel_ ? tunnel_->url() : url.shown(), settings, login);
   natsConnection* connection = nullptr;
-  const natsStatus status = natsConnection_Connect(&connection, options_for(url, settings).get());
-  if (status == NATS_CONNECTION_AUTH_FAILED) {
-    throw UnusableServer(url.login.empty()
-                             ? "it demands a login; write the URL as nats://USER:PASSWORD@HOST:PORT"
-                             : "it refuses the login; check the user and password in the URL");
-  }
-  if (status != NATS_OK) throw Error(natsStatus_GetText(status));
-  handle_ = std::make_unique<Handle>(connection);
+  const natsStatus status = natsConnection_Connect(&connection, options.get());
+  if (status == NATS_CONNECTION_AUTH_FAILED) throw AccessRefused(login.if_refused);
+  if (status != NATS_OK && status != NATS_ERR && tunnel_) tunnel_->throw_if_failed();
+  if (status != NATS_OK) throw Error(cause_of(status));
+  handle_ = std::make_unique<Handle>(connection, denials_);
   max_payload_ = static_cast<std::size_t>(natsConnection_GetMaxPayload(connection));
   // A closed connection ends its subscriptions, which is how its loss is noticed.
   replies_ = subscribe(inbox_ + "*",
                        {[requests = requests_](const Delivery& reply) { requests->answer(reply); },
                         [requests = requests_] { requests->lose(); }});
+  require_inbox();
+}
+
+// Without it no request is ever answered.
+void Link::require_inbox() {
+  check(natsConnection_FlushTimeout(handle_->get(), kConnectTimeoutMs));
+  std::array<char, 256> text{};
+  if (natsConnection_ReadLastError(handle_->get(), text.data(), text.size()) ==
+      NATS_NOT_PERMITTED) {
+    throw AccessRefused(Denials::complaint(Denials::Verb::kSubscribe, inbox_prefix_ + ".>"));
+  }
 }
 
 Link::~Link() = default;
@@ -319,6 +387,7 @@ void Link::flush() {
 void Link::close() {
   requests_->lose();
   natsConnection_Close(handle_->get());
+  if (tunnel_) tunnel_->close();
 }
 
 bool Link::lost() const { return requests_->lost(); }
@@ -333,11 +402,9 @@ std::vector<std::string> Link::discovered_servers() const {
   return addresses;
 }
 
-bool Link::was_denied(const std::string& subject) const {
-  std::array<char, 512> text{};
-  return natsConnection_ReadLastError(handle_->get(), text.data(), text.size()) ==
-             NATS_NOT_PERMITTED &&
-         std::string_view(text.data()).find('"' + subject + '"') != std::string_view::npos;
+std::string Link::api_subject(std::string_view operation) const {
+  return domain_.empty() ? fmt::format("{}{}", kApiPrefix, operation)
+                         : fmt::format("$JS.{}.API.{}", domain_, operation);
 }
 
 std::string Link::unique_token() {

@@ -8,16 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "cluster/nats/nats_client.h"
-#include "cluster/nats/server_url.h"
+#include "cluster/nats/denials.h"
+#include "cluster/nats/login.h"
 
 namespace recon {
 
-// Waiting will not help with this server.
-class UnusableServer : public Error {
- public:
-  using Error::Error;
-};
+class TlsTunnel;
 
 // A message as it arrives. The views last for the call.
 struct Delivery {
@@ -61,8 +57,10 @@ class Link {
     Ticket ticket;
   };
 
-  // Blocks for a few seconds at most. Throws UnusableServer, or Error with the bare cause.
-  Link(const ServerUrl& url, const NatsSettings& settings, std::function<void()> on_lost);
+  // Goes through the tunnel, if there is one. Blocks for a few seconds at most. Throws
+  // AccessRefused, or Error with the bare cause.
+  Link(const ServerUrl& url, std::unique_ptr<TlsTunnel> tunnel, const NatsSettings& settings,
+       std::function<void()> on_lost);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();
@@ -81,8 +79,16 @@ class Link {
   [[nodiscard]] std::size_t max_payload() const { return max_payload_; }
   // HOST:PORT of the other servers that this one has told of.
   [[nodiscard]] std::vector<std::string> discovered_servers() const;
-  // Whether the server's last complaint was that our user may not publish there.
-  [[nodiscard]] bool was_denied(const std::string& subject) const;
+  [[nodiscard]] const Denials& denials() const { return *denials_; }
+  [[nodiscard]] bool was_denied(const std::string& subject) const {
+    return denials_->has(Denials::Verb::kPublish, subject);
+  }
+
+  [[nodiscard]] const std::string& domain() const { return domain_; }
+  // The subject of an operation of the JetStream API, such as "STREAM.NAMES".
+  [[nodiscard]] std::string api_subject(std::string_view operation) const;
+  // A subject of its own for one subscription's replies.
+  [[nodiscard]] std::string new_inbox() const { return inbox_prefix_ + "." + unique_token(); }
 
   // Letters and digits that no other call in any process returns.
   static std::string unique_token();
@@ -92,7 +98,12 @@ class Link {
   class Requests;
 
   ReturnAddress new_address(std::function<void(Reply)> on_reply, bool is_lasting);
+  void require_inbox();
 
+  std::string domain_;
+  std::string inbox_prefix_;
+  std::shared_ptr<Denials> denials_;
+  std::unique_ptr<TlsTunnel> tunnel_;
   std::unique_ptr<Handle> handle_;
   std::shared_ptr<Requests> requests_;
   std::string inbox_;

@@ -35,6 +35,7 @@ class PlainSubscription final : public Subscription {
   ~PlainSubscription() override { connector_->unsubscribe(number_); }
 
   std::vector<std::string> take() override {
+    connector_->throw_if_denied();
     return waiting_->with([](auto& bodies) { return std::exchange(bodies, {}); });
   }
 

@@ -20,9 +20,9 @@ struct NatsAccess {
   std::string cert_file = {};
   std::string key_file = {};
   std::string ca_file = {};  // takes the place of the system's roots
-  bool tls_first = false;    // found out by trying, unless it is set
+  bool demands_tls = false;  // as a tls:// URL or any of the three files above does
   std::string domain = {};
-  std::string inbox_prefix = {};
+  std::string inbox_prefix = {};  // _INBOX
 };
 
 struct NatsSettings {
@@ -31,6 +31,10 @@ struct NatsSettings {
   // Gathers writes for up to a millisecond, which suits a bulk load and nothing that waits.
   bool gather_writes = false;
   NatsAccess access = {};
+  // For a node, which waits for a login, certificate or permission to be put right. The connection
+  // is not `unusable` for these, and its `problem` tells of a missing permission even while it is
+  // up.
+  bool outwaits_refusals = false;
 };
 
 // A process's connection to NATS. It connects in the background, and again whenever it has to, for
@@ -43,9 +47,6 @@ class NatsClient {
   // The loop must outlive the broker and its readers.
   [[nodiscard]] std::unique_ptr<Broker> broker(Loop& loop) const;
   [[nodiscard]] Connection connection() const;
-
-  // What the server has lately refused this user, and what to do about it. Empty if nothing.
-  [[nodiscard]] std::string refusal() const;
 
   // Blocks until it is up, or waiting is pointless, or the time has passed.
   [[nodiscard]] Connection await_connection(Nanos timeout) const;

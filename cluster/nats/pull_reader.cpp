@@ -298,14 +298,14 @@ class PullReader final : public Reader {
       : loop_(loop),
         link_(std::move(link)),
         consumer_(spec.stream + "." + spec.name),
-        pull_subject_("$JS.API.CONSUMER.MSG.NEXT." + consumer_),
-        inbox_("_INBOX." + Link::unique_token()),
+        pull_subject_(link_->api_subject("CONSUMER.MSG.NEXT." + consumer_)),
+        inbox_(link_->new_inbox()),
         prefetch_(std::make_shared<Prefetch>(spec, std::move(arrived))) {}
 
   ~PullReader() override {
     prefetch_->abandon();
     try {
-      const std::string subject = "$JS.API.CONSUMER.DELETE." + consumer_;
+      const std::string subject = link_->api_subject("CONSUMER.DELETE." + consumer_);
       link_->publish({subject}, (inbox_ + ".unheard").c_str());
     } catch (const BrokerError&) {
       return;  // the server removes an idle consumer by itself
@@ -321,6 +321,10 @@ class PullReader final : public Reader {
   }
 
   MessageBatch take() override {
+    if (is_denied_) {
+      throw BrokerError(BrokerError::Kind::kRefused,
+                        Denials::complaint(Denials::Verb::kPublish, pull_subject_));
+    }
     MessageBatch batch = prefetch_->take();
     pull();
     return batch;
@@ -351,6 +355,8 @@ class PullReader final : public Reader {
       pull();
       const bool woken = co_await loop_.wait(prefetch_->wants_pull, kCheckInterval);
       prefetch_->announce_rest();
+      is_denied_ = !woken && link_->was_denied(pull_subject_);
+      if (is_denied_) prefetch_->fail("not permitted");
       if (!woken && prefetch_->count_silence()) prefetch_->fail("its consumer has fallen silent");
     }
   }
@@ -362,6 +368,7 @@ class PullReader final : public Reader {
   std::string inbox_;
   std::shared_ptr<Prefetch> prefetch_;
   Link::Ticket subscription_;
+  bool is_denied_ = false;
   Job tending_;
 };
 
@@ -386,13 +393,14 @@ Task<std::unique_ptr<Reader>> open_pull_reader(Loop& loop, std::shared_ptr<Link>
     spec.name = consumer_name();
     // Made first, so that a consumer that is given up on is deleted.
     auto reader = std::make_unique<PullReader>(loop, link, spec, arrived);
-    const std::string subject = "$JS.API.CONSUMER.CREATE." + spec.stream + "." + spec.name;
+    const std::string subject =
+        link->api_subject("CONSUMER.CREATE." + spec.stream + "." + spec.name);
     const ConsumerSpec consumer{spec.stream, spec.name, single_cover(spec.filters), spec.from};
     const std::string request = reader_request(consumer, replicas);
     const Outgoing message{subject, {}, request};
     const Nanos timeout = kCreateTimeouts.at(attempt);
     std::optional<Reply> reply = co_await send_request(loop, *link, message, timeout);
-    if (!reply && ++attempt < kCreateTimeouts.size()) continue;
+    if (!reply && !link->was_denied(subject) && ++attempt < kCreateTimeouts.size()) continue;
     if (was_created(answer_of(std::move(reply), *link, subject), spec, replicas)) {
       reader->start();
       co_return reader;

@@ -5,18 +5,19 @@
 namespace recon {
 namespace {
 
-constexpr std::string_view kApiPrefix = "$JS.API.";
 constexpr Nanos kFirstWait = 100 * kMillisecond;
 
 }  // namespace
 
 Task<std::optional<Reply>> send_request(Loop& loop, Link& link, Outgoing message, Nanos timeout) {
   const Promise<Reply> promise;
+  const auto sent = Denials::Clock::now();
   const Link::Ticket ticket =
       link.request(message, [promise](Reply reply) { promise.set(std::move(reply)); });
   // A wait counts from the start of the loop's turn. If that was long ago, only the first is short.
   std::optional<Reply> reply = co_await promise.get(loop, kFirstWait);
-  if (!reply) reply = co_await promise.get(loop, timeout - kFirstWait);
+  if (reply || link.denials().has(Denials::Verb::kPublish, message.subject, sent)) co_return reply;
+  reply = co_await promise.get(loop, timeout - kFirstWait);
   co_return reply;
 }
 
@@ -24,7 +25,7 @@ std::string answer_of(std::optional<Reply> reply, const Link& link, const std::s
   if (reply && reply->kind == Reply::Kind::kAnswer) return std::move(reply->body);
   if (!reply && link.was_denied(subject)) {
     throw BrokerError(BrokerError::Kind::kRefused,
-                      fmt::format("the NATS user is not permitted to publish to {}", subject));
+                      Denials::complaint(Denials::Verb::kPublish, subject));
   }
   std::string problem;
   if (!reply) {
@@ -32,7 +33,14 @@ std::string answer_of(std::optional<Reply> reply, const Link& link, const std::s
   } else if (reply->kind == Reply::Kind::kDisconnected) {
     problem = "lost the connection to NATS";
   } else if (subject.starts_with(kApiPrefix)) {
-    problem = "JetStream does not answer: it is starting, or nats-server runs without -js";
+    problem =
+        "JetStream does not answer: it is starting, or nats-server runs without -js, or it is "
+        "beyond a leaf node and needs --nats-domain or NATS_JS_DOMAIN";
+  } else if (subject.starts_with(link.api_subject(""))) {
+    problem = fmt::format(
+        "no JetStream answers in the domain \"{}\"; check --nats-domain or NATS_JS_DOMAIN, and "
+        "that the leaf node is connected",
+        link.domain());
   } else {
     problem = fmt::format("no stream takes {}: there is none, or it has no leader now", subject);
   }
@@ -41,7 +49,7 @@ std::string answer_of(std::optional<Reply> reply, const Link& link, const std::s
 
 Task<std::string> call_api(Loop& loop, std::shared_ptr<Link> link, std::string operation,
                            std::string body, Nanos timeout) {
-  const std::string subject = std::string(kApiPrefix) + operation;
+  const std::string subject = link->api_subject(operation);
   const Outgoing message{subject, {}, body};
   std::optional<Reply> reply = co_await send_request(loop, *link, message, timeout);
   co_return answer_of(std::move(reply), *link, subject);

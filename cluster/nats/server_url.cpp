@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,8 +39,10 @@ std::string address_of(const ServerUrl& url) {
 
 std::string ServerUrl::shown() const { return scheme + "://" + address_of(*this); }
 
-std::string ServerUrl::with_login() const {
-  return login.empty() ? shown() : fmt::format("{}://{}@{}", scheme, login, address_of(*this));
+bool is_ip_address(const std::string& host) {
+  in6_addr address{};
+  return inet_pton(AF_INET, host.c_str(), &address) == 1 ||
+         inet_pton(AF_INET6, host.c_str(), &address) == 1;
 }
 
 std::optional<ServerUrl> parse_server_url(std::string_view text) {

@@ -12,10 +12,12 @@ struct ServerUrl {
   std::string login;  // "user:password" or a token, percent-encoded as written
   std::string host;   // an IPv6 address without its brackets
   int port = 4222;
+  std::string certified_name = {};  // what its certificate must list, if not the host
 
   [[nodiscard]] std::string shown() const;  // without the login
-  [[nodiscard]] std::string with_login() const;
 };
+
+bool is_ip_address(const std::string& host);
 
 // [nats:// or tls://][LOGIN@]HOST[:PORT]
 std::optional<ServerUrl> parse_server_url(std::string_view text);

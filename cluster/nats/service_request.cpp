@@ -45,7 +45,7 @@ struct Exchange {
 // Link::request would end at the first reply, and drop its headers.
 Link::Ticket send(Link& link, const ServiceRequest& request,
                   const std::shared_ptr<Exchange>& exchange) {
-  const std::string inbox = "_INBOX." + Link::unique_token();
+  const std::string inbox = link.new_inbox();
   Link::Ticket ticket =
       link.subscribe(inbox, {[exchange](const Delivery& reply) { exchange->receive(reply); },
                              [exchange] { exchange->end({Kind::kDisconnected}); }});

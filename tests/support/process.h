@@ -15,7 +15,7 @@
 namespace recon::test {
 
 struct ProcessOptions {
-  // Added to the test's own environment. NATS_URL is never inherited, so that no test can reach a
+  // Added to the test's own environment. No NATS_ variable is inherited, so no test can reach a
   // developer's real server.
   std::map<std::string, std::string> env{};
   std::filesystem::path directory{};  // the working directory; empty keeps the test's
