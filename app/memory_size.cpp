@@ -5,12 +5,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
-#include <fstream>
 #include <limits>
 #include <optional>
 #include <string>
 
+#include "app/cgroup.h"
 #include "engine/decimal.h"
 #include "engine/error.h"
 #include "engine/text.h"
@@ -30,16 +29,6 @@ std::optional<std::int64_t> unit_bytes(std::string unit) {
   return bytes;
 }
 
-// A limit holds for all the groups below it, so each group up to the root is looked at.
-std::size_t lowest_limit(const std::string& mount, std::filesystem::path group, const char* file) {
-  std::size_t lowest = std::numeric_limits<std::size_t>::max();
-  for (;; group = group.parent_path()) {
-    std::size_t limit = 0;
-    if (std::ifstream(mount + (group / file).string()) >> limit) lowest = std::min(lowest, limit);
-    if (!group.has_relative_path()) return lowest;
-  }
-}
-
 }  // namespace
 
 std::size_t parse_size(std::string_view flag, std::string_view text) {
@@ -55,17 +44,8 @@ std::size_t parse_size(std::string_view flag, std::string_view text) {
 }
 
 std::size_t default_memory() {
-  auto limit = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::")) {
-      limit = std::min(limit, lowest_limit("/sys/fs/cgroup", line.substr(3), "memory.max"));
-    } else if (const auto at = line.find(":memory:"); at != std::string::npos) {
-      limit = std::min(limit, lowest_limit("/sys/fs/cgroup/memory", line.substr(at + 8),
-                                           "memory.limit_in_bytes"));
-    }
-  }
-  return limit / 2;
+  const auto machine = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min(machine, cgroup_limits().memory_bytes.value_or(machine)) / 2;
 }
 
 }  // namespace recon

@@ -8,12 +8,16 @@
 #include <thread>
 #include <vector>
 
+#include "app/cgroup.h"
+
 namespace recon {
 
 std::size_t usable_cores() {
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
+  const std::size_t allowed = sched_getaffinity(0, sizeof cores, &cores) == 0
+                                  ? static_cast<std::size_t>(CPU_COUNT(&cores))
+                                  : std::max(1U, std::thread::hardware_concurrency());
+  return std::min(allowed, cgroup_limits().cores.value_or(allowed));
 }
 
 void parallel_for(std::size_t count, std::size_t threads,

@@ -5,7 +5,7 @@
 
 namespace recon {
 
-// The cores that this process may run on.
+// The cores that this process may run on, or fewer where a cgroup limits its CPU time.
 std::size_t usable_cores();
 
 // Calls `work` once for each index below `count`, on up to `threads` threads of which the caller's
