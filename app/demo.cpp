@@ -8,6 +8,7 @@
 #include "app/cluster_client.h"
 #include "app/demo_drill.h"
 #include "app/demo_screen.h"
+#include "app/demo_shop.h"
 #include "app/demo_traffic.h"
 #include "app/interruption.h"
 #include "app/outcome_feed.h"
@@ -115,21 +116,11 @@ class Demo {
     }
   }
 
-  // An event stays in the outbox until NATS has it. Its id makes a second attempt harmless.
   void publish(Nanos elapsed) {
-    for (DemoTraffic::Event& event : traffic_.due(elapsed)) outbox_.push_back(std::move(event));
-    for (; !outbox_.empty() && !interrupted(); outbox_.pop_front(), ++sent_) {
-      const DemoTraffic::Event& event = outbox_.front();
-      const Append message{event.subject, fmt::format("Nats-Msg-Id: demo-{}\r\n", sent_),
-                           event.body, std::nullopt};
-      try {
-        client_.host().run(client_.broker().append(message));
-      } catch (const BrokerError& error) {
-        if (error.kind() != BrokerError::Kind::kUnavailable) throw;
-        return;
-      }
+    outbox_.add(traffic_.due(elapsed));
+    outbox_.flush([this](const DemoTraffic::Event& event) {
       if (!event.remark.empty()) narrate(event.remark, Colour::kDim);
-    }
+    });
   }
 
   void listen_to_nodes() {
@@ -227,14 +218,14 @@ class Demo {
   OutcomeFeed feed_;
   DemoDrill drill_;
   DemoTraffic traffic_;
-  std::deque<DemoTraffic::Event> outbox_;
-  std::uint64_t sent_ = 0;
+  DemoOutbox outbox_{client_, "demo"};
 };
 
 }  // namespace
 
 void run_demo(const DemoSettings& settings) {
   catch_interruptions();
+  forget_nats_variables();
   tell(fmt::format("Starting a NATS server and {} recon node{} on this machine...", settings.nodes,
                    settings.nodes == 1 ? "" : "s"));
   Demo(settings).run();

@@ -60,8 +60,12 @@ std::vector<DemoTraffic::Event> DemoTraffic::due(Nanos elapsed) {
   for (; next_order_ <= elapsed; next_order_ += between(5, 75) * kMillisecond) {
     add_ordinary(next_order_);
   }
+  return take_until(elapsed);
+}
+
+std::vector<DemoTraffic::Event> DemoTraffic::take_until(Nanos time) {
   std::vector<Event> events;
-  while (!planned_.empty() && planned_.begin()->first <= elapsed) {
+  while (!planned_.empty() && planned_.begin()->first <= time) {
     events.push_back(std::move(planned_.extract(planned_.begin()).mapped()));
   }
   return events;
@@ -73,7 +77,7 @@ int DemoTraffic::between(int lowest, int highest) {
 
 DemoTraffic::Order DemoTraffic::place_order(Nanos time) {
   constexpr std::array kCurrencies = {"EUR", "EUR", "USD", "GBP"};
-  Order order{fmt::format("A-{}", kFirstOrder + orders_++), between(24, 480) * 50 - 1,
+  Order order{fmt::format("{}-{}", series_, kFirstOrder + orders_++), between(24, 480) * 50 - 1,
               kCurrencies.at(static_cast<std::size_t>(between(0, kCurrencies.size() - 1)))};
   planned_.emplace(time,
                    Event{kOrders, fmt::format(R"({{"order_id":"{}","total":"{}","currency":"{}"}})",

@@ -26,8 +26,13 @@ class DemoTraffic {
     std::string remark = {};  // for an event that will cause no outcome, but is worth a look
   };
 
+  // Orders are named `series`-1001 and so on.
+  explicit DemoTraffic(std::string series = "A") : series_(std::move(series)) {}
+
   // The events that have come due, `elapsed` after the shop opened.
   std::vector<Event> due(Nanos elapsed);
+  // All that is still to come for the orders so far.
+  std::vector<Event> close() { return take_until(kNever); }
 
  private:
   struct Order {
@@ -36,12 +41,14 @@ class DemoTraffic {
     const char* currency = "";
   };
 
+  std::vector<Event> take_until(Nanos time);
   Order place_order(Nanos time);
   Event payment(const Order& order, std::string_view type = "captured");
   void add_ordinary(Nanos time);
   void add_mishap(Nanos time);
   int between(int lowest, int highest);
 
+  std::string series_;
   std::multimap<Nanos, Event> planned_;
   std::mt19937 random_{std::random_device()()};
   Nanos next_order_ = 0;

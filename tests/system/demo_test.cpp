@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "tests/support/nats_server.h"
 #include "tests/system/harness/node.h"
 
 namespace recon::test {
@@ -86,7 +87,36 @@ TEST_F(Demo, NoChildOutlivesItEvenAfterSigkill) {
   EXPECT_TRUE(eventually([&] { return all_ended(children); }));
 }
 
+TEST_F(Demo, FeedsAnotherClusterWithOrdersThatNoEarlierRunHad) {
+  const NatsServer nats;
+  const std::vector<std::string> traffic = {"--traffic-only", "--nats", nats.url(), "--duration",
+                                            "1s"};
+  start(traffic);
+  EXPECT_EQ(demo->wait(), 2);
+  EXPECT_THAT(demo->err(), HasSubstr("no event was stored"));
+
+  const Process node({recon_binary(), "serve", "-c",
+                      source_dir() / "k8s/components/demo/recon.yaml", "--nats", nats.url(),
+                      "--data", temporary / "data", "--http", "127.0.0.1:0", "--create-streams"});
+  const auto status = [&] { return run_recon(nats.url(), {"status", "--json"}).out; };
+  ASSERT_TRUE(eventually([&] { return status().find(R"("ready":true)") != std::string::npos; }));
+  std::set<std::string> first_orders;
+  std::uint64_t stored = 0;
+  for (int run = 0; run < 2; ++run) {
+    start(traffic);
+    ASSERT_EQ(demo->wait(), 0) << demo->err();
+    stored += std::stoull(word_after("NATS stored "));
+    first_orders.insert(demo->err().substr(0, demo->err().find("-1001")));
+  }
+  EXPECT_EQ(first_orders.size(), 2);
+  const std::string all_read = R"("sequence":)" + std::to_string(stored) + ",";
+  EXPECT_TRUE(eventually([&] { return status().find(all_read) != std::string::npos; })) << status();
+}
+
 TEST_F(Demo, RefusesBadOptions) {
+  start({"--json"});
+  EXPECT_EQ(demo->wait(), 2);
+  EXPECT_THAT(demo->err(), HasSubstr("need --traffic-only"));
   for (const char* option : {"--duration", "--kill-after", "--nodes"}) {
     start({option, "many"});
     EXPECT_EQ(demo->wait(), 2);
