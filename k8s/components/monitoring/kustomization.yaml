@@ -1,0 +1,6 @@
+# Scrapes and alerts, for a cluster that has the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - pod-monitor.yaml
+  - prometheus-rule.yaml

@@ -1,0 +1,5 @@
+# The nodes alone. overlays/ has whole deployments; see docs/kubernetes.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - base
