@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/metrics.h"
 #include "cluster/nats/nats_client.h"
 #include "cluster/probe.h"
 #include "engine/rule.h"
@@ -14,16 +15,6 @@ namespace recon {
 // Throws Error if a webhook or repair of the rule names a variable that is not set, or one that
 // makes it unusable. The text names the variable and never its value.
 void require_delivery_environment(const Rule& rule);
-
-// What this node has done for one webhook or repair since it started.
-struct DeliveryCounts {
-  std::string reconciliation;
-  std::string target;  // the action's or the notification's name
-  std::string kind;    // "webhook" or "repair"
-  std::uint64_t delivered = 0;
-  std::uint64_t failed_attempts = 0;
-  std::uint64_t parked = 0;
-};
 
 // Posts the webhooks and makes the repair requests of the rules that a node leads, at least once.
 // It starts a thread when the first rule with an endpoint is led. Thread-safe. The probe must

@@ -49,27 +49,6 @@ HttpResponse console_file(const HttpRequest& request) {
           .may_be_cached = true};
 }
 
-// The labels are a rule's names, which need no escaping.
-std::string delivery_metrics(const Deliveries* deliveries) {
-  if (deliveries == nullptr) return {};
-  std::string samples;
-  for (const DeliveryCounts& each : deliveries->counts()) {
-    for (const auto& [result, count] : {std::pair{"delivered", each.delivered},
-                                        {"failed_attempt", each.failed_attempts},
-                                        {"parked", each.parked}}) {
-      samples +=
-          fmt::format(
-              R"(recon_deliveries_total{{kind="{}",reconciliation="{}",result="{}",target="{}"}} {})",
-              each.kind, each.reconciliation, result, each.target, count) +
-          '\n';
-    }
-  }
-  if (samples.empty()) return {};
-  return "# HELP recon_deliveries_total Webhooks and repair requests, by what came of them.\n"
-         "# TYPE recon_deliveries_total counter\n" +
-         samples;
-}
-
 }  // namespace
 
 HttpPlan Site::plan(const HttpRequest& request) const {
@@ -89,8 +68,11 @@ HttpPlan Site::plan(const HttpRequest& request) const {
 std::optional<HttpResponse> Site::monitoring(std::string_view path) const {
   if (path == "/healthz") return HttpResponse{.body = "ok\n"};
   if (path == "/metrics") {
+    const Deliveries* const deliveries = deliveries_;
+    const auto counts =
+        deliveries != nullptr ? deliveries->counts() : std::vector<DeliveryCounts>();
     return HttpResponse{.content_type = Telemetry::kContentType,
-                        .body = telemetry_.exposition() + delivery_metrics(deliveries_)};
+                        .body = telemetry_.exposition(counts)};
   }
   if (path != "/readyz") return std::nullopt;
   const std::vector<std::string> reasons = control_.state.get().not_ready;

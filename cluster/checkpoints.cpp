@@ -85,13 +85,16 @@ void Checkpoints::resume(const Recovery& recovery, const Engine& engine) {
   if (recovery.from == "log") disk.drop(name_);
 }
 
-void Checkpoints::journal(pb::JournalEntry& entry) {
+std::size_t Checkpoints::journal(pb::JournalEntry& entry) {
   const Nanos now = context_.loop.now();
-  if (entry.records().empty() && now - journaled_at_ < kTickJournalPeriod) return;
+  if (entry.records().empty() && now - journaled_at_ < kTickJournalPeriod) return 0;
   entry.set_parent(std::exchange(journal_parent_, entry.position().id()));
   journaled_at_ = now;
   record_bytes_ += entry.records().size();
-  context_.runtime.disk().append(name_, entry.SerializeAsString());
+  std::string bytes = entry.SerializeAsString();
+  const std::size_t size = bytes.size();
+  context_.runtime.disk().append(name_, std::move(bytes));
+  return size;
 }
 
 void Checkpoints::consider(Engine& engine, const Outbox& outbox, const pb::LogPosition& position,
@@ -138,6 +141,8 @@ bool Checkpoints::is_due(const Engine& engine, const Mark& mark, std::uint64_t f
 
 Task<> Checkpoints::upload(NewSnapshot snapshot, Mark mark) {
   const std::uint64_t frame = snapshot.position.frame();
+  const Nanos started_at = context_.loop.now();
+  SnapshotCost cost{.bytes = snapshot.bytes.size()};
   try {
     co_await store_.store(std::move(snapshot), segments_);
     repeats_ = mark == saved_ ? repeats_ + 1 : 0;
@@ -151,10 +156,14 @@ Task<> Checkpoints::upload(NewSnapshot snapshot, Mark mark) {
     retry_pause_ = std::clamp(2 * retry_pause_, kSecond, kLongestRetryPause);
     if (error.kind() != BrokerError::Kind::kConflict) {
       problem_ = std::string("cannot store a snapshot: ") + error.what();
+      cost.has_failed = true;
     }
   } catch (const Damaged& error) {
     damage_ = error.what();
+    cost.has_failed = true;
   }
+  cost.duration = context_.loop.now() - started_at;
+  context_.runtime.probe().snapshot_attempted(name_.reconciliation, cost);
   stored_.raise();
 }
 

@@ -25,7 +25,8 @@ class Checkpoints {
               std::function<std::string()> trail);
 
   void resume(const Recovery& recovery, const Engine& engine);
-  void journal(pb::JournalEntry& entry);
+  // Returns how many bytes that took.
+  std::size_t journal(pb::JournalEntry& entry);
 
   // Takes a snapshot if one is due; `is_last` if the shard is about to stop. The engine must have
   // applied everything up to `position`. Throws Damaged once an upload has missed a segment.

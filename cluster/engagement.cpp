@@ -16,6 +16,10 @@ void add_to(Measurement& sum, const Measurement& part) {
   sum.unpublished += part.unpublished;
   sum.cold_keys += part.cold_keys;
   sum.routers_owned += part.routers_owned;
+  sum.breaks += part.breaks;
+  for (const auto& [stream, messages] : part.backlog) sum.backlog[stream] += messages;
+  sum.journal_bytes += part.journal_bytes;
+  sum.takeovers += part.takeovers;
   if (part.oldest_clock) {
     sum.oldest_clock = std::min(sum.oldest_clock.value_or(kNever), *part.oldest_clock);
   }
@@ -115,7 +119,14 @@ void Engagement::measure() {
   Measurement sum;
   for (Participant& each : participants_) add_to(sum, each.measure());
   const RulePtr rule = registration_.rule() ? registration_.rule() : registration_.own_rule();
-  for (const Source& source : rule->sources) sum.added.events[source.name];
+  for (const Source& source : rule->sources) {
+    sum.added.events[source.name];
+    sum.sources.push_back(source.name);
+  }
+  sum.is_removed = registration_.is_removed();
+  sum.shard_count = rule->shards;
+  sum.rule_version = rule->version;
+  sum.within = rule->within.value_or(0);
   context_.runtime.probe().measured(name(), sum);
 }
 

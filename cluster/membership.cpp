@@ -11,10 +11,15 @@ constexpr int kEchoesToJoin = 3;
 constexpr int kSilenceOfTheDead = 12;
 constexpr int kSilenceOfTheReplaced = 5;  // longer than its successor takes to join
 constexpr std::uint64_t kMaxUnechoedBeats = 4;
+constexpr std::uint64_t kBeatsUntilForgotten = 24 * kHour / kHeartbeatPeriod;
+constexpr std::size_t kMaxLostPeers = 32;
 
 }  // namespace
 
-std::uint64_t Membership::next_beat() { return ++beat_; }
+std::uint64_t Membership::next_beat() {
+  std::erase_if(lost_, [this](auto& each) { return beat_ - each.second > kBeatsUntilForgotten; });
+  return ++beat_;
+}
 
 bool Membership::hear(pb::Heartbeat heartbeat) {
   const std::uint64_t instance = heartbeat.instance();
@@ -23,6 +28,7 @@ bool Membership::hear(pb::Heartbeat heartbeat) {
     return false;
   }
   const std::string name = heartbeat.node();
+  lost_.erase(name);
   if (heartbeat.gone()) {
     if (peers_.erase(instance) > 0) probe_.log(Severity::kInfo, "a node left", {{"peer", name}});
     return false;
@@ -49,8 +55,23 @@ void Membership::hear_echo(std::uint64_t beat) {
       continue;
     }
     probe_.log(Severity::kWarning, "a node fell silent", {{"peer", peer.heartbeat.node()}});
+    if (!peer.has_namesake) note_lost(peer.heartbeat.node());
     each = peers_.erase(each);
   }
+}
+
+void Membership::note_lost(const std::string& name) {
+  if (name == name_) return;
+  lost_[name] = beat_;
+  if (lost_.size() <= kMaxLostPeers) return;
+  lost_.erase(std::ranges::min_element(lost_, {}, [](auto& each) { return each.second; }));
+}
+
+std::vector<std::string> Membership::lost_peers() const {
+  std::vector<std::string> names;
+  names.reserve(lost_.size());
+  for (const auto& [name, beat] : lost_) names.push_back(name);
+  return names;
 }
 
 void Membership::warn_of_namesake(const std::string& name) const {

@@ -32,6 +32,8 @@ class Membership {
   bool hear(pb::Heartbeat heartbeat);
 
   [[nodiscard]] const std::map<std::uint64_t, Peer>& peers() const { return peers_; }
+  // The names of those that fell silent within the last day and have not been heard since.
+  [[nodiscard]] std::vector<std::string> lost_peers() const;
   // For placement. It depends on the name alone, so that a cluster that is started again finds its
   // shards on its disks, unless two processes have that name.
   [[nodiscard]] std::uint64_t identity_of(const std::string& name, std::uint64_t instance) const;
@@ -42,12 +44,14 @@ class Membership {
 
  private:
   void hear_echo(std::uint64_t beat);
+  void note_lost(const std::string& name);
   void warn_of_namesake(const std::string& name) const;
 
   std::string name_;
   std::uint64_t instance_;
   Probe& probe_;
-  std::map<std::uint64_t, Peer> peers_;  // by instance
+  std::map<std::uint64_t, Peer> peers_;        // by instance
+  std::map<std::string, std::uint64_t> lost_;  // by name, the beat at which it fell silent
   std::uint64_t beat_ = 0;
   std::uint64_t echoed_beat_ = 0;
   int echoes_ = 0;

@@ -198,6 +198,7 @@ class Node {
     if (!connection.up) {
       return {"waiting for NATS: " + connection.problem};
     }
+    if (!connection.problem.empty()) return {connection.problem};  // a missing permission
     if (disk_problem_) return {"the node has given up its shards: " + *disk_problem_};
     std::vector<std::string> obstacles;
     for (const Engagement& each : engagements_) {
@@ -238,13 +239,19 @@ class Node {
     const std::vector<std::string> obstacles = find_obstacles(connection);
     for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
     send(heartbeat);
+    context_.runtime.probe().node_measured(
+        {.is_ready = obstacles.empty(),
+         .is_connected = connection.up,
+         .disk_queue_bytes = context_.runtime.disk().queued_bytes(),
+         .peers = membership_.peers().size(),
+         .lost_peers = membership_.lost_peers()});
 
     const bool was_ready = control_.state.with([&](NodeState& state) {
       state.led = led_rules();
       return std::exchange(state.not_ready, obstacles).empty();
     });
     if (obstacles.empty() && !was_ready) context_.runtime.probe().log(Severity::kInfo, "ready", {});
-    if (!connection.up || disk_problem_) {
+    if (!connection.up || !connection.problem.empty() || disk_problem_) {
       // Everything else follows from this.
       const bool is_early = context_.loop.now() - started_at_ < kFirstConnectionTime;
       if (!is_early && !leaving_since_) warn(obstacles.front(), {});

@@ -135,6 +135,9 @@ void Participant::pass_hints(const PeerParts& peers) {
 Measurement Participant::measure() {
   Measurement measurement = shards_.measure();
   measurement.routers_owned = router_ ? 1 : 0;
+  for (const pb::InputReport& input : router_status_.inputs) {
+    measurement.backlog[input.stream()] += input.backlog();
+  }
   return measurement;
 }
 

@@ -39,12 +39,14 @@ struct Measurement {
   std::uint32_t shard_count = 0;
   std::uint32_t rule_version = 0;
   Nanos within = 0;
+  std::vector<std::string> sources;  // `added` may also name those of earlier versions
 };
 
 // A node, whatever it reconciles.
 struct NodeHealth {
   bool is_ready = false;
   bool is_connected = false;
+  std::size_t disk_queue_bytes = 0;
   std::size_t peers = 0;
   std::vector<std::string> lost_peers;  // that fell silent without a goodbye, and are not back
 };

@@ -22,6 +22,10 @@ constexpr std::size_t kPieceOverheadBytes = 64;
 constexpr std::size_t kMaxReplySubjectBytes = 128;
 // Its asker repeats a question well within this, for as long as it wants the answer.
 constexpr Nanos kForsakenAfter = 5 * kSecond;
+// Between surveys a shard rests for a multiple of what the last one took.
+constexpr Nanos kSurveyRestFactor = 50;
+constexpr Nanos kShortestSurveyRest = 5 * kSecond;
+constexpr Nanos kLongestSurveyRest = 5 * kMinute;
 
 bool is_query_inbox(std::string_view subject) {
   return subject.starts_with(kQueryInboxPrefix) && subject.size() > kQueryInboxPrefix.size() &&
@@ -32,6 +36,9 @@ bool is_query_inbox(std::string_view subject) {
 struct Asked {
   pb::Question question;
   Nanos last_at = 0;
+
+  // The desk's own search for the totals of all breaks.
+  [[nodiscard]] bool is_survey() const { return question.reply().empty(); }
 };
 
 // What the pool works on, which may outlast the shard.
@@ -42,6 +49,7 @@ struct Workbench {
   BreakSummaries summaries;
   std::optional<BreakSearch> search;
   std::optional<pb::FoundBreaks> found;
+  BreakTotals totals;  // of `found`
   std::optional<std::uint64_t> lost_segment;
 
   // False once the search has ended.
@@ -49,6 +57,7 @@ struct Workbench {
     if (search->step()) return true;
     lost_segment = search->lost_segment();
     if (!lost_segment) found = to_proto(search->result());
+    totals = std::move(search->result().totals);
     search.reset();
     return false;
   }
@@ -81,10 +90,12 @@ class QueryDesk::Impl {
     listening_ = Job();
   }
 
+  [[nodiscard]] const std::shared_ptr<const BreakTotals>& breaks() const { return breaks_; }
+
  private:
   Task<> listen() {
     const std::unique_ptr<Subscription> questions = context_.broker.subscribe(subject_, arrived_);
-    warm_up();
+    const Job surveying = context_.loop.start(keep_surveying());
     while (damage_.empty()) {
       co_await context_.loop.wait(arrived_);
       for (Asked& asked : std::exchange(early_, {})) {
@@ -104,10 +115,23 @@ class QueryDesk::Impl {
     }
   }
 
-  // A search that nobody hears of, so that the first to ask finds the segments summarised.
-  void warm_up() {
-    searches_.push_back({.last_at = context_.loop.now()});
-    searching_ = context_.loop.start(search_all());
+  // This also keeps the segments summarised for whoever asks next.
+  Task<> keep_surveying() {
+    Loop& loop = context_.loop;
+    for (;;) {
+      const Nanos started_at = loop.now();
+      const Totals totals = engine_.totals();
+      const RulePtr rule = engine_.rule();
+      searches_.emplace_back();
+      if (!searching_.running()) searching_ = loop.start(search_all());
+      while (std::ranges::any_of(searches_, &Asked::is_survey)) co_await loop.wait(surveyed_);
+      const Nanos rest = std::clamp((loop.now() - started_at) * kSurveyRestFactor,
+                                    kShortestSurveyRest, kLongestSurveyRest);
+      co_await loop.sleep(rest);
+      while (engine_.totals() == totals && engine_.rule() == rule) {
+        co_await loop.sleep(kShortestSurveyRest);
+      }
+    }
   }
 
   void take(Asked asked) {
@@ -142,7 +166,7 @@ class QueryDesk::Impl {
   }
 
   [[nodiscard]] bool is_forsaken(const Asked& asked) const {
-    return context_.loop.now() - asked.last_at > kForsakenAfter;
+    return !asked.is_survey() && context_.loop.now() - asked.last_at > kForsakenAfter;
   }
 
   [[nodiscard]] pb::Answer begin_answer() const {
@@ -178,8 +202,11 @@ class QueryDesk::Impl {
   }
 
   Task<> search_all() {
-    for (; !searches_.empty() && damage_.empty(); searches_.pop_front()) {
+    while (!searches_.empty() && damage_.empty()) {
       co_await search(searches_.front());
+      const bool was_survey = searches_.front().is_survey();
+      searches_.pop_front();
+      if (was_survey) surveyed_.raise();
     }
   }
 
@@ -187,7 +214,7 @@ class QueryDesk::Impl {
     const pb::BreakQuestion& about = asked.question.breaks();
     BreakQuery query;
     try {
-      query = from_proto(about);
+      if (!asked.is_survey()) query = from_proto(about);
     } catch (const Damaged&) {
       co_return;
     }
@@ -203,7 +230,12 @@ class QueryDesk::Impl {
       if (has_more) break;
       if (auto found = std::exchange(bench_->found, std::nullopt)) {
         *answer.mutable_breaks() = std::move(*found);
-        if (!asked.question.reply().empty()) send(asked.question, answer);
+        if (asked.is_survey()) {
+          breaks_ = std::make_shared<const BreakTotals>(std::exchange(bench_->totals, {}));
+          wake_shard_.raise();
+        } else {
+          send(asked.question, answer);
+        }
         break;
       }
       if (std::ranges::count(engine_.segment_ids(), bench_->lost_segment) > 0) {
@@ -252,12 +284,14 @@ class QueryDesk::Impl {
   const Trail& trail_;
   Signal wake_shard_;
   Signal arrived_;
+  Signal surveyed_;
   std::shared_ptr<Workbench> bench_;
 
   std::uint64_t frame_ = 0;
   Nanos clock_ = 0;
   std::deque<Asked> early_;     // for a frame that has not been applied
   std::deque<Asked> searches_;  // the first is under way
+  std::shared_ptr<const BreakTotals> breaks_;
   std::string damage_;
   bool is_closed_ = false;
   Job listening_;
@@ -272,6 +306,8 @@ QueryDesk::QueryDesk(Context& context, Names names, std::uint32_t shard, Engine&
 QueryDesk::~QueryDesk() = default;
 
 void QueryDesk::close() { impl_->close(); }
+
+const std::shared_ptr<const BreakTotals>& QueryDesk::breaks() const { return impl_->breaks(); }
 
 void QueryDesk::update(std::uint64_t frame, Nanos clock, bool is_serving) {
   impl_->update(frame, clock, is_serving);

@@ -29,6 +29,9 @@ class QueryDesk {
   // Takes no more questions, since the shard applies no more frames.
   void close();
 
+  // All the shard's breaks, as a search that it repeats for itself last found them. Null at first.
+  [[nodiscard]] const std::shared_ptr<const BreakTotals>& breaks() const;
+
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;

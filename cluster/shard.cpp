@@ -78,7 +78,7 @@ class Shard {
     while (!link_.finish) {
       auto entry = seat->take(engine_.next_timer());
       if (entry) {
-        checkpoints_.journal(*entry);
+        link_.journal_bytes += checkpoints_.journal(*entry);
         co_await apply(*entry);
         checkpoints_.consider(engine_, outbox_, position_, false);
       }
@@ -179,6 +179,7 @@ class Shard {
       status.cold_keys = engine_.cold_keys();
       status.unpublished = outbox_.messages().size();
       status.problem = problem();
+      if (status.breaks != desk_.breaks()) status.breaks = desk_.breaks();
       if (has_advanced) {
         status.frame = position_.frame();
         status.clock = position_.clock();

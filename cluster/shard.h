@@ -22,6 +22,7 @@ struct ShardStatus {
   // The totals at the link's boundary, or where the shard began if that was later.
   std::optional<Totals> recovered;
   StatusCounts held_keys;
+  std::shared_ptr<const BreakTotals> breaks;  // null until they have been surveyed
   std::uint64_t cold_keys = 0;
   std::uint64_t unpublished = 0;
   std::string problem;
@@ -43,6 +44,7 @@ struct ShardLink {
   Signal wake;
 
   Guarded<ShardStatus> status;
+  std::atomic<std::uint64_t> journal_bytes = 0;  // since the node last took the count
 };
 
 // Recovers one shard, applies the log to it and publishes what it decides. It loads the shard again

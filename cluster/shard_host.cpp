@@ -57,8 +57,10 @@ bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& p
     const bool was_serving = worker.status.serving;
     worker.status = worker.link->status.get();
     has_news |= was_serving != worker.status.serving;
+    const bool was_primary = worker.is_primary;
     worker.is_primary =
         worker.status.serving && (worker.is_primary || !is_served_by_any(peers, shard));
+    if (worker.is_primary && !was_primary) takeovers_ += served_elsewhere_.erase(shard);
     if (!claims.contains(shard) &&
         (!wait_for_peers || !worker.status.serving || is_taken_over(peers, shard))) {
       unwanted.push_back(shard);
@@ -130,6 +132,10 @@ void ShardHost::learn_counts(const PeerParts& peers) {
   for (const pb::Participation* peer : peers) {
     for (const pb::ShardReport& report : peer->shards()) {
       if (report.has_counted()) ledger_.raise(report.shard(), from_proto(report.counted()));
+      const auto own = workers_.find(report.shard());
+      const bool is_own = own != workers_.end() && own->second.is_primary;
+      if (report.phase() != pb::ShardReport::LOADING && !is_own)
+        served_elsewhere_.insert(report.shard());
     }
   }
 }
@@ -145,16 +151,19 @@ void ShardHost::count(std::uint32_t shard, const Worker& worker) {
 Measurement ShardHost::measure() {
   Measurement measurement;
   for (const auto& [shard, worker] : workers_) {
+    measurement.journal_bytes += worker.link->journal_bytes.exchange(0);
     if (!worker.is_primary) continue;
     count(shard, worker);
     ++measurement.shards_owned;
     measurement.held_keys += worker.status.held_keys;
     measurement.cold_keys += worker.status.cold_keys;
     measurement.unpublished += worker.status.unpublished;
+    if (worker.status.breaks) measurement.breaks += *worker.status.breaks;
     measurement.oldest_clock =
         std::min(measurement.oldest_clock.value_or(kNever), worker.status.clock);
   }
   measurement.added = std::exchange(added_, {});
+  measurement.takeovers = std::exchange(takeovers_, 0);
   return measurement;
 }
 

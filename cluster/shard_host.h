@@ -80,6 +80,8 @@ class ShardHost {
   std::map<std::uint32_t, Nanos> stale_copies_;
   WorkLedger ledger_;
   Totals added_;
+  std::set<std::uint32_t> served_elsewhere_;  // last, as far as this node has heard
+  std::uint64_t takeovers_ = 0;
 };
 
 }  // namespace recon
