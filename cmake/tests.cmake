@@ -65,6 +65,17 @@ set_tests_properties(console.InChromium PROPERTIES LABELS console TIMEOUT 600
 
 include(tests/packaging/tests.cmake)
 
+add_test(NAME kubernetes.AppliedAndDrilled COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-k8s --quick)
+set_tests_properties(kubernetes.AppliedAndDrilled PROPERTIES LABELS kubernetes TIMEOUT 900
+  SKIP_RETURN_CODE 77 ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
+
+foreach(name Files Alerting)
+  string(TOLOWER ${name} file)
+  add_test(NAME monitoring.${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/monitoring/${file}_test.py)
+  set_tests_properties(monitoring.${name} PROPERTIES LABELS monitoring TIMEOUT 600
+    ENVIRONMENT "RECON_BINARY=$<TARGET_FILE:recon>;PYTHONPATH=${PROJECT_SOURCE_DIR}/bench")
+endforeach()
+
 file(GLOB benchmarks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 foreach(benchmark ${benchmarks})
   cmake_path(GET benchmark STEM name)
