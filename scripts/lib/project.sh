@@ -14,7 +14,7 @@ product_packages=(
 )
 packaging_packages=(dpkg-dev file ca-certificates)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients)
-test_packages+=(prometheus promtool prometheus-alertmanager)
+test_packages+=(prometheus prometheus-alertmanager)
 
 preset_folder() {
   if [[ $1 == release ]]; then echo "$build"; else echo "$build/$1"; fi

@@ -87,7 +87,7 @@ class Alerting(unittest.TestCase):
     def expect_data_in_the_dashboard(self) -> None:
         dashboard = json.loads((SHIPPED / "recon.json").read_text())
         variables = [each for each in dashboard["templating"]["list"] if each["type"] == "query"]
-        values = {each["name"]: each["allValue"] for each in variables}
+        values: dict[str, str] = {each["name"]: each["allValue"] for each in variables}
         values.update({"__rate_interval": "15s", "__range": "1m"})
         queries = [target for panel in dashboard["panels"] for target in panel.get("targets", [])]
         queries += [{"expr": re.sub(r"label_values\((.*), \w+\)", r"\1", each["query"])}
