@@ -188,8 +188,9 @@ void ConnectOptions::add_to(std::vector<Option>& options, std::string help) {
 NatsSettings ConnectOptions::for_command(std::string_view command) const {
   ConnectOptions options = *this;
   fill_from(from_environment(), options);
-  // A server that is named is not sent the login of one that happens to be selected.
-  if (options.urls.empty() && options.context.empty()) {
+  // A server that is named is not sent the login of one that happens to be selected, and the demo's
+  // made-up events go only where they are told to.
+  if (options.urls.empty() && options.context.empty() && command != "demo") {
     options.context = selected_context();
     if (!options.context.empty()) {
       tell(fmt::format("Using the selected NATS context \"{}\"", options.context));

@@ -17,6 +17,7 @@
 #include "app/http_site.h"
 #include "app/interruption.h"
 #include "app/memory_size.h"
+#include "app/nats_options.h"
 #include "app/parallel.h"
 #include "app/terminal.h"
 #include "cluster/blocking_loop.h"
@@ -35,7 +36,7 @@ constexpr std::chrono::milliseconds kWatchPeriod{20};
 
 struct ServeOptions {
   std::string config;
-  std::string nats;
+  ConnectOptions nats;
   std::string nats_port;
   std::string mqtt_port;
   std::string node;
@@ -69,7 +70,8 @@ std::optional<int> port_option(std::string_view flag, const std::string& text, b
   }
   if (!has_own_nats) {
     throw Error(fmt::format(
-        "{} is for the node's own NATS server, which --nats or NATS_URL replaces", flag));
+        "{} is for the node's own NATS server, which --nats, NATS_URL or a context replaces",
+        flag));
   }
   return port;
 }
@@ -93,12 +95,12 @@ void require_environment(const RulePtr& rule) {
   require_delivery_environment(*rule);
 }
 
-NodeSettings node_settings(const ServeOptions& options) {
+NodeSettings node_settings(const ServeOptions& options, bool has_own_nats) {
   NodeSettings settings;
   settings.name = node_name(options.node);
   settings.rules = load_rule_file(options.config, RuleUse::kServe);
   for (const RulePtr& rule : settings.rules) require_environment(rule);
-  settings.create_streams = options.create_streams || options.nats.empty();
+  settings.create_streams = options.create_streams || has_own_nats;
   settings.memory_bytes = options.memory.empty() ? std::min(settings.memory_bytes, default_memory())
                                                  : parse_size("--memory", options.memory);
   settings.snapshot_interval =
@@ -141,9 +143,9 @@ struct OwnPorts {
   std::optional<int> mqtt;
 };
 
-OwnPorts own_ports(const ServeOptions& options) {
-  const OwnPorts ports{port_option("--nats-port", options.nats_port, options.nats.empty()),
-                       port_option("--mqtt-port", options.mqtt_port, options.nats.empty())};
+OwnPorts own_ports(const ServeOptions& options, bool has_own_nats) {
+  const OwnPorts ports{port_option("--nats-port", options.nats_port, has_own_nats),
+                       port_option("--mqtt-port", options.mqtt_port, has_own_nats)};
   if (ports.mqtt == 0) throw Error("--mqtt-port cannot be 0; give a free port, such as 1883");
   return ports;
 }
@@ -183,9 +185,11 @@ std::string supervise_node(Runtime& runtime, const NodeSettings& settings,
 }
 
 int run_serve(const ServeOptions& options) {
-  NodeSettings settings = node_settings(options);
-  const OwnPorts ports = own_ports(options);
-  Telemetry telemetry(make_logger(options, settings.name));
+  const std::optional<NatsSettings> other_nats = options.nats.for_node();
+  NodeSettings settings = node_settings(options, !other_nats);
+  const OwnPorts ports = own_ports(options, !other_nats);
+  Telemetry telemetry(make_logger(options, settings.name),
+                      {RECON_VERSION, settings.name, options.data});
   const OnWarning warn = [&telemetry](const std::string& text) {
     telemetry.log(Severity::kWarning, text, {});
   };
@@ -202,10 +206,11 @@ int run_serve(const ServeOptions& options) {
   auto http = std::make_unique<HttpServer>(
       listener, [&site](const HttpRequest& request) { return site.plan(request); });
 
-  const auto own_nats =
-      options.nats.empty() ? start_own_nats(folder.path() / "nats", ports, warn) : nullptr;
+  const auto own_nats = other_nats ? nullptr : start_own_nats(folder.path() / "nats", ports, warn);
   stop_waking_threads_from_preempting();
-  const NatsClient nats({own_nats ? own_nats->url() : options.nats, "recon " + settings.name});
+  NatsSettings nats_settings = other_nats ? *other_nats : NatsSettings{.urls = own_nats->url()};
+  nats_settings.name = "recon " + settings.name;
+  const NatsClient nats(nats_settings);
   ApiService api(nats, access, telemetry, settings.name);
   Deliveries deliveries(nats, telemetry);
   const absl::Cleanup end_calls_first = [&http] { http.reset(); };
@@ -214,7 +219,9 @@ int run_serve(const ServeOptions& options) {
   LogFields facts = {{"version", RECON_VERSION},
                      {"http", listener.address()},
                      {"console", listener.url()},
-                     {"data", folder.path().string()}};
+                     {"data", folder.path().string()},
+                     {"threads", std::to_string(usable_cores())},
+                     {"memory_bytes", std::to_string(settings.memory_bytes)}};
   if (own_nats) facts.emplace_back("nats", own_nats->url());
   if (ports.mqtt) facts.emplace_back("mqtt", fmt::format("127.0.0.1:{}", *ports.mqtt));
   telemetry.log(Severity::kInfo, "started", facts);
@@ -242,8 +249,6 @@ Command serve_command() {
         .help = "The rule file",
         .value_name = "RULES",
         .required = true},
-       {"--nats", &own->nats, "NATS servers, comma-separated; without, it runs its own", "URLS",
-        "NATS_URL"},
        {"--node", &own->node, "This node's name (the host's name)", "NAME"},
        {"--data", &own->data, "A folder on a local disk, for this node alone (recon-data)", "DIR"},
        {"--http", &own->http, "For the console, API, health and metrics (127.0.0.1:8640)",
@@ -258,9 +263,12 @@ Command serve_command() {
         "How often a shard that has changed stores a snapshot (30s)", "DURATION"},
        {"--clock-allowance", &own->clock_allowance,
         "For skew and commit delay among NATS servers (250ms)", "DURATION"},
-       {"--log-format", &own->log_format, "text or json (text on a terminal)", "FORMAT"},
-       {"--log-level", &own->log_level, "debug, info, warning or error (info)", "LEVEL"}},
+       one_of({"text", "json"},
+              {"--log-format", &own->log_format, "text or json (text on a terminal)", "FORMAT"}),
+       one_of({"debug", "info", "warning", "error"},
+              {"--log-level", &own->log_level, "debug, info, warning or error (info)", "LEVEL"})},
       [own] { return run_serve(*own); }};
+  own->nats.add_to(command.options, "NATS servers, with commas; without, it runs its own");
   for (Option& option : own->access.options()) command.options.push_back(std::move(option));
   return command;
 }

@@ -13,7 +13,7 @@ product_packages=(
   nlohmann-json3-dev prometheus-cpp-dev
 )
 packaging_packages=(dpkg-dev file ca-certificates)
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients openssl)
 test_packages+=(prometheus prometheus-alertmanager)
 
 preset_folder() {
