@@ -77,7 +77,7 @@ Approach approach(const ServerUrl& url, const NatsAccess& access) {
   try {
     await_server(socket, POLLIN);
   } catch (const Error&) {
-    throw Error("it sends no greeting; if it expects TLS first, write tls:// in the URL");
+    throw Error("it does not answer; if it expects TLS first, write tls:// in the URL");
   }
   const std::string early = read_greeting(socket);
   if (!checked_greeting(early).demands_tls) return {};
