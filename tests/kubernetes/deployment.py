@@ -29,6 +29,13 @@ def drill(*args: str) -> "subprocess.CompletedProcess[str]":
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
+def scheduler_threads(process: int) -> int:
+    """CAF starts them before its clock. Later threads of that name have only inherited it."""
+    threads = sorted(Path(f"/proc/{process}/task").iterdir(), key=lambda each: int(each.name))
+    names = [(thread / "comm").read_text().strip() for thread in threads]
+    return names[:names.index("caf.clock")].count("caf.multiplexer")
+
+
 def events(status: Json) -> int:
     return int(sum(status["events"].values()))
 
@@ -170,9 +177,7 @@ class Deployment:
             started = json.loads(re.findall(r'.*"started".*', worker.log.read_text())[-1])
             expect((started["threads"], started["memory_bytes"]) == ("1", str(256 * 2**20)),
                    f"{pod} to follow its limits, not: {started}")
-            threads = [name.read_text().strip()
-                       for name in Path(f"/proc/{worker.process.pid}/task").glob("*/comm")]
-            expect(threads.count("caf.worker") == 1, f"one scheduler thread among {threads}")
+            expect(scheduler_threads(worker.process.pid) == 1, f"one scheduler thread in {pod}")
         print("With 500m and 512Mi, each node works with one scheduler thread and 256 MiB")
 
     def check_totals(self) -> None:
