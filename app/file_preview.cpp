@@ -63,11 +63,12 @@ FilePreview::FilePreview(const Source& source, const SourceFile& file)
   for (auto& [name, value] : settings_of(source, extraction)) settings_.push_back(std::move(name));
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
-    file.read(record, extraction);
-    std::uint64_t* count = &events_;
-    if (extraction.kind == RecordKind::kFiltered) count = &filtered_;
-    if (extraction.kind == RecordKind::kRejected) count = &rejected_;
-    if (++*count <= kSamplesOfEachKind) samples_.push_back(sample_of(record.line, extraction));
+    file.read(record, extraction, [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
+      std::uint64_t* count = &events_;
+      if (extraction.kind == RecordKind::kFiltered) count = &filtered_;
+      if (extraction.kind == RecordKind::kRejected) count = &rejected_;
+      if (++*count <= kSamplesOfEachKind) samples_.push_back(sample_of(record.line, extraction));
+    });
   }
 }
 

@@ -89,7 +89,7 @@ std::vector<ColumnSurvey> survey_columns(const SourceFile& file, std::size_t col
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
     file.release(record.text);
-    file.read(record, extraction);
+    file.read(record, extraction, [](std::string_view, std::uint32_t) {});
     if (extraction.kind != RecordKind::kEvent) continue;
     has_events = true;
     for (std::size_t i = 0; i < columns; ++i) {

@@ -96,17 +96,9 @@ class BatchDecoder {
     for (const RawRecord& record : batch.records) {
       prefetch(file.text(), coming + static_cast<std::size_t>(record.text.data() - text.data()),
                record.text.size());
-      file.read(record, extraction_);
-      if (extraction_.kind == RecordKind::kEvent) {
-        add_event(rank, record.line);
-      } else if (extraction_.kind == RecordKind::kFiltered) {
-        ++counts_.of(EventResult::kFiltered);
-      } else if (++counts_.of(EventResult::kRejected) <= kept_rejections_) {
-        const std::string line =
-            fmt::format("{}:{}: rejected: {}", file.name(), record.line, extraction_.reason);
-        TextRow{.rank = rank, .text = line}.pack(rejections_.out());
-        rejections_.end_item();
-      }
+      file.read(record, extraction_, [&](std::string_view /*bytes*/, std::uint32_t number) {
+        take(file, rank, {place_, record.line, number});
+      });
       ++rank;
     }
     file.release(text);
@@ -137,11 +129,24 @@ class BatchDecoder {
     return count == job_.rule->shards ? shard_of_key(*job_.rule, key) : shard_of_key(key, count);
   }
 
-  void add_event(std::uint64_t rank, std::uint64_t line) {
+  void take(const SourceFile& file, std::uint64_t rank, Origin origin) {
+    if (extraction_.kind == RecordKind::kEvent) {
+      add_event(rank, origin);
+    } else if (extraction_.kind == RecordKind::kFiltered) {
+      ++counts_.of(EventResult::kFiltered);
+    } else if (++counts_.of(EventResult::kRejected) <= kept_rejections_) {
+      const std::string line =
+          fmt::format("{}:{}: rejected: {}", file.name(), origin.position, extraction_.reason);
+      TextRow{.rank = rank, .text = line}.pack(rejections_.out());
+      rejections_.end_item();
+    }
+  }
+
+  void add_event(std::uint64_t rank, Origin origin) {
     if (job_.adjust) job_.adjust(extraction_);
     Event& event = extraction_.event;
     event.source = job_.files[place_].source;
-    event.origin = {place_, line};
+    event.origin = origin;
     Group& group = groups_[group_of(event.key)];
     if (extraction_.time < group.latest) group.is_sorted = false;
     group.latest = std::max(group.latest, extraction_.time);

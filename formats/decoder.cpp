@@ -5,11 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "engine/error.h"
 #include "engine/partition.h"
-#include "formats/csv_reader.h"
+#include "formats/csv_messages.h"
 #include "formats/extractor.h"
-#include "formats/json_index.h"
 
 namespace recon {
 
@@ -20,60 +18,22 @@ class MessageDecoder::Impl {
         index_(source),
         partition_(partition),
         source_(rule_->sources.at(source)),
-        extractor_(source_, Reading::kMessages) {
-    if (source_.format == Format::kProtobuf || source_.format == Format::kAvro) {
-      throw Error(fmt::format("source '{}': only json and csv can be read", source_.name));
-    }
-    if (source_.format == Format::kCsv && !source_.columns.empty()) {
-      named_columns_.emplace(extractor_, source_.columns, CsvDialect{});
-    }
+        extractor_(source_, Reading::kMessages),
+        notation_(source_, extractor_),
+        documents_(source_, extractor_, notation_, source_.schema) {
+    if (source_.format == Format::kCsv) rows_.emplace(source_, extractor_, notation_);
   }
 
   void decode(const InputMessage& message, DecodedRecords& out) const {
     thread_local Extraction extraction;
-    if (source_.format == Format::kCsv) {
-      decode_rows(message, extraction, out);
-      return;
-    }
-    if (begin(message, message.payload, extraction) &&
-        extractor_.read_json(message.payload, extraction)) {
-      extractor_.finish(extraction);
-    }
-    write(message, message.payload, extraction, out);
+    const Document document{message.payload, message.subject, message.headers};
+    const auto visit = [&](std::string_view record, std::uint32_t /*number*/) {
+      write(message, record, extraction, out);
+    };
+    rows_ ? rows_->read(document, extraction, visit) : documents_.read(document, extraction, visit);
   }
 
  private:
-  bool begin(const InputMessage& message, std::string_view record, Extraction& extraction) const {
-    return extractor_.begin(record, extraction) &&
-           extractor_.trie().capture_envelope(message.subject, message.headers, extraction.captures,
-                                              extraction.reason);
-  }
-
-  // Each row is a record. Without `columns`, the first row names them.
-  void decode_rows(const InputMessage& message, Extraction& extraction, DecodedRecords& out) const {
-    std::string_view text = message.payload;
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    CsvCutter rows(text, {});
-    RawRecord row;
-    if (!rows.next(row)) return reject(message, message.payload, "the message is empty", out);
-    std::optional<CsvReader> own_columns;
-    if (!named_columns_) {
-      try {
-        own_columns.emplace(extractor_, column_names(row.text, {}), CsvDialect{});
-      } catch (const Error& error) {
-        return reject(message, message.payload, error.what(), out);
-      }
-      if (!rows.next(row)) return reject(message, message.payload, "no row after the header", out);
-    }
-    const CsvReader& reader = named_columns_ ? *named_columns_ : *own_columns;
-    do {
-      if (begin(message, row.text, extraction) && reader.read(row.text, extraction)) {
-        extractor_.finish(extraction);
-      }
-      write(message, row.text, extraction, out);
-    } while (rows.next(row));
-  }
-
   void write(const InputMessage& message, std::string_view record, Extraction& extraction,
              DecodedRecords& out) const {
     if (extraction.kind == RecordKind::kRejected) {
@@ -119,7 +79,9 @@ class MessageDecoder::Impl {
   std::optional<std::uint32_t> partition_;
   const Source& source_;
   Extractor extractor_;
-  std::optional<CsvReader> named_columns_;
+  Notation notation_;
+  DocumentReader documents_;
+  std::optional<CsvMessageReader> rows_;
 };
 
 MessageDecoder::MessageDecoder(RulePtr rule, std::uint32_t source,

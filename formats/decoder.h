@@ -21,6 +21,7 @@ struct InputMessage {
   std::string_view payload;  // followed by kPayloadPadding readable bytes
   Origin origin;
   Nanos time = 0;
+  bool is_excerpt = false;  // `payload` is the one record that `origin` names
 };
 
 // Packed records, with where each one goes.

@@ -103,6 +103,24 @@ Extractor::Extractor(const Source& source, Reading reading)
       deleted_(compile(source.deleted)) {
   for (const Field& field : source.fields) {
     fields_.emplace_back(expressions_.emplace_back(field.expression), trie_);
+    note_type(field.expression, field.type);
+  }
+  if (time_) note_type(*source.time, FieldType::kTime);
+  if (order_by_) note_type(*source.order_by, FieldType::kTime);
+}
+
+void Extractor::note_type(const Expression& expression, FieldType type) {
+  using Operation = Expression::Kind;
+  const bool calculates =
+      expression.kind == Operation::kSum || expression.kind == Operation::kProduct;
+  for (const Expression& term : expression.terms)
+    note_type(term, calculates ? FieldType::kDecimal : type);
+  if (expression.kind != Operation::kPath || type == FieldType::kText) return;
+  const PathTrie::Place place = trie_.add(parse_path(expression.text));
+  for (const std::uint32_t node : {place.whole, place.leaf}) {
+    if (node != PathTrie::kRoot && std::ranges::count(typed_nodes_, node, &TypedNode::node) == 0) {
+      typed_nodes_.push_back({node, type});
+    }
   }
 }
 

@@ -44,6 +44,13 @@ class Extractor {
 
   [[nodiscard]] const PathTrie& trie() const { return trie_; }
 
+  // The nodes whose values are read as numbers or as times.
+  struct TypedNode {
+    std::uint32_t node = 0;
+    FieldType type = FieldType::kText;
+  };
+  [[nodiscard]] const std::vector<TypedNode>& typed_nodes() const { return typed_nodes_; }
+
   // Starts on a record. False, with the record rejected, if it is too large.
   bool begin(std::string_view record, Extraction& out) const;
 
@@ -71,6 +78,8 @@ class Extractor {
   std::optional<Formula> compile(const std::optional<Expression>& expression);
   std::vector<Test> compile(const std::vector<PathTest>& tests);
 
+  void note_type(const Expression& expression, FieldType type);
+
   static const Test* first_failing(const std::vector<Test>& tests, Captures& captures);
   bool read_key(Extraction& out) const;
   bool read_order(Extraction& out) const;
@@ -86,6 +95,7 @@ class Extractor {
   std::optional<Formula> time_;
   std::vector<Test> deleted_;
   std::vector<Formula> fields_;
+  std::vector<TypedNode> typed_nodes_;
 };
 
 }  // namespace recon

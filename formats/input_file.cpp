@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <optional>
 #include <system_error>
-#include <utility>
 
 #include "engine/error.h"
 #include "formats/decoder.h"
@@ -17,18 +17,47 @@
 
 namespace recon {
 
-InputFile::InputFile(const std::filesystem::path& path, const PipeRoom& room) {
+namespace {
+
+[[noreturn]] void fail_with_errno() { throw std::system_error(errno, std::generic_category()); }
+
+void read_parts(int descriptor, std::size_t most, const ByteSink& sink) {
+  std::string part(64 * std::size_t{1024}, '\0');
+  while (most > 0) {
+    const ssize_t count = read(descriptor, part.data(), std::min(part.size(), most));
+    if (count == 0) return;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno();
+    most -= static_cast<std::size_t>(count);
+    sink({part.data(), static_cast<std::size_t>(count)});
+  }
+}
+
+}  // namespace
+
+std::string read_file_start(const std::filesystem::path& path, std::size_t most) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.number() < 0) fail_with_errno();
+  std::string bytes;
+  read_parts(file.number(), most, [&bytes](std::string_view part) { bytes += part; });
+  return bytes;
+}
+
+InputFile::InputFile(const std::filesystem::path& path, const PipeRoom& room) try {
   const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status = {};
-  const bool is_open = file.number() >= 0 && fstat(file.number(), &status) == 0;
+  if (file.number() < 0 || fstat(file.number(), &status) != 0) fail_with_errno();
   const bool can_map = S_ISREG(status.st_mode) && status.st_size > 0;
-  const bool is_read =
-      is_open && ((can_map && map(file.number(), static_cast<std::size_t>(status.st_size))) ||
-                  read_to_end(file.number(), room));
-  if (!is_read) {
-    const std::string cause = std::generic_category().message(errno);
-    throw Error(fmt::format("cannot read {}: {}", path.string(), cause));
-  }
+  if (can_map && map(file.number(), static_cast<std::size_t>(status.st_size))) return;
+  collect(room, [&file](const ByteSink& sink) {
+    read_parts(file.number(), std::numeric_limits<std::size_t>::max(), sink);
+  });
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("cannot read {}: {}", path.string(), error.code().message()));
+}
+
+InputFile::InputFile(const PipeRoom& room, const std::function<void(const ByteSink&)>& produce) {
+  collect(room, produce);
 }
 
 InputFile::~InputFile() {
@@ -62,25 +91,27 @@ void InputFile::release(std::string_view part) const {
           MADV_DONTNEED);
 }
 
-bool InputFile::read_to_end(int descriptor, const PipeRoom& room) {
-  constexpr std::size_t kStepBytes = 64 * std::size_t{1024};
+void InputFile::collect(const PipeRoom& room, const std::function<void(const ByteSink&)>& produce) {
+  constexpr std::size_t kWrittenBytes = 64 * std::size_t{1024};
   std::optional<TempFile> overflow;
-  std::size_t size = 0;
-  for (;;) {
-    copy_.resize(size + kStepBytes + kPayloadPadding);
-    const ssize_t count = read(descriptor, copy_.data() + size, kStepBytes);
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) size += static_cast<std::size_t>(count);
-    if (!overflow && size > room.memory) overflow.emplace(room.folder);
-    if (overflow) overflow->append({copy_.data(), std::exchange(size, 0)});
-  }
+  produce([&](std::string_view part) {
+    copy_ += part;
+    if (!overflow && copy_.size() > room.memory) overflow.emplace(room.folder);
+    if (!overflow || copy_.size() < kWrittenBytes) return;
+    overflow->append(copy_);
+    copy_.clear();
+  });
   if (overflow) {
+    overflow->append(copy_);
     std::string().swap(copy_);
-    return map(overflow->descriptor(), overflow->size());
+    if (!map(overflow->descriptor(), overflow->size())) {
+      throw Error("cannot map a temporary file: " + std::generic_category().message(errno));
+    }
+    return;
   }
+  const std::size_t size = copy_.size();
+  copy_.append(kPayloadPadding, '\0');
   bytes_ = {copy_.data(), size};
-  return true;
 }
 
 }  // namespace recon

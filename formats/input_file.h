@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -14,12 +15,20 @@ struct PipeRoom {
   std::filesystem::path folder;
 };
 
+// Takes the next part of some bytes.
+using ByteSink = std::function<void(std::string_view part)>;
+
+// At most so many bytes of a file or a pipe. Throws std::system_error.
+std::string read_file_start(const std::filesystem::path& path, std::size_t most);
+
 // All the bytes of a file, followed by kPayloadPadding readable ones. A regular file is mapped, and
 // must not shrink meanwhile; a pipe is read to its end.
 class InputFile {
  public:
   // "-" is standard input. Throws Error with the path and the cause.
   explicit InputFile(const std::filesystem::path& path, const PipeRoom& room = {});
+  // Holds what `produce` gives to its sink, such as another file unpacked, as it would a pipe.
+  InputFile(const PipeRoom& room, const std::function<void(const ByteSink&)>& produce);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
@@ -31,7 +40,7 @@ class InputFile {
 
  private:
   bool map(int descriptor, std::size_t size);
-  bool read_to_end(int descriptor, const PipeRoom& room);
+  void collect(const PipeRoom& room, const std::function<void(const ByteSink&)>& produce);
 
   void* mapping_ = nullptr;
   std::string copy_;

@@ -6,13 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/limits.h"
+
 // Finds where the tokens of a JSON text begin. The grammar is not checked here.
 namespace recon {
 
 // The offset of each token, and then the text's size.
 using JsonIndex = std::span<const std::uint32_t>;
 
-inline constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_utf8(std::string_view text);

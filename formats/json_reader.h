@@ -9,8 +9,6 @@
 
 namespace recon {
 
-inline constexpr int kMaxJsonDepth = 1024;  // of objects and arrays inside each other
-
 // Checks all of a padded JSON text and captures the values at the trie's paths, in one pass. If it
 // returns false, `problem` says why, in the same words on any machine.
 bool read_json(std::string_view text, const PathTrie& trie, Captures& captures,

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <limits>
 #include <system_error>
 
 #include "engine/error.h"
 #include "engine/partition.h"
+#include "formats/input_file.h"
 #include "formats/nearest_name.h"
 #include "formats/rule_actions.h"
 #include "formats/rule_source.h"
@@ -160,6 +159,19 @@ void read_serving(const Settings& settings, Rule& rule) {
   }
 }
 
+void set_field_types(Rule& rule) {
+  for (Source& source : rule.sources) {
+    for (Field& field : source.fields) {
+      const auto compared = std::ranges::find(rule.comparisons, field.name, &Comparison::field);
+      if (compared != rule.comparisons.end()) {
+        field.type = compared->type;
+      } else if (field.name == rule.worth.amount) {
+        field.type = FieldType::kDecimal;
+      }
+    }
+  }
+}
+
 Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
   const Settings settings(
@@ -184,6 +196,7 @@ Rule read_rule(const Setting& entry, RuleUse use) {
     rule.notifications = read_notifications(*notify, rule);
   }
   rule.worth = read_worth(settings.find("worth"), rule);
+  set_field_types(rule);
 
   rule.definition = definition_of(rule);
   if (rule.definition.size() > kMaxDefinitionBytes) {
@@ -213,14 +226,13 @@ std::vector<RulePtr> read_rules(std::string_view yaml, const Setting::Document& 
 }  // namespace
 
 std::vector<RulePtr> load_rule_file(const std::filesystem::path& file, RuleUse use) {
-  const auto close = [](std::FILE* open) { static_cast<void>(std::fclose(open)); };
-  const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(file.c_str(), "rbe"), close);
-  // One byte past the limit is enough to have the file refused.
-  std::string yaml(kMaxYamlBytes + 1, '\0');
-  if (stream) yaml.resize(std::fread(yaml.data(), 1, yaml.size(), stream.get()));
-  if (!stream || std::ferror(stream.get()) != 0) {
-    const std::string cause = std::generic_category().message(errno);
-    throw Error(fmt::format("cannot read the rule file {}: {}", file.string(), cause));
+  std::string yaml;
+  try {
+    // One byte past the limit is enough to have the file refused.
+    yaml = read_file_start(file, kMaxYamlBytes + 1);
+  } catch (const std::system_error& error) {
+    throw Error(
+        fmt::format("cannot read the rule file {}: {}", file.string(), error.code().message()));
   }
   return parse_rules(yaml, file.string(), use);
 }

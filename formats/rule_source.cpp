@@ -11,12 +11,14 @@
 #include "formats/nearest_name.h"
 #include "formats/path.h"
 #include "formats/rule_text.h"
+#include "formats/setting_group.h"
 #include "formats/subject.h"
 
 namespace recon {
 namespace {
 
 constexpr std::size_t kMaxKeyParts = 16;
+constexpr std::uint32_t kMostEvents = 100'000'000;
 constexpr std::size_t kMaxFieldNameBytes = 256;
 constexpr std::string_view kSourcesWhat = "a map from each source's name to its settings";
 
@@ -24,9 +26,13 @@ constexpr std::string_view kSourcesWhat = "a map from each source's name to its 
 enum class Role : std::uint8_t { kIdentity, kField, kTerm };
 
 Settings settings_of_source(const Setting& source) {
-  return {source,
-          {"key", "subject", "fields", "expect", "required", "id", "item", "order_by", "time",
-           "where", "deleted", "format", "columns"}};
+  std::vector<std::string_view> known = {"key",     "subject", "fields",     "expect", "required",
+                                         "id",      "item",    "order_by",   "time",   "where",
+                                         "deleted", "delta",   "max_events", "format", "columns"};
+  for (const SettingGroup* group : kSettingGroups) {
+    known.insert(known.end(), group->names.begin(), group->names.end());
+  }
+  return {source, known};
 }
 
 void check_path(const Setting& setting, const std::string& path, Role role) {
@@ -161,15 +167,14 @@ std::vector<std::string> read_subjects(const Setting& setting, const Rule& rule)
 
 void read_format(const Settings& settings, Source& source) {
   if (const Setting* format = settings.find("format")) {
-    const std::string name = format->text("json or csv");
-    if (name == "protobuf" || name == "avro") {
-      format->fail(fmt::format("the format {} is not supported yet; use json or csv", name));
-    }
-    if (name != "json" && name != "csv") format->fail_expecting("json or csv");
-    source.format = name == "csv" ? Format::kCsv : Format::kJson;
+    // The first name stands for a format that is not set.
+    source.format =
+        static_cast<Format>(1 + format->choice<int>(std::span(kFormatNames).subspan(1)));
   }
   if (const Setting* columns = settings.find("columns")) {
-    if (source.format == Format::kJson) columns->fail("only CSV has columns; set format: csv");
+    if (source.format != Format::kUnset && source.format != Format::kCsv) {
+      columns->fail("only CSV has columns; set format: csv");
+    }
     source.format = Format::kCsv;
     std::set<std::string> seen;
     for (const Setting& column : columns->items("a list of the columns' names")) {
@@ -200,6 +205,13 @@ void read_expectation(const Settings& settings, Source& source) {
     source.deleted = read_tests(*deleted);
     if (source.deleted.empty()) deleted->fail_expecting("a condition such as {op: delete}");
   }
+  if (const Setting* delta = settings.find("delta")) {
+    source.delta = delta->boolean();
+    if (source.delta && source.expect != Expect::kLatest) delta->fail("delta needs expect: latest");
+  }
+  if (const Setting* most = settings.find("max_events")) {
+    source.max_events = most->whole_number(1, kMostEvents);
+  }
 }
 
 Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
@@ -216,6 +228,7 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
   if (const Setting* where = settings.find("where")) source.where = read_tests(*where);
   read_expectation(settings, source);
   read_format(settings, source);
+  for (const SettingGroup* group : kSettingGroups) group->read(settings, source);
   if (const Setting* fields = settings.find("fields")) {
     for (const Setting& field : fields->entries("a map from name to path, as in {amount: total}")) {
       add_field(field, source, {field.name(), read_expression(field, Role::kField)});

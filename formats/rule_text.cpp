@@ -8,21 +8,14 @@
 
 #include "formats/json_text.h"
 #include "formats/rule_template.h"
+#include "formats/setting_group.h"
 
 namespace recon {
 namespace {
 
-using Place = std::vector<std::string>;
-
 template <typename Enum>
 std::string word(std::span<const std::string_view> names, Enum value) {
   return std::string(names[static_cast<std::size_t>(value)]);
-}
-
-std::string string_text(const std::string& text) {
-  std::string out;
-  append_json_string(out, text);
-  return out;
 }
 
 // YAML finds the colon after a key only within 1024 characters, unless the key is announced.
@@ -66,34 +59,7 @@ std::string tolerance_text(const Comparison& comparison) {
   return format_duration(static_cast<Nanos>(nanos));
 }
 
-// Adds the settings of one map.
-class Section {
- public:
-  Section(std::vector<SettingText>& all, Place place) : all_(&all), place_(std::move(place)) {}
-
-  [[nodiscard]] Section in(const std::string& name) const { return {*all_, place_of(name)}; }
-  void set(const std::string& name, std::string value) const {
-    all_->push_back({place_of(name), std::move(value)});
-  }
-  void set(const std::string& name, const std::optional<Expression>& expression) const {
-    if (expression) set(name, expression_text(*expression));
-  }
-  void set(const std::string& name, const std::vector<std::string>& texts) const {
-    if (!texts.empty()) set(name, list_text(texts, string_text));
-  }
-
- private:
-  [[nodiscard]] Place place_of(const std::string& name) const {
-    Place place = place_;
-    place.push_back(name);
-    return place;
-  }
-
-  std::vector<SettingText>* all_;
-  Place place_;
-};
-
-void add_source(const Section& out, const Rule& rule, const Source& source) {
+void add_source(const SettingWriter& out, const Rule& rule, const Source& source) {
   out.set("subject", source.subjects);
   out.set("key", list_text(source.key, expression_text));
   out.set("expect", word(kExpectNames, source.expect));
@@ -110,12 +76,16 @@ void add_source(const Section& out, const Rule& rule, const Source& source) {
   for (const PathTest& test : source.deleted) out.in("deleted").set(test.path, test.values);
   if (source.format != Format::kUnset) out.set("format", word(kFormatNames, source.format));
   out.set("columns", source.columns);
+  if (source.delta) out.set("delta", std::string("true"));
+  if (source.max_events != kDefaultMaxEvents)
+    out.set("max_events", std::to_string(source.max_events));
+  for (const SettingGroup* group : kSettingGroups) group->write(out, source);
   for (const Field& field : source.fields) {
     out.in("fields").set(field.name, expression_text(field.expression));
   }
 }
 
-void add_comparison(const Section& out, const Comparison& comparison) {
+void add_comparison(const SettingWriter& out, const Comparison& comparison) {
   out.set("type", word(kFieldTypeNames, comparison.type));
   if (comparison.type == FieldType::kText) {
     out.set("ignore_case", fmt::to_string(comparison.ignore_case));
@@ -125,7 +95,7 @@ void add_comparison(const Section& out, const Comparison& comparison) {
   out.set("nulls", std::string(comparison.nulls_equal ? "equal" : "differ"));
 }
 
-void add_endpoint(const Section& out, const Endpoint& endpoint, bool is_repair) {
+void add_endpoint(const SettingWriter& out, const Endpoint& endpoint, bool is_repair) {
   // What begins with a variable is read the same under either name.
   const bool is_url =
       !is_repair || is_http_url(endpoint.address) || endpoint.address.starts_with("${");
@@ -141,7 +111,7 @@ void add_endpoint(const Section& out, const Endpoint& endpoint, bool is_repair) 
   out.set("backoff", format_duration(endpoint.backoff));
 }
 
-void add_action(const Section& out, const Rule& rule, const Action& action) {
+void add_action(const SettingWriter& out, const Rule& rule, const Action& action) {
   out.set("name", string_text(action.name));
   out.set("after", format_duration(action.after));
   if (action.if_missing) out.set("if_missing", string_text(rule.sources[*action.if_missing].name));
@@ -153,7 +123,7 @@ void add_action(const Section& out, const Rule& rule, const Action& action) {
   if (action.repair) add_endpoint(out.in("repair"), *action.repair, true);
 }
 
-void add_notification(const Section& out, const Notification& notification) {
+void add_notification(const SettingWriter& out, const Notification& notification) {
   out.set("name", string_text(notification.name));
   out.set("statuses", list_text(notification.statuses,
                                 [](Status status) { return std::string(name_of(status)); }));
@@ -180,9 +150,34 @@ std::string map_text(std::span<const SettingText> settings, std::size_t depth) {
 
 }  // namespace
 
+std::string string_text(const std::string& text) {
+  std::string out;
+  append_json_string(out, text);
+  return out;
+}
+
+SettingWriter SettingWriter::in(const std::string& name) const {
+  SettingWriter inner = *this;
+  inner.place_.push_back(name);
+  return inner;
+}
+
+void SettingWriter::set(const std::string& name, std::string value) const {
+  all_->push_back({in(name).place_, std::move(value)});
+}
+
+void SettingWriter::set(const std::string& name,
+                        const std::optional<Expression>& expression) const {
+  if (expression) set(name, expression_text(*expression));
+}
+
+void SettingWriter::set(const std::string& name, const std::vector<std::string>& texts) const {
+  if (!texts.empty()) set(name, list_text(texts, string_text));
+}
+
 std::vector<SettingText> settings_of(const Rule& rule) {
   std::vector<SettingText> all;
-  const Section out(all, {});
+  const SettingWriter out(all);
   out.set("version", std::to_string(rule.version));
   if (rule.within) out.set("within", format_duration(*rule.within));
   out.set("remember", format_duration(rule.remember));

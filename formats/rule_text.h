@@ -23,6 +23,25 @@ struct SettingText {
   std::string value;
 };
 
+// Any text, as a YAML string.
+std::string string_text(const std::string& text);
+
+// Adds the settings of one map to a list.
+class SettingWriter {
+ public:
+  explicit SettingWriter(std::vector<SettingText>& all) : all_(&all) {}
+
+  [[nodiscard]] SettingWriter in(const std::string& name) const;
+  // `value` is YAML on one line. The others add nothing for what is empty.
+  void set(const std::string& name, std::string value) const;
+  void set(const std::string& name, const std::optional<Expression>& expression) const;
+  void set(const std::string& name, const std::vector<std::string>& texts) const;
+
+ private:
+  std::vector<SettingText>* all_;
+  std::vector<std::string> place_;
+};
+
 // Every setting that has a value, defaults included. Those of one map are next to each other. The
 // actions and notifications, which are lists in the file, are here maps by name.
 std::vector<SettingText> settings_of(const Rule& rule);

@@ -10,6 +10,7 @@
 #include "engine/error.h"
 #include "engine/text.h"
 #include "formats/environment.h"
+#include "formats/input_file.h"
 #include "formats/json_index.h"
 #include "formats/nearest_name.h"
 #include "formats/rule_file.h"
@@ -155,13 +156,32 @@ void Setting::check_name(std::string_view name) const {
   }
 }
 
+std::filesystem::path Setting::file(std::string_view what) const {
+  if (!document_->reads_environment) {
+    fail("a rule that is given as text cannot name a file; write the file's content here instead");
+  }
+  return std::filesystem::path(document_->file_name).parent_path() / text(what);
+}
+
+std::string Setting::content_of(const std::filesystem::path& file) const {
+  constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
+  std::string content;
+  try {
+    content = read_file_start(file, kMaxBytes + 1);
+  } catch (const std::system_error& error) {
+    fail(fmt::format("cannot read {}: {}", file.string(), error.code().message()));
+  }
+  if (content.size() > kMaxBytes) fail(fmt::format("{} is larger than 4 MiB", file.string()));
+  return content;
+}
+
 void check_known(const Setting& entry, std::span<const std::string_view> known) {
   if (std::ranges::find(known, entry.name()) != known.end()) return;
   entry.fail(fmt::format("unknown setting {}; did you mean \"{}\"?", in_quotes(entry.name()),
                          nearest_name(entry.name(), known)));
 }
 
-Settings::Settings(const Setting& map, std::initializer_list<std::string_view> known)
+Settings::Settings(const Setting& map, std::span<const std::string_view> known)
     : map_(map),
       entries_(map.entries(fmt::format("a map of settings such as {}", *known.begin()))) {
   for (const Setting& entry : entries_) check_known(entry, known);

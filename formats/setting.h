@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <span>
 #include <string>
@@ -19,7 +20,7 @@ class Setting {
  public:
   struct Document {
     std::string_view file_name;
-    bool reads_environment = true;
+    bool reads_environment = true;  // and files, beside `file_name`
   };
 
   Setting(const Document& document, const YamlNode& root) : document_(&document), node_(&root) {}
@@ -49,6 +50,11 @@ class Setting {
   // With each ${NAME} left for the place of use.
   [[nodiscard]] std::string deferred_text(std::string_view what) const;
 
+  // The file that it names, relative to the rule file. Fails in a stored or a foreign rule.
+  [[nodiscard]] std::filesystem::path file(std::string_view what) const;
+  // All of a file that this setting has led to. Fails if it cannot be read or is past 4 MiB.
+  [[nodiscard]] std::string content_of(const std::filesystem::path& file) const;
+
   [[nodiscard]] bool boolean(std::string_view what = "true or false") const;
   [[nodiscard]] Nanos duration() const;
   [[nodiscard]] std::uint32_t whole_number(std::uint32_t least, std::uint32_t most) const;
@@ -77,7 +83,9 @@ class Setting {
 // A map whose keys must all be among `known`.
 class Settings {
  public:
-  Settings(const Setting& map, std::initializer_list<std::string_view> known);
+  Settings(const Setting& map, std::span<const std::string_view> known);
+  Settings(const Setting& map, std::initializer_list<std::string_view> known)
+      : Settings(map, std::span(known.begin(), known.size())) {}
 
   // Null if it is not set.
   [[nodiscard]] const Setting* find(std::string_view name) const;

@@ -24,7 +24,12 @@ void refuse_envelope_paths(const Source& source) {
 
 SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
                        const PipeRoom& room)
-    : name_(path.string()), file_(path, room), text_(file_.bytes()), extractor_(source, reading) {
+    : name_(path.string()),
+      file_(path, room),
+      text_(file_.bytes()),
+      extractor_(source, reading),
+      notation_(source, extractor_),
+      documents_(source, extractor_, notation_, nullptr) {
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
   try {
     if (reading == Reading::kFiles) refuse_envelope_paths(source);
@@ -42,6 +47,17 @@ void SourceFile::read_header(const Source& source) {
   columns_ = source.columns.empty() ? column_names(header_, dialect_) : source.columns;
   skips_first_row_ = is_header(first.text, columns_, dialect_);
   csv_.emplace(extractor_, columns_, dialect_);
+  const auto rows = [this](Notation::Visit visit) {
+    Extraction row;
+    const auto cutter = records();
+    for (RawRecord record; cutter->next(record);) {
+      release(record.text);
+      const bool is_read = record.problem == nullptr && extractor_.begin(record.text, row) &&
+                           csv_->read(record.text, row);
+      if (is_read && !visit(row.captures, record.line)) return;
+    }
+  };
+  notation_.learn(rows, dialect_.separator);
 }
 
 std::unique_ptr<Cutter> SourceFile::records() const {
@@ -52,14 +68,15 @@ std::unique_ptr<Cutter> SourceFile::records() const {
   return rows;
 }
 
-void SourceFile::read(const RawRecord& record, Extraction& out) const {
+void SourceFile::read(const RawRecord& record, Extraction& out, RecordVisitor visit) const {
+  if (!csv_ && record.problem == nullptr) return documents_.read({record.text}, out, visit);
   const bool fits = extractor_.begin(record.text, out);
   if (record.problem != nullptr) {
     out.reason = record.problem;
-  } else if (fits &&
-             (csv_ ? csv_->read(record.text, out) : extractor_.read_json(record.text, out))) {
+  } else if (fits && csv_->read(record.text, out) && notation_.apply(out)) {
     extractor_.finish(out);
   }
+  visit(record.text, 0);
 }
 
 }  // namespace recon

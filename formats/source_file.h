@@ -10,6 +10,7 @@
 #include "engine/rule.h"
 #include "formats/csv_reader.h"
 #include "formats/cutter.h"
+#include "formats/document_reader.h"
 #include "formats/extractor.h"
 #include "formats/file_kind.h"
 #include "formats/input_file.h"
@@ -36,8 +37,8 @@ class SourceFile {
   // Starts at the first record.
   [[nodiscard]] std::unique_ptr<Cutter> records() const;
 
-  // Bad input never throws.
-  void read(const RawRecord& record, Extraction& out) const;
+  // Visits at least one record; several where `each` splits it. Bad input never throws.
+  void read(const RawRecord& record, Extraction& out, RecordVisitor visit) const;
 
   // Says that a part of text() has been read, so that it need not stay in memory.
   void release(std::string_view part) const { file_.release(part); }
@@ -49,6 +50,8 @@ class SourceFile {
   InputFile file_;
   std::string_view text_;
   Extractor extractor_;
+  Notation notation_;
+  DocumentReader documents_;
   FileKind kind_ = FileKind::kJsonLines;
   CsvDialect dialect_;
   std::vector<std::string> columns_;

@@ -30,8 +30,9 @@ Lines records_in(const std::filesystem::path& path, std::string_view settings = 
   Extraction extraction;
   const auto cutter = file.records();
   for (RawRecord record; cutter->next(record);) {
-    file.read(record, extraction);
-    lines.push_back(fmt::format("{}: {}", record.line, shown(extraction)));
+    file.read(record, extraction, [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
+      lines.push_back(fmt::format("{}: {}", record.line, shown(extraction)));
+    });
   }
   return lines;
 }

@@ -1,0 +1,40 @@
+#include "formats/document_reader.h"
+
+#include <string>
+#include <utility>
+
+#include "formats/binary_schema.h"
+#include "formats/decoder.h"
+#include "formats/json_schema.h"
+
+namespace recon {
+
+DocumentReader::DocumentReader(const Source& source, const Extractor& extractor,
+                               const Notation& notation, std::shared_ptr<const BinarySchema> schema)
+    : extractor_(extractor),
+      notation_(notation),
+      schema_(std::move(schema)),
+      json_schema_(source.json_schema) {}
+
+void DocumentReader::read(const Document& document, Extraction& out, RecordVisitor visit) const {
+  std::string_view json = document.payload;
+  bool is_read = extractor_.begin(json, out) &&
+                 extractor_.trie().capture_envelope(document.subject, document.headers,
+                                                    out.captures, out.reason);
+  if (is_read && schema_) {
+    std::string& text = out.captures.new_text();
+    is_read = schema_->to_json(document.payload, text, out.reason);
+    const std::size_t size = text.size();
+    json = std::string_view(text.append(kPayloadPadding, '\0')).substr(0, size);
+  }
+  if (is_read && extractor_.read_json(json, out) && notation_.apply(out)) {
+    extractor_.finish(out);
+    if (out.kind == RecordKind::kEvent && json_schema_ &&
+        !json_schema_->accepts(json, out.reason)) {
+      out.kind = RecordKind::kRejected;
+    }
+  }
+  visit(document.payload, 0);
+}
+
+}  // namespace recon
