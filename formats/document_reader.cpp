@@ -3,11 +3,26 @@
 #include <string>
 #include <utility>
 
+#include "engine/text.h"
 #include "formats/binary_schema.h"
 #include "formats/decoder.h"
+#include "formats/json_index.h"
 #include "formats/json_schema.h"
 
 namespace recon {
+
+bool is_empty_message(std::string_view payload) {
+  if (payload.starts_with(kByteOrderMark)) payload.remove_prefix(kByteOrderMark.size());
+  payload = trim(payload);
+  return payload.empty() || payload == "null";
+}
+
+void settle_empty_message(bool is_filtered, Extraction& out) {
+  out.kind = is_filtered ? RecordKind::kFiltered : RecordKind::kRejected;
+  out.reason = is_filtered ? "empty"
+                           : "the message is empty; if that is to be expected, as of tombstones, "
+                             "set `empty: filter`";
+}
 
 DocumentReader::DocumentReader(const Source& source, const Extractor& extractor,
                                const Notation& notation, std::shared_ptr<const BinarySchema> schema)

@@ -17,7 +17,15 @@ struct Document {
   std::string_view payload;  // followed by kPayloadPadding readable bytes
   std::string_view subject;
   std::string_view headers;
+  bool is_excerpt = false;        // `payload` is what the rejection of `only_record` kept
+  std::uint32_t only_record = 0;  // the one record to visit, as Origin::record; 0 for all
 };
+
+// Of a message without bytes, with only white space, or that is `null`.
+bool is_empty_message(std::string_view payload);
+
+// Says in `out` what an empty message comes to, given Source::filters_empty.
+void settle_empty_message(bool is_filtered, Extraction& out);
 
 // Called once the Extraction says what a record came to. `bytes` are kept if it is rejected.
 // `number` is as Origin::record.
