@@ -263,7 +263,9 @@ Task<> account(Audit& audit, std::optional<Nanos> from, PeriodReport& report) {
     }
     co_await walk_log(audit, partition, shards);
     if (!std::ranges::all_of(shards, &AuditedShard::is_done)) {
-      throw Damaged("the log ends before " + format_time(fresh.to) + ", which it had reached");
+      // Each attempt has another end. Naming it would make this pass for trimming in attempt().
+      throw Damaged(fmt::format("stream {} ends before a time that it had reached",
+                                audit.names(partition).log_stream()));
     }
   }
   keep_first(fresh.resolutions);

@@ -240,6 +240,23 @@ TEST_P(Audits, SayWhenTheLogHasBeenCut) {
   EXPECT_THAT(problems(), Contains(named("removed", victim)));
 }
 
+TEST_P(Audits, ALogThatLosesItsEndIsNotTakenForOneThatIsTrimmed) {
+  start(1);
+  run_traffic(10 * kSecond);
+  cluster.crash(cluster.nodes[0]);
+  world.run_for(kSecond);
+  const std::string log = cluster.names().log_stream();
+  int losses = 1;
+  auditor.on_progress = [&](const std::string& stage, double done) {
+    if (stage != "Log" || done > 0 || losses-- <= 0) return;
+    jetstream.delete_message(log, jetstream.stream(log)->store.messages().back()->sequence);
+  };
+  EXPECT_TRUE(auditor.report().adds_up());
+  losses = 100;
+  EXPECT_THAT([&] { auditor.report(); },
+              ::testing::ThrowsMessage<Damaged>(HasSubstr(log + " ends before")));
+}
+
 TEST_P(Audits, CheckTheHeadsOfAnEarlierReport) {
   start(1);
   publish_some();

@@ -39,7 +39,7 @@ Auditor::Auditor(Cluster& cluster)
 
 Audit Auditor::audit_in(Context& context) {
   return {context.loop, context.broker, cluster_.settings.rules.front(),
-          scratch_,     kMemory,        [](const std::string& /*stage*/, double /*done*/) {}};
+          scratch_,     kMemory,        on_progress};
 }
 
 template <typename Result>

@@ -32,6 +32,10 @@ class Auditor {
   // An alarm is a violation. So are totals other than these, if the log still has its first frame.
   void check_calm(const Totals& expected);
 
+  // Lets a test interfere in the middle of an audit.
+  std::function<void(const std::string& stage, double done)> on_progress =
+      [](const std::string& /*stage*/, double /*done*/) {};
+
  private:
   template <typename Result>
   Result run(std::function<Task<Result>(Audit&)> make);
