@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "app/break_filter.h"
+#include "app/json_value.h"
 #include "app/outcome_csv.h"
 #include "formats/json_text.h"
 
@@ -41,17 +43,9 @@ void append_names(std::string& out, std::string_view opening,
 
 }  // namespace
 
-void append_key(std::string& out, const Rule& rule, std::string_view key) {
-  if (rule.sources.front().key.size() > 1) {
-    out += key;
-  } else {
-    append_json_string(out, key);
-  }
-}
-
 void append_break_json(std::string& out, const Rule& rule, const Break& one) {
   out += R"({"key":)";
-  append_key(out, rule, one.key);
+  out += dumped(key_json(rule, one.key));
   append_member(out, R"(,"status":)", name_of(one.status));
   out.append(R"(,"revision":)").append(std::to_string(one.revision));
   append_names(out, R"(,"missing":)", one.missing);

@@ -8,8 +8,6 @@
 // Breaks as programs read them.
 namespace recon {
 
-// As outcomes show it: a string, or for a compound key an array.
-void append_key(std::string& out, const Rule& rule, std::string_view key);
 void append_break_json(std::string& out, const Rule& rule, const Break& one);
 // The members that a page has besides `breaks` and `next`, without braces.
 std::string summary_members(const BreakPage& page);

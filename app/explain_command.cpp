@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "app/break_filter.h"
-#include "app/break_output.h"
 #include "app/explanation.h"
 #include "app/json_value.h"
 #include "app/terminal.h"
@@ -214,9 +213,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, std::string_view ty
   Json entries = Json::array();
   EntryWriter writer(client, rule, shard, with_payloads);
   for (const TrailEntry& entry : timeline.entries) entries.push_back(writer.write(entry));
-  std::string shown_key;
-  append_key(shown_key, *rule, key);
-  return {{"key", Json::parse(shown_key)},
+  return {{"key", key_json(*rule, key)},
           {"shard", shard},
           {"held", owner.held.has_value()},
           {"state", owner.json.empty() ? Json() : Json::parse(owner.json)},
