@@ -1,7 +1,7 @@
 # docker build -t recon:0.1.0 .
 ARG DEBIAN=12
 
-FROM debian:${DEBIAN}-slim AS build
+FROM debian:${DEBIAN} AS build
 WORKDIR /src
 # The compiler, the libraries and NATS are a layer that a change to the sources leaves alone.
 COPY scripts/lib scripts/lib

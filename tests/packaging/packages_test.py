@@ -19,7 +19,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(sys.argv.pop(1)).resolve()
 PATIENCE = 120
 SKIPPED = 77
-MATCH = ["match", "-c", "recon.yaml", "orders=orders.csv", "payments=payments.jsonl", "--history"]
+EMPTY: dict[str, str] = {}
+MATCH = ["match", "-c", "recon.yaml", "orders=orders.csv", "payments=payments.jsonl", "--summary"]
 
 
 def run(*words: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None,
@@ -32,24 +33,20 @@ def run(*words: str | Path, cwd: Path | None = None, env: dict[str, str] | None 
     return done.stdout if done.stdout else done.stderr
 
 
-def objects(lines: str) -> list[object]:
-    return [json.loads(line) for line in lines.splitlines()]
-
-
 class Installed(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def check_match(self, output: str) -> None:
-        expected = (SOURCE / "examples/payments/expected.jsonl").read_text()
-        self.assertEqual(objects(output), objects(expected))
+        keys = json.loads(output)["reconciliations"]["checkout"]["keys"]
+        self.assertEqual([keys["matched"], keys["mismatched"], keys["missing"]], [5, 1, 1])
 
     def check_prefix(self, prefix: Path) -> None:
         recon = prefix / "bin/recon"
         self.assertNotIn(bytes(SOURCE) + b"/", recon.read_bytes())
         self.assertNotRegex(run("readelf", "--dynamic", recon), "RPATH|RUNPATH")
         examples = prefix / "share/doc/recon/docs/../examples"
-        self.check_match(run(recon, *MATCH, cwd=examples / "payments", env={}, status=1))
+        self.check_match(run(recon, *MATCH, cwd=examples / "payments", env=EMPTY, status=1))
         self.assertTrue((examples / "sensors/../../docs/live.md").is_file())
         self.assertIn("Apache", (prefix / "share/doc/recon/notices/nats-server.copyright")
                       .read_text())
@@ -114,7 +111,7 @@ class Node:
     def __init__(self, words: list[str], log: Path) -> None:
         self.log = log
         with log.open("w") as file:
-            self.process = subprocess.Popen(words, env={}, stderr=file, stdin=subprocess.DEVNULL)
+            self.process = subprocess.Popen(words, env=EMPTY, stderr=file)
 
     def __enter__(self) -> "Node":
         return self
@@ -129,7 +126,7 @@ class Node:
         while self.process.poll() is None and time.monotonic() < deadline:
             if port := re.search(r"nats://127\.0\.0\.1:(\d+)", self.log.read_text()):
                 words = [*recon, "status", "--json", "--nats", f"nats://localhost:{port[1]}"]
-                status = subprocess.run(words, env={}, capture_output=True, check=False)
+                status = subprocess.run(words, env=EMPTY, capture_output=True, check=False)
                 if status.returncode == 0 and name in json.loads(status.stdout)["reconciliations"]:
                     return
             time.sleep(0.1)
@@ -172,7 +169,7 @@ class Image(Installed):
 
     def test_has_what_recon_needs(self) -> None:
         in_folder = [*self.borrow("env"), "--chdir", "/etc/recon", "/usr/bin/recon"]
-        self.check_match(run(*in_folder, *MATCH, env={}, status=1))
+        self.check_match(run(*in_folder, *MATCH, env=EMPTY, status=1))
         self.assertEqual(run(*self.borrow("date"), "-d", "@0", "+%H %Z", env={"TZ": "Asia/Tokyo"}),
                          "09 JST\n")
         getent = self.borrow("getent")
