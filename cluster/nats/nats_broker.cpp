@@ -172,6 +172,7 @@ class NatsBroker final : public Broker, public RunAppender {
 
   Task<std::unique_ptr<Reader>> open_reader(std::string stream, std::vector<std::string> filters,
                                             std::uint64_t from, Signal arrived) override {
+    connector_->throw_if_denied();  // callers replace a reader that fails, and would for ever
     const ConsumerSpec spec{std::move(stream), "", std::move(filters), from};
     const std::shared_ptr<Link> link = connector_->link();
     std::unique_ptr<Reader> reader = co_await open_pull_reader(loop_, link, spec, arrived);
