@@ -13,7 +13,8 @@ product_packages=(
   nlohmann-json3-dev prometheus-cpp-dev
 )
 packaging_packages=(dpkg-dev file ca-certificates)
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients openssl)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients openssl
+  iproute2)
 test_packages+=(prometheus prometheus-alertmanager)
 
 preset_folder() {
