@@ -34,9 +34,9 @@ TEST(TrailBlock, GivesOneKeysEntriesBack) {
        .reason = "paid\nin cash"});
 
   const std::vector<TrailEntry> expected = {
-      {41, Kind::kRepair, kDay + 1, 1, 3, "PAY", 7, "yes"},
-      {42, Kind::kDuplicate, kDay + 1, 1, 0, "FAR", 8, ""},
-      {44, Kind::kOutcome, 3 * kDay, 300, 0, "", 0, "", 12, Status::kResolved, 2, true,
+      {41, Kind::kRepair, kDay + 1, 1, 3, "PAY", 7, 0, "yes"},
+      {42, Kind::kDuplicate, kDay + 1, 1, 0, "FAR", 8, 0, ""},
+      {44, Kind::kOutcome, 3 * kDay, 300, 0, "", 0, 0, "", 12, Status::kResolved, 2, true,
        source_bit(31), 1ULL << 63, true, "", "on call", "paid\nin cash"}};
   EXPECT_TRUE(unpack_entries(packer.entries(), 40, hash_bytes("key")) == expected);
   EXPECT_EQ(packer.fingerprints().size(), 2 * sizeof(std::uint32_t));
