@@ -30,7 +30,7 @@ recon_library(recon_formats formats
 # RE2 is only linked: its compiler options would not fit the shared precompiled header.
 target_link_libraries(recon_formats PRIVATE ${re2_LINK_LIBRARIES} PkgConfig::compression)
 recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)
-recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats OpenSSL::Crypto)
+recon_library(recon_cluster cluster PUBLIC recon_persistence recon_nats OpenSSL::SSL)
 recon_library(recon_actors actors PUBLIC recon_cluster recon_caf PkgConfig::prometheus spdlog::spdlog)
 recon_library(recon_app app EXCLUDE "/app/main\\.cpp$"
   PUBLIC recon_actors CLI11::CLI11 Boost::headers PkgConfig::curl)
