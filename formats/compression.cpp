@@ -16,7 +16,7 @@
 namespace recon {
 namespace {
 
-enum class Ending : std::uint8_t { kWhole, kDamaged, kCutShort, kTooLarge };
+enum class Ending : std::uint8_t { kWhole, kDamaged, kCutShort, kTooLarge, kWideWindow };
 
 // Passes unpacked bytes on, up to a limit.
 class Output {
@@ -70,6 +70,8 @@ Ending unpack_zstd(std::string_view bytes, Output& out) {
     ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
     const std::size_t left = ZSTD_decompressStream(context.get(), &output, &input);
     if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+    if (ZSTD_getErrorCode(left) == ZSTD_error_frameParameter_windowTooLarge)
+      return Ending::kWideWindow;
     if (ZSTD_isError(left) != 0) return Ending::kDamaged;
     if (!out.take({buffer.data(), output.pos})) return Ending::kTooLarge;
     if (input.pos < input.size) continue;
@@ -108,6 +110,10 @@ bool decompress(Compression compression, std::string_view bytes, std::size_t mos
   Output out(most, sink);
   const Ending ending = unpack(compression, bytes, out);
   if (ending == Ending::kWhole) return true;
+  if (ending == Ending::kWideWindow) {
+    problem = "the zstd data needs a window of more than 128 MiB; pack it with --long=27 at most";
+    return false;
+  }
   const char* const name = kNames.at(static_cast<std::size_t>(compression));
   problem = ending == Ending::kTooLarge
                 ? fmt::format("the {} data unpacks to more than {} MiB", name, most >> 20)

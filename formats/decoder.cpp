@@ -2,14 +2,45 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 
 #include "engine/partition.h"
+#include "formats/compression.h"
 #include "formats/csv_messages.h"
 #include "formats/extractor.h"
+#include "formats/json_index.h"
+#include "formats/limits.h"
 
 namespace recon {
+namespace {
+
+constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t kLargeBytes = std::size_t{1} << 20;
+// Unpacked bytes are dropped after their message, so this many cost one byte of an allowance.
+constexpr std::size_t kUnpackedForOne = 4;
+constexpr std::size_t kMaxUnpackedWithin = std::size_t{2} << 20;
+constexpr std::size_t kEntryBytes = 40;  // counts towards kMaxDecodedBytes, so it is no sizeof
+
+// Ends the reading of a message whose records have outgrown their room.
+class TooMuch : public std::exception {};
+
+std::string too_much() {
+  return fmt::format(
+      "what is kept of the message's records comes to more than {} MiB; send fewer in one message",
+      kMaxDecodedBytes >> 20);
+}
+
+void cut_back(DecodedRecords& records, std::size_t entries, std::size_t bytes) {
+  records.entries.resize(entries);
+  ByteWriter kept;
+  kept.raw(records.bytes.view().substr(0, bytes));
+  std::swap(records.bytes, kept);
+}
+
+}  // namespace
 
 class MessageDecoder::Impl {
  public:
@@ -24,42 +55,108 @@ class MessageDecoder::Impl {
     if (source_.format == Format::kCsv) rows_.emplace(source_, extractor_, notation_);
   }
 
-  void decode(const InputMessage& message, DecodedRecords& out) const {
-    thread_local Extraction extraction;
-    const Document document{message.payload, message.subject, message.headers};
-    const auto visit = [&](std::string_view record, std::uint32_t /*number*/) {
-      write(message, record, extraction, out);
-    };
-    rows_ ? rows_->read(document, extraction, visit) : documents_.read(document, extraction, visit);
+  bool decode(const InputMessage& message, std::size_t& allowance, DecodedRecords& out) const {
+    const Compression compression =
+        message.is_excerpt ? Compression::kNone : compression_of(message.payload);
+    if (compression == Compression::kNone) [[likely]] {
+      return read(message, message.payload, allowance, out);
+    }
+    return read_packed(message, compression, allowance, out);
   }
 
  private:
-  void write(const InputMessage& message, std::string_view record, Extraction& extraction,
-             DecodedRecords& out) const {
+  bool read_packed(const InputMessage& message, Compression compression, std::size_t& allowance,
+                   DecodedRecords& out) const {
+    const bool is_bounded = allowance != kUnbounded;
+    const std::size_t most =
+        is_bounded ? std::min(kMaxUnpackedWithin, allowance * kUnpackedForOne) : kMaxExpandedBytes;
+    std::string text;
+    std::string problem;
+    const auto keep = [&](std::string_view part) {
+      // Pages that stay untouched cost nothing, while growing would hold two copies.
+      if (text.size() + part.size() > kLargeBytes) text.reserve(most + kPayloadPadding);
+      text += part;
+    };
+    if (decompress(compression, message.payload, most, keep, problem)) {
+      const std::size_t size = text.size();
+      if (is_bounded) allowance -= size / kUnpackedForOne;
+      return read(message, {text.append(kPayloadPadding, '\0').data(), size}, allowance, out);
+    }
+    if (is_bounded) return false;
+    // A plain Avro or Protobuf message may begin like packed data. If anything came out of it, it
+    // is more likely damaged, and to read that as fields would make up an event.
+    if (source_.schema && text.empty()) return read(message, message.payload, allowance, out);
+    reject(message, message.origin.record, message.payload, problem, out);
+    return true;
+  }
+
+  // `text` is the message's payload, unpacked.
+  bool read(const InputMessage& message, std::string_view text, std::size_t& allowance,
+            DecodedRecords& out) const {
+    thread_local Extraction extraction;
+    const std::size_t first_entry = out.entries.size();
+    const std::size_t first_byte = out.bytes.size();
+    const std::size_t most = std::min(allowance, kMaxDecodedBytes);
+    std::size_t cost = 0;
+    const auto visit = [&](std::string_view record, std::uint32_t number) {
+      // The rejection of a whole message keeps it as it was stored.
+      const bool is_whole = number == 0 && text.data() != message.payload.data();
+      write(message, number, is_whole ? message.payload : record, extraction, out);
+      cost += out.entries.back().size + kEntryBytes;
+      if (cost > most) throw TooMuch();
+    };
+    try {
+      find_records(
+          {text, message.subject, message.headers, message.is_excerpt, message.origin.record},
+          extraction, visit);
+    } catch (const TooMuch&) {
+      cut_back(out, first_entry, first_byte);
+      if (allowance == kUnbounded) reject(message, 0, message.payload, too_much(), out);
+    }
+    if (text.size() > kLargeBytes || source_.schema || cost > most) [[unlikely]] {
+      if (release_large_json_index() || text.size() > kLargeBytes) extraction = Extraction();
+    }
+    if (allowance == kUnbounded) return true;
+    allowance -= std::min(cost, allowance);
+    return cost <= most;
+  }
+
+  void find_records(const Document& document, Extraction& extraction, RecordVisitor visit) const {
+    if (!rows_) return documents_.read(document, extraction, visit);
+    if (document.is_excerpt || !is_empty_message(document.payload)) {
+      return rows_->read(document, extraction, visit);
+    }
+    settle_empty_message(source_.filters_empty, extraction);
+    visit(document.payload, 0);
+  }
+
+  void write(const InputMessage& message, std::uint32_t number, std::string_view record,
+             Extraction& extraction, DecodedRecords& out) const {
     if (extraction.kind == RecordKind::kRejected) {
-      reject(message, record, extraction.reason, out);
+      reject(message, number, record, extraction.reason, out);
     } else if (extraction.kind == RecordKind::kFiltered) {
-      out.entries.push_back({RecordKind::kFiltered, index_, keyless_shard(message), 0});
+      out.entries.push_back({RecordKind::kFiltered, index_, keyless_shard(message), 0, number});
     } else {
       const std::uint32_t shard = shard_of_key(*rule_, extraction.event.key);
       if (partition_ && shard % rule_->partitions != *partition_) {
-        return reject(message, record, misplaced(shard % rule_->partitions), out);
+        return reject(message, number, record, misplaced(shard % rule_->partitions), out);
       }
       const std::size_t start = out.bytes.size();
       extraction.event.source = index_;
-      extraction.event.origin = message.origin;
+      extraction.event.origin = {message.origin.place, message.origin.position, number};
       write_event(out.bytes, message.time, extraction.event);
       out.entries.push_back({RecordKind::kEvent, index_, shard,
-                             static_cast<std::uint32_t>(out.bytes.size() - start)});
+                             static_cast<std::uint32_t>(out.bytes.size() - start), number});
     }
   }
 
-  void reject(const InputMessage& message, std::string_view record, std::string_view reason,
-              DecodedRecords& out) const {
+  void reject(const InputMessage& message, std::uint32_t number, std::string_view record,
+              std::string_view reason, DecodedRecords& out) const {
     const std::size_t start = out.bytes.size();
-    write_rejected(out.bytes, message.time, source_.name, message.origin, reason, record);
+    write_rejected(out.bytes, message.time, source_.name,
+                   {message.origin.place, message.origin.position, number}, reason, record);
     out.entries.push_back({RecordKind::kRejected, index_, keyless_shard(message),
-                           static_cast<std::uint32_t>(out.bytes.size() - start)});
+                           static_cast<std::uint32_t>(out.bytes.size() - start), number});
   }
 
   [[nodiscard]] std::uint32_t keyless_shard(const InputMessage& message) const {
@@ -91,7 +188,13 @@ MessageDecoder::MessageDecoder(MessageDecoder&&) noexcept = default;
 MessageDecoder::~MessageDecoder() = default;
 
 void MessageDecoder::decode(const InputMessage& message, DecodedRecords& out) const {
-  impl_->decode(message, out);
+  std::size_t allowance = kUnbounded;
+  impl_->decode(message, allowance, out);
+}
+
+bool MessageDecoder::decode_within(std::size_t& allowance, const InputMessage& message,
+                                   DecodedRecords& out) const {
+  return impl_->decode(message, allowance, out);
 }
 
 }  // namespace recon

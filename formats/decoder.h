@@ -30,7 +30,8 @@ struct DecodedRecords {
     RecordKind kind = RecordKind::kEvent;
     std::uint32_t source = 0;
     std::uint32_t shard = 0;
-    std::uint32_t size = 0;  // in `bytes`; a filtered record has none
+    std::uint32_t size = 0;    // in `bytes`; a filtered record has none
+    std::uint32_t record = 0;  // as Origin::record
   };
   ByteWriter bytes;
   std::vector<Entry> entries;
@@ -47,6 +48,10 @@ class MessageDecoder {
 
   // Adds at least one entry: an event, a filtered or a rejected record. Bad input never throws.
   void decode(const InputMessage& message, DecodedRecords& out) const;
+  // The same, unless the memory and the unpacking would cost more than `allowance` bytes, which it
+  // lowers by their cost. Then it is false, and has added nothing.
+  bool decode_within(std::size_t& allowance, const InputMessage& message,
+                     DecodedRecords& out) const;
 
  private:
   class Impl;

@@ -15,15 +15,23 @@ namespace {
 static_assert(kPayloadPadding >= simdjson::SIMDJSON_PADDING);
 
 constexpr std::size_t kLeastCapacity = 64 * std::size_t{1024};
+constexpr std::size_t kKeptCapacity = std::size_t{2} << 20;  // the index takes four times that
 
 // Only simdjson's first stage is used. Its DOM refuses 20-digit numbers and forgets how a number
 // was written, and its On-Demand reader does not check the values that it skips.
 using Scanner = simdjson::internal::dom_parser_implementation;
 
-Scanner& scanner_for(std::size_t bytes) {
+std::unique_ptr<Scanner>& own_scanner() {
   thread_local std::unique_ptr<Scanner> scanner;
+  return scanner;
+}
+
+Scanner& scanner_for(std::size_t bytes) {
+  std::unique_ptr<Scanner>& scanner = own_scanner();
   if (!scanner || scanner->capacity() < bytes) [[unlikely]] {
-    const std::size_t capacity = std::max(kLeastCapacity, bytes + bytes / 2);
+    scanner.reset();
+    const std::size_t capacity =
+        std::max(kLeastCapacity, bytes + std::min(bytes / 2, kKeptCapacity));
     const auto error = simdjson::get_active_implementation()->create_dom_parser_implementation(
         capacity, 1, scanner);
     if (error != simdjson::SUCCESS) {
@@ -54,13 +62,24 @@ JsonIndex index_json(std::string_view text) {
   Scanner& scanner = scanner_for(text.size());
   const auto error = scanner.stage1(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(),
                                     simdjson::stage1_mode::regular);
-  if (error != simdjson::SUCCESS) return {};
+  if (error != simdjson::SUCCESS) {
+    release_large_json_index();  // the portable index that follows needs as much again
+    return {};
+  }
   scanner.structural_indexes[scanner.n_structural_indexes] =
       static_cast<std::uint32_t>(text.size());
   return {scanner.structural_indexes.get(), std::size_t{scanner.n_structural_indexes} + 1};
 }
 
+bool release_large_json_index() {
+  std::unique_ptr<Scanner>& scanner = own_scanner();
+  if (!scanner || scanner->capacity() <= kKeptCapacity) return false;
+  scanner.reset();
+  return true;
+}
+
 bool index_json_portably(std::string_view text, std::vector<std::uint32_t>& index) {
+  index.reserve(index.size() + text.size() + 1);  // growing would hold two copies
   bool in_word = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];

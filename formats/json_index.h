@@ -23,8 +23,11 @@ bool is_utf8(std::string_view text);
 // string is not closed or holds a control character.
 JsonIndex index_json(std::string_view text);
 
-// The same in plain code, to explain a failure: for malformed text the vector code's answer depends
-// on the CPU. Returns false, with the offending offset last, for a bad string.
+// Frees this thread's index if a large text has blown it up, and says whether it did.
+bool release_large_json_index();
+
+// The same as index_json in plain code, to explain a failure: for malformed text the vector code's
+// answer depends on the CPU. Returns false, with the offending offset last, for a bad string.
 bool index_json_portably(std::string_view text, std::vector<std::uint32_t>& index);
 
 }  // namespace recon
