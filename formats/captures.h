@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/limits.h"
+
 namespace recon {
 
 // What a record holds at one path.
@@ -25,17 +27,27 @@ class Captures {
  public:
   struct Slot {
     Captured value;
-    std::uint32_t parent_visit = 0;  // tells a member that one object has twice
+    std::uint32_t parent_visit =
+        0;  // tells a member that one object has twice; counts what is cut out
   };
   struct Repeated {
     std::uint32_t node = 0;
     Captured value;
+  };
+  // A string that paths lead into, and from which no JSON could be read.
+  struct Unopened {
+    std::uint32_t node = 0;
+    bool is_damaged = false;   // it begins as JSON does, and so is not just some text
+    std::string_view problem;  // completes "it holds ..."
   };
 
   void reset(std::size_t nodes) {
     slots.assign(nodes, Slot{});
     repeated.clear();
     texts_used_ = 0;
+    if (has_opened) [[unlikely]] {
+      forget_opened();
+    }
   }
 
   // An empty string that stays in place until the next reset.
@@ -50,7 +62,19 @@ class Captures {
   std::vector<Repeated> repeated;  // of the nodes at or below a [*], in the record's order
   Captured calculated;             // by the last formula that was more than a path
 
+  bool has_opened = false;                       // the next two are as new while this is false
+  std::size_t room_to_open = kMaxExpandedBytes;  // for the JSON that is taken out of strings
+  std::vector<Unopened> unopened;                // at most one for a node
+
  private:
+  [[gnu::noinline]] void forget_opened() {
+    constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 20;
+    if (kMaxExpandedBytes - room_to_open > kMaxKeptBytes) texts_.clear();
+    has_opened = false;
+    room_to_open = kMaxExpandedBytes;
+    unopened.clear();
+  }
+
   std::deque<std::string> texts_;
   std::size_t texts_used_ = 0;
 };

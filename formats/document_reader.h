@@ -42,10 +42,8 @@ class DocumentReader {
   void read(const Document& document, Extraction& out, RecordVisitor visit) const;
 
  private:
-  const Extractor& extractor_;
-  const Notation& notation_;
-  std::shared_ptr<const BinarySchema> schema_;
-  std::shared_ptr<const JsonSchema> json_schema_;
+  class Impl;
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace recon

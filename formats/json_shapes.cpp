@@ -160,15 +160,20 @@ bool JsonShape::learn(std::string_view text, const PathTrie& trie, const Capture
   fixed_.clear();
   steps_.clear();
   structures_.clear();
+  dead_ends_.clear();
   ending_bytes_ = 0;
-  if (text.size() > kMaxLearntBytes || !captures.repeated.empty() ||
+  if (text.size() > kMaxLearntBytes || captures.has_opened || !captures.repeated.empty() ||
       !is_structure(captures.slots[PathTrie::kRoot].value) || text.starts_with(kByteOrderMark) ||
       text.find('\\') != std::string_view::npos) {
     return false;
   }
   for (std::uint32_t node = 0; node < trie.size(); ++node) {
     const Captured& value = captures.slots[node].value;
-    if (!is_structure(value)) continue;
+    if (value.kind == Kind::kAbsent) continue;
+    if (!is_structure(value)) {
+      if (trie.node(node).has_steps) dead_ends_.push_back(node);
+      continue;
+    }
     if (trie.node(node).is_read) return false;
     structures_.push_back({node, value});
   }
@@ -199,6 +204,9 @@ bool JsonShape::learn(std::string_view text, const PathTrie& trie, const Capture
       return false;
     }
     fixed += step.fixed_bytes;
+  }
+  for (const std::uint32_t node : dead_ends_) {
+    if (slots[node].value.kind == Kind::kText) return false;
   }
   return cursor.take_fixed(fixed, ending_bytes_) && cursor.is_done() &&
          (cursor.saw_only_ascii() || is_utf8(text));

@@ -17,7 +17,7 @@ namespace recon {
 class JsonShape {
  public:
   // From a text that read_json has just read into `captures`. False, and fits nothing, if the text
-  // is long or not all of its captures are plain parts of it.
+  // is long, or not all of its captures are plain parts of it.
   bool learn(std::string_view text, const PathTrie& trie, const Captures& captures);
 
   // Captures what read_json would. False, with nothing captured, if the padded text does not fit.
@@ -36,6 +36,7 @@ class JsonShape {
   std::vector<Step> steps_;
   std::size_t ending_bytes_ = 0;                // 0 until it is learnt
   std::vector<Captures::Repeated> structures_;  // the objects and arrays that paths lead through
+  std::vector<std::uint32_t> dead_ends_;  // where paths go on from a value, as they do in a string
 };
 
 // Reads as read_json does, but several times as fast where a source's records have few shapes, as

@@ -82,6 +82,15 @@ Path subject_path(std::string_view text, std::string_view position) {
   return {.kind = Path::Kind::kSubject, .token = *token};
 }
 
+// Of "$message.a.b" or "$message[0].a".
+std::optional<Path> message_path(std::string_view text) {
+  std::optional<std::string_view> rest = after(text, kMessageWord);
+  if (!rest && text.starts_with("$message[")) rest = text.substr(kMessageWord.size());
+  if (!rest) return std::nullopt;
+  if (rest->empty()) throw Error("$message needs a path, as in $message.batch_id");
+  return Path{.name = std::string(text), .steps = steps_of(*rest), .is_in_message = true};
+}
+
 }  // namespace
 
 bool Path::has_wildcard() const {
@@ -93,6 +102,7 @@ Path parse_path(std::string_view text) {
   if (text.empty()) throw Error("a path is empty; name a member or a column, as in order.id");
   if (const auto name = after(text, "$header")) return header_path(*name);
   if (const auto position = after(text, "$subject")) return subject_path(text, *position);
+  if (auto path = message_path(text)) return std::move(*path);
   return {.name = std::string(text), .steps = steps_of(text)};
 }
 

@@ -8,6 +8,8 @@
 
 namespace recon {
 
+inline constexpr std::string_view kMessageWord = "$message";
+
 struct PathStep {
   enum class Kind : std::uint8_t { kMember, kIndex, kEach };  // .name, [0], [*]
   Kind kind = Kind::kMember;
@@ -25,13 +27,14 @@ struct Path {
   // taken before `steps` are tried. For a header, its name in lower case.
   std::string name;
   std::vector<PathStep> steps;
-  std::size_t token = 0;  // of the subject, from 1; 0 for all of it
+  std::size_t token = 0;       // of the subject, from 1; 0 for all of it
+  bool is_in_message = false;  // `steps` begin at the whole message, not at the record
 
   [[nodiscard]] bool has_wildcard() const;
 };
 
 // Text that is not made of steps, such as "Amount [EUR]" or "No.", is one name. Throws Error for an
-// empty path and for a malformed $header or $subject.
+// empty path and for a malformed $header, $subject or $message.
 Path parse_path(std::string_view text);
 
 }  // namespace recon

@@ -57,7 +57,16 @@ std::uint64_t PathTrie::next_serial() {
 PathTrie::Place PathTrie::add(const Path& path) {
   Place place;
   if (path.kind == Path::Kind::kPayload) {
-    place.whole = child(kRoot, {.name = path.name});
+    std::string_view name = path.name;
+    if (path.is_in_message) {
+      if (message_root_ == 0) {
+        message_root_ = static_cast<std::uint32_t>(nodes_.size());
+        nodes_.push_back({.path = std::string(kMessageWord)});
+      }
+      place.leaf = message_root_;
+      name.remove_prefix(kMessageWord.size() + (name[kMessageWord.size()] == '.' ? 1 : 0));
+    }
+    place.whole = child(place.leaf, {.name = std::string(name)});
     for (const PathStep& step : path.steps) {
       place.leaf = child(place.leaf, step);
       if (step.kind == PathStep::Kind::kEach) place.wildcards.push_back(place.leaf);
@@ -72,8 +81,38 @@ PathTrie::Place PathTrie::add(const Path& path) {
   return place;
 }
 
+std::vector<std::uint32_t> PathTrie::add_cut_out(const std::vector<PathStep>& steps) {
+  std::vector<std::uint32_t> wildcards;
+  std::uint32_t id = kRoot;
+  for (const PathStep& step : steps) {
+    id = child(id, step);
+    if (step.kind != PathStep::Kind::kEach) continue;
+    nodes_[id].is_cut_out = true;
+    wildcards.push_back(id);
+  }
+  return wildcards;
+}
+
+std::vector<std::uint32_t> PathTrie::shared_nodes() const {
+  std::vector<std::uint32_t> shared;
+  for (const EnvelopePath& path : envelope_) shared.push_back(path.node);
+  for (std::uint32_t id = message_root_; message_root_ != 0 && id < nodes_.size(); ++id) {
+    if (id == message_root_ || is_below(id, message_root_)) shared.push_back(id);
+  }
+  return shared;
+}
+
+bool PathTrie::is_below(std::uint32_t id, std::uint32_t above) const {
+  while (id > above) {
+    id = nodes_[id].parent;
+    if (id == above) return true;
+  }
+  return false;
+}
+
 std::uint32_t PathTrie::child(std::uint32_t parent, const PathStep& step) {
   Node& from = nodes_[parent];
+  from.has_steps = true;
   const auto id = static_cast<std::uint32_t>(nodes_.size());
   switch (step.kind) {
     case PathStep::Kind::kMember:

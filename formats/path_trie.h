@@ -29,6 +29,8 @@ class PathTrie {
     std::uint32_t parent = 0;
     bool is_read = false;      // a path ends here
     bool is_repeated = false;  // at or below a [*]
+    bool has_steps = false;    // a path goes on from here
+    bool is_cut_out = false;   // each value is captured as it is written, quotes and all
     std::vector<Member> members;
     std::vector<Element> elements;
     std::uint32_t each = 0;
@@ -63,6 +65,14 @@ class PathTrie {
   };
 
   Place add(const Path& path);
+  // Adds steps that end in [*], with every [*] cut out. Gives the node of each, outermost first.
+  std::vector<std::uint32_t> add_cut_out(const std::vector<PathStep>& steps);
+
+  // Where the $message paths begin, which is apart from the root; 0 if there are none.
+  [[nodiscard]] std::uint32_t message_root() const { return message_root_; }
+  // The nodes of the $header, $subject and $message paths.
+  [[nodiscard]] std::vector<std::uint32_t> shared_nodes() const;
+  [[nodiscard]] bool is_below(std::uint32_t id, std::uint32_t above) const;
 
   [[nodiscard]] const Node& node(std::uint32_t id) const { return nodes_[id]; }
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
@@ -84,6 +94,7 @@ class PathTrie {
 
   std::vector<Node> nodes_{1};
   std::vector<EnvelopePath> envelope_;
+  std::uint32_t message_root_ = 0;
   std::uint64_t serial_ = next_serial();
 };
 
