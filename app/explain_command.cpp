@@ -13,6 +13,7 @@
 #include "engine/content.h"
 #include "engine/partition.h"
 #include "engine/text.h"
+#include "formats/batch.h"
 #include "formats/json_index.h"
 #include "formats/json_text.h"
 
@@ -43,7 +44,7 @@ class EntryWriter {
     const Rule& rule = rule_of(entry.version);
     if (entry.is_event()) {
       add_event(entry, rule, json);
-      if (with_payloads_) add_payload(entry, json);
+      if (with_payloads_) add_payload(entry, rule.sources[entry.source], json);
     } else {
       add_outcome(entry, rule, json);
     }
@@ -68,6 +69,7 @@ class EntryWriter {
     json["source"] = source.name;
     json["stream"] = entry.stream;
     json["sequence"] = entry.sequence;
+    if (entry.record != 0) json["record"] = entry.record;
     json["fields"] = Json::object();
     if (entry.content.empty()) return;
     for (const NamedValues& field : describe_content(entry.content, source, rule.comparisons)) {
@@ -102,7 +104,7 @@ class EntryWriter {
     if (!entry.reason.empty()) json["reason"] = entry.reason;
   }
 
-  void add_payload(const TrailEntry& entry, Json& json) {
+  void add_payload(const TrailEntry& entry, const Source& source, Json& json) {
     try {
       const std::string body = fetch_original(entry);
       const bool is_text = is_utf8(body);
@@ -116,6 +118,13 @@ class EntryWriter {
       }
       if (shown.size() < body.size()) json["payload_truncated"] = true;
       payload_bytes_ += shown.size();
+      // A repair's payload is several answers, in each of which the records are numbered anew.
+      if (entry.kind == Activity::Kind::kRepair) return;
+      if (const auto record = copy_record(source, body, entry.record);
+          record && record->json.size() <= kMaxShownPayloadBytes) {
+        json["record_payload"] = record->json;
+        payload_bytes_ += record->json.size();
+      }
     } catch (const Error& error) {
       json["payload_error"] = error.what();
     }

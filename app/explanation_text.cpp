@@ -44,7 +44,9 @@ std::string event_detail(const Json& entry) {
                      shortened(printable(text_of(field.value())), kValueColumns));
   }
   if (!values.empty()) text += fmt::format(": {}", fmt::join(values, ", "));
-  return fmt::format("{}  ({} #{})", text, text_of(entry["stream"]), text_of(entry["sequence"]));
+  const std::string record = entry.contains("record") ? ", record " + text_of(entry["record"]) : "";
+  return fmt::format("{}  ({} #{}{})", text, text_of(entry["stream"]), text_of(entry["sequence"]),
+                     record);
 }
 
 std::string outcome_detail(const Json& entry) {
@@ -74,6 +76,7 @@ std::string payload_lines(const Json& entry, bool colour) {
   if (entry.contains("payload_base64")) text = "base64: " + text_of(entry["payload_base64"]);
   if (entry.contains("payload_error")) text = "no payload: " + text_of(entry["payload_error"]);
   if (entry.contains("payload_truncated")) text += " ...";
+  if (entry.contains("record_payload")) text = text_of(entry["record_payload"]);
   std::string out;
   for (const std::string& line :
        std::vector<std::string>(absl::StrSplit(text, '\n', absl::SkipEmpty()))) {

@@ -107,10 +107,12 @@ OutcomeLine rejected_line(const Json& body) {
   std::string payload;
   absl::Base64Unescape(body.at("payload").get_ref<const std::string&>(), &payload);
   const std::string_view shown = utf8_prefix(payload, kShownPayloadBytes);
+  const std::string record =
+      body.contains("record") ? ", record " + text_of(body.at("record")) : "";
   return {to_the_second(body.value("time", "")), "rejected", Colour::kRed, "",
-          fmt::format("{}: {} ({} #{}): {}{}", text_of(body.at("source")),
+          fmt::format("{}: {} ({} #{}{}): {}{}", text_of(body.at("source")),
                       text_of(body.at("reason")), text_of(body.at("stream")),
-                      text_of(body.at("sequence")), shown, shown == payload ? "" : "...")};
+                      text_of(body.at("sequence")), record, shown, shown == payload ? "" : "...")};
 }
 
 OutcomeLine notice_line(const Json& body) {

@@ -22,8 +22,8 @@ struct RejectedOptions {
 };
 
 std::string rendered(const Rejection& one, bool colour) {
-  const std::string place =
-      fmt::format("{}  {}  {} {}", one.time, one.source, one.stream, one.sequence);
+  std::string place = fmt::format("{}  {}  {} {}", one.time, one.source, one.stream, one.sequence);
+  if (one.record != 0) place += fmt::format(", record {}", one.record);
   return fmt::format("{}  {}\n  {}\n  {}\n", coloured(printable(one.id), Colour::kBold, colour),
                      printable(place), coloured(printable(one.reason), Colour::kRed, colour),
                      shortened(printable(one.payload.substr(0, 4 * kPayloadWidth)), kPayloadWidth));

@@ -11,10 +11,10 @@
 
 #include "app/acting.h"
 #include "app/json_value.h"
+#include "app/redrive_message.h"
 #include "cluster/log_writer.h"
 #include "engine/text.h"
-#include "formats/csv.h"
-#include "formats/json_index.h"
+#include "formats/batch.h"
 
 namespace recon {
 namespace {
@@ -41,6 +41,8 @@ std::optional<Rejection> parse_rejection(std::uint64_t position, std::string_vie
     stored.at("sequence").get_to(one.sequence);
     stored.at("time").get_to(one.time);
     stored.at("reason").get_to(one.reason);
+    one.record = stored.value("record", 0U);
+    one.lacks_array = one.reason.starts_with(kNoArrayReason);
     one.truncated = stored.value("truncated", false);
     const auto report = rejection_number_in(one.id, '-');
     if (!report || !absl::Base64Unescape(stored.at("payload").get<std::string>(), &one.payload)) {
@@ -69,46 +71,6 @@ std::string rejected_filter(ClusterClient& client, const Rule& rule, const std::
   for (const Source& each : rule.sources) names.push_back(each.name);
   throw BadRequest(fmt::format("{} has no source \"{}\"; it has {}", rule.name,
                                utf8_prefix(source, kMaxEchoBytes), fmt::join(names, ", ")));
-}
-
-bool reads_envelope(const Expression& expression) {
-  return expression.text.starts_with("$subject") || expression.text.starts_with("$header") ||
-         std::ranges::any_of(expression.terms,
-                             [](const auto& term) { return reads_envelope(term); });
-}
-
-bool reads_envelope(const Source& source) {
-  std::vector<Expression> all = source.key;
-  for (const auto& one : {source.id, source.item, source.order_by}) {
-    if (one) all.push_back(*one);
-  }
-  for (const Field& field : source.fields) all.push_back(field.expression);
-  for (const auto& tests : {source.where, source.deleted}) {
-    for (const PathTest& test : tests) all.push_back({Expression::Kind::kPath, test.path, {}});
-  }
-  return std::ranges::any_of(all, [](const auto& each) { return reads_envelope(each); });
-}
-
-// What to read again of the message in which `one` was rejected. Of several CSV rows that is its
-// own, since the others have been counted. Empty if this is another message.
-std::optional<std::string> rejected_part(const Rejection& one, const Source* source,
-                                         std::string body) {
-  const auto is_it = [&one](std::string_view text) {
-    return one.truncated ? text.starts_with(one.payload) : text == one.payload;
-  };
-  if (body == one.payload) return body;
-  std::string_view text = body;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  const bool is_csv = source != nullptr && source->format == Format::kCsv;
-  if (!is_csv && is_it(body)) return body;
-  if (one.truncated && one.payload.empty()) return std::nullopt;  // any row would fit
-  CsvCutter rows(text, {});
-  std::string header;
-  for (RawRecord row; rows.next(row);) {
-    if (is_it(row.text)) return header.append(row.text);
-    if (header.empty() && is_csv && source->columns.empty()) header = std::string(row.text) + "\n";
-  }
-  return is_it(body) ? std::optional(body) : std::nullopt;
 }
 
 // Runs the tasks side by side, begun in their order.
@@ -183,8 +145,8 @@ class Redriver {
       return request_.ids.empty() || !wanted_.empty();
     });
     std::ranges::sort(all, [](const Rejection& left, const Rejection& right) {
-      return std::tie(left.time, left.stream, left.sequence, left.number) <
-             std::tie(right.time, right.stream, right.sequence, right.number);
+      return std::tie(left.time, left.stream, left.sequence, left.record, left.number) <
+             std::tie(right.time, right.stream, right.sequence, right.record, right.number);
     });
     return all;
   }
@@ -271,26 +233,8 @@ class Redriver {
     const auto original = co_await fetch(one.stream, one.sequence);
     item.redrive = {one.shard,    one.number, one.source,  one.stream,
                     one.sequence, {},         request_.by, attempt_};
-    item.obstacle = choose_message(one, original, *item.rule, item.redrive.message);
+    item.obstacle = choose_message(one, original, *item.rule, item.redrive);
     if (!item.obstacle) item.obstacle = redrive_obstacle(client_.broker(), item.rule, item.redrive);
-  }
-
-  // Returns the obstacle, if there is one.
-  static std::optional<std::string> choose_message(const Rejection& one,
-                                                   const std::optional<StoredMessage>& original,
-                                                   const Rule& rule, Answer& message) {
-    const auto index = index_of(rule.sources, one.source);
-    const Source* const source = index ? &rule.sources[*index] : nullptr;
-    if (auto part = original ? rejected_part(one, source, original->body) : std::nullopt) {
-      message = {std::move(*part), original->subject, original->headers};
-      return std::nullopt;
-    }
-    if (one.truncated) return "the original is gone from its stream, and only a part was kept";
-    if (source != nullptr && reads_envelope(*source)) {
-      return "the original is gone from its stream, and the rule reads its subject or headers";
-    }
-    message = {one.payload};
-    return std::nullopt;
   }
 
   Task<> submit(Item& item) {

@@ -19,10 +19,12 @@ struct Rejection {
   std::string source;
   std::string stream;
   std::uint64_t sequence = 0;
+  std::uint32_t record = 0;  // as in Origin
   std::string time;
   std::string reason;
   std::string payload;
   bool truncated = false;
+  bool lacks_array = false;  // `each` found none in the payload, which is therefore no record
 };
 
 struct RejectionWalk {

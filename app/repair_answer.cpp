@@ -34,7 +34,11 @@ std::string stand_in_subject(const Source& source) {
 
 // Cut and not parsed, so that every number keeps its digits.
 std::vector<std::string> cut_events(const Source& source, std::string_view body) {
-  if (source.format == Format::kCsv) return {std::string(body)};
+  if (source.format == Format::kCsv || source.schema) return {std::string(body)};
+  // An array is then the source's own batch, whose records may read $message.
+  if (source.each.starts_with('[') && trim(body) != "[]" && trim(body).starts_with('[')) {
+    return {std::string(body)};
+  }
   std::vector<std::string> events;
   const std::unique_ptr<Cutter> cutter = cut_json_values(body);
   for (RawRecord record; cutter->next(record);) {

@@ -179,7 +179,10 @@ bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos cloc
       return false;
     }
     site.origin.place = *place;
-    if (command.has_redrive()) site.origin.position = command.redrive().sequence();
+    if (command.has_redrive()) {
+      site.origin.position = command.redrive().sequence();
+      site.origin.record = command.redrive().record();
+    }
   }
   return builder.add_group(records_of(command, site).by_shard);
 }

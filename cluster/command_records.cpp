@@ -28,10 +28,11 @@ std::string no_such_source(std::string_view name, const Rule& rule) {
 }
 
 void decode(const MessageDecoder& decoder, const pb::SourceMessage& message,
-            const CommandSite& site, DecodedRecords& out) {
+            const CommandSite& site, DecodedRecords& out, bool is_excerpt = false) {
   const std::string padded = message.body() + std::string(kPayloadPadding, '\0');
   const std::string_view body(padded.data(), message.body().size());
-  decoder.decode({message.subject(), message.headers(), body, site.origin, site.time}, out);
+  decoder.decode({message.subject(), message.headers(), body, site.origin, site.time, is_excerpt},
+                 out);
 }
 
 std::string reason_in(std::string_view rejected) {
@@ -67,9 +68,12 @@ CommandRecords repair(const pb::RepairCommand& command, const CommandSite& site)
   for (const pb::SourceMessage& answer : command.answers()) decode(decoder, answer, site, decoded);
   if (decoded.bytes.size() > site.room) throw UnfitCommand("the answer is too large for a frame");
 
+  // A batch may well hold records of other kinds beside those that were asked for.
+  const bool may_filter = !site.rule->sources[*source].each.empty() && decoded.bytes.size() > 0;
   std::string_view rest = decoded.bytes.view();
   for (const DecodedRecords::Entry& entry : decoded.entries) {
     if (entry.kind == RecordKind::kFiltered) {
+      if (may_filter) continue;
       throw UnfitCommand("the answer does not meet the source's `where`");
     }
     if (entry.kind == RecordKind::kRejected) {
@@ -113,7 +117,7 @@ CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& sit
   if (!source) return reject_again(command, site, no_such_source(command.source(), *site.rule));
   DecodedRecords decoded;
   decode(MessageDecoder(site.rule, static_cast<std::uint32_t>(*source), site.partition),
-         command.message(), site, decoded);
+         command.message(), site, decoded, command.is_excerpt());
 
   CommandRecords records;
   write_redriven(records.by_shard[command.shard()], site.time, command.source());

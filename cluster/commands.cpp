@@ -54,6 +54,8 @@ pb::Command redrive_command(const Rule& rule, const Redrive& redrive) {
   fill(*stored.mutable_message(), redrive.message);
   stored.set_by(redrive.by);
   stored.set_attempt(redrive.attempt);
+  stored.set_record(redrive.record);
+  stored.set_is_excerpt(redrive.is_excerpt);
   return command;
 }
 
@@ -65,7 +67,7 @@ std::optional<std::string> obstacle_to(const pb::Command& command, const Broker&
   }
   // No real origin takes more bytes.
   const Origin widest{std::numeric_limits<std::uint32_t>::max(),
-                      std::numeric_limits<std::uint64_t>::max()};
+                      std::numeric_limits<std::uint64_t>::max(), command.redrive().record()};
   try {
     std::string rejection =
         records_of(command, {rule, partition, 0, widest, FrameBuilder::least_room(max_payload)})

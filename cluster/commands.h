@@ -30,7 +30,8 @@ struct Answer {
 };
 
 // Why these answers cannot stand for the key's events of this source: one is unreadable, filtered
-// or of another key, or together they are too large. Empty if they can.
+// or of another key, or together they are too large. Empty if they can. Under `each`, some of the
+// records may be filtered.
 std::optional<std::string> repair_obstacle(const Broker& broker, const RulePtr& rule,
                                            std::string_view source, std::string_view key,
                                            const std::vector<Answer>& answers);
@@ -84,6 +85,8 @@ struct Redrive {
   Answer message;
   std::string by;
   std::uint64_t attempt = 0;  // random, and the same when it is submitted again
+  std::uint32_t record = 0;   // as in Origin; no other record of the message is read
+  bool is_excerpt = false;    // `message` is that record alone
 };
 
 // Why the rule would reject it again. Empty if it would not.

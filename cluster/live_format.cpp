@@ -92,7 +92,9 @@ std::string event_message(const Activity& event, std::string_view stream, std::s
   Content marks;
   marks.unpack(event.content, 0);
   if (marks.deleted) out += R"(,"deleted":true)";
-  out += fmt::format(R"(,"sequence":{},"fields":{{)", event.origin.position);
+  out += fmt::format(R"(,"sequence":{})", event.origin.position);
+  if (event.origin.record != 0) out += fmt::format(R"(,"record":{})", event.origin.record);
+  out += R"(,"fields":{)";
   const std::size_t without_fields = out.size();
   append_fields(out, describe_content(event.content, source, event.rule->comparisons));
   if (out.size() + 2 <= max_bytes) return out += "}}";
