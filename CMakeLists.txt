@@ -41,6 +41,7 @@ recon_share_precompiled_header(
   recon_engine recon_formats recon_cluster recon_actors recon_app)
 
 recon_executable(recon app/main.cpp LINK recon_app)
+include(cmake/fuzz.cmake)
 include(cmake/package.cmake)
 
 if(RECON_BUILD_TESTS)
