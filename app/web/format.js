@@ -81,6 +81,11 @@ export function valueText(value) {
   return Array.isArray(value) ? value.map(valueText).join(", ") : (value ?? "null");
 }
 
+/** @param {{stream: string, sequence: number, record?: number}} origin @returns {string} */
+export function messageName({ stream, sequence, record }) {
+  return `${stream} #${sequence}${record ? `, record ${record}` : ""}`;
+}
+
 /** @param {string} base64 @returns {string} */
 export function decodedText(base64) {
   return new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));

@@ -2,7 +2,7 @@ import { address, ApiError, get } from "./api.js";
 import { resolveDialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
-import { between, count, decodedText, instant, keyText, valueText } from "./format.js";
+import { between, count, decodedText, instant, keyText, messageName, valueText } from "./format.js";
 import {
   actButton,
   badge,
@@ -84,6 +84,7 @@ function nextCard(state, clock) {
 /** @param {Entry} entry @returns {Child} */
 function payloadOf(entry) {
   if (entry.payload_error) return h("p", { class: "dim" }, plain(entry.payload_error));
+  if (entry.record_payload) return h("pre", {}, entry.record_payload);
   const text = entry.payload ?? (entry.payload_base64 && decodedText(entry.payload_base64));
   return text && h("pre", {}, text, entry.payload_truncated && badge("cut", "warn"));
 }
@@ -103,7 +104,7 @@ function timelineCard({ name, params }, { key, timeline, truncated }) {
     ["Details", (entry) => [entryText(entry), payloadOf(entry)]],
     [
       "Message",
-      (entry) => plain(entry.stream ? `${entry.stream} #${entry.sequence}` : (entry.id ?? ""), ""),
+      (entry) => plain(entry.stream ? messageName(entry) : (entry.id ?? ""), ""),
       "number dim",
     ],
   ]);

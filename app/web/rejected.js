@@ -1,7 +1,7 @@
 import { address, get, post } from "./api.js";
 import { confirmAction, operatorField } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, counted, decodedText, instant, sentences } from "./format.js";
+import { count, counted, decodedText, instant, messageName, sentences } from "./format.js";
 import {
   actButton,
   badge,
@@ -90,7 +90,7 @@ export async function showRejected(view) {
             ),
           ],
         ],
-        ["Message", (event) => plain(`${event.stream} #${event.sequence}`, ""), "number dim"],
+        ["Message", (event) => plain(messageName(event), ""), "number dim"],
         [
           "Action",
           (event) =>
