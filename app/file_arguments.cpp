@@ -1,8 +1,13 @@
 #include "app/file_arguments.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
+#include <glob.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
 
 #include "engine/error.h"
 
@@ -23,6 +28,49 @@ void check_source_exists(const Rule& rule, const std::string& name) {
   for (const Source& source : rule.sources) names.emplace_back(source.name);
   throw Error(fmt::format("'{}' has no source '{}'; its sources are {}", rule.name, name,
                           fmt::join(names, ", ")));
+}
+
+bool is_pattern(const std::string& path) {
+  std::error_code ignored;
+  return path.find_first_of("*?[") != std::string::npos && !std::filesystem::exists(path, ignored);
+}
+
+// In the order of their bytes, whatever the locale.
+std::vector<std::string> files_matching(const std::string& pattern) {
+  glob_t found{};
+  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, nullptr, &found);
+  const absl::Cleanup release = [&found] { globfree(&found); };
+  std::vector<std::string> paths;
+  if (status == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
+  if (paths.empty()) throw Error(fmt::format("no file matches {}", pattern));
+  std::ranges::sort(paths);
+  return paths;
+}
+
+// A pattern adds only the files that its source does not have otherwise, lest they count twice.
+std::vector<FileArgument> with_patterns_expanded(const std::vector<FileArgument>& files) {
+  std::set<std::pair<std::string, std::filesystem::path>> known;
+  const auto is_new = [&known](const std::string& source, const std::string& path) {
+    return known.emplace(source, std::filesystem::absolute(path).lexically_normal()).second;
+  };
+  for (const auto& [source, path] : files) {
+    if (!path.empty()) is_new(source, path);
+  }
+  std::vector<FileArgument> expanded;
+  for (const FileArgument& file : files) {
+    if (!is_pattern(file.path)) {
+      expanded.push_back(file);
+      continue;
+    }
+    for (const std::string& path : files_matching(file.path)) {
+      if (is_new(file.source, path)) expanded.push_back({file.source, path});
+    }
+  }
+  if (expanded.size() > kMaxFiles) {
+    throw Error(fmt::format("at most {} files can be read at once; join some", kMaxFiles));
+  }
+  return expanded;
 }
 
 }  // namespace
@@ -69,10 +117,11 @@ std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgumen
   if (std::ranges::count(files, "-", &FileArgument::path) > 1) {
     throw Error("standard input can be only one of the files");
   }
-  room.memory /= std::max<std::size_t>(files.size(), 1);
+  const std::vector<FileArgument> expanded = with_patterns_expanded(files);
+  room.memory /= std::max<std::size_t>(expanded.size(), 1);
   std::vector<OpenFile> opened;
   for (std::uint32_t source = 0; source < rule.sources.size(); ++source) {
-    for (const FileArgument& file : files) {
+    for (const FileArgument& file : expanded) {
       if (file.source != rule.sources[source].name) continue;
       opened.push_back({source, std::make_unique<const SourceFile>(file.path, rule.sources[source],
                                                                    Reading::kFiles, room)});

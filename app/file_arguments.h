@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -10,6 +11,8 @@
 
 // The arguments "[NAME] SOURCE=FILE..." of `match` and `check`. Each function throws Error.
 namespace recon {
+
+inline constexpr std::size_t kMaxFiles = 20'000;  // each is mapped, and the kernel limits that
 
 struct FileArgument {
   std::string source;
@@ -32,8 +35,8 @@ struct OpenFile {
 };
 
 // In the rule's order of sources, and within one source in the order given. "-" is standard input.
-// The files share the room.
+// A pattern such as jan-*.csv stands for its files, by name. The files share the room.
 std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files,
-                                 PipeRoom room = {});
+                                 PipeRoom room = usual_room());
 
 }  // namespace recon

@@ -25,13 +25,15 @@ class FilePreview {
   using Values = std::vector<std::optional<std::string>>;
   struct Sample {
     std::uint64_t line = 0;
+    std::uint32_t record = 0;  // as Origin::record
     RecordKind kind = RecordKind::kEvent;
     std::string reason;
     Values settings;  // one for each of `settings_`
     Values fields;
   };
 
-  [[nodiscard]] Sample sample_of(std::uint64_t line, const Extraction& extraction) const;
+  [[nodiscard]] Sample sample_of(std::uint64_t line, std::uint32_t record,
+                                 const Extraction& extraction) const;
   void append_json(std::string& out, const Sample& sample) const;
 
   const Source& source_;

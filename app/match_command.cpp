@@ -1,14 +1,17 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
 
 #include "app/command.h"
+#include "app/match_columns.h"
 #include "app/match_job.h"
 #include "app/match_load.h"
 #include "app/match_output.h"
@@ -27,14 +30,34 @@ constexpr std::size_t kLeastMemory = 64 * std::size_t{1024};
 
 constexpr const char* kExamples = R"(recon match bank.csv books.csv --key reference --compare amount
 recon match bank.csv books.jsonl --key ref=order.id --compare amount=total
-recon match -c recon.yaml orders=orders.csv payments=payments.jsonl
+recon match bank.csv books.csv --key id --compare date --time-format %d/%m/%Y=
+recon match -c recon.yaml orders='orders-*.csv.gz' payments=payments.jsonl
 recon match -c recon.yaml checkout orders=jan.csv orders=feb.csv payments=all.json --summary)";
+
+// The settings of a source that have an option too, for use without a rule file.
+struct SettingOption {
+  const char* setting;
+  const char* option;
+  const char* help;
+  const char* value_name;
+};
+constexpr std::array<SettingOption, 7> kSettingOptions = {{
+    {"separator", "--separator", "comma, semicolon, tab or bar; a=b likewise, and a= for one file",
+     "MARK"},
+    {"encoding", "--encoding", "Such as windows-1250 or utf-16; likewise", "NAME"},
+    {"header_line", "--header-line", "The line that names the columns; likewise", "N"},
+    {"footer_lines", "--footer-lines", "How many lines to skip at the end; likewise", "N"},
+    {"decimal_mark", "--decimal-mark", "What stands before the decimals, . or ,; likewise", "MARK"},
+    {"time_format", "--time-format", "How times are written, such as %d/%m/%Y; likewise", "FORMAT"},
+    {"timezone", "--timezone", "Of times without one, such as Europe/Berlin; likewise", "ZONE"},
+}};
 
 struct MatchOptions {
   std::string rule_file;
   std::vector<std::string> words;
   std::vector<std::string> keys;
   std::vector<std::string> compared;
+  std::array<std::string, kSettingOptions.size()> settings;
   bool all = false;
   bool history = false;
   bool summary = false;
@@ -72,10 +95,7 @@ std::size_t memory_of(const std::string& text) {
 }
 
 std::filesystem::path temp_folder(const std::string& given) {
-  if (given.empty()) {
-    const char* const usual = std::getenv("TMPDIR");
-    return usual != nullptr && *usual != '\0' ? usual : "/tmp";
-  }
+  if (given.empty()) return usual_temp_folder();
   if (std::error_code ignored; !std::filesystem::is_directory(given, ignored)) {
     throw Error(fmt::format("--temp is '{}', which is not a folder", given));
   }
@@ -91,7 +111,26 @@ void keep_freed_memory([[maybe_unused]] const MemoryPlan& plan) {
 #endif
 }
 
+// Without a rule file, a message that asks for a setting should name its option.
+std::string in_terms_of_options(std::string text) {
+  for (const SettingOption& one : kSettingOptions) {
+    absl::StrReplaceAll({{fmt::format("`{}`", one.setting), one.option},
+                         {fmt::format("`{}: ", one.setting), fmt::format("`{} ", one.option)}},
+                        &text);
+  }
+  return text;
+}
+
 MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom& room) {
+  SourceSettings settings;
+  for (std::size_t i = 0; i < kSettingOptions.size(); ++i) {
+    if (options.settings[i].empty()) continue;
+    if (!options.rule_file.empty()) {
+      throw Error(fmt::format("with a rule file, set `{}` in the source instead of {}",
+                              kSettingOptions[i].setting, kSettingOptions[i].option));
+    }
+    settings.emplace_back(kSettingOptions[i].setting, options.settings[i]);
+  }
   if (!options.rule_file.empty()) {
     if (!options.keys.empty() || !options.compared.empty()) {
       throw Error("--key and --compare stand in for a rule file; leave out either them or -c");
@@ -101,10 +140,15 @@ MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom
   if (options.keys.empty()) {
     throw Error("name the column that pairs the records with --key, or give a rule file with -c");
   }
-  return job_from_columns(options.words, options.keys, options.compared, threads, room);
+  try {
+    return job_from_columns(options.words, options.keys, options.compared, threads, room, settings);
+  } catch (const Error& error) {
+    throw Error(in_terms_of_options(error.what()));
+  }
 }
 
-void report_rejections(LoadedInput& input, std::size_t limit, Scratch& scratch) {
+void report_rejections(LoadedInput& input, std::size_t limit, bool has_rule_file,
+                       Scratch& scratch) {
   constexpr std::size_t kWriteBytes = 64 * std::size_t{1024};
   std::size_t shown = 0;
   std::string text;
@@ -112,7 +156,8 @@ void report_rejections(LoadedInput& input, std::size_t limit, Scratch& scratch) 
   merge_runs<TextRow>(scratch, runs, [&](const TextRow& row) {
     if (shown == limit) return;
     ++shown;
-    text.append(printable(row.text)).append("\n");
+    const std::string line = printable(row.text);
+    text.append(has_rule_file ? line : in_terms_of_options(line)).append("\n");
     if (text.size() < kWriteBytes) return;
     std::fputs(text.c_str(), stderr);
     text.clear();
@@ -146,7 +191,7 @@ int match(const MatchOptions& options) {
   const RowStyle style = row_style(*job.rule, selection, format);
   Scratch scratch(plan, folder);
   LoadedInput input = load_files(job, group_count(job, style), rejections, scratch);
-  report_rejections(input, rejections, scratch);
+  report_rejections(input, rejections, !options.rule_file.empty(), scratch);
   const MatchResult result = run_match(job, std::move(input), style, scratch);
   print_result(*job.rule, result, selection, format);
   return has_findings(result.totals) ? kExitFindings : kExitFine;
@@ -156,9 +201,9 @@ int match(const MatchOptions& options) {
 
 Command match_command() {
   const auto options = std::make_shared<MatchOptions>();
-  return {
+  Command command = {
       .name = "match",
-      .summary = "Reconcile files: CSV, JSON Lines or JSON arrays",
+      .summary = "Reconcile files: CSV, JSON, Protobuf or Avro",
       .examples = kExamples,
       .options =
           {
@@ -184,6 +229,14 @@ Command match_command() {
           },
       .run = [options] { return match(*options); },
   };
+  auto place = std::ranges::find(command.options, "--all", &Option::names);
+  for (std::size_t i = 0; i < kSettingOptions.size(); ++i) {
+    const SettingOption& one = kSettingOptions[i];
+    place = command.options.insert(place,
+                                   {one.option, &options->settings[i], one.help, one.value_name}) +
+            1;
+  }
+  return command;
 }
 
 }  // namespace recon

@@ -11,9 +11,12 @@
 // What `recon match` sorts, as app/item_sort.h wants it.
 namespace recon {
 
-// Orders the records of all files: by the file's place, and then as they stand in it.
+// Orders the records of all files: by the file's place, and then as they stand in it. Where `each`
+// splits a file's records, the number of the part takes the lowest bits.
+inline constexpr int kRankBitsInFile = 48;
+inline constexpr int kRankBitsOfPart = 17;
 constexpr std::uint64_t rank_of(std::uint32_t place, std::uint64_t record) {
-  return (std::uint64_t{place} << 44) + record;
+  return (std::uint64_t{place} << kRankBitsInFile) + record;
 }
 
 // A rank, and then an event's record.

@@ -26,13 +26,6 @@ struct MatchJob {
 MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words,
                             const PipeRoom& room);
 
-// From files and the names of their columns; "a=b" names one for each file. How a column is
-// compared follows from its values. Throws Error.
-MatchJob job_from_columns(const std::vector<std::string>& paths,
-                          const std::vector<std::string>& keys,
-                          const std::vector<std::string>& compared, std::size_t threads,
-                          const PipeRoom& room);
-
 // Whether files can be put in order: every source has a `time`, or none has.
 bool has_time_for_all_or_none(const Rule& rule);
 

@@ -11,7 +11,9 @@
 #include "app/match_items.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
+#include "engine/error.h"
 #include "engine/partition.h"
+#include "formats/limits.h"
 
 namespace recon {
 namespace {
@@ -19,6 +21,9 @@ namespace {
 // Cutting brings a batch into the core's cache, where it should still be when it is decoded.
 constexpr std::size_t kBatchBytes = 128 * std::size_t{1024};
 constexpr std::size_t kBatchRecords = 4096;
+
+static_assert(kMaxRecordsInMessage >> kRankBitsOfPart == 0);
+static_assert((kMaxFiles - 1) >> (64 - kRankBitsInFile) == 0);
 
 // Consecutive records of one file.
 struct Batch {
@@ -89,7 +94,12 @@ class BatchDecoder {
   // Meanwhile fetches the batch that will be cut next, after those that the file's `readers` have.
   void decode(const Batch& batch, std::size_t readers) {
     const SourceFile& file = *job_.files[place_].file;
-    std::uint64_t rank = rank_of(place_, batch.first);
+    const int shift =
+        job_.rule->sources[job_.files[place_].source].each.empty() ? 0 : kRankBitsOfPart;
+    if ((batch.first + batch.records.size()) >> (kRankBitsInFile - shift) != 0) {
+      throw Error(fmt::format("{} has too many records for one file; split it", file.name()));
+    }
+    std::uint64_t rank = rank_of(place_, batch.first << shift);
     const std::string_view text = batch.text();
     const auto coming =
         static_cast<std::size_t>(text.data() - file.text().data()) + readers * text.size();
@@ -97,9 +107,9 @@ class BatchDecoder {
       prefetch(file.text(), coming + static_cast<std::size_t>(record.text.data() - text.data()),
                record.text.size());
       file.read(record, extraction_, [&](std::string_view /*bytes*/, std::uint32_t number) {
-        take(file, rank, {place_, record.line, number});
+        take(file, rank + number, {place_, record.line, number});
       });
-      ++rank;
+      rank += std::uint64_t{1} << shift;
     }
     file.release(text);
   }
@@ -135,8 +145,9 @@ class BatchDecoder {
     } else if (extraction_.kind == RecordKind::kFiltered) {
       ++counts_.of(EventResult::kFiltered);
     } else if (++counts_.of(EventResult::kRejected) <= kept_rejections_) {
-      const std::string line =
-          fmt::format("{}:{}: rejected: {}", file.name(), origin.position, extraction_.reason);
+      const std::string part = origin.record == 0 ? "" : fmt::format(" record {}:", origin.record);
+      const std::string line = fmt::format("{}:{}:{} rejected: {}", file.name(), origin.position,
+                                           part, extraction_.reason);
       TextRow{.rank = rank, .text = line}.pack(rejections_.out());
       rejections_.end_item();
     }

@@ -10,6 +10,7 @@
 #include "app/terminal.h"
 #include "engine/error.h"
 #include "formats/outcome_json.h"
+#include "formats/text_encoding.h"
 #include "formats/totals_json.h"
 
 namespace recon {
@@ -35,6 +36,7 @@ std::string describe_values(const std::vector<NamedValues>& all) {
 std::string describe_conflict(const SourceReport& source) {
   const ConflictingEvent& first = source.conflicts.front();
   std::string text = fmt::format("{} again on line {}", source.name, first.event.position);
+  if (first.event.record != 0) text += fmt::format(", record {}", first.event.record);
   if (first.fields == source.fields) return text;
   return text + fmt::format(" with {} (held: {})", describe_values(first.fields),
                             describe_values(source.fields));
@@ -58,6 +60,23 @@ std::string describe_outcome(const Outcome& outcome) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+// Text is compared as written, so two that look the same can be a break with no visible cause.
+class AccentWarning {
+ public:
+  void consider(const TextRow& row) {
+    if (is_given_ || !is_break(row.status) || (is_composed(row.key) && is_composed(row.text)))
+      return;
+    is_given_ = true;
+    fmt::print(stderr,
+               "warning: '{}' has accents that are separate characters (NFD), which differ from "
+               "composed ones that look the same; to compose them, run: uconv -x nfc FILE\n",
+               shortened(printable(row.key), kMaxValueWidth));
+  }
+
+ private:
+  bool is_given_ = false;
+};
+
 void print_table(const SortedRows& rows, bool with_time) {
   std::vector<Table::Column> columns = {{"KEY"}, {"STATUS"}, {"DETAILS"}};
   if (with_time) columns.insert(columns.begin(), {"TIME"});
@@ -69,8 +88,10 @@ void print_table(const SortedRows& rows, bool with_time) {
     return cells;
   };
   bool has_rows = false;
+  AccentWarning warning;
   rows.for_each([&](const TextRow& row) {
     table.fit(cells_of(row));
+    warning.consider(row);
     has_rows = true;
   });
   if (!has_rows) return;
@@ -159,7 +180,11 @@ void print_result(const Rule& rule, const MatchResult& result, Selection selecti
                                               : totals_line(rule, result.totals));
   } else {
     if (format == OutputFormat::kCsv) write_output(outcome_csv_header(rule));
-    result.rows.for_each([](const TextRow& row) { write_output(row.text); });
+    AccentWarning warning;
+    result.rows.for_each([&warning](const TextRow& row) {
+      warning.consider(row);
+      write_output(row.text);
+    });
   }
   flush_output();
 }

@@ -24,7 +24,32 @@ std::size_t end_of_line(std::string_view text, std::size_t from) {
   return std::min(text.find('\n', from), text.size());
 }
 
+std::size_t after_spaces(std::string_view text, std::size_t from) {
+  return std::min(text.find_first_not_of(' ', from), text.size());
+}
+
+// Nothing but white space and separators, and perhaps cells of two quotes between them.
+bool is_empty_row(std::string_view row, CsvDialect dialect) {
+  for (std::size_t at = 0; at < row.size(); ++at) {
+    if (row[at] == dialect.separator || is_json_space(row[at])) continue;
+    if (row[at] != '"' || row.size() == 2 || !row.substr(at).starts_with("\"\"") ||
+        row.substr(at + 2).starts_with('"')) {
+      return false;
+    }
+    ++at;
+  }
+  return true;
+}
+
+// ="007" is how an export keeps a spreadsheet from reading a code as a number.
+std::string_view without_formula(std::string_view cell) {
+  const bool is_wrapped =
+      cell.size() > 2 && cell[0] == '=' && cell[1] == '"' && cell.find('"', 2) == cell.size() - 1;
+  return is_wrapped ? cell.substr(2, cell.size() - 3) : cell;
+}
+
 bool is_cell_end(std::string_view rest, CsvDialect dialect) {
+  if (dialect.is_spaced) rest.remove_prefix(after_spaces(rest, 0));
   return rest.empty() || rest.front() == dialect.separator || rest.front() == '\n' ||
          rest == "\r" || rest.starts_with("\r\n");
 }
@@ -33,7 +58,7 @@ std::string_view unquoted(std::string_view inside, Captures& storage) {
   if (inside.find('"') == kNowhere) return inside;
   std::string& text = storage.new_text();
   for (std::size_t at = 0; at < inside.size(); at += inside[at] == '"' ? 2 : 1) text += inside[at];
-  return text;
+  return without_formula(text);
 }
 
 }  // namespace
@@ -46,9 +71,14 @@ bool CsvCutter::next(RawRecord& record) {
     at_ = end + 1;
     ++line_;
     if (record.text.ends_with('\r')) record.text.remove_suffix(1);
-    if (!std::ranges::all_of(record.text, is_json_space)) return true;
+    if (!is_empty_row(record.text, dialect_)) return true;
   }
   return false;
+}
+
+bool CsvCutter::starts_cell(std::size_t at) const {
+  while (dialect_.is_spaced && at != at_ && text_[at - 1] == ' ') --at;
+  return at == at_ || text_[at - 1] == dialect_.separator;
 }
 
 std::size_t CsvCutter::end_of_row() {
@@ -57,7 +87,7 @@ std::size_t CsvCutter::end_of_row() {
   if (first_end < broken_until_) return first_end;
   std::size_t end = first_end;
   for (std::size_t at = at_; (at = text_.substr(0, end).find('"', at)) != kNowhere; ++at) {
-    if (at != at_ && text_[at - 1] != dialect_.separator) continue;
+    if (!starts_cell(at)) continue;
     at = closing_quote(text_, at);
     if (at == kNowhere || !is_cell_end(text_.substr(at + 1), dialect_)) {
       broken_until_ = at;
@@ -72,18 +102,25 @@ std::size_t CsvCutter::end_of_row() {
 const char* split_row(std::string_view row, CsvDialect dialect, Captures& storage,
                       std::vector<std::string_view>& cells) {
   cells.clear();
-  if (!is_utf8(row)) return "not valid UTF-8";
+  return is_utf8(row) ? split_cells(row, dialect, storage, cells) : "not valid UTF-8";
+}
+
+const char* split_cells(std::string_view row, CsvDialect dialect, Captures& storage,
+                        std::vector<std::string_view>& cells) {
+  cells.clear();
   for (std::size_t at = 0; at <= row.size(); ++at) {
+    if (dialect.is_spaced) at = after_spaces(row, at);
     if (at == row.size() || row[at] != '"') {
       const std::size_t end = std::min(row.find(dialect.separator, at), row.size());
-      cells.push_back(row.substr(at, end - at));
+      const std::string_view cell(row.data() + at, end - at);
+      cells.push_back(without_formula(dialect.is_spaced ? trim(cell) : cell));
       at = end;
       continue;
     }
     const std::size_t close = closing_quote(row, at);
     if (close == kNowhere) return "not valid CSV: a quoted cell is not closed";
     cells.push_back(unquoted(row.substr(at + 1, close - at - 1), storage));
-    at = close + 1;
+    at = dialect.is_spaced ? after_spaces(row, close + 1) : close + 1;
     if (at < row.size() && row[at] != dialect.separator) {
       return "not valid CSV: text follows a cell's closing quote";
     }
@@ -91,11 +128,20 @@ const char* split_row(std::string_view row, CsvDialect dialect, Captures& storag
   return nullptr;
 }
 
+std::string_view without_last_lines(std::string_view text, std::size_t lines, CsvDialect dialect) {
+  while (lines > 0 && !text.empty()) {
+    const std::size_t start = text.substr(0, text.size() - 1).rfind('\n') + 1;
+    if (!is_empty_row(text.substr(start), dialect)) --lines;
+    text = text.substr(0, start);
+  }
+  return text;
+}
+
 std::vector<std::string> column_names(std::string_view row, CsvDialect dialect) {
   Captures storage;
   std::vector<std::string_view> cells;
   if (const char* problem = split_row(row, dialect, storage, cells)) {
-    throw Error(fmt::format("the header is {}", problem));
+    throw Error(fmt::format("the header is {}{}", problem, is_utf8(row) ? "" : "; set `encoding`"));
   }
   std::vector<std::string> names;
   names.reserve(cells.size());
@@ -103,8 +149,8 @@ std::vector<std::string> column_names(std::string_view row, CsvDialect dialect) 
   return names;
 }
 
-void append_csv_cell(std::string& out, std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == kNowhere) {
+void append_csv_cell(std::string& out, std::string_view text, char separator) {
+  if (text.find_first_of("\"\r\n") == kNowhere && text.find(separator) == kNowhere) {
     out += text;
     return;
   }

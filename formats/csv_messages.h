@@ -1,26 +1,41 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "formats/csv_reader.h"
 #include "formats/document_reader.h"
 
 namespace recon {
 
-// Finds the rows in messages of CSV. Without `columns`, a message's first row names them.
-// Immutable, so threads may share it.
+// Finds the rows in messages of CSV. Without `columns`, a message's first row names them. Nothing
+// is detected but a byte-order mark. Immutable, so threads may share it.
 class CsvMessageReader {
  public:
   // The extractor and the notation must outlive it.
   CsvMessageReader(const Source& source, const Extractor& extractor, const Notation& notation);
 
-  // As DocumentReader::read.
+  // As DocumentReader::read. A row's bytes are UTF-8, whatever the message's encoding.
   void read(const Document& document, Extraction& out, RecordVisitor visit) const;
 
  private:
   const Extractor& extractor_;
   const Notation& notation_;
+  CsvDialect dialect_;
+  std::string encoding_;
+  bool filters_empty_;
   std::optional<CsvReader> named_columns_;
 };
+
+// How the source's messages are written.
+CsvDialect message_dialect(const Source& source);
+
+// A message that the source reads as this one row of UTF-8. `header` is unused with `columns`.
+std::string csv_message(const Source& source, std::string_view header, std::string_view row);
+
+// The first row of a message for which `is_it` holds, as a message of its own.
+std::optional<std::string> csv_message_of_row(const Source& source, std::string_view message,
+                                              absl::FunctionRef<bool(std::string_view)> is_it);
 
 }  // namespace recon

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "engine/error.h"
 #include "engine/text.h"
+#include "formats/text_encoding.h"
 
 namespace recon {
 namespace {
@@ -19,32 +21,79 @@ std::string listed(const std::vector<std::string>& columns) {
     text += fmt::format("{}'{}'", i == 0 ? "" : ", ", utf8_prefix(columns[i], kMaxListedBytes));
   }
   if (columns.size() > kMaxListedColumns) text += ", ...";
-  if (columns.size() == 1 && text.find_first_of(";\t|") != std::string::npos) {
-    text += " (cells must be separated by commas)";
+  if (columns.size() == 1 && text.find_first_of(",;\t|^~") != std::string::npos) {
+    text += " (if that is several, set `separator`)";
   }
   return text;
 }
+
+class ColumnFinder {
+ public:
+  ColumnFinder(const Extractor& extractor, const std::vector<std::string>& columns)
+      : extractor_(extractor), columns_(columns) {}
+
+  // The columns that a path's name could mean.
+  std::vector<std::size_t> find(const std::string& name) {
+    std::vector<std::size_t> found = positions(columns_, name);
+    if (!found.empty()) return found;
+    const std::string loose = loose_name(name);
+    if (loose.empty()) return found;
+    while (loose_.size() < columns_.size()) {
+      // A column that the source reads by its exact name is not another path's as well.
+      const std::string& column = columns_[loose_.size()];
+      loose_.push_back(is_read(column) ? "" : loose_name(column));
+    }
+    return positions(loose_, loose);
+  }
+
+  std::optional<std::string> first_lacking() {
+    return extractor_.first_lacking([this](const Path& path) {
+      return path.kind != Path::Kind::kPayload || !find(path.name).empty();
+    });
+  }
+
+ private:
+  static std::vector<std::size_t> positions(const std::vector<std::string>& names,
+                                            const std::string& name) {
+    std::vector<std::size_t> found;
+    for (std::size_t i = 0; i < names.size() && found.size() < 2; ++i) {
+      if (names[i] == name) found.push_back(i);
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool is_read(std::string_view name) const {
+    const PathTrie& trie = extractor_.trie();
+    const std::uint32_t node = trie.node(PathTrie::kRoot).member(name);
+    return node != PathTrie::kRoot && trie.node(node).is_read;
+  }
+
+  const Extractor& extractor_;
+  const std::vector<std::string>& columns_;
+  std::vector<std::string> loose_;  // made only once a name has no exact match
+};
 
 }  // namespace
 
 CsvReader::CsvReader(const Extractor& extractor, const std::vector<std::string>& columns,
                      CsvDialect dialect)
     : dialect_(dialect), column_count_(columns.size()) {
-  const auto lacking = extractor.first_lacking([&](const Path& path) {
-    return path.kind != Path::Kind::kPayload || std::ranges::count(columns, path.name) > 0;
-  });
-  if (lacking) {
+  ColumnFinder finder(extractor, columns);
+  if (const auto lacking = finder.first_lacking()) {
     throw Error(
         fmt::format("there is no column '{}'; the columns are {}", *lacking, listed(columns)));
   }
   const PathTrie& trie = extractor.trie();
   for (const auto& [name, node] : trie.node(PathTrie::kRoot).members) {
-    const auto found = std::ranges::find(columns, name);
-    if (found == columns.end() || !trie.node(node).is_read) continue;
-    if (std::ranges::count(columns, name) > 1) {
-      throw Error(fmt::format("two columns are named '{}'; rename one", name));
+    if (!trie.node(node).is_read) continue;
+    const std::vector<std::size_t> found = finder.find(name);
+    if (found.size() == 1) bindings_.push_back({found[0], node});
+    if (found.size() < 2) continue;
+    if (columns[found[0]] == columns[found[1]]) {
+      throw Error(fmt::format("two columns are named {}; rename one", listed({columns[found[0]]})));
     }
-    bindings_.push_back({static_cast<std::size_t>(found - columns.begin()), node});
+    throw Error(fmt::format("'{}' could be either of the columns {}; name one exactly", name,
+                            listed({columns[found[0]], columns[found[1]]})));
   }
 }
 
@@ -53,22 +102,34 @@ bool CsvReader::read(std::string_view row, Extraction& out) const {
     out.reason = problem;
     return false;
   }
-  if (out.cells.size() != column_count_) {
-    out.reason = fmt::format("the row has {} cell{} instead of {}", out.cells.size(),
-                             out.cells.size() == 1 ? "" : "s", column_count_);
-    return false;
-  }
+  if (out.cells.size() != column_count_ && !drop_spare_cells(out)) return false;
   for (const auto& [column, node] : bindings_) {
     out.captures.slots[node].value = {Captured::Kind::kText, out.cells[column]};
   }
   return true;
 }
 
+bool CsvReader::drop_spare_cells(Extraction& out) const {
+  const std::size_t count = out.cells.size();
+  if (count == column_count_ + dialect_.spare_cells) {
+    while (out.cells.size() > column_count_ && trim(out.cells.back()).empty()) out.cells.pop_back();
+    if (out.cells.size() == column_count_) return true;
+  }
+  out.reason = fmt::format("the row has {} cell{} instead of {}", count, count == 1 ? "" : "s",
+                           column_count_);
+  return false;
+}
+
+bool has_columns(const Extractor& extractor, const std::vector<std::string>& columns) {
+  return !ColumnFinder(extractor, columns).first_lacking();
+}
+
 bool is_header(std::string_view row, const std::vector<std::string>& columns, CsvDialect dialect) {
   Captures storage;
   std::vector<std::string_view> cells;
-  return split_row(row, dialect, storage, cells) == nullptr &&
-         std::ranges::equal(cells, columns, {}, trim);
+  if (split_row(row, dialect, storage, cells) != nullptr) return false;
+  while (cells.size() > columns.size() && trim(cells.back()).empty()) cells.pop_back();
+  return std::ranges::equal(cells, columns, {}, loose_name, loose_name);
 }
 
 }  // namespace recon

@@ -11,9 +11,15 @@
 
 namespace recon {
 
-// Captures a source's paths from rows with known columns. Immutable, so threads may share it.
+// Captures a source's paths from rows with known columns. A path reads the column of exactly its
+// name, or else the one with the same loose_name. Immutable, so threads may share it.
 class CsvReader {
  public:
+  struct Binding {
+    std::size_t column = 0;
+    std::uint32_t node = 0;
+  };
+
   // Throws Error if a column that the source reads does not exist, or exists twice.
   CsvReader(const Extractor& extractor, const std::vector<std::string>& columns,
             CsvDialect dialect);
@@ -21,16 +27,18 @@ class CsvReader {
   // Fills `out.cells` and `out.captures`, or returns false and sets `out.reason`.
   bool read(std::string_view row, Extraction& out) const;
 
+  [[nodiscard]] const std::vector<Binding>& bindings() const { return bindings_; }
+
  private:
-  struct Binding {
-    std::size_t column = 0;
-    std::uint32_t node = 0;
-  };
+  bool drop_spare_cells(Extraction& out) const;
 
   CsvDialect dialect_;
   std::size_t column_count_;
   std::vector<Binding> bindings_;
 };
+
+// Whether these are enough for all that the extractor must read.
+bool has_columns(const Extractor& extractor, const std::vector<std::string>& columns);
 
 // Whether a row only repeats the names that the source's `columns` gives.
 bool is_header(std::string_view row, const std::vector<std::string>& columns, CsvDialect dialect);

@@ -1,5 +1,7 @@
 #include "formats/file_kind.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -13,18 +15,42 @@ namespace {
 
 constexpr std::size_t kSampleLines = 20;
 
+using namespace std::string_view_literals;
+
+constexpr std::string_view kHowToExport =
+    "open it and choose File > Save As > CSV UTF-8 for the sheet, or run: soffice --headless "
+    "--convert-to csv FILE";
+constexpr std::string_view kHowToUnpack = "unpack it first; only gzip and zstd are read directly";
+
 struct Signature {
   std::string_view start;
-  const char* advice;
+  std::string_view inside;  // somewhere near the start or the end, unless empty
+  std::string_view what;
+  std::string_view advice;
 };
-constexpr std::array<Signature, 6> kUnreadable = {{
-    {"\xFF\xFE", "it is UTF-16; save it as UTF-8"},
-    {"\xFE\xFF", "it is UTF-16; save it as UTF-8"},
-    {"\x1F\x8B", "it is compressed with gzip; unpack it first"},
-    {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it first"},
-    {"PK\x03\x04", "it is a workbook or a zip archive; export or unpack it as CSV"},
-    {"\xD0\xCF\x11\xE0", "it is a workbook; export it as CSV"},
+constexpr std::array<Signature, 13> kUnreadable = {{
+    {"PK\x03\x04", "xl/", "an Excel workbook (xlsx)", kHowToExport},
+    {"PK\x03\x04", "opendocument.spreadsheet", "an OpenDocument workbook (ods)", kHowToExport},
+    {"PK\x03\x04", "", "a zip archive or a workbook", "unpack it, or export the sheet as CSV"},
+    {"\xD0\xCF\x11\xE0", "", "an Excel workbook (xls, or one with a password)", kHowToExport},
+    {"<?xml", "office:spreadsheet", "a workbook in XML", kHowToExport},
+    {"<?xml", "", "XML", "export the data as CSV or JSON"},
+    {"PAR1\x15", "", "Parquet",
+     R"(convert it, as with: duckdb -c "COPY (FROM 'FILE') TO 'out.csv'")"},
+    {"%PDF-", "", "a PDF document", "ask its issuer for the same data as CSV"},
+    {"SQLite format 3\0"sv, "", "an SQLite database", "export the table as CSV"},
+    {"BZh", "1AY&SY", "compressed with bzip2", kHowToUnpack},
+    {"\xFD\x37zXZ", "", "compressed with xz", kHowToUnpack},
+    {"7z\xBC\xAF", "", "a 7-Zip archive", kHowToUnpack},
+    {"", "\0ustar"sv, "a tar archive", kHowToUnpack},
 }};
+
+// Banks offer such a page as a download named .xls.
+bool is_web_page(std::string_view text) {
+  const std::string start = fold_case(utf8_prefix(text, 16));
+  return start.starts_with("<!doctype html") || start.starts_with("<html") ||
+         start.starts_with("<table");
+}
 
 std::vector<std::string_view> first_lines(std::string_view text) {
   std::vector<std::string_view> lines;
@@ -51,9 +77,16 @@ bool starts_array(std::string_view text) {
 }
 
 bool is_named_json(const std::filesystem::path& path, Format format) {
-  const std::string extension = path.extension().string();
+  const std::string extension = fold_case(path.extension().string());
   if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") return true;
-  return format == Format::kJson && extension != ".csv";
+  return format == Format::kJson && extension != ".csv" && extension != ".tsv";
+}
+
+// Whether the first value is closed, and on a later line. A line that was cut short never is.
+bool starts_with_long_value(std::string_view text) {
+  RawRecord first;
+  return cut_json_values(text)->next(first) && first.problem == nullptr &&
+         first.text.find('\n') != std::string_view::npos;
 }
 
 FileKind kind_of_json(std::string_view text, const std::vector<std::string_view>& lines) {
@@ -62,26 +95,37 @@ FileKind kind_of_json(std::string_view text, const std::vector<std::string_view>
         lines.size() > 1 && trim(lines[0]).ends_with(']') && is_object_line(lines[1]);
     return is_stray_line ? FileKind::kJsonLines : FileKind::kJsonValues;
   }
-  const bool is_pretty = text.starts_with('{') && std::ranges::none_of(lines, is_object_line) &&
-                         lines.size() > 1 && trim(lines[1]).starts_with('"');
-  return is_pretty ? FileKind::kJsonValues : FileKind::kJsonLines;
+  if (!text.starts_with('{') || lines.size() == 1) return FileKind::kJsonLines;
+  const bool is_pretty =
+      std::ranges::none_of(lines, is_object_line) && trim(lines[1]).starts_with('"');
+  return is_pretty || starts_with_long_value(text) ? FileKind::kJsonValues : FileKind::kJsonLines;
 }
 
 }  // namespace
 
 std::string_view name_of(FileKind kind) {
   if (kind == FileKind::kCsv) return "CSV";
+  if (kind == FileKind::kBinary) return "binary";
   return kind == FileKind::kJsonLines ? "JSON Lines" : "JSON";
 }
 
+void refuse_foreign_file(std::string_view bytes) {
+  constexpr std::size_t kSearchedBytes = 4096;
+  const std::string_view head = bytes.substr(0, kSearchedBytes);
+  const std::string_view tail = bytes.substr(bytes.size() - head.size());
+  for (const auto& [start, inside, what, advice] : kUnreadable) {
+    if (bytes.starts_with(start) && (head.find(inside) != std::string_view::npos ||
+                                     tail.find(inside) != std::string_view::npos)) {
+      throw Error(fmt::format("it is {}; {}", what, advice));
+    }
+  }
+}
+
 FileKind detect_file_kind(std::string_view text, const std::filesystem::path& path, Format format) {
-  if (format == Format::kProtobuf || format == Format::kAvro) {
-    throw Error("only json and csv can be read");
-  }
-  for (const Signature& signature : kUnreadable) {
-    if (text.starts_with(signature.start)) throw Error(signature.advice);
-  }
   text = trim(text);
+  if (text.starts_with('<') && is_web_page(text)) {
+    throw Error(fmt::format("it is a web page; if it holds the table, {}", kHowToExport));
+  }
   const std::vector<std::string_view> lines = first_lines(text);
   if (lines.empty()) return FileKind::kJsonLines;
   if (is_object_line(lines[0])) return FileKind::kJsonLines;
@@ -91,10 +135,9 @@ FileKind detect_file_kind(std::string_view text, const std::filesystem::path& pa
     return kind_of_json(text, lines);
   }
   if (lines[0].find('\0') != std::string_view::npos) {
-    throw Error("it is not UTF-8 text; give CSV, JSON Lines or a JSON array");
-  }
-  if (lines.size() == 1 && lines[0].find('\r') != std::string_view::npos) {
-    throw Error("its lines end in CR alone; save it with LF or CRLF");
+    throw Error(
+        "it is not text; for Protobuf or Avro set `format` and `schema`, and for UTF-16 set "
+        "`encoding`");
   }
   return FileKind::kCsv;
 }

@@ -1,63 +1,185 @@
 #include "formats/file_messages.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "engine/decimal.h"
+#include "engine/error.h"
+#include "formats/csv_messages.h"
 #include "formats/json_text.h"
+#include "formats/rule_file.h"
 #include "formats/source_file.h"
 
 namespace recon {
 namespace {
 
+// Whether JSON allows what is already known to be a number.
+bool fits_json(std::string_view number) {
+  const auto is_digit_at = [&number](std::size_t at) {
+    return at < number.size() && number[at] >= '0' && number[at] <= '9';
+  };
+  if (number.starts_with('-')) number.remove_prefix(1);
+  const std::size_t point = number.find('.');
+  return is_digit_at(0) && !(number[0] == '0' && is_digit_at(1)) &&
+         is_digit_at(number.size() - 1) &&
+         (point == std::string_view::npos || is_digit_at(point + 1));
+}
+
+// The cluster applies `decimal_mark` to texts, so a number with a point must not become one.
+void append_json_value(std::string& out, const Captured& value) {
+  const auto number =
+      value.kind == Captured::Kind::kNumber ? Decimal::parse(value.text) : std::nullopt;
+  if (number && fits_json(value.text)) {
+    out += value.text;
+  } else if (number && value.text.find('.') != std::string_view::npos) {
+    out += number->text();
+  } else if (value.is_null()) {
+    out += "null";
+  } else {
+    append_json_string(out, value.text);
+  }
+}
+
 // Turns the rows of a CSV file into messages. Each lasts until the next.
 class RowMessages {
  public:
-  RowMessages(const SourceFile& file, Format format) : file_(file), format_(format) {}
+  RowMessages(const SourceFile& file, const Source& source)
+      : file_(file),
+        source_(source),
+        separator_(message_dialect(source).separator),
+        message_notation_(source, file.extractor()),
+        nodes_(file.columns().size()) {
+    for (const auto& [column, node] : file.bindings()) nodes_[column].push_back(node);
+    for (const std::string& column : file.columns()) {
+      if (&column != &file.columns().front()) header_ += separator_;
+      append_csv_cell(header_, column, separator_);
+    }
+  }
 
-  std::string_view of(std::string_view row) {
-    if (format_ != Format::kCsv) return as_object(row);
-    if (file_.header().empty()) return row;
-    return body_.assign(file_.header()).append("\n").append(row);
+  std::string_view of(const RawRecord& record) {
+    const bool is_read = file_.read_row(record, row_) || row_.kind == RecordKind::kFiltered;
+    if (source_.format != Format::kCsv) return is_read ? as_object() : record.text;
+    return body_ = csv_message(source_, header_, is_read ? as_row() : as_rejected_row(record.text));
   }
 
  private:
-  std::string_view as_object(std::string_view row) {
-    storage_.reset(0);
-    if (split_row(row, file_.dialect(), storage_, cells_) != nullptr ||
-        cells_.size() != file_.columns().size()) {
-      return row;
-    }
-    body_.clear();
-    for (std::size_t i = 0; i < cells_.size(); ++i) {
-      body_ += i == 0 ? '{' : ',';
-      append_json_string(body_, file_.columns()[i]);
+  std::string_view as_object() {
+    body_.assign(1, '{');
+    const auto add = [this](std::string_view name, const Captured& value) {
+      if (body_.size() > 1) body_ += ',';
+      append_json_string(body_, name);
       body_ += ':';
-      append_json_string(body_, cells_[i]);
+      append_json_value(body_, value);
+    };
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (nodes_[i].empty()) add(file_.columns()[i], {Captured::Kind::kText, row_.cells[i]});
+      for (const std::uint32_t node : nodes_[i])
+        add(name_of(node), row_.captures.slots[node].value);
     }
     return body_ += '}';
   }
 
+  [[nodiscard]] std::string_view name_of(std::uint32_t node) const {
+    const auto& members = file_.extractor().trie().node(PathTrie::kRoot).members;
+    return std::ranges::find(members, node, &PathTrie::Member::node)->name;
+  }
+
+  // A cell stays as written if the source's settings alone read it as the file was read.
+  std::string as_row() {
+    std::string row;
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      std::string_view cell = row_.cells[i];
+      for (const std::uint32_t node : nodes_[i]) {
+        const std::string_view plain = row_.captures.slots[node].value.text;
+        if (plain != row_.cells[i] && !message_reads_as(node, row_.cells[i], plain)) cell = plain;
+      }
+      if (i > 0) row += separator_;
+      append_csv_cell(row, cell, separator_);
+    }
+    return row;
+  }
+
+  bool message_reads_as(std::uint32_t node, std::string_view cell, std::string_view plain) {
+    file_.extractor().begin(cell, trial_);
+    trial_.captures.slots[node].value = {Captured::Kind::kText, cell};
+    return message_notation_.apply(trial_) && trial_.captures.slots[node].value.text == plain;
+  }
+
+  // A row that a message could pass for a good one, such as a total, is made one that it cannot.
+  std::string as_rejected_row(std::string_view text) {
+    std::string row(text);
+    if (split_row(text, {separator_}, row_.captures, row_.cells) == nullptr &&
+        row_.cells.size() == nodes_.size()) {
+      append_csv_cell(row += separator_, row_.reason, separator_);
+    }
+    return row;
+  }
+
   const SourceFile& file_;
-  Format format_;
-  Captures storage_;
-  std::vector<std::string_view> cells_;
+  const Source& source_;
+  char separator_;
+  Notation message_notation_;
+  std::vector<std::vector<std::uint32_t>> nodes_;  // that read each column
+  std::string header_;
+  Extraction row_;
+  Extraction trial_;
   std::string body_;
 };
+
+// The sender need not have the environment that the cluster's conditions read. It never applies
+// them, and needs only their paths.
+void do_without_environment(std::vector<PathTest>& tests) {
+  for (PathTest& test : tests) {
+    try {
+      for (const std::string& value : test.values) expand_environment(value);
+    } catch (const Error&) {
+      test = {.path = test.path};
+    }
+  }
+}
+
+void check_sendable(const SourceFile& file, const Source& source) {
+  if (file.binary() != nullptr || file.text().empty()) return;
+  if (source.format == Format::kProtobuf || source.format == Format::kAvro) {
+    throw Error(fmt::format("{} is {}, but source '{}' takes {} messages", file.name(),
+                            file.format_name(), source.name,
+                            source.format == Format::kAvro ? "Avro" : "Protobuf"));
+  }
+  if (file.kind() == FileKind::kCsv && !source.each.empty()) {
+    throw Error(fmt::format("{} is CSV, but source '{}' takes messages with records at '{}'",
+                            file.name(), source.name, source.each));
+  }
+}
 
 }  // namespace
 
 void for_each_message(const std::filesystem::path& path, const Source& source,
                       const MessageCallback& callback) {
-  // The sender need not have the environment that the cluster's conditions read.
-  Source unconditional = source;
-  for (PathTest& test : unconditional.where) test.values.clear();
-  for (PathTest& test : unconditional.deleted) test.values.clear();
+  Source sender = source;
+  do_without_environment(sender.where);
+  do_without_environment(sender.deleted);
 
-  const SourceFile file(path, unconditional, Reading::kMessages);
-  RowMessages rows(file, source.format);
+  const SourceFile file(path, sender, Reading::kMessages);
+  check_sendable(file, sender);
+  RowMessages rows(file, sender);
+  std::string storage;
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
-    callback(file.kind() == FileKind::kCsv ? rows.of(record.text) : record.text, record.line);
+    std::string_view body = record.text;
+    if (file.kind() == FileKind::kCsv) {
+      body = rows.of(record);
+    } else if (file.binary() != nullptr) {
+      // A part of a binary message may well read as a whole one, so it is never sent.
+      if (record.problem != nullptr) {
+        throw Error(fmt::format("{}: record {}: {}", file.name(), record.line, record.problem));
+      }
+      body = file.binary()->as_message(record.text, storage);
+    }
+    callback(body, record.line);
+    file.release(record.text);
   }
 }
 

@@ -3,17 +3,21 @@
 #include <fmt/format.h>
 
 #include "engine/error.h"
+#include "formats/csv_layout.h"
 #include "formats/json_index.h"
+#include "formats/text_encoding.h"
 
 namespace recon {
 namespace {
 
 // A file has no headers and no subject, so these would filter or reject every record.
 void refuse_envelope_paths(const Source& source) {
-  const Extractor essentials({.key = source.key, .time = source.time, .where = source.where},
-                             Reading::kFiles);
-  const auto lacking =
-      essentials.first_lacking([](const Path& path) { return path.kind == Path::Kind::kPayload; });
+  const Extractor essentials(
+      {.key = source.key, .time = source.time, .where = source.where, .each = source.each},
+      Reading::kFiles);
+  const auto lacking = essentials.first_lacking([](const Path& path) {
+    return path.kind != Path::Kind::kHeader && path.kind != Path::Kind::kSubject;
+  });
   if (lacking) {
     throw Error(fmt::format("source '{}' needs {}, which only messages have; name a path instead",
                             source.name, *lacking));
@@ -25,58 +29,105 @@ void refuse_envelope_paths(const Source& source) {
 SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
                        const PipeRoom& room)
     : name_(path.string()),
-      file_(path, room),
-      text_(file_.bytes()),
+      content_(path, room),
       extractor_(source, reading),
-      notation_(source, extractor_),
-      documents_(source, extractor_, notation_, nullptr) {
-  if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
+      notation_(source, extractor_) {
   try {
     if (reading == Reading::kFiles) refuse_envelope_paths(source);
-    kind_ = detect_file_kind(text_, path, source.format);
-    if (kind_ == FileKind::kCsv) read_header(source);
+    refuse_foreign_file(content_.text());
+    binary_ = BinaryFile::open(content_.file(), source, room);
+    if (binary_) {
+      text_ = binary_->content().bytes();
+    } else {
+      open_text(path, source);
+    }
+    if (!csv_) {
+      documents_.emplace(source, extractor_, notation_, binary_ ? binary_->schema() : nullptr);
+    }
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", name_, error.what()));
   }
 }
 
-void SourceFile::read_header(const Source& source) {
-  RawRecord first;
-  CsvCutter(text_, dialect_).next(first);
-  if (source.columns.empty()) header_ = first.text;
-  columns_ = source.columns.empty() ? column_names(header_, dialect_) : source.columns;
-  skips_first_row_ = is_header(first.text, columns_, dialect_);
-  csv_.emplace(extractor_, columns_, dialect_);
+void SourceFile::open_text(const std::filesystem::path& path, const Source& source) {
+  content_.make_text(layout_of(source).encoding);
+  // The extension that tells is the one before .gz.
+  kind_ = detect_file_kind(content_.text(), content_.compression().empty() ? path : path.stem(),
+                           source.format);
+  if (kind_ == FileKind::kCsv) content_.guess_encoding();
+  text_ = content_.text();
+  if (kind_ == FileKind::kCsv) open_table(source);
+}
+
+void SourceFile::open_table(const Source& source) {
+  table_ = find_table(text_, source, extractor_);
+  if (table_.columns.empty()) {  // it has only empty rows
+    text_ = text_.substr(0, 0);
+    kind_ = FileKind::kJsonLines;
+    return;
+  }
+  csv_.emplace(extractor_, table_.columns, table_.dialect);
   const auto rows = [this](Notation::Visit visit) {
     Extraction row;
     const auto cutter = records();
     for (RawRecord record; cutter->next(record);) {
       release(record.text);
-      const bool is_read = record.problem == nullptr && extractor_.begin(record.text, row) &&
-                           csv_->read(record.text, row);
-      if (is_read && !visit(row.captures, record.line)) return;
+      if (capture_row(record, row) && !visit(row.captures, record.line)) return;
     }
   };
-  notation_.learn(rows, dialect_.separator);
+  notation_.learn(rows, table_.dialect.separator, table_.body);
+}
+
+std::string_view SourceFile::format_name() const {
+  return binary_ ? binary_->format_name() : name_of(kind_);
+}
+
+std::vector<CsvReader::Binding> SourceFile::bindings() const {
+  return csv_ ? csv_->bindings() : std::vector<CsvReader::Binding>();
 }
 
 std::unique_ptr<Cutter> SourceFile::records() const {
+  if (binary_) return binary_->records();
   if (kind_ == FileKind::kJsonLines) return cut_lines(text_);
-  if (kind_ == FileKind::kJsonValues) return cut_json_values(text_);
-  auto rows = std::make_unique<CsvCutter>(text_, dialect_);
-  if (RawRecord header; skips_first_row_) rows->next(header);
-  return rows;
+  return kind_ == FileKind::kJsonValues ? cut_json_values(text_) : cut_table(table_);
 }
 
 void SourceFile::read(const RawRecord& record, Extraction& out, RecordVisitor visit) const {
-  if (!csv_ && record.problem == nullptr) return documents_.read({record.text}, out, visit);
+  if (documents_ && record.problem == nullptr) return documents_->read({record.text}, out, visit);
+  if (read_row(record, out)) extractor_.finish(out);
+  visit(record.text, 0);
+}
+
+bool SourceFile::read_row(const RawRecord& record, Extraction& out) const {
+  return capture_row(record, out) && notation_.apply(out);
+}
+
+bool SourceFile::capture_row(const RawRecord& record, Extraction& out) const {
   const bool fits = extractor_.begin(record.text, out);
   if (record.problem != nullptr) {
     out.reason = record.problem;
-  } else if (fits && csv_->read(record.text, out) && notation_.apply(out)) {
-    extractor_.finish(out);
+    return false;
   }
-  visit(record.text, 0);
+  return fits && csv_ && (csv_->read(record.text, out) || retry_row(*csv_, record.text, out));
+}
+
+// Reads a rejected row in the file's other encoding, or else names the setting that may help.
+bool SourceFile::retry_row(const CsvReader& reader, std::string_view row, Extraction& out) const {
+  if (!is_utf8(row)) {
+    if (content_.turns_to_windows_1252()) {
+      return reader.read(out.captures.new_text() = decoded_text(row, kWindows1252), out);
+    }
+    if (content_.encoding() != kUtf8) out.reason = fmt::format("not valid {}", content_.encoding());
+    out.reason += "; unless the row is damaged, set `encoding`";
+  } else if (table_.may_end_in_totals && out.cells.size() == 1 && table_.columns.size() > 1 &&
+             row.end() > without_last_lines(table_.body, 1, table_.dialect).end()) {
+    out.reason += "; if it is a footer, set `footer_lines`";
+  }
+  return false;
+}
+
+void SourceFile::release(std::string_view part) const {
+  (binary_ ? binary_->content() : content_.file()).release(part);
 }
 
 }  // namespace recon

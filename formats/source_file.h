@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "engine/rule.h"
+#include "formats/binary_file.h"
 #include "formats/csv_reader.h"
+#include "formats/csv_table.h"
 #include "formats/cutter.h"
 #include "formats/document_reader.h"
 #include "formats/extractor.h"
+#include "formats/file_content.h"
 #include "formats/file_kind.h"
 #include "formats/input_file.h"
 
@@ -21,18 +24,25 @@ namespace recon {
 // it: one cuts records, and any of them reads those.
 class SourceFile {
  public:
-  // Throws Error, naming the file, if it cannot be read or lacks a column.
+  // Throws Error, naming the file, if it cannot be read, leaves doubt or lacks a column.
   SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
-             const PipeRoom& room = {});
+             const PipeRoom& room = usual_room());
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] FileKind kind() const { return kind_; }
+  [[nodiscard]] std::string_view format_name() const;
+  // What the records point into: unpacked, and UTF-8 unless the file is binary.
   [[nodiscard]] std::string_view text() const { return text_; }
+  [[nodiscard]] const FileContent& content() const { return content_; }
+  [[nodiscard]] const Extractor& extractor() const { return extractor_; }
+  [[nodiscard]] const BinaryFile* binary() const { return binary_.get(); }  // null for text
 
-  // Of a CSV file. The header is empty where the source names the columns.
-  [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
-  [[nodiscard]] std::string_view header() const { return header_; }
-  [[nodiscard]] CsvDialect dialect() const { return dialect_; }
+  // Of a CSV file. The header is empty where the file has none.
+  [[nodiscard]] const CsvTable& table() const { return table_; }
+  [[nodiscard]] const std::vector<std::string>& columns() const { return table_.columns; }
+  [[nodiscard]] std::string_view header() const { return table_.header.text; }
+  [[nodiscard]] CsvDialect dialect() const { return table_.dialect; }
+  [[nodiscard]] std::vector<CsvReader::Binding> bindings() const;
 
   // Starts at the first record.
   [[nodiscard]] std::unique_ptr<Cutter> records() const;
@@ -40,24 +50,29 @@ class SourceFile {
   // Visits at least one record; several where `each` splits it. Bad input never throws.
   void read(const RawRecord& record, Extraction& out, RecordVisitor visit) const;
 
+  // Of a CSV file: fills `out.cells` and `out.captures`, with numbers and times written plainly,
+  // and goes no further. False, with the reason, if the row is rejected for that much.
+  bool read_row(const RawRecord& record, Extraction& out) const;
+
   // Says that a part of text() has been read, so that it need not stay in memory.
-  void release(std::string_view part) const { file_.release(part); }
+  void release(std::string_view part) const;
 
  private:
-  void read_header(const Source& source);
+  void open_text(const std::filesystem::path& path, const Source& source);
+  void open_table(const Source& source);
+  bool capture_row(const RawRecord& record, Extraction& out) const;
+  bool retry_row(const CsvReader& reader, std::string_view row, Extraction& out) const;
 
   std::string name_;
-  InputFile file_;
+  FileContent content_;
+  std::unique_ptr<const BinaryFile> binary_;
   std::string_view text_;
   Extractor extractor_;
   Notation notation_;
-  DocumentReader documents_;
-  FileKind kind_ = FileKind::kJsonLines;
-  CsvDialect dialect_;
-  std::vector<std::string> columns_;
-  std::string_view header_;
-  bool skips_first_row_ = false;
-  std::optional<CsvReader> csv_;
+  std::optional<DocumentReader> documents_;  // either this
+  std::optional<CsvReader> csv_;             // or this
+  FileKind kind_ = FileKind::kBinary;
+  CsvTable table_;
 };
 
 }  // namespace recon

@@ -7,6 +7,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -15,6 +16,7 @@
 #include "engine/text.h"
 #include "formats/json_index.h"
 #include "formats/json_text.h"
+#include "formats/text_encoding.h"
 
 namespace recon {
 namespace {
@@ -29,12 +31,16 @@ constexpr std::size_t kNodeWeight = 8;
   throw Error(fmt::format("{}:{}: {}", file_name, line, problem));
 }
 
-// Without a byte order mark, and with one kind of line end, so that positions are those of bytes.
+// In UTF-8 without a byte order mark, and with one kind of line end, so that positions are those of
+// bytes.
 std::string normalised(std::string_view text, std::string_view file_name) {
   if (text.size() > kMaxYamlBytes) {
     throw Error(fmt::format("{} is larger than 1 MiB, the most for a rule file", file_name));
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::string_view encoding = take_byte_order_mark(text);
+  if (encoding.empty()) encoding = unmarked_utf16(text);
+  std::string decoded;
+  if (!encoding.empty() && encoding != kUtf8) text = decoded = decoded_text(text, encoding);
   std::string clean;
   for (int line = 1; !text.empty();) {
     if (text.starts_with("\r\n")) text.remove_prefix(1);
@@ -51,11 +57,53 @@ std::string normalised(std::string_view text, std::string_view file_name) {
   return clean;
 }
 
-// The parser's own messages say little about the two most common slips.
-std::string_view syntax_hint(std::string_view text, const YAML::Mark& mark) {
+// What a word processor, a chat or a web page puts in place of YAML's own characters.
+struct Lookalike {
+  std::string_view character;
+  std::string_view advice;
+};
+constexpr std::string_view kCurlyQuote = "a typographic quote; write \" or ' instead";
+constexpr std::string_view kOddSpace = "a no-break or invisible space; write a plain one instead";
+constexpr std::array<Lookalike, 11> kLookalikes = {{
+    {"\u201C", kCurlyQuote},
+    {"\u201D", kCurlyQuote},
+    {"\u201E", kCurlyQuote},
+    {"\u2018", kCurlyQuote},
+    {"\u2019", kCurlyQuote},
+    {"\u00A0", kOddSpace},
+    {"\u202F", kOddSpace},
+    {"\u200B", kOddSpace},
+    {"\u3000", kOddSpace},
+    {"\uFEFF", kOddSpace},
+    {"```", "a Markdown code fence; remove that line"},
+}};
+
+// YAML would take these as part of a value without quotes, which would then match nothing.
+const Lookalike* lookalike_around(std::string_view plain) {
+  for (const Lookalike& one : kLookalikes) {
+    const bool is_space = one.advice == kOddSpace;
+    if (plain.starts_with(one.character) || (is_space && plain.ends_with(one.character)) ||
+        (is_space && plain.find(fmt::format(":{}", one.character)) != std::string_view::npos)) {
+      return &one;
+    }
+  }
+  return nullptr;
+}
+
+// The parser's own messages say little about the most common slips.
+std::string syntax_hint(std::string_view text, const YAML::Mark& mark) {
   const std::size_t at = std::min(text.size(), static_cast<std::size_t>(std::max(mark.pos, 1) - 1));
   const std::size_t start = text.rfind('\n', at) + 1;
   const std::string_view line = text.substr(start, text.find('\n', start) - start);
+  // The parser may stumble only a line later.
+  const std::size_t before = start < 2 ? 0 : text.rfind('\n', start - 2) + 1;
+  const std::string_view both = text.substr(before, start - before + line.size());
+  for (const Lookalike& one : kLookalikes) {
+    if (const std::size_t found = both.find(one.character); found != std::string_view::npos) {
+      return fmt::format("; the line {}has {}", before + found < start ? "before " : "",
+                         one.advice);
+    }
+  }
   if (line.find('\t') != std::string_view::npos) return "; indent with spaces, not tabs";
   if (line.find_first_of("[{") != std::string_view::npos) {
     return "; close each bracket, and put quotes around a value such as \"a[0]\" or \"${NAME}\"";
@@ -84,6 +132,9 @@ class TreeBuilder final : public YAML::EventHandler {
                 const std::string& value) override {
     check_tag(mark, tag);
     if (!is_utf8(value)) fail(mark.line + 1, "write this character itself, or as \\uXXXX");
+    if (const Lookalike* one = tag == "?" ? lookalike_around(value) : nullptr) {
+      fail(mark.line + 1, fmt::format("{} has {}", in_quotes(value), one->advice));
+    }
     add_leaf({.kind = Kind::kScalar, .text = value, .quoted = tag != "?"}, mark, anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {

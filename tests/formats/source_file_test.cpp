@@ -3,12 +3,18 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
 
+#include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "engine/error.h"
+#include "formats/csv_layout.h"
+#include "formats/csv_messages.h"
+#include "formats/decoder.h"
 #include "formats/file_messages.h"
 #include "tests/formats/extraction_fixture.h"
 #include "tests/support/files.h"
@@ -66,12 +72,12 @@ TEST(CsvFile, HasTrueLineNumbers) {
 
 TEST(CsvFile, RejectsABadRowAndGoesOn) {
   EXPECT_THAT(
-      records("k,v\na\nb,1,2\nc,\"open\nd,\"two\nlines\"\ne,\"x\"y\nf,\xFF\ng,\"\nh,1\n"),
+      records("k,v\na\nb,1,2\nc,\"open\nd,\"two\nlines\"\ne,\"x\"y\nf,é\xFF\ng,\"\nh,1\n"),
       ElementsAre("2: rejected: the row has 1 cell instead of 2",
                   "3: rejected: the row has 3 cells instead of 2",
                   "4: rejected: not valid CSV: a quoted cell is not closed", "5: d|two\nlines",
                   "7: rejected: not valid CSV: text follows a cell's closing quote",
-                  "8: rejected: not valid UTF-8",
+                  "8: rejected: not valid UTF-8; unless the row is damaged, set `encoding`",
                   "9: rejected: not valid CSV: a quoted cell is not closed", "10: h|1"));
 }
 
@@ -90,7 +96,8 @@ TEST(CsvFile, TakesColumnsFromTheSource) {
 TEST(CsvFile, NeedsEachColumnThatIsReadOnce) {
   EXPECT_THAT(refusal("k,w\n"),
               HasSubstr("data: there is no column 'v'; the columns are 'k', 'w'"));
-  EXPECT_THAT(refusal("k;v\n"), HasSubstr("separated by commas"));
+  EXPECT_THAT(refusal("k^v\n"), HasSubstr("set `separator`"));
+  EXPECT_THAT(refusal("Title\n\nk;w\na;1,5\n"), HasSubstr("the columns are 'k', 'w'"));
   EXPECT_THAT(refusal("k,v,v\n"), HasSubstr("two columns are named 'v'"));
   EXPECT_THAT(records("k,v,x,x\n"), IsEmpty());
   EXPECT_THAT(records("b\n1\n", "key: {first: [a, b]}"), ElementsAre("2: 1"));
@@ -110,7 +117,7 @@ TEST(CsvFile, ReadsEachFileOfCsvSpectrumAsItsTwin) {
     const auto twin = corpus / "json" / entry.path().filename().replace_extension(".json");
     EXPECT_EQ(rows, nlohmann::json::parse(read_file(twin))) << entry.path();
   }
-  EXPECT_GT(files, 10);
+  EXPECT_EQ(files, 11);
 }
 
 TEST(JsonLinesFile, SkipsBlankLinesAndSurvivesBadOnes) {
@@ -145,6 +152,10 @@ TEST(JsonFile, MayHoldPrettyPrintedObjects) {
   EXPECT_THAT(records("{\n  \"k\": 1\n}\n{\n  \"k\": 2\n}\n"), ElementsAre("1: 1|~", "4: 2|~"));
 }
 
+TEST(JsonFile, MayHoldAnObjectWhoseLinesLookLikeRecords) {
+  EXPECT_THAT(records("{\"k\":1,\"all\":[\n{\"k\":2},\n{\"k\":3}\n]}\n"), ElementsAre("1: 1|~"));
+}
+
 TEST(SourceFile, MayBeEmpty) { EXPECT_THAT(records(""), IsEmpty()); }
 
 TEST(SourceFile, MayEndWithAPage) {
@@ -162,11 +173,227 @@ TEST(SourceFile, MayBeAPipe) {
   EXPECT_THAT(records_in(folder / "pipe"), ElementsAre("200002: a|1"));
 }
 
+// With each byte as a code unit, so for Latin-1 only.
+std::string utf16(std::string_view text, bool is_big_endian = false) {
+  std::string bytes;
+  for (const char c : text) bytes += is_big_endian ? std::string{'\0', c} : std::string{c, '\0'};
+  return bytes;
+}
+
+std::string gzipped(std::string_view text) {
+  const TempDir folder;
+  gzFile file = gzopen((folder / "gz").c_str(), "wb1");
+  gzwrite(file, text.data(), static_cast<unsigned>(text.size()));
+  gzclose(file);
+  return read_file(folder / "gz");
+}
+
+std::string with(std::string_view settings) { return fmt::format("{}, {}", kSource, settings); }
+
+struct Export {
+  std::string content;
+  int first_line = 2;
+  int second_line = 3;
+  std::string settings = {};
+};
+
+TEST(CsvFile, ReadsAlikeHoweverItWasExported) {
+  const std::vector<Export> exports = {
+      {"k;v\nä;x, y\n007;z\n"},
+      {"k\tv\nä\tx, y\n007\tz\n"},
+      {"k|v\nä|x, y\n007|z"},
+      {"k^v\nä^x, y\n007^z\n", 2, 3, "separator: ^"},
+      {"k;v\rä;x, y\r007;z\r"},
+      {"k;v\r\r\nä;x, y\r\r\n007;z\r\r\n\x1A"},
+      {"k, v\nä, \"x, y\"\n007, z\n"},
+      {"k   | v\nä   | x, y\n007 | z\n"},
+      {"k;v\n\xE4;x, y\n007;z\n"},
+      {"k;v\n\x84;x, y\n007;z\n", 2, 3, "encoding: CP850"},
+      {"\xEF\xBB\xBFk;v\nä;x, y\n007;z\n", 2, 3, "encoding: latin1"},
+      {"\xFF\xFE" + utf16("k\tv\r\n\xE4\tx, y\r\n007\tz\r\n")},
+      {"\xFE\xFF" + utf16("k\tv\r\xE4\tx, y\r007\tz\r", true)},
+      {utf16("k;v\n\xE4;x, y\n007;z\n")},
+      {gzipped("k;v\n\xE4;x,") + gzipped(" y\n007;z\n")},
+      {"sep=^\r\nk^v\nä^x, y\n007^z\n", 3, 4},
+      {"Report, January\n\nk;v\nä;x, y\n007;z\n", 4, 5},
+      {"Account;1;;\nv;k\n;;;\nn;k;v;m\n;ä;x, y;\n;007;z;\n", 5, 6},
+      {"From;To\nk;v\nä;x, y\n007;z\nEnd;2\n\n", 3, 4, "header_line: 2, footer_lines: 1"},
+      {"Title\nA;B\nä;x, y\n007;z\n", 3, 4, "header_line: 2, columns: [k, v]"},
+      {"ä;x, y\n007;z\n", 1, 2, "columns: [k, v]"},
+      {"k;v\n;\nä;x, y\n\"\";\"\"\n007;z\n;;;\n", 3, 5},
+      {"k;v;\nä;x, y;\n007;z\n"},
+      {"k;v\nä;x, y;\n007;z;\n"},
+      {"k;v\nä;x, y\n\xEF\xBB\xBFk;v\n007;z\n", 2, 4},
+      {"k;v\nä;\"=\"\"x, y\"\"\"\n=\"007\";z\n"},
+      {" K ;_V\u00A0\nä;x, y\n007;z\n"},
+      {"K;k;v\n1;ä;x, y\n2;007;z\n"},
+  };
+  for (const auto& [content, first, second, settings] : exports) {
+    const Lines expected = {fmt::format("{}: ä|x, y", first), fmt::format("{}: 007|z", second)};
+    EXPECT_EQ(records(content, with(settings)), expected) << content;
+  }
+}
+
+TEST(CsvFile, NeverDropsOrShiftsARowSilently) {
+  EXPECT_THAT(records("k,v\na,1\nTotal:,1\n"), ElementsAre("2: a|1", HasSubstr("`footer_lines`")));
+  EXPECT_THAT(records("k,v\na,1\n1 row\n"), ElementsAre("2: a|1", HasSubstr("`footer_lines`")));
+  EXPECT_THAT(records("k,v\ntotal,1\n", with("footer_lines: 0")), ElementsAre("2: total|1"));
+  EXPECT_THAT(records("k,v,note\na,1,\nb,1,234,\n"), ElementsAre("2: a|1", HasSubstr("4 cells")));
+  EXPECT_THAT(records("k,v\na,1\nv,k\n2,b\nk,v\nc,3\n"),
+              ElementsAre("2: a|1", HasSubstr("another order"), "6: c|3"));
+}
+
+TEST(CsvFile, KeepsDamageToItsRow) {
+  EXPECT_THAT(records("k,v\nä,1\nb,\xE4\n"), ElementsAre("2: ä|1", HasSubstr("`encoding`")));
+  EXPECT_THAT(records("k,v\na,\xCC\xE5\xE3\xE0\n"), ElementsAre(HasSubstr("`encoding`")));
+  EXPECT_THAT(records("\xFF\xFE" + utf16("k,v\na,") + "\x01\xD8" + utf16("\nb,2\nc,3") + "4"),
+              ElementsAre(HasSubstr("not valid utf-16le"), "3: b|2", StartsWith("4: rejected")));
+}
+
+TEST(CsvFile, MayShowItsEncodingLate) {
+  const std::string start = "k,v\n" + std::string(1'100'000, '\n');
+  EXPECT_THAT(records(start + "a,\x80\n"), ElementsAre("1100002: a|€"));
+  EXPECT_THAT(records(start + "a,\x80\nb,€\n"), ElementsAre(HasSubstr("UTF-8"), "1100003: b|€"));
+}
+
+TEST(CsvFile, HasAHeaderThatIsFoundWithoutKnownColumns) {
+  for (const char* content : {"a,b,c\n1,x|y|z|w,3\n", "Report, January\na;b;c\nx;1,5;z\ny;2,5;z\n",
+                              "a;b;c", "Bank;X\nFrom;Y\nTo;Z\n\na;b;c\n1;2;3\n4;5;6\n",
+                              "Title,,\nOn,today,\n,,\na,b,c\n1,,3\n", "a,b,c\n1,2,3,\n4,5,6,\n"}) {
+    const SourceFile file(TempDir().write("data", content), Source{}, Reading::kFiles);
+    EXPECT_THAT(file.columns(), ElementsAre("a", "b", "c")) << content;
+  }
+}
+
+TEST(SourceFile, UnpacksIntoItsRoom) {
+  TempDir folder;
+  std::string text = R"({"k":1})" + std::string(300'000, '\n') + R"({"k":2})";
+  std::string packed(ZSTD_compressBound(text.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));
+  const auto path = folder.write("a.zst", packed);
+  EXPECT_THAT(records_in(path), ElementsAre("1: 1|~", "300001: 2|~"));
+  EXPECT_EQ(SourceFile(path, {}, Reading::kFiles, {1000, path.parent_path()}).text(), text);
+  EXPECT_THROW(SourceFile(path, {}, Reading::kFiles, {1000, folder / "absent"}), Error);
+}
+
+TEST(JsonLinesFile, MayBeUtf16OrEndLinesInCr) {
+  EXPECT_THAT(records("\xFF\xFE" + utf16("{\"k\":\"\xE4\"}\r{\"k\":2}")),
+              ElementsAre("1: ä|~", "2: 2|~"));
+}
+
+TEST(JsonFile, AcceptsEachFileOfJsonTestSuiteAsAMember) {
+  const auto shared = shared_dir();
+  if (!shared) GTEST_SKIP() << "there is no ../shared";
+  int files = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(*shared / "data/JSONTestSuite")) {
+    if (entry.path().extension() != ".json") continue;
+    ++files;
+    const std::string record = fmt::format(R"({{"x":{},"k":1}})", read_file(entry.path()));
+    EXPECT_THAT(records(record), ElementsAre("1: 1|~")) << entry.path();
+    EXPECT_THAT(records("[" + record + "]"), ElementsAre("1: 1|~")) << entry.path();
+  }
+  EXPECT_EQ(files, 95);
+}
+
 TEST(SourceFile, RefusesWhatItWouldMisread) {
-  EXPECT_THAT(refusal("\xFF\xFEk"), HasSubstr("UTF-16"));
-  EXPECT_THAT(refusal("PK\x03\x04"), HasSubstr("workbook"));
-  EXPECT_THAT(refusal("k,v,w\ra,1,2\r"), HasSubstr("CR alone"));
-  EXPECT_THAT(refusal("k\n", "key: k, where: {$subject.2: paid}"), HasSubstr("only messages have"));
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"PK\x03\x04 xl/workbook.xml", "", "(xlsx); open it and choose File > Save As"},
+      {"PK\x03\x04 vnd.oasis.opendocument.spreadsheet", "", "(ods)"},
+      {"\xD0\xCF\x11\xE0", "", "(xls"},
+      {"<html><table>", "", "web page"},
+      {gzipped("PAR1\x15"), "", "Parquet"},
+      {"%PDF-1.7", "", "PDF"},
+      {gzipped("k,v\na,1\n").substr(0, 20), "", "data: cannot unpack it"},
+      {"a,1\nk,v\nb,2\n", "", "set `header_line` to 2"},
+      {"a;b,c\n1;2,3\n", "", "set `separator`"},
+      {"k,v\n\na,1\n", "header_line: 2", "correct `header_line`"},
+      {"k,v\n", "header_line: 9", "correct `header_line`"},
+      {"k,V,_v\n", "", "'v' could be either of the columns 'V', '_v'"},
+      {"k,v\n", "encoding: klingon", "one of utf-8"},
+      {"k,v\n", "separator: '\"'", "comma, semicolon"},
+      {"k,v\n", "where: {$subject.2: paid}", "only messages have"},
+  };
+  for (const auto& [content, settings, message] : cases) {
+    EXPECT_THAT(refusal(content, with(settings)), HasSubstr(message)) << content;
+  }
+}
+
+TEST(LayoutSettings, AreStoredWithTheRule) {
+  const RulePtr rule = compile_definition(
+      rule_with_source(
+          R"(key: k, separator: "\t", encoding: CP1250, header_line: 3, footer_lines: 0)")
+          ->definition);
+  const CsvLayout& layout = layout_of(rule->sources[0]);
+  EXPECT_EQ(layout.separator, '\t');
+  EXPECT_EQ(layout.encoding, "windows-1250");
+  EXPECT_EQ(layout.header_line, 3);
+  EXPECT_EQ(layout.footer_lines, 0);
+}
+
+TEST(RuleFileText, MayBeUtf16ButNotTypeset) {
+  const std::string start = "reconciliations:\r\n r:\r\n  sources:\r\n   s:\r\n    key:";
+  const auto key_of = [](const std::string& text) -> std::string {
+    try {
+      return parse_rules(text, "r.yaml", RuleUse::kFiles)[0]->sources[0].key[0].text;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  EXPECT_EQ(key_of("\xFF\xFE" + utf16(start + " \xE4")), "ä");
+  EXPECT_EQ(key_of(start + " '“k”'"), "“k”");
+  EXPECT_THAT(key_of(start + " “k”"), HasSubstr("r.yaml:5: \"“k”\" has a typographic quote"));
+  EXPECT_THAT(key_of(start + "\u00A0k"), HasSubstr("no-break"));
+  EXPECT_THAT(key_of("a:\n b:\u00A0c\n d: e\n"), HasSubstr("no-break"));
+  EXPECT_THAT(key_of("```yaml\n" + start + " k\n```\n"), HasSubstr("code fence"));
+}
+
+// What a node makes of a message.
+Lines decoded(std::string_view message, std::string_view settings) {
+  const RulePtr rule = rule_with_source(settings);
+  const Source& source = rule->sources[0];
+  const Extractor extractor(source, Reading::kMessages);
+  const Notation notation(source, extractor);
+  const std::string padded = std::string(message) + std::string(kPayloadPadding, '\0');
+  const Document document{std::string_view(padded).substr(0, message.size())};
+  Lines lines;
+  Extraction out;
+  const auto visit = [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
+    lines.push_back(shown(out));
+  };
+  if (source.format == Format::kCsv) {
+    CsvMessageReader(source, extractor, notation).read(document, out, visit);
+  } else {
+    DocumentReader(source, extractor, notation, nullptr).read(document, out, visit);
+  }
+  return lines;
+}
+
+TEST(CsvMessages, HonourTheSeparatorAndTheEncoding) {
+  const std::string settings = with("format: csv, separator: ';', encoding: windows-1252");
+  const std::string message = "K;V\n\xE4;1,5\nb;\x80\n";
+  EXPECT_THAT(decoded(message, settings), ElementsAre("ä|1,5", "b|€"));
+  const auto row = csv_message_of_row(rule_with_source(settings)->sources[0], message,
+                                      [](std::string_view text) { return text == "b;€"; });
+  EXPECT_THAT(decoded(row.value_or(""), settings), ElementsAre("b|€"));
+}
+
+TEST(FileMessages, ReadInTheClusterAsInTheFile) {
+  for (const char* more : {"", "decimal_mark: ','", "format: csv", "format: csv, decimal_mark: ','",
+                           "format: csv, separator: ';', encoding: cp1252, columns: [k, v]"}) {
+    const std::string settings = fmt::format("key: k, fields: {{v: {{sum: [v]}}}}, {}", more);
+    Lines read;
+    for_each_message(TempDir().write("data", "K;V\n\xE4;1.234,567\nb;(0,50)\nTotal;1\n"),
+                     rule_with_source(settings)->sources[0],
+                     [&](std::string_view body, std::uint64_t /*line*/) {
+                       read.push_back(decoded(body, settings).at(0));
+                     });
+    EXPECT_THAT(read, ElementsAre("ä|1234.567", "b|-0.50", StartsWith("rejected"))) << more;
+  }
+}
+
+TEST(FileMessages, NeedNoEnvironment) {
+  EXPECT_THAT(messages("k,Type\n1,x\n", R"(key: k, where: {type: "${RECON_NOT_SET}"})"),
+              ElementsAre(R"(2: {"k":"1","type":"x"})"));
 }
 
 TEST(FileMessages, KeepJsonAsWritten) {
@@ -177,8 +404,7 @@ TEST(FileMessages, KeepJsonAsWritten) {
 TEST(FileMessages, CarryCsvRowsInTheSourcesFormat) {
   EXPECT_THAT(messages("k,a.b\n1,\"x\"\"\"\n2\n", "key: k, time: absent"),
               ElementsAre(R"(2: {"k":"1","a.b":"x\""})", "3: 2"));
-  EXPECT_THAT(messages("1,\"x\"\n", "key: k, format: csv, columns: [k, v]"),
-              ElementsAre("1: 1,\"x\""));
+  EXPECT_THAT(messages("1,\"x\"\n", "key: k, format: csv, columns: [k, v]"), ElementsAre("1: 1,x"));
   EXPECT_THAT(messages("k,v\n1,x\n", "key: k, format: csv"), ElementsAre("2: k,v\n1,x"));
 }
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/rule.h"
+#include "formats/csv.h"
+#include "formats/cutter.h"
+#include "formats/extractor.h"
+
+namespace recon {
+
+// Where the table is in a file of CSV, and how it is written. It points into the file's text.
+struct CsvTable {
+  CsvDialect dialect;
+  std::vector<std::string> columns;
+  RawRecord header;       // with line 0 if the file has none
+  std::string_view body;  // the rows, without the header and the footer
+  std::uint64_t first_line = 1;
+  bool may_end_in_totals = false;  // the source has not said how long the footer is
+};
+
+// By the source's settings, and where they are silent by the first rows. The columns that the
+// extractor reads help to find the header, but need not exist. Throws Error where there is doubt.
+CsvTable find_table(std::string_view text, const Source& source, const Extractor& extractor);
+
+// The rows of the body, without repetitions of the header. The table must outlive it.
+std::unique_ptr<Cutter> cut_table(const CsvTable& table);
+
+}  // namespace recon

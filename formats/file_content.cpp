@@ -1,0 +1,135 @@
+#include "formats/file_content.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "engine/error.h"
+#include "formats/compression.h"
+#include "formats/json_index.h"
+#include "formats/text_encoding.h"
+
+namespace recon {
+namespace {
+
+constexpr std::size_t kSampledBytes = std::size_t{1} << 20;
+
+// Old Macs end lines in CR, and a program that translates CRLF once more in CR CR LF.
+bool has_odd_line_ends(std::string_view text) {
+  text = text.substr(0, kSampledBytes);
+  const auto is_odd = [text](std::size_t at) {
+    return text[at] == '\r' && at + 1 < text.size() && text[at + 1] != '\n';
+  };
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_quoted = !is_quoted;
+    if (!is_quoted && (text[at] == '\r' || text[at] == '\n')) return is_odd(at);
+  }
+  const std::size_t first = text.find_first_of("\r\n");
+  return first != std::string_view::npos && is_odd(first);
+}
+
+// DOS marks the end of a file, and fixed-size exports pad it.
+std::string_view without_end_marks(std::string_view text) {
+  while (text.ends_with('\x1A') || text.ends_with('\0')) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace
+
+std::filesystem::path usual_temp_folder() {
+  const char* const usual = std::getenv("TMPDIR");
+  return usual != nullptr && *usual != '\0' ? usual : "/tmp";
+}
+
+PipeRoom usual_room() { return {std::size_t{64} << 20, usual_temp_folder()}; }
+
+FileContent::FileContent(const std::filesystem::path& path, PipeRoom room)
+    : room_(std::move(room)),
+      file_(std::make_unique<const InputFile>(path, room_)),
+      text_(file_->bytes()) {
+  try {
+    unpack();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+void FileContent::replace(const std::function<void(const ByteSink&)>& produce) {
+  file_ = std::make_unique<const InputFile>(room_, produce);
+  text_ = file_->bytes();
+}
+
+void FileContent::unpack() {
+  const Compression compression = compression_of(text_);
+  if (compression == Compression::kNone) return;
+  compression_ = compression == Compression::kGzip ? "gzip" : "zstd";
+  replace([&](const ByteSink& sink) {
+    // How far the input has been read is not known here, so all of it is let go now and then.
+    std::size_t unreleased = 0;
+    const ByteSink take = [&](std::string_view part) {
+      sink(part);
+      unreleased += part.size();
+      if (unreleased < 4 * kSampledBytes) return;
+      file_->release(text_);
+      unreleased = 0;
+    };
+    std::string problem;
+    if (!decompress(compression, text_, std::numeric_limits<std::size_t>::max(), take, problem)) {
+      throw Error(fmt::format("cannot unpack it: {}", problem));
+    }
+  });
+}
+
+void FileContent::make_text(std::string_view encoding) {
+  std::string_view found = take_byte_order_mark(text_);
+  if (found.empty()) found = known_encoding(encoding);
+  if (found.empty()) found = unmarked_utf16(text_);
+  is_encoding_open_ = found.empty();
+  encoding_ = kUtf8;
+  if (!found.empty() && found != kUtf8) decode(found);
+  if (has_odd_line_ends(text_)) mend_line_ends();
+  text_ = without_end_marks(text_);
+}
+
+void FileContent::guess_encoding() {
+  std::string_view start = text_.substr(0, kSampledBytes);
+  if (start.size() < text_.size()) start = start.substr(0, start.rfind('\n') + 1);
+  if (!is_encoding_open_ || is_utf8(start)) return;
+  is_encoding_open_ = false;
+  if (is_windows_1252(*file_)) decode(kWindows1252);
+}
+
+bool FileContent::turns_to_windows_1252() const {
+  std::call_once(surveyed_, [this] { turns_ = is_encoding_open_ && is_windows_1252(*file_); });
+  return turns_;
+}
+
+void FileContent::decode(std::string_view encoding) {
+  encoding_ = encoding;
+  replace([this](const ByteSink& sink) {
+    decode_text(text_, encoding_, sink, [this](std::string_view part) { file_->release(part); });
+  });
+}
+
+void FileContent::mend_line_ends() {
+  replace([this](const ByteSink& sink) {
+    for (std::string_view rest = text_; !rest.empty();) {
+      std::string_view line = rest.substr(0, kSampledBytes);
+      line = line.substr(0, line.find('\r'));
+      sink(line);
+      const std::size_t end = std::min(rest.find_first_not_of('\r', line.size()), rest.size());
+      if (!rest.substr(end).starts_with('\n')) {
+        for (std::size_t at = line.size(); at < end; ++at) sink("\n");
+      }
+      file_->release(rest.substr(0, end));
+      rest.remove_prefix(end);
+    }
+  });
+}
+
+}  // namespace recon

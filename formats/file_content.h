@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+#include "formats/input_file.h"
+
+namespace recon {
+
+// TMPDIR, or else /tmp.
+std::filesystem::path usual_temp_folder();
+
+// For a command that has no setting for its memory.
+PipeRoom usual_room();
+
+// A file's bytes, unpacked, and then made UTF-8 text with lines that end in LF or CRLF. A file that
+// needs none of this is not copied. Threads may share it once it has been made text. Whatever
+// cannot be done throws Error, which names the file only in the constructor.
+class FileContent {
+ public:
+  FileContent(const std::filesystem::path& path, PipeRoom room);
+
+  // `encoding` is the source's, or empty. A byte-order mark overrules it.
+  void make_text(std::string_view encoding);
+  // For a format that does not prescribe UTF-8: finds Windows-1252 where nothing names an encoding.
+  void guess_encoding();
+  // Whether what is not UTF-8 is Windows-1252, in a long file whose start gave no sign of that.
+  [[nodiscard]] bool turns_to_windows_1252() const;
+
+  [[nodiscard]] const InputFile& file() const { return *file_; }
+  [[nodiscard]] std::string_view text() const { return text_; }
+  [[nodiscard]] std::string_view compression() const { return compression_; }  // empty for none
+  [[nodiscard]] std::string_view encoding() const { return encoding_; }
+
+ private:
+  void replace(const std::function<void(const ByteSink&)>& produce);
+  void unpack();
+  void decode(std::string_view encoding);
+  void mend_line_ends();
+
+  PipeRoom room_;
+  std::unique_ptr<const InputFile> file_;
+  std::string_view text_;
+  std::string_view compression_;
+  std::string_view encoding_;
+  bool is_encoding_open_ = false;
+  mutable std::once_flag surveyed_;
+  mutable bool turns_ = false;
+};
+
+}  // namespace recon
