@@ -1,15 +1,19 @@
 // The form of `recon match` that needs no rule file.
 
+#include "app/match_columns.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <mutex>
 #include <optional>
 
-#include "app/match_job.h"
 #include "app/parallel.h"
 #include "engine/error.h"
 #include "engine/text.h"
+#include "formats/notation_values.h"
+#include "formats/setting_group.h"
 
 namespace recon {
 namespace {
@@ -24,17 +28,7 @@ std::string unused_name(const std::vector<Named>& all, const std::string& wanted
   return name;
 }
 
-std::string source_name(const std::string& path) {
-  std::string name = path == "-" ? "stdin" : std::filesystem::path(path).stem().string();
-  for (char& c : name) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-    if (!is_lower(c) && !is_digit(c) && c != '-') c = '_';
-  }
-  return !name.empty() && is_lower(name.front()) ? name : "file_" + name;
-}
-
-// The column's name in each file.
-std::vector<std::string> names_in_files(const std::string& option, std::size_t files) {
+std::vector<std::string> split_for_files(const std::string& option, std::size_t files) {
   std::vector<std::string> names(1);
   for (const char c : option) {
     if (c == '=') {
@@ -44,6 +38,12 @@ std::vector<std::string> names_in_files(const std::string& option, std::size_t f
     }
   }
   if (names.size() == 1) names.resize(files, option);
+  return names;
+}
+
+// The column's name in each file.
+std::vector<std::string> names_in_files(const std::string& option, std::size_t files) {
+  std::vector<std::string> names = split_for_files(option, files);
   if (names.size() != files || std::ranges::count(names, "") > 0) {
     throw Error(fmt::format("'{}' must be one column's name, or {} names joined by =, one a file",
                             option, files));
@@ -61,87 +61,201 @@ void add_columns(Rule& rule, const std::vector<std::string>& keys,
   for (const std::string& column : compared) {
     const auto names = names_in_files(column, rule.sources.size());
     const std::string field = unused_name(rule.sources.front().fields, names.front());
+    // Until the values say otherwise, so that their notation is looked at.
     for (std::size_t i = 0; i < names.size(); ++i) {
-      rule.sources[i].fields.push_back({field, {.text = names[i]}});
+      rule.sources[i].fields.push_back({field, {.text = names[i]}, FieldType::kDecimal});
     }
     rule.comparisons.push_back({.field = field, .nulls_equal = true});
   }
 }
 
-// Digits after a leading zero or a plus, as in 007 or +4930123, are a code rather than a number.
-std::optional<Decimal> as_number(std::string_view text) {
-  text = trim(text);
-  const bool is_code = text.size() > 1 && (text.front() == '0' || text.front() == '+') &&
-                       std::ranges::all_of(text.substr(1), is_digit);
-  return is_code ? std::nullopt : Decimal::parse(text);
+// Reads the settings as a rule file's would be. An empty one is not set.
+void apply_settings(Rule& rule, const SourceSettings& settings) {
+  std::vector<YamlNode> maps(rule.sources.size(), {.kind = YamlNode::Kind::kMap});
+  for (const auto& [name, option] : settings) {
+    const auto values =
+        option == "=" ? std::vector(maps.size(), option) : split_for_files(option, maps.size());
+    if (values.size() != maps.size()) {
+      throw Error(fmt::format("{}: {} must be one value, or {} joined by =, one a file", name,
+                              in_quotes(option), maps.size()));
+    }
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      if (values[i].empty()) continue;
+      const YamlNode value{.kind = YamlNode::Kind::kScalar, .text = values[i], .quoted = true};
+      maps[i].children.push_back({name, 1, std::make_shared<const YamlNode>(value)});
+    }
+  }
+  std::vector<std::string_view> known;
+  for (const SettingGroup* group : kSettingGroups) {
+    known.insert(known.end(), group->names.begin(), group->names.end());
+  }
+  const Setting::Document document{.file_name = ""};
+  try {
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const Settings source(Setting(document, maps[i]), known);
+      for (const SettingGroup* group : kSettingGroups) group->read(source, rule.sources[i]);
+    }
+  } catch (const Error& error) {
+    const std::string_view problem = error.what();  // after a place that means nothing here
+    throw Error(std::string(problem.starts_with(":1: ") ? problem.substr(4) : problem));
+  }
 }
 
-struct ColumnSurvey {
-  bool is_present = false;
-  bool has_text = false;
+// Signs are dropped, so $10 in one file must not meet €10 in another.
+class CurrencyCheck {
+ public:
+  void note(const Source& source, std::string_view column, std::string_view currency) {
+    const std::lock_guard lock(mutex_);
+    for (const Field& field : source.fields) {
+      if (field.expression.text != column) continue;
+      for (const Seen& other : seen_) {
+        if (other.field != field.name || may_be_one_currency(other.currency, currency)) continue;
+        throw Error(fmt::format(
+            "column {} is in {}, but in {} it is in {}; to compare only the numbers, write a rule",
+            in_quotes(column), currency.substr(0, 3), other.source, other.currency.substr(0, 3)));
+      }
+      seen_.push_back({source.name, field.name, currency});
+    }
+  }
+
+ private:
+  struct Seen {
+    std::string source;
+    std::string field;
+    std::string_view currency;
+  };
+  std::mutex mutex_;
+  std::vector<Seen> seen_;
 };
 
-std::vector<ColumnSurvey> survey_columns(const SourceFile& file, std::size_t columns) {
-  std::vector<ColumnSurvey> surveys(columns);
-  if (columns == 0) return surveys;
+void let_values_choose_types(Rule& rule) {
+  const auto currencies = std::make_shared<CurrencyCheck>();
+  for (Source& source : rule.sources) {
+    NotationSettings notation = source.notation ? *source.notation : NotationSettings{};
+    notation.infers_types = true;
+    notation.on_currency = [currencies, source](std::string_view column, std::string_view codes) {
+      currencies->note(source, column, codes);
+    };
+    source.notation = std::make_shared<const NotationSettings>(std::move(notation));
+  }
+}
+
+std::optional<Decimal> as_number(std::string_view text) {
+  return is_code(text) ? std::nullopt : Decimal::parse(text);
+}
+
+std::optional<WideNanos> as_date(std::string_view text) {
+  return text.size() >= 10 && text[4] == '-' ? parse_wide_time(text) : std::nullopt;
+}
+
+// What a column holds, once its notation has been read.
+struct Contents {
+  bool is_present = false;
+  bool has_text = false;
+  bool has_dates = false;
+  bool has_small_numbers = false;  // which no Unix time since 1973 is
+  std::string disguised_date;
+
+  void take(std::string_view text) {
+    is_present = true;
+    if (has_text || text.empty()) return;
+    const auto number = as_number(text);
+    if (!number) {
+      (as_date(text) ? has_dates : has_text) = true;
+    } else if (!has_small_numbers) {
+      if (date_in_disguise(text) != nullptr) disguised_date = text;
+      has_small_numbers = !disguised_date.empty() || compare(*number, {100'000'000, 0}) < 0;
+    }
+  }
+};
+
+std::vector<Contents> survey_columns(const SourceFile& file, std::size_t columns) {
+  std::vector<Contents> contents(columns);
+  if (columns == 0) return contents;
   Extraction extraction;
   bool has_events = false;
+  const auto take = [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
+    if (extraction.kind != RecordKind::kEvent) return;
+    has_events = true;
+    for (std::size_t i = 0; i < columns; ++i) {
+      if (const auto& value = extraction.values[i]) contents[i].take(trim(*value));
+    }
+  };
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
     file.release(record.text);
-    file.read(record, extraction, [](std::string_view, std::uint32_t) {});
-    if (extraction.kind != RecordKind::kEvent) continue;
-    has_events = true;
-    for (std::size_t i = 0; i < columns; ++i) {
-      const auto& value = extraction.values[i];
-      if (!value) continue;
-      surveys[i].is_present = true;
-      if (!surveys[i].has_text) surveys[i].has_text = !trim(*value).empty() && !as_number(*value);
-    }
+    file.read(record, extraction, take);
   }
-  for (ColumnSurvey& survey : surveys) survey.is_present |= !has_events;
-  return surveys;
+  for (Contents& column : contents) column.is_present |= !has_events;
+  return contents;
 }
 
 void choose_types(Rule& rule, const std::vector<OpenFile>& files, std::size_t threads) {
-  std::vector<std::vector<ColumnSurvey>> surveys(files.size());
+  std::vector<std::vector<Contents>> contents(files.size());
   parallel_for(files.size(), threads, [&](std::size_t i) {
-    surveys[i] = survey_columns(*files[i].file, rule.comparisons.size());
+    contents[i] = survey_columns(*files[i].file, rule.comparisons.size());
   });
   for (std::size_t column = 0; column < rule.comparisons.size(); ++column) {
-    const auto any_file = [&](bool ColumnSurvey::*fact) {
-      return std::ranges::any_of(surveys, [&](const auto& file) { return file[column].*fact; });
+    const auto any_file = [&](bool Contents::*fact) {
+      return std::ranges::any_of(contents, [&](const auto& file) { return file[column].*fact; });
     };
     Comparison& comparison = rule.comparisons[column];
     // A JSON file has no header, so a misspelt name would otherwise agree everywhere.
-    if (!any_file(&ColumnSurvey::is_present)) {
+    if (!any_file(&Contents::is_present)) {
       throw Error(fmt::format("no record has a value for '{}'; check the name after --compare",
                               comparison.field));
     }
-    comparison.type = any_file(&ColumnSurvey::has_text) ? FieldType::kText : FieldType::kDecimal;
+    const bool has_dates = any_file(&Contents::has_dates);
+    for (std::size_t i = 0; has_dates && i < files.size(); ++i) {
+      const std::string& date = contents[i][column].disguised_date;
+      if (date.empty() || any_file(&Contents::has_text)) continue;
+      throw Error(fmt::format("{}: {} among the dates of {} {}", files[i].file->name(),
+                              in_quotes(date), in_quotes(comparison.field),
+                              date_in_disguise(date)));
+    }
+    if (any_file(&Contents::has_text) || (has_dates && any_file(&Contents::has_small_numbers))) {
+      comparison.type = FieldType::kText;
+    } else {
+      comparison.type = has_dates ? FieldType::kTime : FieldType::kDecimal;
+    }
+    for (Source& source : rule.sources) source.fields[column].type = comparison.type;
   }
 }
 
-// In a column of text, such as amounts with an "n/a" among them, numbers still agree by value and
-// an empty cell with a null.
+// In a column of text, such as amounts with an "n/a" among them, numbers and times still agree by
+// value and an empty cell with a null.
 void level_text_values(const Rule& rule, Extraction& extraction) {
   for (std::size_t i = 0; i < rule.comparisons.size(); ++i) {
     auto& value = extraction.values[i];
     if (!value || rule.comparisons[i].type != FieldType::kText) continue;
-    if (trim(*value).empty()) {
+    const std::string_view text = trim(*value);
+    if (text.empty()) {
       value.reset();
-    } else if (const auto number = as_number(*value)) {
+    } else if (const auto number = as_number(text)) {
       value = extraction.captures.new_text() = number->reduced().text();
+    } else if (const auto time = as_date(text)) {
+      std::string level = exact_time_text(*time);
+      if (level.ends_with("T00:00:00Z")) level.resize(level.find('T'));
+      if (!level.empty()) value = extraction.captures.new_text() = level;
     }
   }
 }
 
 }  // namespace
 
+std::string source_name_for(const std::string& path) {
+  std::string name = path == "-" ? "stdin" : std::filesystem::path(path).stem().string();
+  for (char& c : name) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+    if (!is_lower(c) && !is_digit(c) && c != '-') c = '_';
+  }
+  return !name.empty() && is_lower(name.front()) ? name : "file_" + name;
+}
+
 MatchJob job_from_columns(const std::vector<std::string>& paths,
                           const std::vector<std::string>& keys,
                           const std::vector<std::string>& compared, std::size_t threads,
-                          const PipeRoom& room) {
+                          const PipeRoom& room, const SourceSettings& settings) {
   if (paths.size() < 2 || paths.size() > kMaxSources) {
     throw Error(
         fmt::format("give 2 to {} files, as in: recon match a.csv b.csv --key id", kMaxSources));
@@ -153,14 +267,23 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
   rule->name = "files";
   std::vector<FileArgument> files;
   for (const std::string& path : paths) {
-    rule->sources.push_back({.name = unused_name(rule->sources, source_name(path))});
+    rule->sources.push_back({.name = unused_name(rule->sources, source_name_for(path))});
     files.push_back({rule->sources.back().name, path});
   }
   add_columns(*rule, keys, compared);
+  apply_settings(*rule, settings);
+  let_values_choose_types(*rule);
   MatchJob job{.rule = rule, .files = open_files(*rule, files, room)};
   choose_types(*rule, job.files, threads);
   job.adjust = [rule](Extraction& extraction) { level_text_values(*rule, extraction); };
   return job;
+}
+
+MatchJob job_from_columns(const std::vector<std::string>& paths,
+                          const std::vector<std::string>& keys,
+                          const std::vector<std::string>& compared, std::size_t threads,
+                          const PipeRoom& room) {
+  return job_from_columns(paths, keys, compared, threads, room, {});
 }
 
 }  // namespace recon

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "engine/rule.h"
 #include "formats/extractor.h"
@@ -21,14 +22,16 @@ class Notation {
   using Visit = absl::FunctionRef<bool(const Captures& row, std::uint64_t line)>;
   using Rows = absl::FunctionRef<void(Visit visit)>;
 
-  // As far as the source's settings say.
+  // As far as the source's settings say. The extractor must outlive it.
   Notation(const Source& source, const Extractor& extractor);
 
   // Settles from a CSV file what the settings leave open. Throws Error where it leaves doubt.
-  void learn(Rows rows, char separator);
+  // The file's `text` may spare it reading all rows of a file of whole numbers.
+  void learn(Rows rows, char separator, std::string_view text = {});
 
-  // Writes the captured numbers and times as the engine reads them; a number that it has read
-  // becomes Captured::Kind::kNumber. False, with the reason, if the record is to be rejected.
+  // Writes the captured numbers and times as the engine reads them; a number that it rewrites
+  // becomes Captured::Kind::kNumber. False if it has rejected the record, with the reason, or has
+  // found that it is filtered anyway.
   bool apply(Extraction& out) const { return !columns_ || rewrite(out); }
 
  private:
@@ -36,7 +39,8 @@ class Notation {
 
   bool rewrite(Extraction& out) const;
 
-  std::shared_ptr<const Columns> columns_;  // null while all is plain
+  std::shared_ptr<const Columns> open_;     // by the settings alone
+  std::shared_ptr<const Columns> columns_;  // null while nothing is to be rewritten
 };
 
 }  // namespace recon
