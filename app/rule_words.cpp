@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "formats/condition.h"
 #include "formats/formula.h"
 #include "formats/rule_template.h"
 
@@ -24,9 +25,7 @@ std::string listed(const Lines& items, std::string_view last_word = "and") {
 
 std::string tests_in_words(const std::vector<PathTest>& tests) {
   Lines parts;
-  for (const PathTest& test : tests) {
-    parts.push_back(fmt::format("{} is {}", test.path, listed(test.values, "or")));
-  }
+  for (const PathTest& test : tests) parts.push_back(test_in_words(test));
   return listed(parts);
 }
 
@@ -63,7 +62,10 @@ void add_source(const Rule& rule, const Source& source, Lines& lines) {
     fields.push_back(fmt::format("{} from {}", field.name, describe(field.expression)));
   }
   add("It arrives on", listed(source.subjects));
+  add("Its records are at", source.each);
+  if (source.filters_empty) add("An empty message is", "filtered");
   add("An event counts only if", tests_in_words(source.where));
+  if (source.json_schema) add("An event is rejected unless it fits", "the JSON Schema");
   add("The key is", listed(key));
   add("A redelivery is told by", words(source.id));
   add("An event replaces the earlier one with the same", words(source.item));
@@ -71,6 +73,10 @@ void add_source(const Rule& rule, const Source& source, Lines& lines) {
   add("An event is a deletion if", tests_in_words(source.deleted));
   add("In a file, the time is", words(source.time));
   add("It reads", listed(fields));
+  if (source.delta) add("A field that an event lacks", "keeps its value");
+  if (source.max_events != kDefaultMaxEvents) {
+    add("A key remembers at most", fmt::format("{} of its events", source.max_events));
+  }
 }
 
 std::string agreement(const Comparison& comparison) {

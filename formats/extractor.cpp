@@ -8,14 +8,12 @@
 #include "engine/text.h"
 #include "formats/json_index.h"
 #include "formats/json_text.h"
-#include "formats/rule_file.h"
+#include "formats/refinement.h"
 
 namespace recon {
 namespace {
 
 using Kind = Captured::Kind;
-
-constexpr std::size_t kMaxQuotedBytes = 60;
 
 [[gnu::cold, gnu::noinline]] bool reject(Extraction& out, std::string_view problem,
                                          const Formula& formula, std::string_view detail) {
@@ -29,21 +27,23 @@ constexpr std::size_t kMaxQuotedBytes = 60;
                 fmt::format("makes it more than {} bytes", kMaxKeyBytes));
 }
 
-// Completes a sentence about a value that will not do.
-[[gnu::cold, gnu::noinline]] std::string what_it_is(const Captured& value) {
-  if (value.kind == Kind::kAbsent) return "is absent";
-  if (value.kind == Kind::kNull) return "is null";
-  if (value.kind == Kind::kObject) return "is an object";
-  if (value.kind == Kind::kArray) return "is an array";
-  if (trim(value.text).empty()) return "is empty";
-  const std::string_view shown = utf8_prefix(value.text, kMaxQuotedBytes);
-  std::string text = "is ";
-  if (value.kind == Kind::kText) {
-    append_json_string(text, shown);
-  } else {
-    text += shown;
-  }
-  return shown.size() < value.text.size() ? text + "..." : text;
+[[gnu::cold, gnu::noinline]] bool reject_damaged(Extraction& out, std::string_view setting,
+                                                 const Formula& formula, const Captured& value) {
+  return reject(out, fmt::format("damaged {}", setting), formula,
+                fmt::format("{}, {}", what_it_is(value), kLostDigitsAdvice));
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Formula& path, const ValueTest& test,
+                                                         Captures& captures) {
+  throw UnreadableValue(fmt::format("cannot test the range: '{}' {}, which is not {}",
+                                    path.description(), what_it_is(path.evaluate(captures)),
+                                    test.type() == FieldType::kTime ? "a time" : "a number"));
+}
+
+// Many different numbers come out of a spreadsheet as the same 1.23457E+15.
+bool is_damaged(const Captured& value, std::string_view text) {
+  return text.size() > 3 && text[text.size() - 3] == '+' && value.kind == Kind::kText &&
+         has_lost_digits(text);
 }
 
 bool read_key_part(const Formula& formula, Extraction& out, std::string_view& part) {
@@ -53,6 +53,7 @@ bool read_key_part(const Formula& formula, Extraction& out, std::string_view& pa
   if (value.kind != Kind::kText && value.kind != Kind::kNumber) {
     return reject(out, "the key is neither text nor a number", formula, what_it_is(value));
   }
+  if (is_damaged(value, part)) return reject_damaged(out, "key", formula, value);
   return part.size() <= kMaxKeyBytes || reject_long(out, "key", formula);
 }
 
@@ -64,7 +65,11 @@ bool read_key_part(const Formula& formula, Extraction& out, std::string_view& pa
   if (!formula) return true;
   const Captured& value = formula->evaluate(out.captures);
   const std::string_view text = trim(value.text);
-  if (value.is_null() || text.empty()) return true;
+  if (value.is_null() || text.empty()) {
+    return miss_of(value).empty() ||
+           reject(out, fmt::format("no {}", setting), *formula, what_it_is(value));
+  }
+  if (is_damaged(value, text)) return reject_damaged(out, setting, *formula, value);
   label = text;
   return text.size() <= kMaxKeyBytes || reject_long(out, setting, *formula);
 }
@@ -76,7 +81,9 @@ std::optional<std::string> lacking_in(const Expression& expression,
     return expression.text;
   }
   std::optional<std::string> first;
+  const bool has_default = expression.refinement && expression.refinement->has_default();
   for (const Expression& term : expression.terms) {
+    if (has_default && &term == &expression.terms.front()) continue;
     auto lacking = lacking_in(term, exists);
     if (!lacking && expression.kind == Expression::Kind::kFirst) return std::nullopt;
     if (!first) first = std::move(lacking);
@@ -100,17 +107,27 @@ Extractor::Extractor(const Source& source, Reading reading)
       item_(compile(source.item)),
       order_by_(compile(source.order_by)),
       time_(reading == Reading::kFiles ? compile(source.time) : std::nullopt),
-      deleted_(compile(source.deleted)) {
+      deleted_(compile(source.deleted)),
+      is_delta_(source.delta) {
   for (const Field& field : source.fields) {
     fields_.emplace_back(expressions_.emplace_back(field.expression), trie_);
+    field_types_.push_back(field.type);
     note_type(field.expression, field.type);
   }
   if (time_) note_type(*source.time, FieldType::kTime);
+  for (const std::vector<Test>* tests : {&where_, &deleted_}) {
+    for (const Test& each : *tests) note_type({.text = each.path.description()}, each.test.type());
+  }
   if (order_by_) note_type(*source.order_by, FieldType::kTime);
 }
 
 void Extractor::note_type(const Expression& expression, FieldType type) {
   using Operation = Expression::Kind;
+  if (const auto& refinement = expression.refinement) {
+    if (refinement->reads_minor_units()) type = FieldType::kDecimal;
+    note_type(expression.terms.front(), refinement->reads_text() ? FieldType::kText : type);
+    return;
+  }
   const bool calculates =
       expression.kind == Operation::kSum || expression.kind == Operation::kProduct;
   for (const Expression& term : expression.terms)
@@ -142,10 +159,7 @@ std::vector<Extractor::Test> Extractor::compile(const std::vector<PathTest>& tes
   std::vector<Test> compiled;
   for (const PathTest& test : tests) {
     expressions_.push_back({.text = test.path});
-    compiled.push_back({Formula(expressions_.back(), trie_), {}});
-    for (const std::string& value : test.values) {
-      compiled.back().values.push_back(expand_environment(value));
-    }
+    compiled.push_back({Formula(expressions_.back(), trie_), ValueTest(test)});
   }
   return compiled;
 }
@@ -161,12 +175,22 @@ std::optional<std::string> Extractor::first_lacking(
 bool Extractor::begin(std::string_view record, Extraction& out) const {
   out.kind = RecordKind::kRejected;
   out.captures.reset(trie_.size());
+  out.cells.clear();
   if (record.size() <= kMaxRecordBytes) return true;
   out.reason = fmt::format("the record is larger than {} MiB", kMaxRecordBytes >> 20);
   return false;
 }
 
 [[gnu::flatten]] void Extractor::finish(Extraction& out) const {
+  try {
+    read_event(out);
+  } catch (const UnreadableValue& error) {
+    out.kind = RecordKind::kRejected;
+    out.reason = error.what();
+  }
+}
+
+void Extractor::read_event(Extraction& out) const {
   if (const Test* failing = first_failing(where_, out.captures)) {
     out.kind = RecordKind::kFiltered;
     out.reason = failing->path.description();
@@ -178,24 +202,56 @@ bool Extractor::begin(std::string_view record, Extraction& out) const {
   }
   out.event.deleted = !deleted_.empty() && first_failing(deleted_, out.captures) == nullptr;
   out.values.resize(fields_.size());
-  for (std::size_t i = 0; i < fields_.size(); ++i) {
-    const Captured& value = fields_[i].evaluate(out.captures);
-    out.values[i] = value.text;
-    if (value.is_null()) out.values[i].reset();
+  out.event.absent = {};
+  if (is_delta_) [[unlikely]] {
+    read_delta(out);
+  } else {
+    for (std::size_t i = 0; i < fields_.size(); ++i) read_field(i, out);
   }
   out.event.values = out.values;
   out.kind = RecordKind::kEvent;
 }
 
-const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
-                                                Captures& captures) {
-  for (const Test& test : tests) {
-    const Captured& value = test.path.evaluate(captures);
-    if (value.kind == Kind::kAbsent ||
-        std::ranges::find(test.values, value.text) == test.values.end()) {
-      return &test;
+void Extractor::read_field(std::size_t field, Extraction& out) const {
+  const Captured& value = fields_[field].evaluate(out.captures);
+  out.values[field] = value.text;
+  if (value.is_null()) {
+    out.values[field].reset();
+  } else if (value.kind == Kind::kObject && field_types_[field] == FieldType::kDecimal) {
+    out.values[field] = money_as_number(value, out.captures).text;
+  }
+}
+
+[[gnu::noinline]] void Extractor::read_delta(Extraction& out) const {
+  out.absent.clear();
+  for (std::uint32_t i = 0; i < fields_.size(); ++i) {
+    const Formula::Presence presence = fields_[i].presence(out.captures, !out.cells.empty());
+    if (presence == Formula::Presence::kPartial && !out.event.deleted) {
+      throw UnreadableValue(
+          fmt::format("the delta has only some terms of '{}'; it must have all or none, or else "
+                      "make each term a field",
+                      fields_[i].description()));
+    }
+    if (presence == Formula::Presence::kAbsent) {
+      out.absent.push_back(i);
+      out.values[i].reset();
+    } else {
+      read_field(i, out);
     }
   }
+  out.event.absent = out.absent;
+}
+
+// A test that fails decides before one that cannot be made, so that their order does not matter.
+const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
+                                                Captures& captures) {
+  const Test* undecided = nullptr;
+  for (const Test& each : tests) {
+    const ValueTest::Result result = each.test.of(each.path.evaluate(captures));
+    if (result == ValueTest::Result::kFails) return &each;
+    if (result == ValueTest::Result::kUnreadable && undecided == nullptr) undecided = &each;
+  }
+  if (undecided != nullptr) refuse_range(undecided->path, undecided->test, captures);
   return nullptr;
 }
 

@@ -10,6 +10,7 @@
 #include "engine/record.h"
 #include "engine/rule.h"
 #include "formats/captures.h"
+#include "formats/condition.h"
 #include "formats/formula.h"
 #include "formats/json_shapes.h"
 #include "formats/path_trie.h"
@@ -25,8 +26,9 @@ struct Extraction {
   std::string reason;                    // for a rejection, or the path that filtered it
 
   std::vector<std::optional<std::string_view>> values;  // behind event.values
+  std::vector<std::uint32_t> absent;                    // behind event.absent
   Captures captures;
-  std::vector<std::string_view> cells;
+  std::vector<std::string_view> cells;  // none unless the record is a row of CSV
   ShapedJsonReader json;
 };
 
@@ -64,14 +66,14 @@ class Extractor {
   void finish(Extraction& out) const;
 
   // The first path, among those that must be there, for which `exists` is false. Of the choices of
-  // a `first`, one is enough.
+  // a `first`, one is enough, and a path with a default may be lacking.
   [[nodiscard]] std::optional<std::string> first_lacking(
       const std::function<bool(const Path&)>& exists) const;
 
  private:
   struct Test {
     Formula path;
-    std::vector<std::string> values;
+    ValueTest test;
   };
 
   std::vector<Formula> compile(const std::vector<Expression>& expressions);
@@ -81,6 +83,9 @@ class Extractor {
   void note_type(const Expression& expression, FieldType type);
 
   static const Test* first_failing(const std::vector<Test>& tests, Captures& captures);
+  void read_event(Extraction& out) const;
+  void read_field(std::size_t field, Extraction& out) const;
+  void read_delta(Extraction& out) const;
   bool read_key(Extraction& out) const;
   bool read_order(Extraction& out) const;
   bool read_time(Extraction& out) const;
@@ -95,6 +100,8 @@ class Extractor {
   std::optional<Formula> time_;
   std::vector<Test> deleted_;
   std::vector<Formula> fields_;
+  std::vector<FieldType> field_types_;
+  bool is_delta_;
   std::vector<TypedNode> typed_nodes_;
 };
 

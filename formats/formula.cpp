@@ -7,15 +7,17 @@
 
 #include "engine/decimal.h"
 #include "engine/error.h"
-#include "engine/text.h"
+#include "formats/currency.h"
+#include "formats/refinement.h"
 
 namespace recon {
 namespace {
 
 using Kind = Expression::Kind;
 
-bool is_blank(const Captured& value) {
-  return value.is_null() || (value.kind == Captured::Kind::kText && trim(value.text).empty());
+std::optional<Decimal> number_in(const Captured& value) {
+  return value.kind == Captured::Kind::kObject ? read_money(value.text)
+                                               : Decimal::parse(value.text);
 }
 
 // Adds or multiplies terms. An unreadable term outranks a null one, since nulls may agree.
@@ -28,7 +30,7 @@ class Arithmetic {
   void take(const Captured& term) {
     if (is_blank(term)) {
       has_null_ = true;
-    } else if (const auto number = Decimal::parse(term.text); !number) {
+    } else if (const auto number = number_in(term); !number) {
       if (!unreadable_) unreadable_ = term;
     } else if (total_) {
       total_ = is_product_ ? multiply(*total_, *number) : add(*total_, *number);
@@ -63,22 +65,81 @@ std::string describe(const Expression& expression) {
   std::vector<std::string> terms;
   terms.reserve(expression.terms.size());
   for (const Expression& term : expression.terms) terms.push_back(describe(term));
+  if (expression.kind == Kind::kRefined) {
+    return fmt::format("{} ({})", terms.front(), expression.refinement->words(terms.back()));
+  }
   std::string_view name = "first";
   if (expression.kind != Kind::kFirst) name = expression.kind == Kind::kSum ? "sum" : "product";
   return fmt::format("{}({})", name, fmt::join(terms, ", "));
 }
 
+Captured money_as_number(const Captured& value, Captures& captures) {
+  const auto number = value.kind == Captured::Kind::kObject ? read_money(value.text) : std::nullopt;
+  return number ? Captured{Captured::Kind::kNumber, captures.new_text() = number->text()} : value;
+}
+
 Formula::Formula(const Expression& expression, PathTrie& trie)
-    : kind_(expression.kind), description_(describe(expression)) {
+    : kind_(expression.kind),
+      description_(describe(expression)),
+      refinement_(expression.refinement) {
   if (kind_ == Kind::kPath) {
     place_ = trie.add(parse_path(expression.text));
     for (const std::uint32_t each : place_.wildcards) {
       arrays_.push_back({trie.node(each).parent, each});
     }
     is_plain_path_ = arrays_.empty();
+    std::uint32_t holder = is_plain_path_ ? trie.node(place_.leaf).parent : arrays_.front().node;
+    for (; holder != PathTrie::kRoot; holder = trie.node(holder).parent) holders_.push_back(holder);
   }
   for (const Expression& term : expression.terms) terms_.emplace_back(term, trie);
   if (kind_ == Kind::kProduct) pair_up_arrays();
+  if (kind_ == Kind::kRefined) follow_refined_term();
+}
+
+// A path through an array is refined in each element, and a calculation as a whole.
+void Formula::follow_refined_term() {
+  const Formula& term = terms_.front();
+  if (term.kind_ == Kind::kPath || term.kind_ == Kind::kRefined) {
+    arrays_ = term.arrays_;
+    place_ = term.place_;
+  }
+  std::vector<const Formula*> currencies;
+  if (terms_.size() > 1) terms_.back().collect_paths(currencies);
+  for (const Formula* path : currencies) {
+    if (path->arrays_ != arrays_) {
+      throw Error(fmt::format(
+          "the currency {} must be outside any array, or in the same elements as the amount's path",
+          path->description_));
+    }
+  }
+}
+
+bool Formula::is_path_present(const Captures& captures, bool blank_is_absent) const {
+  const auto is_there = [&](std::uint32_t node) {
+    const Captured& value = captures.slots[node].value;
+    return blank_is_absent ? !is_blank(value) : value.kind != Captured::Kind::kAbsent;
+  };
+  const auto is_null = [&](std::uint32_t node) {
+    return captures.slots[node].value.kind == Captured::Kind::kNull;
+  };
+  return is_there(place_.whole) || is_there(is_plain_path_ ? place_.leaf : arrays_.front().node) ||
+         std::ranges::any_of(holders_, is_null);
+}
+
+Formula::Presence Formula::presence(const Captures& captures, bool blank_is_absent) const {
+  if (kind_ == Kind::kPath) {
+    return is_path_present(captures, blank_is_absent) ? Presence::kPresent : Presence::kAbsent;
+  }
+  if (kind_ == Kind::kRefined) return terms_.front().presence(captures, blank_is_absent);
+  Presence all = Presence::kConstant;
+  bool lacks_one = false;
+  for (const Formula& term : terms_) {
+    const Presence one = term.presence(captures, blank_is_absent);
+    if (kind_ == Kind::kFirst && one >= Presence::kPresent) return one;
+    all = std::max(all, one);
+    lacks_one = lacks_one || one == Presence::kAbsent;
+  }
+  return all == Presence::kPresent && lacks_one ? Presence::kPartial : all;
 }
 
 void Formula::collect_paths(std::vector<const Formula*>& paths) const {
@@ -114,6 +175,7 @@ Captured Formula::evaluate(Captures& captures, Scope scope) const {
   if (kind_ == Kind::kNumber) return {Captured::Kind::kNumber, description_};
   if (kind_ == Kind::kFirst) return first_term(captures, scope);
   if (is_plain_path_) return evaluate(captures);
+  if (kind_ == Kind::kRefined) return refine(captures, scope);
   if (kind_ == Kind::kPath && scope.depth == 0) {
     const Captured& whole = captures.slots[place_.whole].value;
     if (whole.kind != Captured::Kind::kAbsent) return whole;
@@ -150,11 +212,24 @@ Captured Formula::combine_terms(Captures& captures, Scope scope) const {
 }
 
 Captured Formula::first_term(Captures& captures, Scope scope) const {
+  Captured nothing;
   for (const Formula& term : terms_) {
     const Captured value = term.evaluate(captures, scope);
     if (!is_blank(value)) return value;
+    if (!miss_of(value).empty()) nothing = value;
   }
-  return {};
+  return nothing;
+}
+
+Captured Formula::refine(Captures& captures, Scope scope) const {
+  if (scope.depth < arrays_.size() &&
+      captures.slots[place_.whole].value.kind == Captured::Kind::kAbsent) {
+    return refinement_->or_default(add_up_elements(captures, scope));
+  }
+  const Captured value = terms_.front().evaluate(captures, scope);
+  const Captured currency =
+      terms_.size() > 1 && !is_blank(value) ? terms_.back().evaluate(captures, scope) : Captured{};
+  return refinement_->apply(value, currency, terms_.front().description_, captures);
 }
 
 }  // namespace recon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,13 +15,16 @@ namespace recon {
 // As a rule file would have it: `price`, or `sum(price, tax)`.
 std::string describe(const Expression& expression);
 
+// An object of `units` and `nanos` as a number; any other value as it is.
+Captured money_as_number(const Captured& value, Captures& captures);
+
 // An expression whose paths have their places in a trie. Immutable.
 class Formula {
  public:
-  // Adds the expression's paths to `trie`. Throws Error for a product of unrelated arrays.
+  // Adds the expression's paths to `trie`. Throws Error for terms of unrelated arrays.
   Formula(const Expression& expression, PathTrie& trie);
 
-  // Lasts until the next formula is evaluated.
+  // Lasts until the next formula is evaluated. A refinement may throw UnreadableValue.
   [[nodiscard]] const Captured& evaluate(Captures& captures) const {
     if (is_plain_path_) [[likely]] {
       const Captured& whole = captures.slots[place_.whole].value;
@@ -28,6 +32,12 @@ class Formula {
     }
     return captures.calculated = evaluate(captures, {captures.repeated, 0});
   }
+
+  // Whether a record says anything about the paths. A null does, also that of an object around
+  // them; constants and defaults do not. kPartial is for a calculation that lacks some of its
+  // terms.
+  enum class Presence : std::uint8_t { kConstant, kAbsent, kPresent, kPartial };
+  [[nodiscard]] Presence presence(const Captures& captures, bool blank_is_absent) const;
 
   [[nodiscard]] const std::string& description() const { return description_; }
 
@@ -42,9 +52,12 @@ class Formula {
   [[nodiscard]] Captured add_up_elements(Captures& captures, Scope scope) const;
   [[nodiscard]] Captured combine_terms(Captures& captures, Scope scope) const;
   [[nodiscard]] Captured first_term(Captures& captures, Scope scope) const;
+  [[nodiscard]] Captured refine(Captures& captures, Scope scope) const;
+  [[nodiscard]] bool is_path_present(const Captures& captures, bool blank_is_absent) const;
 
   void collect_paths(std::vector<const Formula*>& paths) const;
   void pair_up_arrays();
+  void follow_refined_term();
 
   struct Array {
     std::uint32_t node = 0;
@@ -57,7 +70,9 @@ class Formula {
   PathTrie::Place place_;
   bool is_plain_path_ = false;
   std::vector<Array> arrays_;  // over whose elements the value is added up, outermost first
+  std::vector<std::uint32_t> holders_;  // the nodes that a path leads through, outside any [*]
   std::vector<Formula> terms_;
+  std::shared_ptr<const Refinement> refinement_;
 };
 
 }  // namespace recon

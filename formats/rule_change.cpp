@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
+#include "engine/text.h"
 #include "formats/rule_text.h"
 
 namespace recon {
@@ -16,6 +18,24 @@ void make_set(std::vector<std::string>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
+void put_in_order(std::vector<PathTest>& tests) {
+  for (PathTest& test : tests) make_set(test.values);
+  std::ranges::sort(
+      tests, {}, [](const PathTest& test) { return std::tie(test.path, test.kind, test.values); });
+}
+
+// A schema or a long map is shown from just before where it differs from the other.
+std::string excerpt(std::string_view text, std::string_view other) {
+  constexpr std::size_t kMaxShownBytes = 300;
+  constexpr std::size_t kContextBytes = 60;
+  if (text.size() <= kMaxShownBytes) return std::string(text);
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(text, other).in1 - text.begin());
+  const std::size_t start = utf8_prefix(text, same - std::min(same, kContextBytes)).size();
+  const std::string_view shown = utf8_prefix(text.substr(start), kMaxShownBytes);
+  return fmt::format("{}{}{}", start > 0 ? "..." : "", shown,
+                     start + shown.size() < text.size() ? "..." : "");
+}
+
 // The settings by their dotted names, with all that means the same written the same.
 std::map<std::string, std::string> meaning_of(Rule rule) {
   std::vector<std::string> order;
@@ -24,8 +44,8 @@ std::map<std::string, std::string> meaning_of(Rule rule) {
     if (source.format == Format::kUnset) source.format = Format::kJson;
     make_set(source.subjects);
     for (Condition& condition : source.required_if) make_set(condition.values);
-    for (PathTest& test : source.where) make_set(test.values);
-    for (PathTest& test : source.deleted) make_set(test.values);
+    put_in_order(source.where);
+    put_in_order(source.deleted);
   }
   for (Comparison& comparison : rule.comparisons) {
     Tolerance& tolerance = comparison.tolerance;
@@ -109,7 +129,8 @@ std::vector<std::string> rule_differences(const Rule& running, const Rule& propo
   std::vector<std::string> lines;
   for (const auto& [name, was] : before) {
     const std::string& now = after.emplace(name, kUnset).first->second;
-    if (now != was) lines.push_back(fmt::format("{}: {}, now {}", name, was, now));
+    if (now == was) continue;
+    lines.push_back(fmt::format("{}: {}, now {}", name, excerpt(was, now), excerpt(now, was)));
   }
   return lines;
 }

@@ -6,10 +6,11 @@
 #include <set>
 
 #include "engine/error.h"
+#include "formats/condition.h"
 #include "formats/environment.h"
 #include "formats/extractor.h"
 #include "formats/nearest_name.h"
-#include "formats/path.h"
+#include "formats/rule_expression.h"
 #include "formats/rule_text.h"
 #include "formats/setting_group.h"
 #include "formats/subject.h"
@@ -22,9 +23,6 @@ constexpr std::uint32_t kMostEvents = 100'000'000;
 constexpr std::size_t kMaxFieldNameBytes = 256;
 constexpr std::string_view kSourcesWhat = "a map from each source's name to its settings";
 
-// Where an expression stands decides what it may be.
-enum class Role : std::uint8_t { kIdentity, kField, kTerm };
-
 Settings settings_of_source(const Setting& source) {
   std::vector<std::string_view> known = {"key",     "subject", "fields",     "expect", "required",
                                          "id",      "item",    "order_by",   "time",   "where",
@@ -35,59 +33,9 @@ Settings settings_of_source(const Setting& source) {
   return {source, known};
 }
 
-void check_path(const Setting& setting, const std::string& path, Role role) {
-  bool adds_up = false;
-  try {
-    adds_up = parse_path(path).has_wildcard();
-  } catch (const Error& error) {
-    setting.fail(error.what());
-  }
-  if (adds_up && role == Role::kIdentity) {
-    setting.fail("[*] adds up an array, which only a field can do; name one element, as in [0]");
-  }
-}
-
-bool looks_like_number(std::string_view text) {
-  return text.find_first_of("0123456789") < 3 && !text.starts_with('e') && !text.starts_with('E') &&
-         text.find_first_not_of("0123456789+-.eE") == std::string_view::npos;
-}
-
-Expression read_leaf(const Setting& setting, Role role) {
-  std::string text = setting.text("a path such as order.id");
-  if (role == Role::kTerm && !setting.is_quoted() && looks_like_number(text)) {
-    if (!Decimal::parse(text)) {
-      setting.fail_expecting("a number of up to 38 digits, or a path in quotes");
-    }
-    return {.kind = Expression::Kind::kNumber, .text = std::move(text)};
-  }
-  check_path(setting, text, role);
-  return {.kind = Expression::Kind::kPath, .text = std::move(text)};
-}
-
-Expression read_expression(const Setting& setting, Role role) {
-  if (!setting.is_map()) return read_leaf(setting, role);
-  const std::vector<Setting> entries = setting.entries("a map");
-  if (entries.size() != 1) setting.fail("give exactly one of sum, product and first");
-  const Setting& operation = entries.front();
-  check_known(operation, std::array<std::string_view, 3>{"sum", "product", "first"});
-
-  Expression expression{.kind = Expression::Kind::kFirst};
-  if (operation.name() != "first") {
-    if (role == Role::kIdentity) {
-      operation.fail("only fields can be calculated; use a path or {first: [...]} here");
-    }
-    expression.kind =
-        operation.name() == "sum" ? Expression::Kind::kSum : Expression::Kind::kProduct;
-  }
-  for (const Setting& term : operation.one_or_more("a list of one or more paths")) {
-    expression.terms.push_back(read_expression(term, role == Role::kIdentity ? role : Role::kTerm));
-  }
-  return expression;
-}
-
 std::optional<Expression> read_identity(const Setting* setting) {
   if (setting == nullptr) return std::nullopt;
-  return read_expression(*setting, Role::kIdentity);
+  return read_expression(*setting, ExpressionRole::kIdentity);
 }
 
 std::vector<Expression> read_key(const Setting& setting) {
@@ -96,7 +44,7 @@ std::vector<Expression> read_key(const Setting& setting) {
     if (key.size() == kMaxKeyParts) {
       setting.fail(fmt::format("a key has at most {} parts", kMaxKeyParts));
     }
-    key.push_back(read_expression(part, Role::kIdentity));
+    key.push_back(read_expression(part, ExpressionRole::kIdentity));
   }
   return key;
 }
@@ -121,15 +69,11 @@ void check_calculation(const Setting& setting, const Field& field) {
   }
 }
 
-std::vector<PathTest> read_tests(const Setting& setting) {
-  constexpr std::string_view kWhat = "a value or a list of values (\"\" is the empty text)";
+std::vector<PathTest> read_all_tests(const Setting& setting) {
   std::vector<PathTest> tests;
   for (const Setting& entry : setting.entries("a map from path to value, as in {type: paid}")) {
-    check_path(entry, entry.name(), Role::kIdentity);
-    PathTest& test = tests.emplace_back(PathTest{.path = entry.name()});
-    for (const Setting& value : entry.one_or_more(kWhat)) {
-      test.values.push_back(value.deferred_text(kWhat));
-    }
+    check_path(entry, entry.name(), ExpressionRole::kIdentity);
+    for (PathTest& test : read_tests(entry)) tests.push_back(std::move(test));
   }
   return tests;
 }
@@ -202,7 +146,7 @@ void read_expectation(const Settings& settings, Source& source) {
   }
   if (const Setting* deleted = settings.find("deleted")) {
     if (source.expect != Expect::kLatest) deleted->fail("deleted needs expect: latest");
-    source.deleted = read_tests(*deleted);
+    source.deleted = read_all_tests(*deleted);
     if (source.deleted.empty()) deleted->fail_expecting("a condition such as {op: delete}");
   }
   if (const Setting* delta = settings.find("delta")) {
@@ -225,13 +169,13 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
   }
   source.id = read_identity(settings.find("id"));
   source.time = read_identity(settings.find("time"));
-  if (const Setting* where = settings.find("where")) source.where = read_tests(*where);
+  if (const Setting* where = settings.find("where")) source.where = read_all_tests(*where);
   read_expectation(settings, source);
   read_format(settings, source);
   for (const SettingGroup* group : kSettingGroups) group->read(settings, source);
   if (const Setting* fields = settings.find("fields")) {
     for (const Setting& field : fields->entries("a map from name to path, as in {amount: total}")) {
-      add_field(field, source, {field.name(), read_expression(field, Role::kField)});
+      add_field(field, source, {field.name(), read_expression(field, ExpressionRole::kField)});
       check_calculation(field, source.fields.back());
     }
   }
@@ -248,7 +192,7 @@ std::size_t field_of_condition(const Setting& entry, const std::string& name, So
                     "another name if it is not to be compared",
                     in_quotes(name), source.name));
   }
-  check_path(entry, name, Role::kIdentity);
+  check_path(entry, name, ExpressionRole::kIdentity);
   add_field(entry, source, {name, {.text = name}});
   return source.fields.size() - 1;
 }
@@ -302,6 +246,7 @@ void read_requirements(const Setting& sources, Rule& rule) {
   const std::vector<Setting> entries = sources.entries(kSourcesWhat);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Settings settings = settings_of_source(entries[i]);
+    check_notation(settings, rule.sources[i], rule);
     const Setting* const required = settings.find("required");
     if (required == nullptr) continue;
     if (!required->is_map()) {

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <span>
 
+#include "formats/condition.h"
 #include "formats/json_text.h"
+#include "formats/refinement.h"
 #include "formats/rule_template.h"
 #include "formats/setting_group.h"
 
@@ -16,12 +18,6 @@ namespace {
 template <typename Enum>
 std::string word(std::span<const std::string_view> names, Enum value) {
   return std::string(names[static_cast<std::size_t>(value)]);
-}
-
-// YAML finds the colon after a key only within 1024 characters, unless the key is announced.
-std::string key_text(const std::string& key) {
-  const std::string text = string_text(key);
-  return (text.size() > 1000 ? "? " : "") + text + ": ";
 }
 
 template <typename Item, typename Write>
@@ -35,6 +31,12 @@ std::string expression_text(const Expression& expression) {
   using Kind = Expression::Kind;
   if (expression.kind == Kind::kPath) return string_text(expression.text);
   if (expression.kind == Kind::kNumber) return expression.text;
+  if (expression.kind == Kind::kRefined) {
+    const std::string currency =
+        expression.terms.size() > 1 ? expression_text(expression.terms.back()) : "";
+    return fmt::format("{{path: {}, {}}}", expression_text(expression.terms.front()),
+                       expression.refinement->yaml(currency));
+  }
   const char* const name = expression.kind == Kind::kSum       ? "sum"
                            : expression.kind == Kind::kProduct ? "product"
                                                                : "first";
@@ -72,8 +74,8 @@ void add_source(const SettingWriter& out, const Rule& rule, const Source& source
   out.set("item", source.item);
   out.set("order_by", source.order_by);
   out.set("time", source.time);
-  for (const PathTest& test : source.where) out.in("where").set(test.path, test.values);
-  for (const PathTest& test : source.deleted) out.in("deleted").set(test.path, test.values);
+  write_tests(out.in("where"), source.where);
+  write_tests(out.in("deleted"), source.deleted);
   if (source.format != Format::kUnset) out.set("format", word(kFormatNames, source.format));
   out.set("columns", source.columns);
   if (source.delta) out.set("delta", std::string("true"));
@@ -141,7 +143,7 @@ std::string map_text(std::span<const SettingText> settings, std::size_t depth) {
         settings, [&](const SettingText& each) { return each.place[depth] != first.place[depth]; });
     const auto count = static_cast<std::size_t>(end - settings.begin());
     const bool is_leaf = first.place.size() == depth + 1;
-    members.push_back((is_list ? "" : key_text(first.place[depth])) +
+    members.push_back((is_list ? "" : map_key_text(first.place[depth])) +
                       (is_leaf ? first.value : map_text(settings.first(count), depth + 1)));
     settings = settings.subspan(count);
   }
@@ -154,6 +156,12 @@ std::string string_text(const std::string& text) {
   std::string out;
   append_json_string(out, text);
   return out;
+}
+
+// YAML finds the colon after a key only within 1024 characters, unless the key is announced.
+std::string map_key_text(const std::string& key) {
+  const std::string text = string_text(key);
+  return (text.size() > 1000 ? "? " : "") + text + ": ";
 }
 
 SettingWriter SettingWriter::in(const std::string& name) const {
@@ -209,7 +217,8 @@ std::vector<SettingText> settings_of(const Rule& rule) {
 }
 
 std::string definition_of(const Rule& rule) {
-  return "{\"reconciliations\": {" + key_text(rule.name) + map_text(settings_of(rule), 0) + "}}";
+  return "{\"reconciliations\": {" + map_key_text(rule.name) + map_text(settings_of(rule), 0) +
+         "}}";
 }
 
 }  // namespace recon

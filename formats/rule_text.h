@@ -26,6 +26,9 @@ struct SettingText {
 // Any text, as a YAML string.
 std::string string_text(const std::string& text);
 
+// The same as the key of a map, with its colon.
+std::string map_key_text(const std::string& key);
+
 // Adds the settings of one map to a list.
 class SettingWriter {
  public:
