@@ -75,7 +75,8 @@ void require_known_variables(const Rule& stored, const Source& posted,
   for (const PathTest& test : posted.*tests) {
     for (const std::string& value : test.values) {
       const auto has_it = [&](const PathTest& own) {
-        return own.path == test.path && std::ranges::count(own.values, value) > 0;
+        return own.path == test.path && own.kind == test.kind &&
+               std::ranges::count(own.values, value) > 0;
       };
       if (!has_variable(value)) continue;
       if (index && std::ranges::any_of(stored.sources[*index].*tests, has_it)) continue;
