@@ -1,10 +1,12 @@
+#include <nlohmann/json.hpp>
+#include <random>
+
 #include "formats/avro_container.h"
 #include "tests/formats/binary_fixture.h"
 
 namespace recon::test {
 namespace {
 
-using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -203,6 +205,32 @@ TEST_F(Avro, NamesMistakesInTheRule) {
       {"key: note.inner, registry: {1: first.avsc, 2: second.avsc}", "no mistake"}};
   for (const auto& [settings, mistake] : cases) {
     EXPECT_THAT(mistake_in("format: avro, " + settings), HasSubstr(mistake));
+  }
+}
+
+using BinaryExamples = BinaryFixture;
+
+TEST_F(BinaryExamples, DamagedMessagesGiveValidJsonOrAReason) {
+  std::mt19937 random(7);
+  for (const std::string file : {"avro/payments.avro", "protobuf/orders.bin"}) {
+    const auto path = source_dir() / "examples" / file;
+    const RulePtr rule = load_rule_file(path.parent_path() / "recon.yaml", RuleUse::kServe).front();
+    const Source& source = rule->sources.at(index_of(rule->sources, path.stem().string()).value());
+    ASSERT_THAT(read_all(source, read_file(path)), testing::Each(testing::StartsWith("{")));
+    std::array<int, 2> counts{};
+    for (int i = 0; i < 4000; ++i) {
+      std::string message = messages.at(random() % messages.size());
+      const std::size_t at = random() % message.size();
+      const std::size_t removed = random() % 2;
+      message.replace(at, removed, 1, static_cast<char>(random()));
+      std::string json;
+      std::string problem;
+      const bool is_read = source.schema->to_json(message, json, problem);
+      ++counts.at(is_read ? 1 : 0);
+      ASSERT_TRUE(is_read ? nlohmann::json::accept(json) : !problem.empty())
+          << absl::BytesToHexString(message);
+    }
+    EXPECT_THAT(counts, testing::Each(testing::Gt(100)));
   }
 }
 
