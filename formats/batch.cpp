@@ -25,11 +25,11 @@ std::vector<PathStep> steps_of_each(std::string_view each) {
   return std::move(path.steps);
 }
 
-BatchCutter::BatchCutter(std::string each)
+RecordFinder::RecordFinder(std::string each)
     : each_(std::move(each)), levels_(trie_.add_cut_out(steps_of_each(each_))) {}
 
-BatchCutter::Result BatchCutter::cut(std::string_view json, Batch& batch,
-                                     std::string& problem) const {
+RecordFinder::Result RecordFinder::cut(std::string_view json, Batch& batch,
+                                       std::string& problem) const {
   Captures& captures = batch.captures;
   captures.reset(trie_.size());
   if (!read_json_at(PathTrie::kRoot, json, trie_, captures, problem)) return Result::kUnreadable;
@@ -58,7 +58,7 @@ BatchCutter::Result BatchCutter::cut(std::string_view json, Batch& batch,
 
 // False if the arrays are lacking altogether. The path is then likely to be wrong, and a message
 // that is rejected whole can be redriven under any other.
-bool BatchCutter::list_records(Batch& batch) const {
+bool RecordFinder::list_records(Batch& batch) const {
   const auto is_array = [](const Captured& value) { return value.kind == Captured::Kind::kArray; };
   if (!is_array(batch.captures.slots[trie_.node(levels_.front()).parent].value)) return false;
   bool has_inner_array = false;
@@ -73,7 +73,7 @@ bool BatchCutter::list_records(Batch& batch) const {
   return levels_.size() == 1 || has_inner_array || batch.records.empty();
 }
 
-std::string BatchCutter::lack_in(const Captures& captures) const {
+std::string RecordFinder::lack_in(const Captures& captures) const {
   std::string reason =
       fmt::format("{} '{}', where `each` expects the records", kNoArrayReason, each_);
   if (captures.unopened.empty()) return reason;
@@ -105,8 +105,8 @@ std::optional<RecordCopy> copy_record(const Source& source, std::string_view mes
   const std::size_t size = json.size();
   json.append(kPayloadPadding, '\0');
   Batch batch;
-  const auto result = BatchCutter(source.each).cut({json.data(), size}, batch, problem);
-  if (result != BatchCutter::Result::kCut || !batch.is_split || number > batch.records.size()) {
+  const auto result = RecordFinder(source.each).cut({json.data(), size}, batch, problem);
+  if (result != RecordFinder::Result::kCut || !batch.is_split || number > batch.records.size()) {
     return std::nullopt;
   }
   const Batch::Record& record = batch.records[number - 1];
@@ -120,15 +120,19 @@ SharedValues::SharedValues(const Source& source, const PathTrie& trie)
   for (const Field& field : source.fields) find_totals(field.expression, false, copy);
 }
 
-void SharedValues::find_totals(const Expression& expression, bool is_in_product, PathTrie& copy) {
+void SharedValues::find_totals(const Expression& expression, bool is_by_element, PathTrie& copy) {
+  using Kind = Expression::Kind;
+  const bool takes_elements =
+      expression.kind == Kind::kProduct || expression.kind == Kind::kRefined;
   for (const Expression& term : expression.terms) {
-    find_totals(term, is_in_product || expression.kind == Expression::Kind::kProduct, copy);
+    find_totals(term, is_by_element || takes_elements, copy);
   }
-  if (expression.kind != Expression::Kind::kPath) return;
+  if (expression.kind != Kind::kPath) return;
   const Path path = parse_path(expression.text);
   if (!path.is_in_message || !path.has_wildcard()) return;
-  needs_elements_ = needs_elements_ || is_in_product;
-  totals_.push_back({Formula(expression, copy), copy.add(path).whole});
+  needs_elements_ = needs_elements_ || is_by_element;
+  const PathTrie::Place place = copy.add(path);
+  totals_.push_back({Formula(expression, copy), place.whole, copy.node(place.wildcards[0]).parent});
 }
 
 bool SharedValues::read_message(std::string_view json, Captures& shared,
@@ -136,7 +140,8 @@ bool SharedValues::read_message(std::string_view json, Captures& shared,
   if (trie_.message_root() == 0) return true;
   if (!read_json_at(trie_.message_root(), json, trie_, shared, problem)) return false;
   if (needs_elements_) return true;
-  for (const auto& [formula, node] : totals_) {
+  for (const auto& [formula, node, array] : totals_) {
+    if (shared.slots[array].value.kind != Captured::Kind::kArray) continue;
     const Captured total = formula.evaluate(shared);
     shared.slots[node].value = total.is_null() ? Captured{Captured::Kind::kNull, {}} : total;
   }

@@ -32,11 +32,11 @@ struct Batch {
 };
 
 // Finds the records that `each` names. Immutable.
-class BatchCutter {
+class RecordFinder {
  public:
   enum class Result : std::uint8_t { kCut, kNoArray, kUnreadable };
 
-  explicit BatchCutter(std::string each);
+  explicit RecordFinder(std::string each);
 
   // Of a padded text. Unless it is cut, `problem` says why.
   Result cut(std::string_view json, Batch& batch, std::string& problem) const;
@@ -79,9 +79,10 @@ class SharedValues {
   struct Total {
     Formula formula;
     std::uint32_t node = 0;  // which a formula looks at before it adds up the array
+    std::uint32_t array = 0;
   };
 
-  void find_totals(const Expression& expression, bool is_in_product, PathTrie& copy);
+  void find_totals(const Expression& expression, bool is_by_element, PathTrie& copy);
 
   const PathTrie& trie_;
   std::vector<std::uint32_t> nodes_;

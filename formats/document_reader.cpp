@@ -87,10 +87,11 @@ class DocumentReader::Impl {
         json_schema_(source.json_schema),
         filters_empty_(source.filters_empty),
         is_plain_(!schema_ && !filters_empty_ && source.each.empty() && trie_.message_root() == 0),
+        has_shared_(!trie_.shared_nodes().empty()),
         shared_(source, trie_),
         unopened_(source, trie_) {
     if (source.each.empty()) return;
-    cutter_.emplace(source.each);
+    finder_.emplace(source.each);
     if (const Source tests = message_tests_of(source); !tests.where.empty()) filter_.emplace(tests);
   }
 
@@ -105,7 +106,8 @@ class DocumentReader::Impl {
  private:
   bool begin(const Document& document, Extraction& out) const {
     return extractor_.begin(document.payload, out) &&
-           trie_.capture_envelope(document.subject, document.headers, out.captures, out.reason);
+           (!has_shared_ ||
+            trie_.capture_envelope(document.subject, document.headers, out.captures, out.reason));
   }
 
   [[gnu::always_inline]] void read_record(std::string_view json, const Captures* shared,
@@ -130,7 +132,7 @@ class DocumentReader::Impl {
     if (is_empty_message(json)) return settle_empty_message(filters_empty_, out);
     if (out.reason != kNotAnObject) return;
     if (out.captures.slots[PathTrie::kRoot].value.kind == Captured::Kind::kArray) {
-      out.reason += cutter_
+      out.reason += finder_
                         ? " but an array; if its elements are the records, add [*] to `each`"
                         : R"( but an array; if its elements are the records, set `each: "[*]"`)";
     } else if (!out.captures.unopened.empty() && out.captures.unopened.front().is_damaged) {
@@ -145,9 +147,9 @@ class DocumentReader::Impl {
       // The reason is set.
     } else if (document.is_excerpt && document.only_record != 0) {
       read_excerpt(json, out);
-    } else if (schema_ ? json.empty() : (filters_empty_ || cutter_) && is_empty_message(json)) {
+    } else if (schema_ ? json.empty() : (filters_empty_ || finder_) && is_empty_message(json)) {
       settle_empty_message(filters_empty_, out);  // in binary, white space can be fields
-    } else if (cutter_) {
+    } else if (finder_) {
       if (read_batch(document, out, visit)) return;
     } else if (document.only_record != 0) {
       out.reason = "it is one record of a message, and the source has no `each` any more";
@@ -191,9 +193,9 @@ class DocumentReader::Impl {
     Captures converted;
     if (!to_json(json, converted, out.reason)) return false;
     Batch batch;
-    const BatchCutter::Result result = cutter_->cut(json, batch, out.reason);
-    if (result == BatchCutter::Result::kNoArray && filter_) filter_->apply(document, json, out);
-    if (result != BatchCutter::Result::kCut) return false;
+    const RecordFinder::Result result = finder_->cut(json, batch, out.reason);
+    if (result == RecordFinder::Result::kNoArray && filter_) filter_->apply(document, json, out);
+    if (result != RecordFinder::Result::kCut) return false;
     if (document.only_record > (batch.is_split ? batch.records.size() : 0)) {
       out.reason = fmt::format("`each` finds no record {} in the message", document.only_record);
       return false;
@@ -260,9 +262,10 @@ class DocumentReader::Impl {
   std::shared_ptr<const JsonSchema> json_schema_;
   bool filters_empty_;
   bool is_plain_;  // a message is one record of JSON, and no setting of envelopes applies
+  bool has_shared_;
   SharedValues shared_;
   UnopenedStrings unopened_;
-  std::optional<BatchCutter> cutter_;
+  std::optional<RecordFinder> finder_;
   std::optional<MessageFilter> filter_;
 };
 

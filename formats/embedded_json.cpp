@@ -15,6 +15,8 @@
 namespace recon {
 namespace {
 
+// Beside its size, so that millions of short strings are bounded too.
+constexpr std::size_t kBytesToOpen = 128;
 constexpr std::string_view kOtherText = "text that is neither JSON nor base64 of JSON";
 
 // How an object, an array of objects, gzip and zstd begin in base64. Many a word is base64 too.
@@ -79,11 +81,11 @@ EmbeddedJson decode(std::string_view base64, Captures& captures) {
 EmbeddedJson take_out_json(std::string_view string, int layers, Captures& captures) {
   string = bare(string);
   if (string.empty()) return {};
+  if (string.size() + kBytesToOpen > captures.room_to_open) return out_of_room();
+  captures.room_to_open -= string.size() + kBytesToOpen;
   if (layers >= kMaxEmbeddedLayers) {
     return damaged(fmt::format("JSON within more than {} strings", kMaxEmbeddedLayers), captures);
   }
-  if (string.size() > captures.room_to_open) return out_of_room();
-  captures.room_to_open -= string.size();
   const std::string_view json = pad(captures.new_text().assign(string));
   if (begins_structure(json)) return {json, {}, true};
   if (json.starts_with('"')) return {json, {}, begins_structure(json.substr(1))};

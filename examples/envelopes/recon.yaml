@@ -57,3 +57,9 @@ reconciliations:
         key: $header.ce-subject
         id: $header.ce-id
         fields: {amount: total}
+      ledger:
+        subject: wrapped.ledger
+        key: id
+        fields: {amount: total}
+    compare:
+      amount: {type: decimal}

@@ -153,6 +153,9 @@ TEST(EmbeddedJson, LayersAndSizeAreBounded) {
   Envelopes batches(R"(each: "[*]", key: m.a)");
   EXPECT_EQ(batches.read(fmt::format("[{},{}]", bomb, good)).back(), "2: 2");
   EXPECT_THAT(batches.read(array_of(8, bomb)).back(), HasSubstr("more than there is room"));
+  EXPECT_THAT(
+      Envelopes(R"(key: k, fields: {s: "m[*].a"})").one(with_m(array_of(300'000, R"("{}")"))),
+      HasSubstr("more than there is room"));
 }
 
 TEST(EachRecord, OneBadRecordRejectsOnlyItself) {
@@ -224,6 +227,9 @@ TEST(EachRecord, AddsUpTheMessagesArraysOnce) {
   EXPECT_THAT(products.read(R"({"r":[{"id":1,"p":2},{"id":3,"p":4}]})"),
               ElementsAre("1: 1|14", "2: 3|14"));
   EXPECT_THAT(products.one(message), HasSubstr("more than 32 MiB"));
+  EXPECT_EQ(Envelopes(R"(each: r, key: id, fields: {t: {path: "$message.l[*].p", default: 5}})")
+                .one(R"({"r":[{"id":1}],"l":[{"p":2},{}]})"),
+            "1: 1|7");
   EXPECT_EQ(Envelopes("key: $message.n, fields: {n: n}").one(message), "N|N");
 }
 

@@ -145,6 +145,32 @@ TEST_F(Batches, TheKeptRecordServesWhereItsNumberNoLongerLeadsToIt) {
   EXPECT_TRUE(status_shows(totals(7, 0, 2)));
 }
 
+TEST_F(Batches, ARecordOfABinaryMessageIsRedrivenAlone) {
+  TempDir folder;
+  const auto schema = folder.write("batch.proto", R"(syntax = "proto3";
+      message Order { string id = 1; string ref = 2; }
+      message Batch { string total = 1; repeated Order r = 2; })");
+  const auto field = [](int number, const std::string& bytes) {
+    return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+  };
+  const auto rule = [&](std::string_view key, int version) {
+    return batch_rule(fmt::format("format: protobuf, schema: {}, message: Batch, empty: filter, "
+                                  "key: {}, fields: {{amount: $message.total}}",
+                                  schema.string(), key),
+                      version);
+  };
+  const std::string message = field(1, "10") + field(2, field(1, "p1")) + field(2, field(2, "p2"));
+  client_.publish({{"shop.orders", gzipped(message)}, {"shop.orders", ""}, payment("p2")});
+  serve(rule("id", 1));
+  ASSERT_TRUE(status_shows(R"({"events":{"accepted":2,"filtered":1,"rejected":1}})"));
+  EXPECT_EQ(outcomes_.wait_for(1)[0].body["record"], 2);
+
+  mend(rule("{first: [id, ref]}", 2), 2);
+  EXPECT_EQ(redrive()["redriven"], 1);
+  EXPECT_TRUE(
+      status_shows(R"({"events":{"accepted":3,"duplicate":0,"rejected":0},"keys":{"matched":1}})"));
+}
+
 TEST_F(Batches, ARepairsAnswerMayBeABatch) {
   const RulePtr rule = parse_rules(batch_rule("key: m.id, where: {t: o}, fields: {amount: total}"),
                                    "test.yaml", RuleUse::kServe)[0];
