@@ -1,6 +1,6 @@
 // Frames of the log, through a shard's engine to what it publishes.
-#include "cluster/log_writer.h"
 #include "engine/stored.h"
+#include "proto/log.pb.h"
 #include "tests/fuzz/parts/shard_model.h"
 #include "tests/fuzz/parts/target.h"
 
@@ -35,7 +35,7 @@ void try_input(std::string_view input) try {
   if (input[0] == kBareRecords) {
     shard.apply(input.substr(1), clock);
   } else {
-    const pb::Frame frame = parse_frame(input.substr(1));
+    const auto frame = parse_stored<pb::Frame>(input.substr(1), "a frame");
     std::string records;
     for (const pb::Section& section : frame.sections()) records += section.records();
     shard.apply(records + frame.for_all(), clock = frame.clock());

@@ -1,6 +1,7 @@
 // The small parsers: values, paths, subjects, addresses, and what NATS, nodes and HTTP clients
 // send. The first byte chooses one.
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "app/http_message.h"
 #include "app/json_value.h"
