@@ -83,7 +83,7 @@ TEST(Decoder, ReadsEachRowOfACsvMessage) {
       out.bytes.view(),
       event("a", {"1,5"}) + rejected("the row has 1 cell instead of 2", "b") + event("c", {""}));
   EXPECT_EQ(out.entries.size(), 3U);
-  EXPECT_EQ(decode(source, "").bytes.view(), rejected("the message is empty", ""));
+  EXPECT_THAT(std::string(decode(source, "").bytes.view()), HasSubstr("set `empty: filter`"));
 }
 
 TEST(Decoder, TakesColumnsFromACsvMessagesFirstRow) {
