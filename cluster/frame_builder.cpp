@@ -3,24 +3,30 @@
 #include <algorithm>
 
 #include "engine/record_proto.h"
+#include "engine/text.h"
 
 namespace recon {
 namespace {
 
 constexpr std::size_t kMaxFrameBytes = std::size_t{512} << 10;
 
-// What stands in for a record that is `excess` bytes too large for a frame.
-Rejected cut_to_fit(const RecordView& record, std::size_t excess, Rejected otherwise) {
-  constexpr std::size_t kTruncatedMarkBytes = 2;
+// Writes what stands in for a record that is larger than `room`.
+void write_cut_to_fit(ByteWriter& out, const RecordView& record, std::size_t room,
+                      Rejected otherwise) {
   Rejected rejected = std::move(otherwise);
   pb::RejectedRecord stored;
   if (record.kind == RecordKind::kRejected && stored.ParseFromString(std::string(record.payload))) {
     rejected = from_proto(stored);
-    const std::size_t size = rejected.payload.size();
-    rejected.payload.resize(size - std::min(size, excess + kTruncatedMarkBytes));
   }
   rejected.truncated = true;
-  return rejected;
+  ByteWriter whole;
+  write_rejected(whole, record.time, rejected);
+  const std::size_t excess = whole.size() - std::min(whole.size(), room);
+  const std::size_t of_payload = std::min(excess, rejected.payload.size());
+  const std::size_t of_reason = std::min(excess - of_payload, rejected.reason.size());
+  rejected.payload.resize(rejected.payload.size() - of_payload);
+  rejected.reason.resize(utf8_prefix(rejected.reason, rejected.reason.size() - of_reason).size());
+  write_rejected(out, record.time, rejected);
 }
 
 }  // namespace
@@ -56,8 +62,7 @@ bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view reco
     const RecordView view = first_record(record);
     Rejected too_large{rule_->sources[entry.source].name, origin,
                        "what is kept of this message does not fit the NATS server's max_payload"};
-    write_rejected(sections_[entry.shard], view.time,
-                   cut_to_fit(view, record.size() - room_, std::move(too_large)));
+    write_cut_to_fit(sections_[entry.shard], view, room_, std::move(too_large));
   }
   return true;
 }

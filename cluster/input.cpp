@@ -59,6 +59,7 @@ void Input::refresh() {
 }
 
 void Input::on_drained() {
+  if (auto awaited = queue_.take_awaited()) decode(std::move(awaited));
   if (std::exchange(was_full_, false) || (queue_.empty() && next_confirmation() != kNever)) {
     wake_.raise();
   }
@@ -132,12 +133,16 @@ Task<bool> Input::accept_arrived(Reader& reader) {
   // With more on its way, asking whether the stream is empty would be wasted.
   quiet_until_ = pending_ > 0 ? context_.loop.now() + kLongestConfirmationPause
                               : std::min(quiet_until_, context_.loop.now() + kConfirmationPause);
+  decode(queue_.push(std::move(messages)));
+  co_return true;
+}
+
+void Input::decode(std::shared_ptr<InputBatch> batch) {
   context_.runtime.offload(
-      [decoder = decoder_, batch = queue_.push(std::move(messages)), done = settings_.progress] {
+      [decoder = decoder_, batch = std::move(batch), done = settings_.progress] {
         decoder->decode(*batch);
         done.raise();
       });
-  co_return true;
 }
 
 // The stream's time is read first: whatever was stored before it is then found by the lookups. The

@@ -44,6 +44,7 @@ class Input {
   Task<> keep_holding();
   // False if nothing has arrived.
   Task<bool> accept_arrived(Reader& reader);
+  void decode(std::shared_ptr<InputBatch> batch);
   Task<> confirm_empty(Reader& reader);
   Task<StreamInfo> inspect();
   void check_loss(const StreamInfo& info, std::uint64_t first_unseen);

@@ -5,6 +5,12 @@
 #include "formats/subject.h"
 
 namespace recon {
+namespace {
+
+constexpr std::size_t kGrowthAhead = 6;  // plain messages stay below it, even if all are rejected
+constexpr std::size_t kAwaitedSliceBytes = std::size_t{2} << 20;
+
+}  // namespace
 
 InputDecoder::InputDecoder(const RulePtr& rule, const InputPlan& plan, std::uint32_t place)
     : place_(place) {
@@ -19,19 +25,31 @@ void InputDecoder::decode(InputBatch& batch) const {
   Nanos time = batch.first_time;
   batch.stamps.reserve(batch.messages.size());
   batch.records.entries.reserve(batch.messages.size());
-  for (std::size_t index = 0; index < batch.messages.size(); ++index) {
+  std::size_t allowance =
+      batch.is_awaited ? kAwaitedSliceBytes : kGrowthAhead * batch.message_bytes;
+  std::size_t index = batch.next_message;
+  for (; index < batch.messages.size(); ++index) {
     const MessageBatch::Message message = batch.messages[index];
     if (message.subject != subject) select(subject = message.subject, decoders);
     time = std::max(time, message.time);  // a broker's clock can step back
-    for (const MessageDecoder* decoder : decoders) {
-      decoder->decode({subject, message.headers, message.body, {place_, message.sequence}, time},
-                      batch.records);
+    const InputMessage input{
+        subject, message.headers, message.body, {place_, message.sequence}, time};
+    const auto fits = [&](const MessageDecoder* decoder) {
+      return decoder->decode_within(allowance, input, batch.records);
+    };
+    if (batch.is_awaited && index == batch.next_message) {
+      for (const MessageDecoder* decoder : decoders) decoder->decode(input, batch.records);
+    } else if (!std::ranges::all_of(decoders, fits)) {
+      batch.records.entries.resize(batch.stamps.size());  // another source may have taken it
+      break;
     }
     while (batch.stamps.size() < batch.records.entries.size()) {
       batch.stamps.push_back({message.sequence, time});
     }
   }
-  batch.messages = {};
+  batch.next_message = index;
+  batch.next_time = time;
+  if (index == batch.messages.size()) batch.messages = {};
   batch.decoded = true;
 }
 

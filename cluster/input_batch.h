@@ -11,7 +11,10 @@
 
 namespace recon {
 
-// Consecutive messages of one input on their way into the log, or a gap between them.
+// Consecutive messages of one input on their way into the log, or a gap between them. Packed or
+// batched messages can decode to far more than their size, so a batch is decoded in slices: the
+// first one ahead of time, within a multiple of the batch's size, and each further one only when
+// all before it is in frames.
 struct InputBatch {
   struct Stamp {
     std::uint64_t sequence = 0;
@@ -19,15 +22,18 @@ struct InputBatch {
   };
 
   std::optional<Gap> gap;
-  MessageBatch messages;  // emptied by decoding
-  std::size_t message_count = 0;
+  MessageBatch messages;          // emptied once all are decoded
+  std::size_t message_count = 0;  // of those that no frame has yet
   std::size_t message_bytes = 0;
   Nanos first_time = 0;  // no record is stamped earlier
   Stamp last;            // of the last message
 
   // Only the decoding actor touches these, and `messages`, until `decoded` is set.
   DecodedRecords records;
-  std::vector<Stamp> stamps;  // one for each entry
+  std::vector<Stamp> stamps;     // one for each entry
+  std::size_t next_message = 0;  // with which the next slice begins
+  Nanos next_time = 0;           // of that message
+  bool is_awaited = false;       // so the slice takes its first message, whatever that costs
   std::atomic<bool> decoded = false;
 };
 
@@ -36,6 +42,7 @@ class InputDecoder {
  public:
   InputDecoder(const RulePtr& rule, const InputPlan& plan, std::uint32_t place);
 
+  // Decodes the next slice.
   void decode(InputBatch& batch) const;
 
  private:

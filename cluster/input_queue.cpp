@@ -78,7 +78,7 @@ bool InputQueue::drain(Nanos limit, FrameBuilder& frame) {
       return false;
     }
     if (!drain_records(batch, limit, frame)) return false;
-    if (next_entry_ == batch.stamps.size()) pop();
+    if (next_entry_ == batch.stamps.size()) batch.messages.empty() ? pop() : await_next_slice();
   }
   return true;
 }
@@ -91,8 +91,8 @@ bool InputQueue::drain_records(const InputBatch& batch, Nanos limit, FrameBuilde
     const DecodedRecords::Entry& entry = batch.records.entries[next_entry_];
     // An earlier router may have ended a frame in the middle of this message.
     const bool is_logged = sequence == cursor_.sequence() + 1 && records_seen_ < cursor_.records();
-    if (!is_logged &&
-        !frame.add(entry, bytes.substr(next_offset_, entry.size), {cursor_.place(), sequence})) {
+    if (!is_logged && !frame.add(entry, bytes.substr(next_offset_, entry.size),
+                                 {cursor_.place(), sequence, entry.record})) {
       return false;
     }
     next_offset_ += entry.size;
@@ -107,6 +107,18 @@ bool InputQueue::drain_records(const InputBatch& batch, Nanos limit, FrameBuilde
     cursor_.set_anchor(std::max(cursor_.anchor(), time));
   }
   return true;
+}
+
+void InputQueue::await_next_slice() {
+  InputBatch& batch = *batches_.front();
+  batch.decoded = false;
+  batch.is_awaited = true;
+  batch.first_time = batch.next_time;
+  batch.message_count = batch.messages.size() - batch.next_message;
+  const DecodedRecords spent = std::exchange(batch.records, {});  // assigning would keep its memory
+  batch.stamps.clear();
+  next_entry_ = next_offset_ = 0;
+  awaited_ = batches_.front();
 }
 
 void InputQueue::pop() {

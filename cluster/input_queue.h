@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <utility>
 
 #include "cluster/frame_builder.h"
 #include "cluster/input_batch.h"
@@ -39,16 +40,20 @@ class InputQueue {
   [[nodiscard]] Nanos horizon() const;
   // Moves ready records up to time `limit` into the frame. False if it has no room for the next.
   bool drain(Nanos limit, FrameBuilder& frame);
+  // The batch whose next slice the caller is to decode, if draining has come to one.
+  std::shared_ptr<InputBatch> take_awaited() { return std::exchange(awaited_, nullptr); }
 
   [[nodiscard]] const pb::Cursor& cursor() const { return cursor_; }  // after what was drained
   [[nodiscard]] std::size_t message_count() const;
 
  private:
   bool drain_records(const InputBatch& batch, Nanos limit, FrameBuilder& frame);
+  void await_next_slice();
   void pop();
 
   pb::Cursor cursor_;
   std::deque<std::shared_ptr<InputBatch>> batches_;
+  std::shared_ptr<InputBatch> awaited_;
   std::size_t bytes_ = 0;
   std::size_t next_entry_ = 0;  // in the first batch
   std::size_t next_offset_ = 0;
