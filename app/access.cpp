@@ -95,6 +95,19 @@ std::string token_of(const HttpRequest& request) {
   return {};
 }
 
+// Some senders of webhooks can be given only a URL, whose login they send as Basic. The token is
+// the password, or else the user. Browsers remember such a login, so it counts only for ingesting.
+std::string ingest_token_of(const HttpRequest& request) {
+  constexpr std::string_view kScheme = "basic ";
+  const std::string_view header = request.header("authorization");
+  if (lowered(header.substr(0, kScheme.size())) != kScheme) return token_of(request);
+  std::string login;
+  if (!absl::Base64Unescape(std::string(trim(header.substr(kScheme.size()))), &login)) return {};
+  const std::size_t colon = login.find(':');
+  const bool has_password = colon != std::string::npos && colon + 1 < login.size();
+  return has_password ? login.substr(colon + 1) : login.substr(0, colon);
+}
+
 // Of a Host header.
 std::string name_in(std::string_view host) {
   const std::size_t colon = host.rfind(':');
@@ -122,6 +135,22 @@ bool is_origin_of(std::string_view origin, std::string_view host) {
          given == "https://" + own || given + ":443" == "https://" + own;
 }
 
+void require_own_origin(const HttpRequest& request, bool is_page) {
+  const std::string_view origin = request.header("origin");
+  if (request.headers.contains("origin") && !is_origin_of(origin, request.header("host"))) {
+    throw BadRequest(fmt::format(R"(cross-site requests are refused: the origin "{}" is not the )"
+                                 "request's host. A proxy must pass the Host header on unchanged",
+                                 utf8_prefix(origin, kMaxShownBytes)),
+                     403);
+  }
+  const std::string_view target = request.header("sec-fetch-dest");
+  const bool follows_link = is_page && request.header("sec-fetch-mode") == "navigate" &&
+                            (target.empty() || target == "document");
+  if (request.header("sec-fetch-site") == "cross-site" && !follows_link) {
+    throw BadRequest("cross-site requests are refused", 403);
+  }
+}
+
 }  // namespace
 
 std::vector<Option> AccessOptions::options() {
@@ -129,9 +158,13 @@ std::vector<Option> AccessOptions::options() {
       {"--read-token", &read_token, "Lets its bearer read through the API and the console", "TOKEN",
        "RECON_READ_TOKEN"},
       {"--act-token", &act_token, "Lets its bearer read and act", "TOKEN", "RECON_ACT_TOKEN"},
+      {"--ingest-token", &ingest_token, "Lets its bearer post events, and nothing else", "TOKEN",
+       "RECON_INGEST_TOKEN"},
       {"--read-token-file", &read_token_file, "Holds the read token", "FILE",
        "RECON_READ_TOKEN_FILE"},
       {"--act-token-file", &act_token_file, "Holds the act token", "FILE", "RECON_ACT_TOKEN_FILE"},
+      {"--ingest-token-file", &ingest_token_file, "Holds the ingest token", "FILE",
+       "RECON_INGEST_TOKEN_FILE"},
       {"--http-host", &hosts, "Further names that clients reach it by, or *.SUFFIX", "NAMES",
        "RECON_HTTP_HOST"}};
 }
@@ -140,12 +173,18 @@ AccessPolicy::AccessPolicy(const AccessOptions& options, const std::string& boun
                            bool is_loopback)
     : read_(token_option("--read-token", options.read_token, options.read_token_file)),
       act_(token_option("--act-token", options.act_token, options.act_token_file)),
+      ingest_(token_option("--ingest-token", options.ingest_token, options.ingest_token_file)),
       hosts_{"localhost", lowered(bound_host)},
       is_loopback_(is_loopback) {
   if (read_ && read_ == act_) {
     throw Error(
         "--read-token and --act-token are the same, so every reader could act; change one, "
         "or give only --act-token");
+  }
+  if (ingest_ && (ingest_ == read_ || ingest_ == act_)) {
+    throw Error(
+        fmt::format("--ingest-token and {} are the same, so every producer could read; change one",
+                    ingest_ == read_ ? "--read-token" : "--act-token"));
   }
   std::array<char, 256> machine{};
   if (::gethostname(machine.data(), machine.size() - 1) == 0) {
@@ -158,6 +197,7 @@ AccessPolicy::AccessPolicy(const AccessOptions& options, const std::string& boun
 
 bool AccessPolicy::allows(const HttpRequest& request, Access access) const {
   if (!needs_token()) return true;
+  if (access == Access::kIngest) return matches(ingest_, hash_of(ingest_token_of(request)));
   const Hash given = hash_of(token_of(request));
   const bool acts = matches(act_, given);
   const bool reads = matches(read_, given);
@@ -166,6 +206,8 @@ bool AccessPolicy::allows(const HttpRequest& request, Access access) const {
 
 void AccessPolicy::require(const HttpRequest& request, Access access) const {
   if (allows(request, access)) return;
+  if (access == Access::kIngest) refuse_ingest(request);
+  if (allows(request, Access::kIngest)) throw BadRequest("this token may only post events", 403);
   if (is_locked()) throw BadRequest(kLockedText, 401);
   if (allows(request, Access::kRead)) {
     throw BadRequest(act_ ? "this token may only read; acting needs the node's act token"
@@ -177,6 +219,19 @@ void AccessPolicy::require(const HttpRequest& request, Access access) const {
                        ? R"(this node needs a token; send it as "Authorization: Bearer TOKEN")"
                        : "the token is neither this node's read token nor its act token",
                    401);
+}
+
+void AccessPolicy::refuse_ingest(const HttpRequest& request) const {
+  const int status = allows(request, Access::kRead) ? 403 : 401;
+  if (!ingest_) {
+    throw BadRequest(
+        "this node takes no events over HTTP; to allow it, start the node with --ingest-token or "
+        "RECON_INGEST_TOKEN",
+        status);
+  }
+  throw BadRequest(
+      R"(posting events needs the node's ingest token; send it as "Authorization: Bearer TOKEN", or as the password of a Basic login)",
+      status);
 }
 
 void AccessPolicy::require_own_host(const HttpRequest& request) const {
@@ -193,25 +248,28 @@ void AccessPolicy::require_own_host(const HttpRequest& request) const {
 }
 
 void require_own_site(const HttpRequest& request, bool is_page) {
-  const std::string_view origin = request.header("origin");
-  if (request.headers.contains("origin") && !is_origin_of(origin, request.header("host"))) {
-    throw BadRequest(fmt::format(R"(cross-site requests are refused: the origin "{}" is not the )"
-                                 "request's host. A proxy must pass the Host header on unchanged",
-                                 utf8_prefix(origin, kMaxShownBytes)),
-                     403);
-  }
-  const std::string_view target = request.header("sec-fetch-dest");
-  const bool follows_link = is_page && request.header("sec-fetch-mode") == "navigate" &&
-                            (target.empty() || target == "document");
-  if (request.header("sec-fetch-site") == "cross-site" && !follows_link) {
-    throw BadRequest("cross-site requests are refused", 403);
-  }
+  require_own_origin(request, is_page);
   // A form can post to any site, but not this type.
-  const std::string_view type = request.header("content-type");
-  if (request.method == "POST" &&
-      lowered(trim(type.substr(0, type.find(';')))) != "application/json") {
+  if (request.method == "POST" && media_type(request) != "application/json") {
     throw BadRequest(R"(a POST needs the header "Content-Type: application/json")", 415);
   }
+}
+
+void require_producer(const HttpRequest& request, bool has_token) {
+  require_own_origin(request, false);
+  const std::string type = media_type(request);
+  const bool is_form = type == "application/x-www-form-urlencoded" || type == "multipart/form-data";
+  if (is_form || (!has_token && (type.empty() || type == "text/plain"))) {
+    throw BadRequest(
+        "say what the body is with a Content-Type: application/json for one message, "
+        "application/x-ndjson for one a line, text/csv or application/octet-stream",
+        415);
+  }
+}
+
+std::string media_type(const HttpRequest& request) {
+  const std::string_view type = request.header("content-type");
+  return lowered(trim(type.substr(0, type.find(';'))));
 }
 
 }  // namespace recon

@@ -58,7 +58,7 @@ struct ApiReply {
   std::function<std::string()> more = {};
 };
 
-enum class Access : std::uint8_t { kRead, kAct };
+enum class Access : std::uint8_t { kRead, kAct, kIngest };
 
 struct ApiRoute {
   std::string method;

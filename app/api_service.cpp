@@ -21,6 +21,7 @@ using Json = nlohmann::ordered_json;
 using Kind = ApiService::Endpoint::Kind;
 
 constexpr std::string_view kNamed = "{name}/";
+constexpr std::string_view kSources = "{name}/sources/";
 constexpr int kMaxDownloads = 4;  // each holds a thread for as long as its client takes
 constexpr std::size_t kMaxShownBytes = 256;
 // The HTML report has its style inside, and nothing that is answered here may run a script.
@@ -182,7 +183,14 @@ void ApiService::add_own_endpoints() {
   endpoints_ = {{{.method = "GET", .path = "status", .handle = status}},
                 {{.method = "GET", .path = "session"}, Kind::kOpen, session},
                 {{.method = "GET", .path = "openapi.json"}, Kind::kOpen, description},
-                {{.method = "GET", .path = "{name}/live"}, Kind::kSocket}};
+                {{.method = "GET", .path = "{name}/live"}, Kind::kSocket},
+                {{.method = "POST",
+                  .path = "{name}/sources/{source}",
+                  .access = Access::kIngest,
+                  .parameters = {"subject"}},
+                 Kind::kIngest,
+                 nullptr,
+                 Ingest::kMaxBodyBytes}};
 }
 
 HttpPlan ApiService::plan(const HttpRequest& request) {
@@ -191,6 +199,9 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
   if (const std::size_t slash = path.find('/'); slash != std::string::npos) {
     name = path.substr(0, slash);
     path.replace(0, slash + 1, kNamed);
+  }
+  if (path.starts_with(kSources) && path.rfind('/') + 1 == kSources.size()) {
+    path = std::string(kSources) + "{source}";
   }
   const Endpoint* found = nullptr;
   std::vector<std::string> methods;
@@ -206,6 +217,7 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
   }
   if (found == nullptr) return {method_not_allowed(fmt::to_string(fmt::join(methods, ", ")))};
 
+  if (found->kind == Kind::kIngest) return plan_ingest(*found, name, request);
   require_own_site(request, false);
   if (found->kind != Kind::kOpen) access_.require(request, found->route.access);
   Query query = query_for(found->route, request);
@@ -220,10 +232,39 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
           .max_body = found->max_body};
 }
 
+HttpPlan ApiService::plan_ingest(const Endpoint& endpoint, const std::string& name,
+                                 const HttpRequest& request) {
+  try {
+    access_.require(request, Access::kIngest);
+  } catch (const BadRequest& error) {
+    HttpResponse response = json_error(error.status(), error.what());
+    if (error.status() == 401) {
+      // Some senders keep the login of their URL back until they are asked for it.
+      response.headers.emplace(response.headers.begin(), "WWW-Authenticate",
+                               R"(Basic realm="recon")");
+    }
+    return {response};
+  }
+  require_producer(request, access_.needs_token());
+  const Query query = query_for(endpoint.route, request);
+  const std::string subject = query.empty() ? "" : query.begin()->second;
+  const auto handle = [this, name, subject,
+                       reservation = ingest_.admit(request)](HttpRequest& whole) {
+    std::string body = std::move(whole.body);  // or an idle connection would keep its memory
+    return or_error(whole, [&] {
+      const std::shared_ptr<ClusterClient> client = borrow_client();
+      const std::string source = whole.path.substr(whole.path.rfind('/') + 1);
+      return response_of({ingest_.store(
+          *client, {whole, std::move(body), find_rule(*client, name), source, subject})});
+    });
+  };
+  return {.handle = handle, .max_body = endpoint.max_body};
+}
+
 HttpResponse ApiService::answer(const Endpoint& endpoint, const std::string& name,
                                 const Query& query, HttpRequest& request) {
   const ApiRoute& route = endpoint.route;
-  try {
+  return or_error(request, [&] {
     const std::shared_ptr<ClusterClient> client = borrow_client();
     const RulePtr rule = route.path.starts_with(kNamed) ? find_rule(*client, name) : nullptr;
     if (endpoint.kind == Kind::kSocket) return open_socket(rule, request);
@@ -235,6 +276,13 @@ HttpResponse ApiService::answer(const Endpoint& endpoint, const std::string& nam
     }
     ApiCall made{*client, rule, query, body, request.peer, request.is_given_up};
     return call(route, std::shared_ptr<Session>(new Session{client, std::move(made)}));
+  });
+}
+
+HttpResponse ApiService::or_error(const HttpRequest& request,
+                                  const std::function<HttpResponse()>& work) {
+  try {
+    return work();
   } catch (const BadRequest& error) {
     return json_error(error.status(), error.what());
   } catch (const Error& error) {

@@ -9,6 +9,7 @@
 #include "app/access.h"
 #include "app/api.h"
 #include "app/http_message.h"
+#include "app/ingest.h"
 #include "app/live_hub.h"
 #include "app/overview_watch.h"
 #include "cluster/guarded.h"
@@ -23,9 +24,10 @@ class ApiService {
   static constexpr std::string_view kPrefix = "/api/v1/";
 
   struct Endpoint {
-    // Its path is all that follows the prefix, with {name} for a reconciliation's.
+    // Its path is all that follows the prefix, with {name} for a reconciliation's and {source}
+    // for a source's.
     ApiRoute route;
-    enum class Kind : std::uint8_t { kCall, kSocket, kOpen } kind = Kind::kCall;
+    enum class Kind : std::uint8_t { kCall, kSocket, kOpen, kIngest } kind = Kind::kCall;
     std::string (*answer_openly)(const ApiService&, const HttpRequest&) = nullptr;
     std::size_t max_body = 1 << 20;
   };
@@ -44,6 +46,9 @@ class ApiService {
   struct Session;
 
   void add_own_endpoints();
+  HttpPlan plan_ingest(const Endpoint& endpoint, const std::string& name,
+                       const HttpRequest& request);
+  HttpResponse or_error(const HttpRequest& request, const std::function<HttpResponse()>& work);
   HttpResponse answer(const Endpoint& endpoint, const std::string& name, const Query& query,
                       HttpRequest& request);
   HttpResponse call(const ApiRoute& route, const std::shared_ptr<Session>& session);
@@ -57,6 +62,7 @@ class ApiService {
   const std::string node_;
   ClusterWatch watch_;
   LiveHub hub_;
+  Ingest ingest_;
   std::vector<Endpoint> endpoints_;
   Guarded<std::vector<std::unique_ptr<ClusterClient>>> idle_clients_;
   Guarded<std::map<std::string, RuleVersion>> rules_;  // compiled already

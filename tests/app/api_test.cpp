@@ -70,10 +70,33 @@ TEST(AccessTest, EachTokenOpensItsOwnDoors) {
   EXPECT_EQ(status_for(only_reading, Access::kAct), 401);
 }
 
+TEST(AccessTest, TheIngestTokenPostsEventsAndNothingElse) {
+  const AccessPolicy all({.read_token = "r", .act_token = "a", .ingest_token = "i"}, "", true);
+  const auto basic = [](const std::string& login) {
+    return Headers{{"authorization", "Basic " + login}};
+  };
+  EXPECT_EQ(status_for(all, Access::kIngest, bearing("i")), 200);
+  EXPECT_EQ(status_for(all, Access::kIngest, basic("eDpp")), 200);  // x:i
+  EXPECT_EQ(status_for(all, Access::kIngest, basic("aTo=")), 200);  // i:
+  EXPECT_EQ(status_for(all, Access::kIngest, basic("aTp4")), 401);  // i:x
+  EXPECT_EQ(status_for(all, Access::kRead, basic("eDph")), 401);    // x:a
+  EXPECT_EQ(status_for(all, Access::kIngest), 401);
+  EXPECT_EQ(status_for(all, Access::kIngest, bearing("r")), 403);
+  EXPECT_EQ(status_for(all, Access::kIngest, bearing("a")), 403);
+  EXPECT_EQ(status_for(all, Access::kRead, bearing("i")), 403);
+  EXPECT_EQ(status_for(all, Access::kAct, bearing("i")), 403);
+
+  EXPECT_EQ(status_for(AccessPolicy({}, "", true), Access::kIngest), 200);
+  EXPECT_EQ(status_for(AccessPolicy({}, "", false), Access::kIngest), 401);
+  EXPECT_EQ(status_for(AccessPolicy({.read_token = "r"}, "", true), Access::kIngest), 401);
+  EXPECT_EQ(status_for(AccessPolicy({.ingest_token = "i"}, "", true), Access::kRead), 401);
+}
+
 TEST(AccessTest, RefusesWrongOptionsWithoutShowingAToken) {
   TempDir folder;
   const std::vector<std::pair<AccessOptions, std::string>> cases = {
       {{.read_token = "secret", .act_token = "secret"}, "are the same"},
+      {{.act_token = "secret", .ingest_token = "secret"}, "are the same"},
       {{.read_token = "secret word"}, "without spaces"},
       {{.act_token = "secret", .act_token_file = "file"}, "keep one"},
       {{.act_token_file = folder / "absent"}, "No such file"},
@@ -202,7 +225,8 @@ TEST(OpenApiTest, DescribesJustTheRoutesAndParametersThatThereAre) {
   std::set<std::string> served;
   for (const ApiService::Endpoint& each : service.endpoints()) {
     const ApiRoute& route = each.route;
-    const char* const token = route.access == Access::kAct ? "actToken" : "readToken";
+    const char* const token = std::array{"readToken", "actToken", "ingestToken"}.at(
+        static_cast<std::size_t>(route.access));
     served.insert(line_of(route.method, "/api/v1/" + route.path,
                           {route.parameters.begin(), route.parameters.end()},
                           each.kind == ApiService::Endpoint::Kind::kOpen ? "nothing" : token));

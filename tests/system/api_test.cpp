@@ -61,7 +61,8 @@ class Api : public Shop {
   // A POST if there is a body. `route` is as the description has it, and perhaps a query.
   json call(const std::string& route, const json& body = nullptr) {
     const std::string path = "/api/v1/" + route;
-    const std::string target = route.starts_with('{') ? replaced(path, "{name}", "shop") : path;
+    std::string target = route.starts_with('{') ? replaced(path, "{name}", "shop") : path;
+    if (route.ends_with("{source}")) target = replaced(target, "{source}", "orders");
     const HttpReply reply =
         body.is_null() ? http_get(port_, target) : http_post(port_, target, body.dump());
     EXPECT_EQ(reply.status, 200) << route << ": " << reply.body;
@@ -155,6 +156,7 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
     return sum("events") == 63 && sum("matched") == 30 && sum("breaks") == 1;
   })) << overview;
   EXPECT_EQ(overview["sources"][1]["completeness"], 1);
+  EXPECT_EQ(call("{name}/sources/{source}", {{"id", "posted"}})["messages"], 1);
   EXPECT_EQ(called_.size(), api_["paths"].size());
 
   EXPECT_EQ(nodes_[0].stop(), 0);

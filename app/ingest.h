@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "app/destination.h"
+#include "app/http_message.h"
+#include "cluster/guarded.h"
+
+namespace recon {
+
+// Stores the events that producers post over HTTP in their sources' streams. Thread-safe.
+class Ingest {
+ public:
+  static constexpr std::size_t kMaxBodyBytes = std::size_t{16} << 20;  // as sent, and unpacked
+
+  struct Post {
+    const HttpRequest& request;
+    std::string body;
+    RulePtr rule;
+    std::string source;
+    std::string subject;  // empty for the source's usual one
+  };
+
+  // Checks the request's head, and sets memory aside for its body until the result is destroyed,
+  // which this must outlive. Never waits. Throws BadRequest.
+  std::shared_ptr<void> admit(const HttpRequest& request);
+
+  // Returns the answer once JetStream has stored every event. Throws BadRequest, before it stores
+  // any unless the status is 502, and Error if NATS cannot answer.
+  std::string store(ClusterClient& client, Post post);
+
+ private:
+  struct Found {
+    RulePtr rule;
+    Nanos time = 0;
+    std::vector<Destination> destinations;
+  };
+
+  std::vector<Destination> destinations(ClusterClient& client, const Post& post,
+                                        const Source& source);
+
+  std::atomic<std::size_t> reserved_bytes_ = 0;
+  std::mutex unpacking_;  // one body at a time, so that bombs get one core and one body's memory
+  Guarded<std::map<std::string, Found>> found_;  // by reconciliation and source
+};
+
+}  // namespace recon
