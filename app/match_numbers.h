@@ -23,8 +23,10 @@ class SplitNumbering final : public Listener {
 
   bool wants(const OutcomeHeading& heading) override;
   void on_outcome(const Outcome& outcome) override;
-  void on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& /*rejected*/,
-                   std::string_view /*place*/) override {}
+  void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
+                   std::string_view place) override {
+    rows_.on_rejected(number, time, rejected, place);
+  }
 
  private:
   void add_step(const TextRow& step);

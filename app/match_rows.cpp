@@ -1,5 +1,7 @@
 #include "app/match_rows.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 namespace recon {
@@ -16,6 +18,17 @@ bool RowCollector::wants(const OutcomeHeading& heading) {
   if (style_.selection == Selection::kHistory) return true;
   if (style_.selection == Selection::kNothing || heading.is_action) return false;
   return is_printed(style_.selection, heading.status) || heading.follows_alarm;
+}
+
+void RowCollector::on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& rejected,
+                               std::string_view place) {
+  const Origin origin = rejected.origin;
+  // Records can share a line, and then their texts order them.
+  const std::string line =
+      fmt::format("{}:{}: rejected: {}", place, origin.position, rejected.reason);
+  const auto rank = static_cast<Nanos>(rank_of(origin.place, origin.position));
+  TextRow{.time = rank, .key = line}.pack(rejections_.out());
+  rejections_.end_item();
 }
 
 TextRow RowCollector::row_of(const Outcome& outcome) {

@@ -31,13 +31,13 @@ struct RowStyle {
 class RowCollector final : public Listener {
  public:
   RowCollector(const RowStyle& style, std::uint32_t shard, Scratch& scratch)
-      : style_(style), shard_(shard), rows_(scratch) {}
+      : style_(style), shard_(shard), rows_(scratch), rejections_(scratch) {}
 
   bool wants(const OutcomeHeading& heading) override;
   void on_outcome(const Outcome& outcome) override { add(row_of(outcome)); }
-  // Rejected records are reported from the files, and never reach an engine.
-  void on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& /*rejected*/,
-                   std::string_view /*place*/) override {}
+  // Only an event past `max_events`: what cannot be read is reported from the files.
+  void on_rejected(std::uint64_t number, Nanos time, const Rejected& rejected,
+                   std::string_view place) override;
 
   // Lasts as long as the outcome, and until the next call.
   TextRow row_of(const Outcome& outcome);
@@ -45,12 +45,15 @@ class RowCollector final : public Listener {
   void add_renumbered(TextRow row, std::uint64_t number);
 
   ItemRuns finish() { return rows_.finish(); }
+  // Of TextRow, whose key is a line for each, sorted as the files are.
+  ItemRuns finish_rejections() { return rejections_.finish(); }
 
  private:
   const RowStyle& style_;
   std::uint32_t shard_;
   std::string text_;
   ItemSorter<TextRow> rows_;
+  ItemSorter<TextRow> rejections_;
 };
 
 // The rows of all shards.

@@ -1,5 +1,7 @@
 #include "app/match_run.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 #include <limits>
@@ -12,6 +14,7 @@
 #include "app/match_numbers.h"
 #include "app/parallel.h"
 #include "app/progress_bar.h"
+#include "app/terminal.h"
 #include "engine/content.h"
 #include "engine/engine.h"
 
@@ -58,6 +61,7 @@ class GroupMatcher {
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
   ItemRuns take_rows() { return rows_.finish(); }
+  ItemRuns take_rejections() { return rows_.finish_rejections(); }
 
  private:
   // Only outcomes' numbers need all keys in one order of time. A key's events are copied once more.
@@ -150,6 +154,19 @@ class GroupMatcher {
   Totals totals_;
 };
 
+void report_excess(ItemRuns rejections, Selection selection, Scratch& scratch) {
+  constexpr std::uint64_t kShown = 10;
+  const std::uint64_t limit = selection == Selection::kHistory ? kAllRejections : kShown;
+  std::uint64_t count = 0;
+  const ItemRuns runs = fewer_runs<TextRow>(scratch, std::move(rejections));
+  merge_runs<TextRow>(scratch, runs, [&](const TextRow& row) {
+    if (count++ < limit) fmt::print(stderr, "{}\n", printable(row.key));
+  });
+  if (count <= limit) return;
+  fmt::print(stderr, "and {} more rejected; --history lists them all\n",
+             with_thousands(count - limit));
+}
+
 }  // namespace
 
 // Only an outcome's id tells of shards. Without ids, keys are grouped as suits the machine.
@@ -162,19 +179,24 @@ MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& st
                       Scratch& scratch) {
   Totals totals = input.left_out;
   ItemRuns rows;
+  ItemRuns rejections;
   std::mutex mutex;
-  ProgressBar progress("Matching", input.events.size());
+  std::optional<ProgressBar> progress(std::in_place, "Matching", input.events.size());
   parallel_for(input.events.size(), scratch.plan().threads, [&](std::size_t group) {
     if (!input.events[group].empty()) {
       GroupMatcher matcher(job, input.latest, style, static_cast<std::uint32_t>(group), scratch);
       matcher.match(std::move(input.events[group]));
       ItemRuns own_rows = matcher.take_rows();
+      ItemRuns own_rejections = matcher.take_rejections();
       const std::lock_guard lock(mutex);
       totals += matcher.totals();
       std::ranges::move(own_rows, std::back_inserter(rows));
+      std::ranges::move(own_rejections, std::back_inserter(rejections));
     }
-    progress.advance(1);
+    progress->advance(1);
   });
+  progress.reset();
+  report_excess(std::move(rejections), style.selection, scratch);
   return {totals, SortedRows(style.selection, std::move(rows), scratch)};
 }
 

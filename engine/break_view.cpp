@@ -160,10 +160,10 @@ BreakView Engine::view_breaks() {
 
   const KeyStore& keys = impl_->keys_;
   ByteWriter records;
-  ByteWriter whole;
+  ByteWriter large;
   for (std::uint32_t slot = 0; slot < keys.slot_count();) {
     if (!keys.is_free(slot) && is_break(keys.head(slot).status)) {
-      records.sized(keys.whole_record(slot, whole));
+      records.sized(keys.any_record(slot, Detail::kVerdict, large));
     }
     ++slot;
     if (records.size() == 0 || (slot % kSlotsOfViewPart != 0 && slot < keys.slot_count())) continue;

@@ -10,22 +10,33 @@
 
 namespace recon {
 
-// What an event says, viewing packed bytes: flags, the id, item and order that it has, and values.
+// What an event says, viewing packed bytes: flags, the id, item, order and absent fields that it
+// has, and values.
 struct Content {
   bool deleted = false;
   std::optional<std::string_view> id;
   std::optional<std::string_view> item;
   std::optional<std::string_view> order;
+  std::string_view absent;  // a byte for each field that a delta leaves as it is; its value is null
   std::vector<Value> values;
+
+  [[nodiscard]] bool lacks(std::size_t field) const {
+    static_assert(kMaxFields <= 256);
+    return absent.find(static_cast<char>(field)) != std::string_view::npos;
+  }
 
   // Packs all but the values, of a Content or an Event.
   template <typename Marks>
   static void pack_marks(ByteWriter& out, const Marks& marks) {
     out.fixed(static_cast<std::uint8_t>((marks.deleted ? kDeleted : 0) | (marks.id ? kId : 0) |
-                                        (marks.item ? kItem : 0) | (marks.order ? kOrder : 0)));
+                                        (marks.item ? kItem : 0) | (marks.order ? kOrder : 0) |
+                                        (marks.absent.empty() ? 0 : kAbsent)));
     if (marks.id) out.sized(*marks.id);
     if (marks.item) out.sized(*marks.item);
     if (marks.order) out.sized(*marks.order);
+    if (marks.absent.empty()) return;
+    out.varint(marks.absent.size());
+    for (const auto field : marks.absent) out.fixed(static_cast<std::uint8_t>(field));
   }
 
   void pack(ByteWriter& out) const {
@@ -33,7 +44,8 @@ struct Content {
     for (const Value& value : values) value.pack(out);
   }
 
-  void unpack(std::string_view bytes, std::size_t fields) {
+  // Returns what follows the values.
+  std::string_view unpack(std::string_view bytes, std::size_t fields) {
     ByteReader in(bytes);
     const auto flags = in.fixed<std::uint8_t>();
     deleted = (flags & kDeleted) != 0;
@@ -43,8 +55,10 @@ struct Content {
     if ((flags & kId) != 0) id = in.sized();
     if ((flags & kItem) != 0) item = in.sized();
     if ((flags & kOrder) != 0) order = in.sized();
+    absent = (flags & kAbsent) != 0 ? in.sized() : std::string_view();
     values.resize(fields);
     for (Value& value : values) value = Value::unpack(in);
+    return in.rest();
   }
 
  private:
@@ -52,6 +66,7 @@ struct Content {
   static constexpr int kId = 2;
   static constexpr int kItem = 4;
   static constexpr int kOrder = 8;
+  static constexpr int kAbsent = 16;
 };
 
 inline void pack_origin(ByteWriter& out, Origin origin) {

@@ -165,14 +165,17 @@ std::vector<NamedValues> describe_content(std::string_view content, const Source
                                           std::span<const Comparison> comparisons) {
   Content unpacked;
   unpacked.unpack(content, source.fields.size());
-  std::vector<NamedValues> fields(source.fields.size());
-  for (std::size_t field = 0; field < fields.size(); ++field) {
-    fields[field].name = source.fields[field].name;
+  std::vector<NamedValues> fields;
+  fields.reserve(source.fields.size());
+  for (std::size_t field = 0; field < source.fields.size(); ++field) {
+    if (unpacked.lacks(field)) continue;
+    NamedValues& shown = fields.emplace_back();
+    shown.name = source.fields[field].name;
     const auto compared =
         std::find_if(comparisons.begin(), comparisons.end(),
-                     [&](const Comparison& each) { return each.field == fields[field].name; });
+                     [&](const Comparison& each) { return each.field == shown.name; });
     show_value(unpacked.values[field], compared != comparisons.end() ? &*compared : nullptr,
-               fields[field].values);
+               shown.values);
   }
   return fields;
 }

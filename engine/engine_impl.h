@@ -49,6 +49,8 @@ class Engine::Impl {
   KeyState& create_key(Nanos time);
   // False if the key is unchanged.
   bool take_event(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
+  // Of an event that its key has no room to remember.
+  void reject(const PackedEvent& event, Intake::Effect why, Nanos time, Listener& listener);
   // Of an open key that is not settled.
   void fire_timers(KeyState& key, Nanos time, Listener& listener);
   // Decides the open key, which an event has changed.

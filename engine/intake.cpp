@@ -11,18 +11,29 @@ void append_values(ByteWriter& out, const Content& content, const std::vector<Te
     }
     if (!role.tested_values.empty()) append_written_identity(out, content.values[field]);
   }
+  // Leaving a field as it is says something else than null does.
+  for (const char each : content.absent) {
+    const auto field = static_cast<std::uint8_t>(each);
+    if (field >= roles.size()) ByteReader::fail();
+    const Terms::Role& role = roles[field];
+    if ((role.comparison != nullptr && !content.deleted) || !role.tested_values.empty()) {
+      out.fixed(field);
+    }
+  }
 }
 
 }  // namespace
 
-bool Intake::is_older(const Content& arrived, const Content& held) {
-  const auto order = arrived.order ? read_order(*arrived.order) : std::nullopt;
-  const auto held_order = held.order ? read_order(*held.order) : std::nullopt;
-  return order && held_order && compare(*order, *held_order) < 0;
+bool Intake::is_older(std::optional<std::string_view> order, std::optional<std::string_view> than) {
+  const auto left = order ? read_order(*order) : std::nullopt;
+  const auto right = than ? read_order(*than) : std::nullopt;
+  return left && right && compare(*left, *right) < 0;
 }
 
-bool Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
-  const Expect expect = terms.rule->sources[event.source].expect;
+Intake::Effect Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
+  const Source& source = terms.rule->sources[event.source];
+  if (source.delta) return add_delta(key, terms, event);
+  const Expect expect = source.expect;
   const Roles& roles = terms.roles[event.source];
   const bool is_first = !key.has_reported(event.source);
   SourceState& state = key.report(event.source);
@@ -30,10 +41,12 @@ bool Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
   Kind kind = Kind::kNews;
   if (!is_first || expect == Expect::kMany) arrived_.unpack(event.content, roles.size());
   if (!is_first) kind = classify(state, expect, roles);
-  if (kind == Kind::kDuplicate) return false;
+  if (kind == Kind::kDuplicate) return Effect::kNone;
+  if (may_be_full(state)) [[unlikely]] {
+    if (const auto refused = refusal(state, roles, kind, event.content)) return *refused;
+  }
 
-  if (key.origin_count() < kMaxShownEvents) state.origins.push_back(event.origin);
-  ++state.count;
+  count_event(key, state, event.origin);
   if ((!is_first || expect == Expect::kMany) && arrived_.id) {
     state.ensure_history().seen.insert(digest_with_id(arrived_, roles));
   }
@@ -43,7 +56,7 @@ bool Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
       history.conflicts.push_back({event.origin, std::string(event.content)});
     }
     key.head.has_conflict = true;
-    return true;
+    return Effect::kChanged;
   }
   if (expect == Expect::kMany) {
     add_up(state, roles, event.content);
@@ -53,7 +66,7 @@ bool Intake::add(KeyState& key, const Terms& terms, const PackedEvent& event) {
   }
   state.hold(event.content, roles.size());
   (void)state.held();  // damaged content is refused now, and not when a later event looks at it
-  return true;
+  return Effect::kChanged;
 }
 
 Intake::Kind Intake::classify(const SourceState& state, Expect expect, const Roles& roles) {
@@ -94,7 +107,7 @@ void Intake::add_up(SourceState& state, const Roles& roles, std::string_view con
     tally.change(arrived_.values[field], roles[field], 1);
   }
   if (arrived_.id) history.ids.insert(hash_bytes(*arrived_.id));
-  if (arrived_.item) history.items[std::string(*arrived_.item)] = content;
+  if (arrived_.item) history.set_item(*arrived_.item, content);
 }
 
 std::uint64_t Intake::digest(const Content& content, const Roles& roles) {
@@ -132,10 +145,15 @@ std::optional<PackedEvent> Intake::translate(const PackedEvent& event, const Rul
   if (target.id) content.id = arrived_.id;
   if (target.item) content.item = arrived_.item;
   if (target.order_by) content.order = arrived_.order;
+  std::string absent;
   for (const Field& field : target.fields) {
     const auto found = index_of(source.fields, field.name);
+    if (target.delta && (!found || arrived_.lacks(*found))) {
+      absent.push_back(static_cast<char>(content.values.size()));
+    }
     content.values.push_back(found ? arrived_.values[*found] : Value{});
   }
+  content.absent = absent;
   translated_.clear();
   content.pack(translated_);
   return PackedEvent{static_cast<std::uint32_t>(*index), event.key, event.origin,

@@ -60,7 +60,12 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
   }
 
   const bool is_first = !key.has_real_event(event->source);
-  const Intake::Effect effect = intake_.take(key, terms, *event);
+  const std::uint32_t max_events = terms_[latest]->rule->sources[arrived.source].max_events;
+  const Intake::Effect effect = intake_.take(key, terms, *event, max_events);
+  if (effect == Intake::Effect::kTooMany || effect == Intake::Effect::kTooLarge) [[unlikely]] {
+    reject(arrived, effect, time, listener);
+    return false;
+  }
   const bool is_news = effect == Intake::Effect::kChanged;
   ++counts.of(is_news ? EventResult::kAccepted : EventResult::kDuplicate);
   tell_event(is_news ? Activity::Kind::kEvent : Activity::Kind::kDuplicate, *event, terms, time,

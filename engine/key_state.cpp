@@ -34,22 +34,31 @@ void unpack_digests(ByteReader& in, absl::btree_set<std::uint64_t>& digests) {
 
 void pack_stand_ins(ByteWriter& out, const SourceHistory& history) {
   out.varint(history.stand_ins.size() * 2 + (history.has_only_answered ? 1 : 0));
-  for (const SourceHistory::StandIn& stand_in : history.stand_ins) {
+  history.stand_ins.for_each([&out](const StandIn& stand_in) {
     out.varint(stand_in.index);
     out.fixed(stand_in.values);
     out.sized(stand_in.content);
-  }
+  });
 }
 
 void unpack_stand_ins(ByteReader& in, SourceHistory& history) {
   const std::uint64_t tag = in.varint();
   history.has_only_answered = tag % 2 == 1;
   for (auto left = tag / 2; left > 0; --left) {
-    history.stand_ins.push_back({in.varint(), in.fixed<std::uint64_t>(), std::string(in.sized())});
+    history.stand_ins.add({in.varint(), in.fixed<std::uint64_t>(), std::string(in.sized())});
   }
 }
 
-void pack_history(ByteWriter& out, const SourceHistory& history) {
+void pack_tallies_alone(ByteWriter& out, const SourceHistory& history) {
+  out.varint(0);  // seen
+  out.varint(0);  // ids
+  out.varint(0);  // items
+  for (const Tally& tally : history.tallies) tally.pack(out, Detail::kVerdict);
+  out.varint(0);  // conflicts and stand-ins
+}
+
+void pack_history(ByteWriter& out, const SourceHistory& history, Detail detail) {
+  if (detail == Detail::kVerdict) return pack_tallies_alone(out, history);
   pack_digests(out, history.seen);
   pack_digests(out, history.ids);
   out.varint(history.items.size());
@@ -57,7 +66,7 @@ void pack_history(ByteWriter& out, const SourceHistory& history) {
     out.sized(item);
     out.sized(content);
   }
-  for (const Tally& tally : history.tallies) tally.pack(out);
+  for (const Tally& tally : history.tallies) tally.pack(out, detail);
   out.varint(history.conflict_count * 2 + (history.stand_ins.empty() ? 0 : 1));
   if (!history.stand_ins.empty()) pack_stand_ins(out, history);
   for (const SourceHistory::Conflict& conflict : history.conflicts) {
@@ -71,7 +80,7 @@ void unpack_history(ByteReader& in, const Source& source, SourceHistory& history
   unpack_digests(in, history.ids);
   for (auto left = in.varint(); left > 0; --left) {
     const std::string_view item = in.sized();
-    history.items.emplace(item, in.sized());
+    history.set_item(item, in.sized());
   }
   if (source.expect == Expect::kMany) history.tallies.resize(source.fields.size());
   for (Tally& tally : history.tallies) tally.unpack(in);
@@ -86,6 +95,25 @@ void unpack_history(ByteReader& in, const Source& source, SourceHistory& history
 }
 
 }  // namespace
+
+void SourceHistory::set_item(std::string_view item, std::string_view content) {
+  const auto [entry, is_new] = items.try_emplace(std::string(item));
+  item_bytes += (is_new ? item.size() : 0) + content.size() - entry->second.size();
+  entry->second = content;
+}
+
+void SourceHistory::erase_item(std::string_view item) {
+  const auto found = items.find(item);
+  if (found == items.end()) return;
+  item_bytes -= item.size() + found->second.size();
+  items.erase(found);
+}
+
+std::size_t SourceHistory::remembered_bytes() const {
+  std::size_t bytes = (seen.size() + ids.size()) * sizeof(std::uint64_t) + item_bytes;
+  for (const Tally& tally : tallies) bytes += tally.distinct_bytes;
+  return bytes;
+}
 
 void SourceState::own_bytes() {
   packed = {};
@@ -171,9 +199,8 @@ std::size_t KeyState::rough_bytes() const {
     std::size_t contents = 1;
     if (state.history) {
       const SourceHistory& history = *state.history;
-      bytes += (history.seen.size() + history.ids.size()) * sizeof(std::uint64_t);
-      contents += history.items.size() + history.conflicts.size() + history.stand_ins.size();
-      for (const Tally& tally : history.tallies) contents += tally.size();
+      bytes += history.remembered_bytes();
+      contents += history.conflicts.size() + history.stand_ins.size();
     }
     bytes += contents * state.held_bytes().size();
   }
@@ -192,7 +219,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   if (sources.size() < terms.roles.size()) sources.resize(terms.roles.size());
 }
 
-void KeyState::pack(ByteWriter& out) const {
+void KeyState::pack(ByteWriter& out, Detail detail) const {
   head.pack(out);
   out.varint(reported);
   for (SourceSet left = reported; left != 0; left &= left - 1) {
@@ -205,7 +232,7 @@ void KeyState::pack(ByteWriter& out) const {
     out.varint(state.origins.size());
     for (const Origin origin : state.origins) pack_origin(out, origin);
     out.sized(state.held_bytes());
-    if (state.history) pack_history(out, *state.history);
+    if (state.history) pack_history(out, *state.history, detail);
   }
   if (head.status != Status::kResolved) return;
   out.sized(resolved_by);

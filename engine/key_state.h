@@ -10,6 +10,7 @@
 
 #include "engine/content.h"
 #include "engine/outcome.h"
+#include "engine/stand_in_set.h"
 #include "engine/tally.h"
 #include "engine/terms.h"
 
@@ -40,20 +41,20 @@ struct SourceHistory {
     Origin origin;
     std::string content;
   };
-  // An event from the answer to a repair request, which stands in for the real one.
-  struct StandIn {
-    std::uint64_t index = 0;   // among the source's events
-    std::uint64_t values = 0;  // a digest
-    std::string content;
-  };
+
+  void set_item(std::string_view item, std::string_view content);
+  void erase_item(std::string_view item);
+  // Of the ids, items and distinct values, as packed but for their lengths.
+  [[nodiscard]] std::size_t remembered_bytes() const;
 
   absl::btree_set<std::uint64_t> seen;                    // digests of an id with its values
   absl::btree_set<std::uint64_t> ids;                     // of a `many` source
   std::map<std::string, std::string, std::less<>> items;  // to packed content
-  std::vector<Tally> tallies;                             // by field, of a `many` source
-  std::vector<Conflict> conflicts;                        // the first few
+  std::size_t item_bytes = 0;
+  std::vector<Tally> tallies;       // by field, of a `many` source
+  std::vector<Conflict> conflicts;  // the first few
   std::uint64_t conflict_count = 0;
-  std::vector<StandIn> stand_ins;  // those whose values are in force
+  StandIns stand_ins;              // those whose values are in force
   bool has_only_answered = false;  // no real event has been taken
 };
 
@@ -126,7 +127,7 @@ class KeyState {
 
   // Too much to pack and unpack for each event.
   [[nodiscard]] bool is_large() const;
-  // What packing would come to, if every event were as long as its source's last.
+  // About what packing would come to.
   [[nodiscard]] std::size_t rough_bytes() const;
 
   // A key views the record that it was unpacked from and the events that it took. After this it
@@ -134,7 +135,7 @@ class KeyState {
   void own_bytes();
 
   void reset(const KeyHead& new_head, const Terms& terms);
-  void pack(ByteWriter& out) const;
+  void pack(ByteWriter& out, Detail detail = Detail::kWhole) const;
   // Reads what follows the head.
   void unpack_sources(ByteReader& in, const Terms& terms);
 };

@@ -102,19 +102,20 @@ std::string_view KeyStore::packed_record(std::uint32_t slot) const {
   return large_.contains(slot) ? std::string_view() : table_.record(slot);
 }
 
-std::string_view KeyStore::whole_record(std::uint32_t slot, ByteWriter& scratch) const {
+std::string_view KeyStore::any_record(std::uint32_t slot, Detail detail,
+                                      ByteWriter& scratch) const {
   const auto large = large_.find(slot);
   if (large == large_.end()) return table_.record(slot);
   scratch.clear();
   scratch.raw(table_.record(slot));
-  large->second.state->pack(scratch);
+  large->second.state->pack(scratch, detail);
   return scratch.view();
 }
 
 void KeyStore::pack_all(ByteWriter& out) const {
   ByteWriter whole;
   for (std::uint32_t slot = 0; slot < table_.slot_count(); ++slot) {
-    if (!is_free(slot)) out.sized(whole_record(slot, whole));
+    if (!is_free(slot)) out.sized(any_record(slot, Detail::kWhole, whole));
   }
 }
 

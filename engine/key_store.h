@@ -47,7 +47,8 @@ class KeyStore {
   [[nodiscard]] std::string_view packed_record(std::uint32_t slot) const;
   [[nodiscard]] bool is_free(std::uint32_t slot) const { return table_.record(slot).empty(); }
   // Also of a large key, which is packed into `scratch`.
-  [[nodiscard]] std::string_view whole_record(std::uint32_t slot, ByteWriter& scratch) const;
+  [[nodiscard]] std::string_view any_record(std::uint32_t slot, Detail detail,
+                                            ByteWriter& scratch) const;
   // Throws Damaged if the record's rule is not known.
   [[nodiscard]] KeyHead head_of(std::string_view record) const;
   // Readies the cache for the first few records, and returns the rest.

@@ -1,9 +1,12 @@
 // What the engine says of a key: outcomes, actions, activity and its present state.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bitset>
 
 #include "engine/describe.h"
 #include "engine/engine_impl.h"
+#include "engine/text.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -29,6 +32,30 @@ void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nan
   outcome_.late = firing == nullptr && head.late;
   describe(key, time, outcome_);
   listener.on_outcome(outcome_);
+}
+
+// The record has no payload to show. Marked as truncated, it makes a redrive fetch the original.
+void Engine::Impl::reject(const PackedEvent& event, Intake::Effect why, Nanos time,
+                          Listener& listener) {
+  constexpr std::size_t kMaxNamedKeyBytes = 200;
+  const Source& source = terms_.back()->rule->sources[event.source];
+  const std::string_view key = utf8_prefix(event.key, kMaxNamedKeyBytes);
+  const std::string limit =
+      why == Intake::Effect::kTooMany
+          ? fmt::format("as many events of {} as max_events allows ({})", source.name,
+                        source.max_events)
+          : fmt::format("{} MiB of events of {}, the most whatever max_events is",
+                        kMaxRememberedBytes >> 20, source.name);
+  const Rejected rejected{.source = source.name,
+                          .origin = event.origin,
+                          .reason = fmt::format("key '{}{}' already remembers {}", key,
+                                                key.size() < event.key.size() ? "..." : "", limit),
+                          .truncated = true};
+  ++counts_of(event.source).of(EventResult::kRejected);
+  // No rejected record of a file has a number.
+  const std::uint32_t place = event.origin.place;
+  listener.on_rejected(options_.for_files ? 0 : ++last_number_, time, rejected,
+                       place < places_.size() ? places_[place] : std::string_view());
 }
 
 void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& heading,

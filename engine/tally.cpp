@@ -10,7 +10,10 @@ void pack_count(ByteWriter& out, std::int64_t count) {
 }
 std::int64_t unpack_count(ByteReader& in) { return static_cast<std::int64_t>(in.varint()); }
 
-void pack_distinct(ByteWriter& out, const Tally::ByIdentity& values) {
+void pack_distinct(ByteWriter& out, const Tally::ByIdentity& values, Detail detail) {
+  if (detail == Detail::kVerdict && values.size() > 2) {
+    return pack_distinct(out, {*values.begin(), *values.rbegin()}, detail);
+  }
   out.varint(values.size());
   for (const auto& [identity, distinct] : values) {
     out.sized(identity);
@@ -27,6 +30,7 @@ void unpack_distinct(ByteReader& in, Tally::ByIdentity& values, Tally& tally) {
     values.emplace_hint(values.end(), identity,
                         Tally::Distinct{count, std::string(value.bytes), value.is_cut});
     tally.distinct_digest += hash_bytes(identity);
+    tally.distinct_bytes += identity.size() + value.bytes.size();
   }
 }
 
@@ -55,18 +59,31 @@ void Tally::change(const Value& value, const Terms::Role& role, int sign) {
   ByteWriter identity;
   append_identity(identity, value, *role.comparison);
   ByIdentity& values = reading.kind == TypedValue::Kind::kUnreadable ? unreadable : readable;
-  const auto [entry, is_new] = values.try_emplace(std::string(identity.view()));
-  if (is_new) {
+  const auto [entry, is_added] = values.try_emplace(std::string(identity.view()));
+  if (is_added) {
     entry->second = {0, std::string(value.bytes), value.is_cut};
     distinct_digest += hash_bytes(identity.view());
+    distinct_bytes += identity.size() + value.bytes.size();
   }
   if ((entry->second.count += sign) == 0) {
     distinct_digest -= hash_bytes(identity.view());
+    distinct_bytes -= identity.size() + entry->second.bytes.size();
     values.erase(entry);
   }
 }
 
-void Tally::pack(ByteWriter& out) const {
+bool Tally::is_new(const Value& value, const Terms::Role& role) const {
+  if (role.comparison == nullptr) return false;
+  const TypedValue::Kind kind = read_value(value, role.comparison->type).kind;
+  if (kind == TypedValue::Kind::kNull) return false;
+  if (kind == TypedValue::Kind::kNumber && role.comparison->type == FieldType::kDecimal)
+    return false;
+  ByteWriter identity;
+  append_identity(identity, value, *role.comparison);
+  return !(kind == TypedValue::Kind::kUnreadable ? unreadable : readable).contains(identity.view());
+}
+
+void Tally::pack(ByteWriter& out, Detail detail) const {
   out.varint(sum.by_scale.size());
   for (const auto& [scale, subtotal] : sum.by_scale) {
     out.fixed(static_cast<std::uint8_t>(scale));
@@ -75,8 +92,8 @@ void Tally::pack(ByteWriter& out) const {
     pack_count(out, static_cast<std::int64_t>(subtotal.units >> 64));
     out.varint(static_cast<std::uint64_t>(subtotal.units));
   }
-  pack_distinct(out, readable);
-  pack_distinct(out, unreadable);
+  pack_distinct(out, readable, detail);
+  pack_distinct(out, unreadable, detail);
   pack_count(out, nulls);
   pack_count(out, singles);
   out.varint(tested.size());

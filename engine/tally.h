@@ -9,6 +9,9 @@
 
 namespace recon {
 
+// How much of a key is packed. Its verdict needs no id or item, and few of its distinct values.
+enum class Detail : std::uint8_t { kWhole, kVerdict };
+
 // The values that a `many` source holds of one field. Adding or replacing one takes logarithmic
 // time, so that a key with very many events does not make the work quadratic.
 struct Tally {
@@ -27,14 +30,18 @@ struct Tally {
   std::int64_t nulls = 0;
   std::int64_t singles = 0;           // all values that are not in the sum
   std::uint64_t distinct_digest = 0;  // of both maps' identities, in any order
+  std::size_t distinct_bytes = 0;     // of both maps' identities and values
   std::map<std::string, std::int64_t, std::less<>> tested;  // held values that conditions look for
 
   // `sign` is 1 to add the value and -1 to take it out.
   void change(const Value& value, const Terms::Role& role, int sign);
 
+  // Whether adding the value would add to size().
+  [[nodiscard]] bool is_new(const Value& value, const Terms::Role& role) const;
+
   [[nodiscard]] std::size_t size() const { return readable.size() + unreadable.size(); }
 
-  void pack(ByteWriter& out) const;
+  void pack(ByteWriter& out, Detail detail) const;
   void unpack(ByteReader& in);
 };
 

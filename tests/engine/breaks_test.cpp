@@ -250,6 +250,15 @@ TEST_F(Breaks, AKeyWithManyEventsIsWorthTheirSum) {
   EXPECT_EQ(text_of(search({}).totals.at_risk.at("EUR").amount), "3.00");
 }
 
+TEST_F(Breaks, AKeyWithManyDistinctValuesIsSearchedWithoutThem) {
+  rule_->sources[kOrders].expect = Expect::kMany;
+  for (int i = 0; i < 1000; ++i) send(kOrders, "large", "1", "C" + std::to_string(i));
+  send(kPayments, "large", "1000", "C0");
+  pass(kMinute);
+  EXPECT_THAT(search({.limit = 1}).breaks.at(0).differences, ElementsAre("currency"));
+  EXPECT_LT(engine_.view_breaks().parts.at(0).records.size(), 500U);
+}
+
 TEST_F(Breaks, CurrenciesAreBoundedAndASumTooLargeIsNotShown) {
   for (int i = 0; i < 600; ++i)
     send(kOrders, std::to_string(i), "1", "C" + std::to_string(i % 300));

@@ -138,6 +138,27 @@ TEST_F(EngineTest, HeldBytesFollowAKeyWithVeryManyEvents) {
   EXPECT_EQ(engine.held_keys().of(Status::kMatched), 1U);
 }
 
+TEST_F(EngineTest, AKeyRemembersOnlySoManyBytesWhateverItsRuleAllows) {
+  const std::string text(kMaxValueBytes, 'x');
+  const std::vector<std::optional<std::string_view>> values(kMaxFields, text);
+  for (std::size_t field = 2; field < kMaxFields; ++field) {
+    rule_->sources[kPayments].fields.push_back({"carried" + std::to_string(field), {}});
+  }
+  Engine engine = applied();
+  constexpr std::size_t kLimit = std::size_t{256} << 20;
+  for (std::size_t i = 0; i < kLimit / (kMaxFields * kMaxValueBytes) + 10; ++i) {
+    const std::string item = std::to_string(i);
+    write_event(records_, 1, {.source = kPayments, .key = "k", .item = item, .values = values});
+    apply_to(engine);
+  }
+  ASSERT_FALSE(heard_.messages.empty());
+  EXPECT_NE(
+      heard_.messages[0].other.find("key 'k' already remembers 256 MiB of events of payments"),
+      std::string::npos);
+  EXPECT_EQ(engine.totals().all_events().of(EventResult::kRejected), heard_.messages.size());
+  EXPECT_EQ(engine.held_bytes() >> 20, kLimit >> 20);
+}
+
 TEST_F(EngineTest, ALargeAnswerIsReplacedEventByEvent) {
   send(0, kOrders, "A", "2000");
   answer(1, 0, "A", "1", 2000);

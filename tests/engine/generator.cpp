@@ -58,6 +58,9 @@ void choose_settings(Random& random, Source& source) {
   source.order_by = path_if((latest || source.item) && random.percent(50));
   source.deleted.clear();
   if (latest && random.percent(60)) source.deleted.push_back({"op", {"d"}});
+  source.delta = latest && random.percent(50);
+  source.max_events =
+      random.percent(20) ? random.pick<std::uint32_t>({1, 2, 3, 8, 20}) : kDefaultMaxEvents;
 }
 
 void add_fields(Random& random, Source& source, std::size_t chance) {
@@ -203,6 +206,9 @@ NamedEvent random_event(Random& random, const Source& source, const Traffic& tra
         random.percent(traffic.noise)
             ? stray_value(random, field.name)
             : usual_value(random, field.name, source.expect == Expect::kMany);
+    if (!source.delta || !random.percent(45)) continue;
+    event.fields[field.name].reset();
+    event.absent.insert(field.name);
   }
   return event;
 }
@@ -215,7 +221,8 @@ std::string describe(const Rule& rule) {
     out << "\n  " << source.name << " expect " << static_cast<int>(source.expect)
         << (source.required ? " required" : "") << (source.id ? " id" : "")
         << (source.item ? " item" : "") << (source.order_by ? " order_by" : "")
-        << (source.deleted.empty() ? "" : " deleted");
+        << (source.deleted.empty() ? "" : " deleted") << (source.delta ? " delta" : "")
+        << " max_events " << source.max_events;
     for (const Field& field : source.fields) out << " ." << field.name;
     for (const Condition& condition : source.required_if) {
       const Source& other = rule.sources[condition.source];
@@ -249,6 +256,7 @@ std::string describe(const NamedEvent& event) {
   add("item", event.item);
   add("order", event.order);
   for (const auto& [name, value] : event.fields) add(name, value);
+  for (const std::string& name : event.absent) text += " without " + name;
   return text;
 }
 

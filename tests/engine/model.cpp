@@ -119,7 +119,12 @@ void Model::event(Nanos time, const NamedEvent& event) {
     return;
   }
   const bool is_first = !key.events.has_real_event(event.source);
-  const KeyEvents::Effect effect = key.events.accept(event, false);
+  const std::uint32_t max_events =
+      rule_->sources[index_of(rule_->sources, event.source).value()].max_events;
+  const KeyEvents::Effect effect = key.events.accept(event, false, max_events);
+  if (effect == KeyEvents::Effect::kTooMany) return reject(time, event, max_events);
+  if (!event.absent.empty() && &key.events.rule() != rule_.get())
+    reached_.insert("delta under an older rule");
   if (is_first && effect != KeyEvents::Effect::kDuplicate && !options_.for_files) {
     Punctuality& punctuality = totals_.punctuality[event.source];
     punctuality.delay.add(time - key.first_seen);
@@ -135,6 +140,16 @@ void Model::event(Nanos time, const NamedEvent& event) {
   tell(Activity::Kind::kEvent, time, event, key.events);
   if (!is_new && time == key.deadline) reached_.insert("event at the deadline");
   judge(key, time);
+}
+
+void Model::reject(Nanos time, const NamedEvent& event, std::uint32_t max_events) {
+  ++totals_.events[event.source].of(EventResult::kRejected);
+  const std::string reason = "key '" + event.key + "' already remembers as many events of " +
+                             event.source + " as max_events allows (" + std::to_string(max_events) +
+                             ")";
+  messages_.push_back(rejected_message(
+      options_.for_files ? 0 : ++last_number_, time,
+      {event.source, {0, event.reference.position}, reason, "", true}, event.reference.place));
 }
 
 void Model::tell(Activity::Kind kind, Nanos time, const NamedEvent& event,
@@ -173,7 +188,7 @@ void Model::repair(Nanos time, Nanos first_seen, const std::vector<NamedEvent>& 
   }
   if (&key.events.rule() != rule_.get()) reached_.insert("repair under an older rule");
   for (const NamedEvent& event : events) {
-    if (key.events.accept(event, true) == KeyEvents::Effect::kDuplicate) continue;
+    if (key.events.accept(event, true, SIZE_MAX) != KeyEvents::Effect::kChanged) continue;
     ++totals_.events[source].of(EventResult::kAccepted);
     tell(Activity::Kind::kRepair, time, event, key.events);
   }

@@ -77,6 +77,7 @@ class Model {
   void fire_action(Key& key, const Timer& timer);
   [[nodiscard]] static bool is_passed_over(const Key& key, const Action& action);
   void judge(Key& key, Nanos time);
+  void reject(Nanos time, const NamedEvent& event, std::uint32_t max_events);
   void tell(Activity::Kind kind, Nanos time, const NamedEvent& event, const KeyEvents& reader);
   [[nodiscard]] Outcome describe(const Key& key, Nanos time, bool late) const;
   void start_round(Key& key, Nanos time) const;

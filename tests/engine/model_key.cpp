@@ -36,6 +36,11 @@ KeyEvents::Accepted KeyEvents::read(const Source& source, NamedEvent event) cons
   if (!source.item) event.item.reset();
   if (!source.order_by) event.order.reset();
   if (source.deleted.empty()) event.deleted = false;
+  for (const Field& field : source.fields) {
+    if (!event.fields.contains(field.name)) event.absent.insert(field.name);
+  }
+  std::erase_if(event.absent,
+                [&](const auto& name) { return !source.delta || !index_of(source.fields, name); });
 
   Accepted accepted{std::move(event)};
   for (const Field& field : source.fields) {
@@ -55,16 +60,19 @@ bool KeyEvents::same_values(const Source& source, const Accepted& left,
 bool KeyEvents::same_fields(const Source& source, const Accepted& left,
                             const Accepted& right) const {
   if (left.deleted != right.deleted) return false;
+  const auto are_both_sent_or_not = [&](const std::string& name) {
+    return left.absent.contains(name) == right.absent.contains(name);
+  };
   for (const auto& [name, value] : left.values) {
-    if (comparison_of(name) != nullptr && !left.deleted && value != right.values.at(name)) {
-      return false;
-    }
+    if (comparison_of(name) == nullptr || left.deleted) continue;
+    if (value != right.values.at(name) || !are_both_sent_or_not(name)) return false;
   }
   for (const Source& other : rule_->sources) {
     for (const Condition& condition : other.required_if) {
       if (&rule_->sources[condition.source] != &source) continue;
       const std::string& name = source.fields[condition.field].name;
-      if (left.fields.at(name) != right.fields.at(name)) return false;
+      if (left.fields.at(name) != right.fields.at(name) || !are_both_sent_or_not(name))
+        return false;
     }
   }
   return true;
@@ -76,12 +84,13 @@ std::vector<NamedValues> KeyEvents::fields_of(NamedEvent named) const {
   std::vector<NamedValues> fields;
   bool truncated = false;
   for (const Field& field : source.fields) {
+    if (event.absent.contains(field.name)) continue;
     fields.push_back({field.name, {cut(event.values.at(field.name).shown, truncated)}});
   }
   return fields;
 }
 
-KeyEvents::Effect KeyEvents::accept(NamedEvent named, bool answered) {
+KeyEvents::Effect KeyEvents::accept(NamedEvent named, bool answered, std::size_t max_events) {
   const Source& source = rule_->sources[index_of(rule_->sources, named.source).value()];
   Accepted event = read(source, std::move(named));
   event.answered = answered;
@@ -100,22 +109,26 @@ KeyEvents::Effect KeyEvents::accept(NamedEvent named, bool answered) {
     id_seen = id_seen || other.answered == answered;
     if (!other.withdrawn && same_values(source, other, event)) {
       reached_->insert(other.conflicting ? "duplicate of a conflict" : "duplicate by id");
+      if (source.delta && other.replaced_by != SIZE_MAX) reached_->insert("earlier delta again");
       return Effect::kDuplicate;
     }
   }
+  if (source.delta) return accept_delta(source, present, std::move(event), max_events);
   if (!event.id && present != nullptr && same_values(source, *present, event)) {
     reached_->insert(many ? "duplicate of an item" : "duplicate by value");
     return Effect::kDuplicate;
   }
 
   event.conflicting = many ? id_seen : source.expect == Expect::kOne && present != nullptr;
+  if (!event.conflicting && present != nullptr && event.rank && present->rank &&
+      *event.rank < *present->rank) {
+    reached_->insert(many ? "stale item" : "stale correction");
+    return Effect::kDuplicate;
+  }
+  if (is_too_many(source, event, present, max_events)) return Effect::kTooMany;
   if (event.conflicting) {
     reached_->insert(many ? "id reused" : "second event");
   } else if (present != nullptr) {
-    if (event.rank && present->rank && *event.rank < *present->rank) {
-      reached_->insert(many ? "stale item" : "stale correction");
-      return Effect::kDuplicate;
-    }
     reached_->insert(many ? "item replaced" : "correction");
     events_[present->index].replaced_by = event.index;
   }
@@ -125,6 +138,7 @@ KeyEvents::Effect KeyEvents::accept(NamedEvent named, bool answered) {
 }
 
 KeyEvents::Held KeyEvents::held(const Source& source) const {
+  if (merged_.contains(source.name)) return {&merged_.at(source.name)};
   Held held;
   for (const Accepted& event : events_) {
     if (event.replaced_by == SIZE_MAX && !event.conflicting && event.source == source.name) {

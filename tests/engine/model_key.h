@@ -25,7 +25,11 @@ struct NamedEvent {
   Text item;
   Text order;
   std::map<std::string, Text> fields;
+  std::set<std::string> absent;  // of a delta; these are null in `fields`
 };
+
+// Those of Event::absent.
+std::vector<std::uint32_t> absent_fields(const Source& source, const NamedEvent& event);
 
 // Every accepted event of one key. Each answer is worked out from the whole list again.
 class KeyEvents {
@@ -34,10 +38,10 @@ class KeyEvents {
 
   [[nodiscard]] const Rule& rule() const { return *rule_; }
 
-  enum class Effect : std::uint8_t { kDuplicate, kConfirmed, kChanged };
+  enum class Effect : std::uint8_t { kDuplicate, kConfirmed, kChanged, kTooMany };
 
   // The rule must have the source. `answered` is true of the events of a repair.
-  Effect accept(NamedEvent event, bool answered);
+  Effect accept(NamedEvent event, bool answered, std::size_t max_events);
   [[nodiscard]] std::vector<NamedValues> fields_of(NamedEvent event) const;
   [[nodiscard]] bool has_reported(const std::string& source) const;
   [[nodiscard]] bool has_real_event(const std::string& source) const;
@@ -75,6 +79,15 @@ class KeyEvents {
   [[nodiscard]] const Accepted* stand_in_for(const Source& source, const Accepted& event,
                                              const Accepted* present) const;
   Effect replace(const Source& source, Accepted& stand_in, const Accepted* present, Accepted event);
+  Effect accept_delta(const Source& source, const Accepted* present, Accepted event,
+                      std::size_t max_events);
+  // The source's deltas with this one in its place.
+  [[nodiscard]] std::vector<Accepted> deltas_with(const Accepted& event) const;
+  [[nodiscard]] Accepted merge(const std::vector<Accepted>& deltas) const;
+  // From now on the source holds its merged deltas in the name of `last`.
+  void keep_delta(const Accepted& event, const Accepted& last);
+  [[nodiscard]] bool is_too_many(const Source& source, const Accepted& event,
+                                 const Accepted* present, std::size_t max_events) const;
   [[nodiscard]] Held held(const Source& source) const;
   [[nodiscard]] bool is_deleted(const Source& source) const;
   [[nodiscard]] bool is_required(const Source& source) const;
@@ -91,6 +104,8 @@ class KeyEvents {
   RulePtr rule_;
   Reached* reached_;
   std::deque<Accepted> events_;
+  std::map<std::string, std::vector<Accepted>> deltas_;  // by source, in the order that is meant
+  std::map<std::string, Accepted> merged_;
   std::size_t listed_ = 0;
 };
 

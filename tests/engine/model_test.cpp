@@ -217,7 +217,10 @@ class Trial {
   void follow_up(Nanos time, const Answer& answer) {
     NamedEvent event = answer.events[random_.below(answer.events.size())];
     const NamedEvent other = random_event(random_, rule_->sources[answer.source], traffic_);
-    if (random_.percent(25)) event.fields = other.fields;
+    if (random_.percent(25)) {
+      event.fields = other.fields;
+      event.absent = other.absent;
+    }
     if (random_.percent(25)) event.id = random_.percent(50) ? other.id : std::nullopt;
     if (random_.percent(25)) event.item = random_.percent(50) ? other.item : std::nullopt;
     if (random_.percent(25)) event.order = other.order;
@@ -246,7 +249,7 @@ class Trial {
     for (const Field& field : source.fields) values.emplace_back(named.fields.at(field.name));
     write_event(out, time,
                 {source_index, named.key, origin, named.deleted, named.id, named.item, named.order,
-                 values});
+                 values, absent_fields(source, named)});
   }
 
   void make_room() {
@@ -402,6 +405,10 @@ const Reached kCases = {
     "only stand-in", "stand-in by id", "stand-in by item", "stand-in by values",
     "real event beside a stand-in", "older than the answer", "answer confirmed", "answer corrected",
     "redriven", "nothing to redrive", "deadline missed in a conflict", "inspected when cold",
+    "earlier delta again", "duplicate delta that is kept", "late delta", "late delete",
+    "delta after a delete", "delta from before a delete", "delta over an answer",
+    "delta under an older rule",
+    "past the limit of ids", "past the limit of items", "past the limit of values",
     "restored with keys", "full between records", "full between timers",
     "cold by age", "cold for lack of memory", "cold at the end of input", "restored with cold keys",
     "back for an event", "back for a timer", "back from a sparse segment"};

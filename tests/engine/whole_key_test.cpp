@@ -31,8 +31,9 @@ struct Input {
     for (const Field& field : rule->sources[source].fields) {
       values.emplace_back(named.fields.at(field.name));
     }
-    const Event event{source,   named.key,  {0, position}, named.deleted,
-                      named.id, named.item, named.order,   values};
+    const std::vector<std::uint32_t> absent = absent_fields(rule->sources[source], named);
+    const Event event{source,     named.key,   {0, position}, named.deleted, named.id,
+                      named.item, named.order, values,        absent};
     write_event(in_time_order, end, event);
     auto& [count, records] = by_key[named.key];
     ++count;
@@ -72,6 +73,10 @@ std::pair<MessagesByKey, Totals> decide(const Input& input, const ByteWriter& re
   engine.finish(recorder);
   MessagesByKey messages;
   for (Message& message : recorder.messages) {
+    if (!message.other.empty()) {
+      messages[message.other].push_back(message);  // rejected, and without a key
+      continue;
+    }
     message.outcome.heading.number = 0;
     messages[message.outcome.key].push_back(message);
   }
@@ -85,7 +90,9 @@ TEST(WholeKeys, AreDecidedAsInTimeOrder) {
     const auto expected = decide(input, input.in_time_order);
     ASSERT_EQ(decide(input, input.key_by_key()), expected) << "seed " << seed;
     for (const auto& [key, messages] : expected.first) {
-      for (const Message& message : messages) statuses.insert(message.outcome.heading.status);
+      for (const Message& message : messages) {
+        if (message.other.empty()) statuses.insert(message.outcome.heading.status);
+      }
     }
   }
   EXPECT_EQ(statuses.size(), kStatusNames.size());
