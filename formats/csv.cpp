@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "engine/error.h"
 #include "engine/text.h"
@@ -42,7 +44,7 @@ bool is_empty_row(std::string_view row, CsvDialect dialect) {
 }
 
 // ="007" is how an export keeps a spreadsheet from reading a code as a number.
-std::string_view without_formula(std::string_view cell) {
+inline std::string_view without_formula(std::string_view cell) {
   const bool is_wrapped =
       cell.size() > 2 && cell[0] == '=' && cell[1] == '"' && cell.find('"', 2) == cell.size() - 1;
   return is_wrapped ? cell.substr(2, cell.size() - 3) : cell;
@@ -59,6 +61,35 @@ std::string_view unquoted(std::string_view inside, Captures& storage) {
   std::string& text = storage.new_text();
   for (std::size_t at = 0; at < inside.size(); at += inside[at] == '"' ? 2 : 1) text += inside[at];
   return without_formula(text);
+}
+
+using Word = std::uint64_t;
+constexpr Word kOnes = 0x0101'0101'0101'0101;
+constexpr Word kHighBits = kOnes * 0x80;
+
+// The high bit of each byte that is `c`, in a word of ASCII.
+Word marks_of(char c, Word word) {
+  return ~((word ^ (kOnes * static_cast<unsigned char>(c))) + ~kHighBits) & kHighBits;
+}
+
+// Most rows are ASCII without a quote, and one pass can both tell that and divide them.
+bool split_plain_row(std::string_view row, char separator, std::vector<std::string_view>& cells) {
+  if (std::endian::native != std::endian::little || row.size() < sizeof(Word)) return false;
+  const char* const last = row.data() + row.size() - sizeof(Word);
+  const char* cell = row.data();
+  for (const char* at = cell; at < last + sizeof(Word); at += sizeof(Word)) {
+    Word word = 0;
+    std::memcpy(&word, std::min(at, last), sizeof word);
+    if (at > last) word >>= 8 * (at - last);
+    if (((word & kHighBits) | marks_of('"', word)) != 0) return false;
+    for (Word marks = marks_of(separator, word); marks != 0; marks &= marks - 1) {
+      const char* const end = at + std::countr_zero(marks) / 8;
+      cells.emplace_back(cell, end);
+      cell = end + 1;
+    }
+  }
+  cells.emplace_back(cell, last + sizeof(Word));
+  return true;
 }
 
 }  // namespace
@@ -102,6 +133,7 @@ std::size_t CsvCutter::end_of_row() {
 const char* split_row(std::string_view row, CsvDialect dialect, Captures& storage,
                       std::vector<std::string_view>& cells) {
   cells.clear();
+  if (!dialect.is_spaced && split_plain_row(row, dialect.separator, cells)) return nullptr;
   return is_utf8(row) ? split_cells(row, dialect, storage, cells) : "not valid UTF-8";
 }
 

@@ -12,6 +12,7 @@
 #include "engine/text.h"
 #include "formats/csv_layout.h"
 #include "formats/csv_reader.h"
+#include "formats/json_index.h"
 
 namespace recon {
 namespace {
@@ -155,7 +156,8 @@ class TableFinder {
     std::string_view line = text_.substr(0, text_.find_first_of("\r\n"));
     if (line.starts_with('"') && line.ends_with('"')) line = line.substr(1, line.size() - 2);
     if (line.size() < 5 || (!line.starts_with("sep=") && !line.starts_with("SEP=")) ||
-        line[4] == '"' || line.find_first_not_of(line[4], 4) != std::string_view::npos) {
+        line[4] == '"' || line[4] == '\0' || !is_utf8(line) ||
+        line.find_first_not_of(line[4], 4) != std::string_view::npos) {
       return;
     }
     if (!separator_) separator_ = line[4];

@@ -83,6 +83,8 @@ class TableCutter final : public Cutter {
     const auto label = std::ranges::find_if_not(cells_, is_empty);
     if (label == cells_.end() || label->size() > kMaxLabelBytes) return false;
     if (row.data() < last_line_ && std::ranges::none_of(cells_, is_empty)) return false;
+    // A label is capitalised, and a code such as "sum" is not.
+    if (const char first = trim(*label).front(); first >= 'a' && first <= 'z') return false;
     std::string word = loose_name(*label);
     if (word.ends_with(':')) word.pop_back();
     return std::ranges::count(kTotalsLabels, word) > 0;

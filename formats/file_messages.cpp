@@ -10,6 +10,7 @@
 #include "engine/error.h"
 #include "formats/csv_messages.h"
 #include "formats/json_text.h"
+#include "formats/refinement.h"
 #include "formats/rule_file.h"
 #include "formats/source_file.h"
 
@@ -69,6 +70,7 @@ class RowMessages {
   std::string_view as_object() {
     body_.assign(1, '{');
     const auto add = [this](std::string_view name, const Captured& value) {
+      if (source_.delta && is_blank(value) && !is_tested(name)) return;  // it is to keep its value
       if (body_.size() > 1) body_ += ',';
       append_json_string(body_, name);
       body_ += ':';
@@ -80,6 +82,11 @@ class RowMessages {
         add(name_of(node), row_.captures.slots[node].value);
     }
     return body_ += '}';
+  }
+
+  [[nodiscard]] bool is_tested(std::string_view name) const {
+    return std::ranges::count(source_.where, name, &PathTest::path) > 0 ||
+           std::ranges::count(source_.deleted, name, &PathTest::path) > 0;
   }
 
   [[nodiscard]] std::string_view name_of(std::uint32_t node) const {

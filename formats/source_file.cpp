@@ -41,6 +41,9 @@ SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, 
     } else {
       open_text(path, source);
     }
+    if (csv_ && source.json_schema && reading == Reading::kFiles) {
+      throw Error("CSV cannot be checked against a JSON Schema; give JSON, or remove json_schema");
+    }
     if (!csv_) {
       documents_.emplace(source, extractor_, notation_, binary_ ? binary_->schema() : nullptr);
     }

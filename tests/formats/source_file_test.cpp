@@ -9,6 +9,7 @@
 #include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <thread>
 
 #include "engine/error.h"
@@ -79,6 +80,22 @@ TEST(CsvFile, RejectsABadRowAndGoesOn) {
                   "7: rejected: not valid CSV: text follows a cell's closing quote",
                   "8: rejected: not valid UTF-8; unless the row is damaged, set `encoding`",
                   "9: rejected: not valid CSV: a quoted cell is not closed", "10: h|1"));
+}
+
+TEST(CsvRow, SplitsAlikeWithAndWithoutTheShortCut) {
+  std::mt19937 random(7);
+  const std::array<std::string_view, 9> pieces = {",",    ",",    "-", "+", "abc",
+                                                  "\x01", "\x7F", "é", "\""};
+  Captures storage;
+  std::vector<std::string_view> fast;
+  std::vector<std::string_view> slow;
+  for (int i = 0; i < 3000; ++i) {
+    std::string row;
+    for (auto count = random() % 24; count > 0; --count) row += pieces[random() % (7 + i % 3)];
+    storage.reset(0);
+    ASSERT_STREQ(split_row(row, {}, storage, fast), split_cells(row, {}, storage, slow)) << row;
+    ASSERT_EQ(fast, slow) << row;
+  }
 }
 
 TEST(CsvFile, TakesAnyNameForAColumn) {
@@ -237,7 +254,8 @@ TEST(CsvFile, ReadsAlikeHoweverItWasExported) {
 TEST(CsvFile, NeverDropsOrShiftsARowSilently) {
   EXPECT_THAT(records("k,v\na,1\nTotal:,1\n"), ElementsAre("2: a|1", HasSubstr("`footer_lines`")));
   EXPECT_THAT(records("k,v\na,1\n1 row\n"), ElementsAre("2: a|1", HasSubstr("`footer_lines`")));
-  EXPECT_THAT(records("k,v\ntotal,1\n", with("footer_lines: 0")), ElementsAre("2: total|1"));
+  EXPECT_THAT(records("k,v\nTotal,1\n", with("footer_lines: 0")), ElementsAre("2: Total|1"));
+  EXPECT_THAT(records("k,v\nsum,1\n"), ElementsAre("2: sum|1"));
   EXPECT_THAT(records("k,v,note\na,1,\nb,1,234,\n"), ElementsAre("2: a|1", HasSubstr("4 cells")));
   EXPECT_THAT(records("k,v\na,1\nv,k\n2,b\nk,v\nc,3\n"),
               ElementsAre("2: a|1", HasSubstr("another order"), "6: c|3"));

@@ -173,6 +173,50 @@ TEST_F(Match, OrdersEqualTimesBySourceThenFileThenLine) {
   EXPECT_THAT(verdicts(result), ElementsAre("1 matched"));
 }
 
+TEST_F(Match, KeepsTheOrderOfTheRecordsThatEachFinds) {
+  folder.write("r.yaml", R"(reconciliations: {r: {compare: {v: {type: text}}, sources: {
+      a: {key: k, fields: {v: v}}, b: {key: k, each: all, expect: latest, fields: {v: v}}}}})");
+  std::string records;
+  for (int i = 1; i <= 200; ++i) records += R"({"k":1,"v":)" + std::to_string(i) + "},";
+  folder.write("a.csv", "k,v\n1,200\n");
+  folder.write("b.jsonl", R"({"all":[)" + records + R"({"k":1,"v":0}]})" + "\n" + R"({"all":[{},)" +
+                              records + "{}]}");
+  const RunResult result = recon("match -c r.yaml a=a.csv b=b.jsonl --all");
+  EXPECT_THAT(verdicts(result), ElementsAre("1 matched"));
+  EXPECT_THAT(split(result.err, '\n'), ElementsAre(StartsWith("b.jsonl:2: record 1: rejected"),
+                                                   StartsWith("b.jsonl:2: record 202: rejected")));
+}
+
+TEST_F(Match, TakesAPatternForTheFilesOfASource) {
+  folder.write("o2.csv", "ID;TS;Total\nmore;2026-01-01T00:00:05Z;4,00\n");
+  const RunResult result =
+      recon("match -c r.yaml orders=o.csv orders=o*.csv payments=p.json? --summary");
+  const json events = json::parse(result.out)["reconciliations"]["shop"]["events"];
+  EXPECT_EQ(events["accepted"], 8);
+  EXPECT_EQ(events["duplicate"], 1);
+  expect_refused("match -c r.yaml orders=x*.csv payments=p.jsonl", "no file matches x*.csv");
+}
+
+TEST_F(Match, WithoutRulesAsksForOptionsAndTakesThem) {
+  folder.write("a.csv", "From;To\nid;sum\n1;2,50\nTotal;2,50\n");
+  folder.write("b.csv", "id,sum\n1,2.5\n");
+  const std::string command = "match a.csv b.csv --key id --compare sum";
+  expect_refused(command, "set --header-line to 2");
+  EXPECT_THAT(recon(command + " --header-line 2=").err,
+              AllOf(StartsWith("a.csv:4: rejected"), HasSubstr("set --footer-lines")));
+  const RunResult result = recon(command + " --header-line 2= --footer-lines 1= --all");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(verdicts(result), ElementsAre("1 matched"));
+  expect_refused("match -c r.yaml orders=o.csv --separator tab", "set `separator` in the source");
+}
+
+TEST_F(Match, WarnsOfKeysThatOnlyLookAlike) {
+  folder.write("a.csv", "id\ne\u0301\n");
+  const RunResult result = recon("match a.csv - --key id", "id\n\u00E9\n");
+  EXPECT_EQ(verdicts(result).size(), 2U);
+  EXPECT_THAT(split(result.err, '\n'), ElementsAre(HasSubstr("separate characters")));
+}
+
 TEST_F(Match, ReportsRejectedRecords) {
   std::string content = "{\"id\":1}\n";
   for (int i = 0; i < 12; ++i) content += "{}\n";
@@ -223,7 +267,7 @@ TEST_F(Match, RefusesWithOneMessage) {
   expect_refused("match -c r.yaml o.csv p.jsonl", "is not SOURCE=FILE");
   expect_refused("match o.csv o.csv", "--key");
   expect_refused("match o.csv --key id", "give 2 to 32 files");
-  expect_refused("match o.csv o.csv --key ID", "the columns are 'id', 'ts', 'total'");
+  expect_refused("match o.csv o.csv --key ref", "the columns are 'id', 'ts', 'total'");
   expect_refused("match p.jsonl p.jsonl --key order.id --compare amont", "'amont'");
   expect_refused("match o.csv o.csv --key id --format xml", "table, jsonl or csv");
 }
@@ -283,6 +327,13 @@ TEST_F(Check, SaysWhatARuleDoesAndWhatKeepsItFromServing) {
                                 HasSubstr("counts only if type is paid"),
                                 HasSubstr("amount must be the same number in orders and payments"),
                                 HasSubstr("cannot be served: source orders has no `subject`")));
+}
+
+TEST_F(Check, ShowsHowAFileWasRead) {
+  folder.write("o.csv", "Orders\n\nID;ts;total\n\xE4;1767225660;1\n");
+  EXPECT_THAT(recon("check -c r.yaml orders=o.csv").out,
+              HasSubstr("read with encoding: windows-1252, separator: semicolon, header_line: 3, "
+                        "column 'ID' as id\n"));
 }
 
 TEST_F(Check, ShowsWhatWouldBeExtracted) {
