@@ -11,6 +11,7 @@
 
 #include "app/parallel.h"
 #include "engine/error.h"
+#include "engine/plain_number.h"
 #include "engine/text.h"
 #include "formats/notation_values.h"
 #include "formats/setting_group.h"
@@ -66,38 +67,6 @@ void add_columns(Rule& rule, const std::vector<std::string>& keys,
       rule.sources[i].fields.push_back({field, {.text = names[i]}, FieldType::kDecimal});
     }
     rule.comparisons.push_back({.field = field, .nulls_equal = true});
-  }
-}
-
-// Reads the settings as a rule file's would be. An empty one is not set.
-void apply_settings(Rule& rule, const SourceSettings& settings) {
-  std::vector<YamlNode> maps(rule.sources.size(), {.kind = YamlNode::Kind::kMap});
-  for (const auto& [name, option] : settings) {
-    const auto values =
-        option == "=" ? std::vector(maps.size(), option) : split_for_files(option, maps.size());
-    if (values.size() != maps.size()) {
-      throw Error(fmt::format("{}: {} must be one value, or {} joined by =, one a file", name,
-                              in_quotes(option), maps.size()));
-    }
-    for (std::size_t i = 0; i < maps.size(); ++i) {
-      if (values[i].empty()) continue;
-      const YamlNode value{.kind = YamlNode::Kind::kScalar, .text = values[i], .quoted = true};
-      maps[i].children.push_back({name, 1, std::make_shared<const YamlNode>(value)});
-    }
-  }
-  std::vector<std::string_view> known;
-  for (const SettingGroup* group : kSettingGroups) {
-    known.insert(known.end(), group->names.begin(), group->names.end());
-  }
-  const Setting::Document document{.file_name = ""};
-  try {
-    for (std::size_t i = 0; i < maps.size(); ++i) {
-      const Settings source(Setting(document, maps[i]), known);
-      for (const SettingGroup* group : kSettingGroups) group->read(source, rule.sources[i]);
-    }
-  } catch (const Error& error) {
-    const std::string_view problem = error.what();  // after a place that means nothing here
-    throw Error(std::string(problem.starts_with(":1: ") ? problem.substr(4) : problem));
   }
 }
 
@@ -159,6 +128,7 @@ struct Contents {
   void take(std::string_view text) {
     is_present = true;
     if (has_text || text.empty()) return;
+    if (has_small_numbers && text.front() != '0' && PlainNumber::read(text).is_plain()) return;
     const auto number = as_number(text);
     if (!number) {
       (as_date(text) ? has_dates : has_text) = true;
@@ -231,6 +201,8 @@ void level_text_values(const Rule& rule, Extraction& extraction) {
     const std::string_view text = trim(*value);
     if (text.empty()) {
       value.reset();
+    } else if (static_cast<unsigned char>(text.front()) > '9') {
+      continue;  // no number or date begins with a letter
     } else if (const auto number = as_number(text)) {
       value = extraction.captures.new_text() = number->reduced().text();
     } else if (const auto time = as_date(text)) {
@@ -242,6 +214,37 @@ void level_text_values(const Rule& rule, Extraction& extraction) {
 }
 
 }  // namespace
+
+void apply_settings(Rule& rule, const SourceSettings& settings) {
+  std::vector<YamlNode> maps(rule.sources.size(), {.kind = YamlNode::Kind::kMap});
+  for (const auto& [name, option] : settings) {
+    const auto values =
+        option == "=" ? std::vector(maps.size(), option) : split_for_files(option, maps.size());
+    if (values.size() != maps.size()) {
+      throw Error(fmt::format("{}: {} must be one value, or {} joined by =, one a file", name,
+                              in_quotes(option), maps.size()));
+    }
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      if (values[i].empty()) continue;
+      const YamlNode value{.kind = YamlNode::Kind::kScalar, .text = values[i], .quoted = true};
+      maps[i].children.push_back({name, 1, std::make_shared<const YamlNode>(value)});
+    }
+  }
+  std::vector<std::string_view> known;
+  for (const SettingGroup* group : kSettingGroups) {
+    known.insert(known.end(), group->names.begin(), group->names.end());
+  }
+  const Setting::Document document{.file_name = ""};
+  try {
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const Settings source(Setting(document, maps[i]), known);
+      for (const SettingGroup* group : kSettingGroups) group->read(source, rule.sources[i]);
+    }
+  } catch (const Error& error) {
+    const std::string_view problem = error.what();  // after a place that means nothing here
+    throw Error(std::string(problem.starts_with(":1: ") ? problem.substr(4) : problem));
+  }
+}
 
 std::string source_name_for(const std::string& path) {
   std::string name = path == "-" ? "stdin" : std::filesystem::path(path).stem().string();
@@ -277,13 +280,6 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
   choose_types(*rule, job.files, threads);
   job.adjust = [rule](Extraction& extraction) { level_text_values(*rule, extraction); };
   return job;
-}
-
-MatchJob job_from_columns(const std::vector<std::string>& paths,
-                          const std::vector<std::string>& keys,
-                          const std::vector<std::string>& compared, std::size_t threads,
-                          const PipeRoom& room) {
-  return job_from_columns(paths, keys, compared, threads, room, {});
 }
 
 }  // namespace recon

@@ -19,6 +19,9 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
                           const std::vector<std::string>& compared, std::size_t threads,
                           const PipeRoom& room, const SourceSettings& settings);
 
+// Gives them to the rule's sources, as a rule file would. Throws Error.
+void apply_settings(Rule& rule, const SourceSettings& settings);
+
 // A file's name without its extension, in the characters that a source's name may have.
 std::string source_name_for(const std::string& path);
 

@@ -225,6 +225,8 @@ std::string Notation::Columns::rewrite(const Column& column, Captured& value,
     return rewrite({column.node, type, set_way(type)}, value, captures);
   }
   const bool is_time = column.type == FieldType::kTime;
+  // Digits alone need nothing, and keep their leading zeros for a key that reads them too.
+  if (!is_time && std::ranges::all_of(text, is_digit_char)) return {};
   if (settings.infers_types && !(is_time && times.claims_number(text)) &&
       (is_code(text) || (is_time && Decimal::parse(text)))) {
     return {};

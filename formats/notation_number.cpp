@@ -204,6 +204,17 @@ Readings read_both_ways(std::string_view text) {
   return readings;
 }
 
+// East Asian keyboards type U+FF01 to U+FF3F for digits, marks and capitals.
+std::string without_full_width(std::string_view text) {
+  std::string narrow;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const bool is_wide = text.size() >= 3 && text.starts_with("\xef\xbc");
+    if (is_wide) text.remove_prefix(2);
+    narrow += is_wide ? static_cast<char>((text.front() & 0x3f) + ' ') : text.front();
+  }
+  return narrow;
+}
+
 const char* damage_of(std::string_view written) {
   const std::string capitals = absl::AsciiStrToUpper(std::string(written));
   const std::string_view text = capitals;
@@ -225,11 +236,11 @@ const char* damage_of(std::string_view written) {
 
 }  // namespace
 
-Readings read_number(std::string_view text) {
-  text = trim(text);
-  if (text.size() > kMaxNumberBytes || text.find_first_of(kDigits) == std::string_view::npos) {
-    return {};
-  }
+Readings read_number(std::string_view written) {
+  written = trim(written);
+  if (written.size() > kMaxNumberBytes) return {};
+  const std::string text = without_full_width(written);
+  if (text.find_first_of(kDigits) == std::string::npos) return {};
   Readings readings = read_both_ways(text);
   return readings.is_read() ? readings : Readings{.damage = damage_of(text)};
 }

@@ -372,7 +372,7 @@ std::string TimeReader::read_pattern(std::string_view text) const {
 
 Readings TimeReader::read(std::string_view text) const {
   text = trim(text);
-  if (text.empty() || text.size() > kMaxTimeBytes) return {};
+  if (text.size() > kMaxTimeBytes || std::ranges::none_of(text, absl::ascii_isdigit)) return {};
   const bool is_standard = text.size() >= 10 && text[4] == '-' && parse_wide_time(text);
   const bool has_offset = is_standard && text.find_first_of("Zz+-", 10) != std::string_view::npos;
   if (style_ == Style::kPattern && !has_offset) {

@@ -42,7 +42,7 @@ struct Readings {
   [[nodiscard]] bool is_read() const { return !ways[0].empty() || !ways[1].empty(); }
 };
 
-Readings read_number(std::string_view text);
+Readings read_number(std::string_view written);
 
 // Of two Readings::currency that are not empty.
 bool may_be_one_currency(std::string_view left, std::string_view right);

@@ -81,6 +81,7 @@ TEST(NotationValues, ReadsNumbersWithEitherMark) {
            {"\u221212,50 EUR", "|-12.50"},
            {"R$ 5,00", "|5.00"},
            {"USD12", "12"},
+           {"－１，２３４．５０", "-1234.50|"},
            {"1,5E+3", "|1500"},
            {"12%", "damaged"},
            {"12,50 CR", "damaged"},
@@ -219,6 +220,7 @@ TEST(NotationCsv, NeverMisreadsWhatFollowsAPlainBeginning) {
 }
 
 TEST(NotationCsv, LeavesCountersAndFilteredRowsAlone) {
+  EXPECT_EQ(read("a.csv", "k,n\n007,1\n", "decimal_mark: ',', where: {k: {min: 5}}"), "007|1");
   EXPECT_EQ(read("a.csv", "k,t\na,5\nb,10\nc,45292\n", "", "t: t"), "a|5 b|10 c|45292");
   EXPECT_EQ(read("a.csv", "k,n,o\na,1,45292\nb,1,13/01/2024\n", "expect: latest, order_by: o"),
             "a order=45292|1 b order=2024-01-13|1");
