@@ -41,6 +41,7 @@ Command breaks_command();
 Command check_command();
 Command demo_command();
 Command explain_command();
+Command init_command();
 Command match_command();
 Command parked_command();
 Command redrive_command();

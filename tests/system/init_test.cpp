@@ -1,0 +1,206 @@
+// `recon init`, whose rules are tried at once, and `recon match` on columns in other notations.
+
+#include <fmt/format.h>
+
+#include "tests/system/shop.h"
+
+namespace recon::test {
+namespace {
+
+class InFolder : public testing::Test {
+ protected:
+  RunResult recon(Lines args) {
+    args.insert(args.begin(), recon_binary().string());
+    return run(args, {.directory = folder_.path()});
+  }
+
+  // Proposes a rule for the files, and runs the command that it names.
+  json propose_and_match(Lines files) {
+    files.insert(files.begin(), {"init", "-o", "rule.yaml"});
+    const RunResult init = recon(files);
+    EXPECT_EQ(init.status, 0) << init.err;
+    rule_ = read_file(folder_ / "rule.yaml");
+    const std::string_view lead = "run: recon";
+    std::string rest = init.err.substr(init.err.find(lead) + lead.size());
+    rest.pop_back();
+    const RunResult match =
+        run({"sh", "-c", "\"$0\"" + rest + " --summary", recon_binary().string()},
+            {.directory = folder_.path()});
+    EXPECT_LT(match.status, 2) << match.err << rule_;
+    const json totals = json::parse(match.out)["reconciliations"]["main"];
+    EXPECT_EQ(totals["events"]["rejected"], 0) << match.err;
+    return totals["keys"];
+  }
+
+  TempDir folder_;
+  std::string rule_;
+};
+
+using InitFiles = InFolder;
+using MatchNotations = InFolder;
+
+TEST_F(InitFiles, FindsThePaymentsExample) {
+  const auto example = source_dir() / "examples/payments";
+  const json keys = propose_and_match({example / "orders.csv", example / "payments.jsonl"});
+  EXPECT_THAT(
+      rule_, AllOf(HasSubstr("key: order_id\n"), HasSubstr("key: order.id\n"),
+                   HasSubstr("id: payment_id"), HasSubstr("time: ts"), HasSubstr("total: amount\n"),
+                   HasSubstr("ignore_case: true"), HasSubstr("tolerance: 0.01")));
+  EXPECT_EQ(keys["matched"], 4);
+  EXPECT_EQ(keys["mismatched"], 2);
+  EXPECT_EQ(keys["missing"], 1);
+}
+
+TEST_F(InitFiles, FindsOlistsOwnRule) {
+  if (!shared_dir()) GTEST_SKIP() << "the public data is not beside the checkout";
+  const auto data = *shared_dir() / "data/olist";
+  const json keys = propose_and_match(
+      {data / "orders.csv", data / "order_items.csv", data / "order_payments.csv"});
+  EXPECT_THAT(rule_, HasSubstr("{sum: [price, freight_value]}"));
+  EXPECT_EQ(keys["matched"], 9830);
+  EXPECT_EQ(keys["mismatched"], 59);
+  EXPECT_EQ(keys["missing"], 111);
+}
+
+TEST_F(InitFiles, SeesThroughOrderNotationMinorUnitsAndRowNumbers) {
+  constexpr int kCount = 12'000;
+  std::string bank = "Nr;Referenz;Betrag;Tag\n";
+  std::string shop;
+  for (int i = 0; i < kCount; ++i) {
+    const int other = kCount - 1 - i;
+    bank += fmt::format("{};R{};1.{:03},{:02} €;{}.01.2024\n", i, i, i / 100, i % 100, 1 + i % 28);
+    shop += fmt::format(R"({{"id": {}, "a": {{"b": "R{}", "cents": {}}}, "day": "2024-01-{:02}"}})"
+                        "\n",
+                        i, other, 100'000 + other, 1 + other % 28);
+  }
+  const json keys =
+      propose_and_match({folder_.write("bank.csv", bank), folder_.write("shop.jsonl", shop)});
+  EXPECT_THAT(rule_, AllOf(HasSubstr("key: a.b\n"), HasSubstr("{path: a.cents, minor_units: 2}"),
+                           HasSubstr("decimal_mark: \",\""), HasSubstr("time_format: day_first"),
+                           HasSubstr("tag: {type: time}"), HasSubstr("Runner-up: Nr")));
+  EXPECT_EQ(keys["matched"], kCount);
+}
+
+TEST_F(InitFiles, TakesTheLatestWhereSumsDoNotAgree) {
+  folder_.write("a.csv", "sku,stock\nA,5\nB,7\nC,9\n");
+  folder_.write("b.csv", "item,left\nA,8\nB,7\nA,5\nC,3\nC,9\n");
+  EXPECT_EQ(propose_and_match({"a.csv", "b.csv"})["matched"], 3);
+  EXPECT_THAT(rule_, HasSubstr("expect: latest"));
+}
+
+TEST_F(InitFiles, WritesDownTheLayoutThatItIsGiven) {
+  folder_.write("a.csv", "From;To\nid;value\nA;2,50\nB;3,00\nEnd of list;\n");
+  folder_.write("b.csv", "id,value\nA,2.5\nB,3\n");
+  const json keys =
+      propose_and_match({"a.csv", "b.csv", "--header-line", "2=", "--footer-lines", "1="});
+  EXPECT_EQ(keys["matched"], 2);
+  EXPECT_EQ(keys["missing"], 0);
+  EXPECT_THAT(rule_, AllOf(HasSubstr("header_line: 2"), HasSubstr("value: {type: decimal}")));
+}
+
+TEST_F(InitFiles, ReadsAnAvroContainer) {
+  const auto example = source_dir() / "examples/avro";
+  EXPECT_EQ(propose_and_match({example / "invoices.csv", example / "payments.avro"})["matched"], 2);
+  EXPECT_THAT(rule_, AllOf(HasSubstr("key: reference\n"), HasSubstr("total: amount\n")));
+}
+
+TEST_F(InitFiles, KeepsNamesAsText) {
+  folder_.write("null: #'x.csv",
+                "\"${HOME}: [#\",\"a\nb: \x1b[2J\u202e\\\",007\nk1,1.5,x\nk2,2.5,y\n");
+  folder_.write("b.jsonl", R"({"null": "k1", "*v": 1.5, "No.": "x"}
+{"null": "k2", "*v": 2.5, "No.": "z"})");
+  const json keys = propose_and_match({"null: #'x.csv", "b.jsonl"});
+  EXPECT_THAT(rule_, AllOf(Not(HasSubstr("\x1b")), Not(HasSubstr("\u202e")), HasSubstr("\"*v\"")));
+  EXPECT_EQ(keys["matched"], 1);
+  EXPECT_EQ(keys["mismatched"], 1);
+}
+
+TEST_F(InitFiles, SaysWhenNothingOverlapsAndNeverOverwrites) {
+  folder_.write("a.csv", "id,amount,currency\nA,1.50,EUR\nB,2.50,EUR\n");
+  folder_.write("b.csv", "id,amount,currency\nC,1.50,EUR\nD,2.50,EUR\n");
+  const RunResult apart = recon({"init", "a.csv", "b.csv", "-o", "rule.yaml"});
+  EXPECT_EQ(apart.status, 2);
+  EXPECT_THAT(apart.err, HasSubstr("nothing overlaps"));
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "rule.yaml"));
+
+  folder_.write("rule.yaml", "mine");
+  EXPECT_THAT(recon({"init", "a.csv", "a.csv", "-o", "rule.yaml"}).err,
+              HasSubstr("exists already"));
+  EXPECT_EQ(read_file(folder_ / "rule.yaml"), "mine");
+}
+
+TEST_F(MatchNotations, AGermanExportAgreesWithAPlainOne) {
+  folder_.write("a.csv", "k,v,t,code\n1,1234.50,2024-01-31,007\n2,-3,2024-02-01,12\n3,n/a,,007\n");
+  folder_.write("b.csv",
+                "k;v;t;code\n1;1.234,50 €;31.01.2024;007\n2;3,00-;01.02.2024;12\n3;n/a;;7\n");
+  const RunResult result = recon({"match", "a.csv", "b.csv", "--key", "k", "--compare", "v",
+                                  "--compare", "t", "--compare", "code"});
+  const json only = json::parse(result.out);
+  EXPECT_EQ(only["key"], "3");
+  EXPECT_EQ(only["differences"],
+            json::parse(R"([{"field": "code", "values": {"a": "007", "b": "7"}}])"));
+}
+
+TEST_F(MatchNotations, AsksWhereThereIsDoubt) {
+  const auto match = [this](const std::string& a, const std::string& b, Lines options = {}) {
+    folder_.write("a.csv", "k,v\n1," + a + "\n");
+    folder_.write("b.csv", "k,v\n1," + b + "\n");
+    options.insert(options.begin(), {"match", "a.csv", "b.csv", "--key", "k", "--compare", "v"});
+    return recon(options);
+  };
+  EXPECT_THAT(match("1234", "\"1,234\"").err, HasSubstr("may be 1234 or 1.234"));
+  EXPECT_EQ(match("1234", "\"1,234\"", {"--decimal-mark", "."}).status, 0);
+  EXPECT_EQ(match("1.234", "\"1,234\"", {"--decimal-mark", ".=,"}).status, 0);
+  EXPECT_THAT(match("$5", "€5").err, HasSubstr("USD"));
+  EXPECT_THAT(match("2024-01-01", "45292").err, HasSubstr("spreadsheet"));
+  EXPECT_EQ(match("2024-01-01", "45292", {"--time-format", "=spreadsheet"}).status, 0);
+  EXPECT_EQ(match("2024-01-01", "1704067200").status, 0);
+  EXPECT_EQ(match("INV12", "ORD12").status, 1);
+}
+
+class InitSubjects : public InFolder {
+ protected:
+  NatsServer nats_;
+  Client client_{nats_.url()};
+};
+
+TEST_F(InitSubjects, ProposesARuleAndLeavesTheStreamsAsTheyWere) {
+  client_.create_stream("ORDERS", {"orders.>"});
+  client_.create_stream("PAYMENTS", {"payments.>"}, R"({"retention": "workqueue"})");
+  Events events = {{"orders.created", "not JSON"}};
+  for (int i = 0; i < 40; ++i) {
+    events.push_back({"orders.created", fmt::format(R"({{"id": "A{}", "total": "{},50"}})", i, i)});
+    events.push_back(
+        {"payments.card", fmt::format(R"({{"order": {{"ref": "A{}"}}, "sum": {}.5}})", i, i)});
+  }
+  client_.publish(events);
+  const RunResult init = recon({"init", "--nats", nats_.url(), "orders.created", "payments.>"});
+  EXPECT_THAT(init.out, AllOf(HasSubstr("subject: \"payments.>\""), HasSubstr("key: order.ref\n"),
+                              HasSubstr("total: sum\n"), HasSubstr("decimal_mark: \",\""),
+                              HasSubstr("within: "), HasSubstr("40 records, 1 unreadable")))
+      << init.err;
+  EXPECT_THAT(init.err, HasSubstr("recon serve -c recon.yaml"));
+  EXPECT_EQ(client_.info("ORDERS").messages, 41);
+  EXPECT_EQ(client_.info("PAYMENTS").messages, 40);
+  EXPECT_THAT(recon({"init", "--nats", nats_.url(), "orders.>", "refunds.>"}).err,
+              HasSubstr("no stream holds the subject refunds.>"));
+}
+
+TEST_F(InitSubjects, SamplesTheSameStretchOfABusyAndAQuietSubject) {
+  client_.create_stream("BUSY", {"busy"}, R"({"retention": "workqueue"})");
+  client_.create_stream("QUIET", {"quiet"});
+  const auto publish = [this](const std::string& subject, int from, int to) {
+    Events events;
+    for (int i = from; i < to; ++i)
+      events.push_back({subject, fmt::format(R"({{"id": "K{}"}})", i)});
+    client_.publish(events);
+  };
+  publish("quiet", 0, 70);
+  publish("busy", 0, 5100);
+  publish("quiet", 5040, 5100);
+  EXPECT_THAT(recon({"init", "--nats", nats_.url(), "busy", "quiet"}).out,
+              AllOf(HasSubstr("5,000 records (a part)"), HasSubstr("60 records (a part)")));
+}
+
+}  // namespace
+}  // namespace recon::test
