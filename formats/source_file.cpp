@@ -95,7 +95,8 @@ std::unique_ptr<Cutter> SourceFile::records() const {
   return kind_ == FileKind::kJsonValues ? cut_json_values(text_) : cut_table(table_);
 }
 
-void SourceFile::read(const RawRecord& record, Extraction& out, RecordVisitor visit) const {
+[[gnu::flatten]] void SourceFile::read(const RawRecord& record, Extraction& out,
+                                       RecordVisitor visit) const {
   if (documents_ && record.problem == nullptr) return documents_->read({record.text}, out, visit);
   if (read_row(record, out)) extractor_.finish(out);
   visit(record.text, 0);
@@ -115,7 +116,9 @@ bool SourceFile::capture_row(const RawRecord& record, Extraction& out) const {
 }
 
 // Reads a rejected row in the file's other encoding, or else names the setting that may help.
-bool SourceFile::retry_row(const CsvReader& reader, std::string_view row, Extraction& out) const {
+[[gnu::cold, gnu::noinline]] bool SourceFile::retry_row(const CsvReader& reader,
+                                                        std::string_view row,
+                                                        Extraction& out) const {
   if (!is_utf8(row)) {
     if (content_.turns_to_windows_1252()) {
       return reader.read(out.captures.new_text() = decoded_text(row, kWindows1252), out);
