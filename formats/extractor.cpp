@@ -33,11 +33,18 @@ using Kind = Captured::Kind;
                 fmt::format("{}, {}", what_it_is(value), kLostDigitsAdvice));
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Formula& path, const ValueTest& test,
-                                                         Captures& captures) {
-  throw UnreadableValue(fmt::format("cannot test the range: '{}' {}, which is not {}",
-                                    path.description(), what_it_is(path.evaluate(captures)),
-                                    test.type() == FieldType::kTime ? "a time" : "a number"));
+// A test that fails decides before one that cannot be made, so that their order does not matter.
+template <typename Test>
+[[gnu::cold, gnu::noinline]] const Test* failing_instead_of(const Test& undecided,
+                                                            const std::vector<Test>& tests,
+                                                            Captures& captures) {
+  for (const Test& each : tests) {
+    if (each.test.of(each.path.evaluate(captures)) == ValueTest::Result::kFails) return &each;
+  }
+  throw UnreadableValue(
+      fmt::format("cannot test the range: '{}' {}, which is not {}", undecided.path.description(),
+                  what_it_is(undecided.path.evaluate(captures)),
+                  undecided.test.type() == FieldType::kTime ? "a time" : "a number"));
 }
 
 // Many different numbers come out of a spreadsheet as the same 1.23457E+15.
@@ -206,7 +213,8 @@ void Extractor::read_event(Extraction& out) const {
   if (is_delta_) [[unlikely]] {
     read_delta(out);
   } else {
-    for (std::size_t i = 0; i < fields_.size(); ++i) read_field(i, out);
+    const std::size_t count = fields_.size();
+    for (std::size_t i = 0; i < count; ++i) read_field(i, out);
   }
   out.event.values = out.values;
   out.kind = RecordKind::kEvent;
@@ -214,11 +222,13 @@ void Extractor::read_event(Extraction& out) const {
 
 void Extractor::read_field(std::size_t field, Extraction& out) const {
   const Captured& value = fields_[field].evaluate(out.captures);
-  out.values[field] = value.text;
+  std::optional<std::string_view>& text = out.values[field];
+  text.emplace(value.text);
   if (value.is_null()) {
-    out.values[field].reset();
-  } else if (value.kind == Kind::kObject && field_types_[field] == FieldType::kDecimal) {
-    out.values[field] = money_as_number(value, out.captures).text;
+    text.reset();
+  } else if (value.kind == Kind::kObject && field_types_[field] == FieldType::kDecimal)
+      [[unlikely]] {
+    text = money_as_number(value, out.captures).text;
   }
 }
 
@@ -242,16 +252,13 @@ void Extractor::read_field(std::size_t field, Extraction& out) const {
   out.event.absent = out.absent;
 }
 
-// A test that fails decides before one that cannot be made, so that their order does not matter.
 const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
                                                 Captures& captures) {
-  const Test* undecided = nullptr;
   for (const Test& each : tests) {
     const ValueTest::Result result = each.test.of(each.path.evaluate(captures));
-    if (result == ValueTest::Result::kFails) return &each;
-    if (result == ValueTest::Result::kUnreadable && undecided == nullptr) undecided = &each;
+    if (result == ValueTest::Result::kHolds) continue;
+    return result == ValueTest::Result::kFails ? &each : failing_instead_of(each, tests, captures);
   }
-  if (undecided != nullptr) refuse_range(undecided->path, undecided->test, captures);
   return nullptr;
 }
 

@@ -289,9 +289,7 @@ class SchemaCompiler {
                word == "dependentSchemas") {
       for (const auto& [name, each] : map_of(value)) {
         lists_of_names_.insert(each);
-        if (!node.dependents.emplace(name, each).second) {
-          fail(in_quotes(name) + " has dependents already; join the two with allOf");
-        }
+        node.dependents[name].push_back(each);
       }
     } else {
       return false;
@@ -310,7 +308,9 @@ class SchemaCompiler {
     for (const SchemaNode* next : {node->must_not, node->when, node->then, node->otherwise}) {
       refuse_loops(next, depth + 1);
     }
-    for (const auto& dependent : node->dependents) refuse_loops(dependent.second, depth + 1);
+    for (const auto& dependent : node->dependents) {
+      for (const SchemaNode* next : dependent.second) refuse_loops(next, depth + 1);
+    }
     cleared_.insert(node);
   }
 

@@ -238,7 +238,7 @@ class Validation {
       std::fill_n(is_there.begin() + (from - node.required.begin()), to - from, true);
       if (!check_member(node, name, value)) return fail_at_member(name);
       const auto dependent = node.dependents.find(name);
-      return dependent == node.dependents.end() || check(dependent->second, object);
+      return dependent == node.dependents.end() || check_all(dependent->second, object);
     });
     if (!fits) return false;
     for (std::size_t i = 0; i < is_there.size(); ++i) {
@@ -247,11 +247,13 @@ class Validation {
     return check_count(object, count, node.members, "member");
   }
 
+  bool check_all(const SchemaNode::Nodes& nodes, JsonView value) {
+    return std::ranges::all_of(nodes, [&](const SchemaNode* each) { return check(each, value); });
+  }
+
   bool check_combinations(const SchemaNode& node, JsonView value) {
     const auto fits = [&](const SchemaNode* each) { return probe(each, value); };
-    for (const SchemaNode* each : node.all_of) {
-      if (!check(each, value)) return false;
-    }
+    if (!check_all(node.all_of, value)) return false;
     if (!node.any_of.empty() && std::ranges::none_of(node.any_of, fits)) {
       return fail(value, fmt::format("fit one of {}/anyOf", node.place));
     }

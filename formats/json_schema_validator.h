@@ -66,7 +66,7 @@ struct SchemaNode {
   std::vector<std::pair<Pattern, const SchemaNode*>> pattern_properties;
   const SchemaNode* other_properties = nullptr;
   const SchemaNode* names = nullptr;
-  std::map<std::string, const SchemaNode*> dependents;  // of the object, if it has that member
+  std::map<std::string, Nodes> dependents;  // of the object, if it has that member
 
   Nodes all_of;  // and what $ref names
   Nodes any_of;

@@ -12,6 +12,7 @@
 
 #include "engine/text.h"
 #include "formats/currency.h"
+#include "formats/json_index.h"
 #include "formats/json_text.h"
 #include "formats/rule_text.h"
 #include "formats/setting.h"
@@ -212,7 +213,7 @@ Captured Refinement::edit_text(Captured value, std::string_view input, Captures&
     std::array<re2::StringPiece, 2> found;
     if (!regex_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, found.data(),
                        2) ||
-        found[1].empty() || utf8_character_size({found[1].data(), found[1].size()}) == 0) {
+        found[1].empty() || !is_utf8({found[1].data(), found[1].size()})) {
       return {Kind::kNull,
               out.new_text() = what_it_is(written) + ", in which the regex finds nothing"};
     }

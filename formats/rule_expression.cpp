@@ -56,8 +56,7 @@ bool calculates(const Expression& expression) {
 // Whether it comes as a total, whose terms a refinement cannot reach one by one.
 bool is_total(const Expression& expression, bool is_choice = false) {
   if (expression.kind == Expression::Kind::kPath) {
-    const Path path = parse_path(expression.text);
-    return path.has_wildcard() && (is_choice || path.is_in_message);
+    return is_choice && parse_path(expression.text).has_wildcard();
   }
   is_choice = is_choice || expression.kind == Expression::Kind::kFirst;
   return calculates(expression) || std::ranges::any_of(expression.terms, [&](const auto& term) {

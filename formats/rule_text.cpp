@@ -34,8 +34,10 @@ std::string expression_text(const Expression& expression) {
   if (expression.kind == Kind::kRefined) {
     const std::string currency =
         expression.terms.size() > 1 ? expression_text(expression.terms.back()) : "";
-    return fmt::format("{{path: {}, {}}}", expression_text(expression.terms.front()),
-                       expression.refinement->yaml(currency));
+    const Expression& term = expression.terms.front();
+    std::string text = expression_text(term);
+    if (term.kind == Kind::kPath || term.kind == Kind::kRefined) text = "{path: " + text + "}";
+    return text.insert(text.size() - 1, ", " + expression.refinement->yaml(currency));
   }
   const char* const name = expression.kind == Kind::kSum       ? "sum"
                            : expression.kind == Kind::kProduct ? "product"
