@@ -76,7 +76,8 @@ TEST_P(Example, CanBeServed) {
   EXPECT_NO_THROW(load_rule_file(folder / "recon.yaml", RuleUse::kServe));
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Example, testing::Values("payments", "replica", "pipeline"),
+INSTANTIATE_TEST_SUITE_P(All, Example,
+                         testing::Values("payments", "replica", "pipeline", "stripe", "debezium"),
                          [](const auto& info) { return info.param; });
 
 TEST(Manual, EveryCompleteRuleLoads) {
