@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "cluster/disk_segments.h"
+#include "cluster/guarded.h"
 #include "cluster/query_wire.h"
 #include "cluster/trail.h"
 #include "engine/break_search.h"
@@ -22,7 +24,7 @@ constexpr std::size_t kPieceOverheadBytes = 64;
 constexpr std::size_t kMaxReplySubjectBytes = 128;
 // Its asker repeats a question well within this, for as long as it wants the answer.
 constexpr Nanos kForsakenAfter = 5 * kSecond;
-// Between surveys a shard rests for a multiple of what the last one took.
+// A shard rests for this multiple of what its survey took, for each shard of the node.
 constexpr Nanos kSurveyRestFactor = 50;
 constexpr Nanos kShortestSurveyRest = 5 * kSecond;
 constexpr Nanos kLongestSurveyRest = 5 * kMinute;
@@ -63,7 +65,47 @@ struct Workbench {
   }
 };
 
+Guarded<std::map<const void*, Nanos>>& shards_by_node() {
+  static Guarded<std::map<const void*, Nanos>> counts;
+  return counts;
+}
+
 }  // namespace
+
+SurveyPace::SurveyPace(const void* node) : node_(node) {
+  shards_by_node().with([this](auto& counts) { ++counts[node_]; });
+}
+
+SurveyPace::~SurveyPace() {
+  shards_by_node().with([this](auto& counts) {
+    if (--counts[node_] == 0) counts.erase(node_);
+  });
+}
+
+void SurveyPace::begin(Totals totals, RulePtr rule, Nanos now) {
+  totals_ = std::move(totals);
+  rule_ = std::move(rule);
+  begun_at_ = now;
+}
+
+Nanos SurveyPace::rest(Nanos now) const {
+  const Nanos shards = shards_by_node().with([this](auto& counts) { return counts[node_]; });
+  const Nanos taken = std::min(now - begun_at_, kLongestSurveyRest);
+  return std::clamp(taken * kSurveyRestFactor * shards, kShortestSurveyRest, kLongestSurveyRest);
+}
+
+bool SurveyPace::is_due(const Totals& totals, const RulePtr& rule, Nanos now) const {
+  if (rule != rule_) return true;
+  // A break that opens or changes has an outcome, and one that closes lowers the count.
+  for (const Status status : {Status::kMissing, Status::kMismatched, Status::kConflict}) {
+    if (totals.keys.of(status) != totals_.keys.of(status) ||
+        totals.outcomes.of(status) != totals_.outcomes.of(status)) {
+      return true;
+    }
+  }
+  // An amount that the rule does not compare can change without one.
+  return now - begun_at_ >= kLongestSurveyRest && totals.events != totals_.events;
+}
 
 class QueryDesk::Impl {
  public:
@@ -118,17 +160,15 @@ class QueryDesk::Impl {
   // This also keeps the segments summarised for whoever asks next.
   Task<> keep_surveying() {
     Loop& loop = context_.loop;
+    SurveyPace pace(&context_.runtime);
     for (;;) {
-      const Nanos started_at = loop.now();
-      const Totals totals = engine_.totals();
-      const RulePtr rule = engine_.rule();
+      pace.begin(engine_.totals(), engine_.rule(), loop.now());
       searches_.emplace_back();
       if (!searching_.running()) searching_ = loop.start(search_all());
       while (std::ranges::any_of(searches_, &Asked::is_survey)) co_await loop.wait(surveyed_);
-      const Nanos rest = std::clamp((loop.now() - started_at) * kSurveyRestFactor,
-                                    kShortestSurveyRest, kLongestSurveyRest);
+      const Nanos rest = pace.rest(loop.now());
       co_await loop.sleep(rest);
-      while (engine_.totals() == totals && engine_.rule() == rule) {
+      while (!pace.is_due(engine_.totals(), engine_.rule(), loop.now())) {
         co_await loop.sleep(kShortestSurveyRest);
       }
     }

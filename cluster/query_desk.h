@@ -11,6 +11,29 @@ namespace recon {
 
 class Trail;
 
+// When a shard surveys its breaks again. The shards of a node share one budget of time. Each is for
+// one thread at a time.
+class SurveyPace {
+ public:
+  // `node` only tells the nodes of a process apart.
+  explicit SurveyPace(const void* node);
+  ~SurveyPace();
+  SurveyPace(const SurveyPace&) = delete;
+  SurveyPace& operator=(const SurveyPace&) = delete;
+
+  void begin(Totals totals, RulePtr rule, Nanos now);
+  // How long to rest after a survey that ends now.
+  [[nodiscard]] Nanos rest(Nanos now) const;
+  // After that rest.
+  [[nodiscard]] bool is_due(const Totals& totals, const RulePtr& rule, Nanos now) const;
+
+ private:
+  const void* node_;
+  Totals totals_;
+  RulePtr rule_;
+  Nanos begun_at_ = 0;
+};
+
 // Answers the questions to one shard, on its loop and between its engine's calls. Breaks are
 // searched on the runtime's pool, for one question at a time and a slice at a time.
 class QueryDesk {
