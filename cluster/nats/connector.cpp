@@ -51,19 +51,35 @@ Greeting checked_greeting(const std::string& json) {
 }
 
 struct Approach {
-  std::vector<std::string> other_servers;
+  std::vector<ServerUrl> other_servers;
   std::unique_ptr<TlsTunnel> tunnel;  // if either side demands TLS
 };
 
+// The other members of a cluster take the login of the one that told of them. They are usually told
+// of by address, which certificates seldom list, and then they must prove the teller's name. So
+// must all that were told of ahead of TLS, since anyone on the path may have added to those.
+std::vector<ServerUrl> told_of(const std::vector<std::string>& addresses, const ServerUrl& teller,
+                               bool was_ahead_of_tls) {
+  const std::string& name = teller.certified_name.empty() ? teller.host : teller.certified_name;
+  std::vector<ServerUrl> servers;
+  for (const std::string& address : addresses) {
+    const auto url = parse_server_url(address);
+    if (!url) continue;
+    const bool inherits = was_ahead_of_tls || (is_ip_address(url->host) && !is_ip_address(name));
+    servers.push_back({teller.scheme, teller.login, url->host, url->port, inherits ? name : ""});
+  }
+  return servers;
+}
+
 // `early` is the greeting, unless the server starts with TLS.
-Approach open_tunnel(TlsSession session, const std::string& early) {
+Approach open_tunnel(const ServerUrl& url, TlsSession session, const std::string& early) {
   if (!early.empty() && !parse_greeting(early).offers_tls) {
     throw AccessRefused(
         "it offers no TLS; turn that on in the server, or use nats:// and no certificate or CA");
   }
   session.shake_hands();
   Greeting greeting = checked_greeting(early.empty() ? session.read_greeting() : early);
-  return {std::move(greeting.other_servers),
+  return {told_of(greeting.other_servers, url, !early.empty()),
           std::make_unique<TlsTunnel>(std::move(session), std::move(greeting.bare_line))};
 }
 
@@ -72,7 +88,7 @@ Approach approach(const ServerUrl& url, const NatsAccess& access) {
   if (demands_tls(url, access)) {
     TlsSession session(url, access, std::move(socket));
     const std::string early = session.say_hello();
-    return open_tunnel(std::move(session), early);
+    return open_tunnel(url, std::move(session), early);
   }
   try {
     await_server(socket, POLLIN);
@@ -81,7 +97,7 @@ Approach approach(const ServerUrl& url, const NatsAccess& access) {
   }
   const std::string early = read_greeting(socket);
   if (!checked_greeting(early).demands_tls) return {};
-  return open_tunnel(TlsSession(url, access, std::move(socket)), early);
+  return open_tunnel(url, TlsSession(url, access, std::move(socket)), early);
 }
 
 // OpenSSL writes to sockets without MSG_NOSIGNAL. Threads that are started from this one inherit
@@ -262,18 +278,13 @@ void Connector::follow_denials(Link& link) {
   if (state_->connection.up) state_->connection.problem = link.denials().complaint();
 }
 
-// The other members of a cluster take the login of the one that told of them. They are usually told
-// of by address, which certificates seldom list, and then they must prove that one's name.
 void Connector::learn_servers(const Link& link) {
   const ServerUrl last = servers_.back();
   std::vector<ServerUrl> known = configured_;
   const std::vector<std::string> latest = link.discovered_servers();
-  for (const std::string& address : latest.empty() ? greeted_with_ : latest) {
-    if (const auto url = parse_server_url(address)) {
-      const std::string name = is_ip_address(last.host) ? last.certified_name : last.host;
-      known.push_back(
-          {last.scheme, last.login, url->host, url->port, is_ip_address(url->host) ? name : ""});
-    }
+  for (const ServerUrl& url : latest.empty() ? greeted_with_ : told_of(latest, last, false)) {
+    // A configured server keeps its own name and login.
+    if (std::ranges::count(configured_, url.shown(), &ServerUrl::shown) == 0) known.push_back(url);
   }
   std::shuffle(known.begin(), known.end(), std::random_device());
   known.insert(known.begin(), last);

@@ -238,6 +238,23 @@ TEST_F(SecureConnection, TlsGoesOnWithAServerThatItWasToldOfWhenItsOwnFreezes) {
   EXPECT_TRUE(eventually([&] { return has_it(1) || has_it(2); })) << client.connection().problem;
 }
 
+TEST_F(SecureConnection, AServerToldOfAheadOfTlsMustProveTheConfiguredName) {
+  Authority authority;
+  const NatsServer stranger({.config = authority.tls_config("", "DNS:localhost")});
+  NatsCluster cluster({.config = authority.tls_config("", "IP:127.0.0.1") +
+                                 fmt::format("client_advertise: 'localhost:{}'", stranger.port())});
+  const NatsClient client({.urls = fmt::format("tls://127.0.0.1:{}", cluster.server(0).port()),
+                           .name = "traveller",
+                           .access = {.ca_file = authority.file()}});
+  ASSERT_TRUE(client.await_connection(kMinute).up) << client.connection().problem;
+  cluster.server(0).kill();
+  EXPECT_TRUE(eventually([&] {
+    return client.connection().problem.find("certificate is not for 127.0.0.1") != kAbsent;
+  })) << client.connection().problem;
+  EXPECT_THAT(http_get(stranger.monitor_port(), "/connz?state=all").body,
+              Not(HasSubstr("traveller")));
+}
+
 TEST_F(SecureConnection, TheTlsTunnelLetsNoOtherProcessIn) {
   Authority authority;
   start(authority.tls_config());
