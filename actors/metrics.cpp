@@ -249,6 +249,13 @@ void add_deliveries(const Page& page, const DeliveryCounts& counts) {
         .counter("recon_deliveries_total", "Webhooks and repair requests, by what came of them.",
                  count);
   }
+  const Nanos now =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  of_target.gauge("recon_delivery_wait_seconds",
+                  "The age of the oldest message that is neither delivered nor parked.",
+                  seconds(now - std::min(counts.waiting_since, now)));
+  of_target.gauge("recon_delivery_unusable", "1 if this node should deliver and lacks a variable.",
+                  counts.is_unusable);
 }
 
 }  // namespace

@@ -27,6 +27,9 @@ struct DeliveryCounts {
   std::uint64_t delivered = 0;
   std::uint64_t failed_attempts = 0;
   std::uint64_t parked = 0;
+  // These two are of the present, and hold only while the node leads the rule.
+  Nanos waiting_since = kNever;  // of the oldest unfinished message, by the wall clock
+  bool is_unusable = false;      // the node lacks a variable, so it attempts nothing
 };
 
 // The counts are since the process started.

@@ -62,6 +62,20 @@ class Dispatch {
 
  private:
   struct Led {
+    Led() = default;
+    Led(const Led&) = delete;
+    Led& operator=(const Led&) = delete;
+    // What still waits is for the next leader to report.
+    ~Led() {
+      for (Guarded<DeliveryCounts>* const each : counts) {
+        each->with([](DeliveryCounts& left) {
+          left.waiting_since = kNever;
+          left.is_unusable = false;
+        });
+      }
+    }
+
+    std::vector<Guarded<DeliveryCounts>*> counts;
     std::list<Courier> couriers;
     Job starting;
   };
@@ -81,10 +95,12 @@ class Dispatch {
 
   // A node that follows a later version than its file's may lack that version's variables.
   void add_courier(const DeliveryTarget& target, Led& led) {
+    Guarded<DeliveryCounts>& counts = *led.counts.emplace_back(&shared_.counts_of(target));
     try {
       led.couriers.emplace_back(DeliveryChannels{loop_, *broker_, http_, services_}, probe_, target,
-                                pauses_[target.endpoint.address], shared_.counts_of(target));
+                                pauses_[target.endpoint.address], counts);
     } catch (const Error& error) {
+      counts.with([](DeliveryCounts& each) { each.is_unusable = true; });
       probe_.log(Severity::kError,
                  "this node cannot deliver to a target, whose messages wait in the stream "
                  "and are lost after `history`: restart it with the variable set",

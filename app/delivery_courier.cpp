@@ -60,6 +60,7 @@ Task<> Courier::run() {
       if (entry.is_finished) window_bytes_ -= entry.item.message.size();
       return entry.is_finished;
     });
+    report_oldest();
     stuck_ = window_.size() < kWindowItems ? 0 : count_stuck();
     if (!is_full()) {
       has_room_for_retries_.raise();
@@ -127,7 +128,8 @@ Task<> Courier::read_retries() {
       co_await loop_.wait(has_room_for_retries_);
     }
     next_retry_ = queued->sequence + 1;
-    admit(Entry{.item = std::move(queued->item), .retry_sequence = queued->sequence});
+    admit(Entry{
+        .item = std::move(queued->item), .since = unix_now(), .retry_sequence = queued->sequence});
   }
 }
 
@@ -158,6 +160,12 @@ std::size_t Courier::count_stuck() const {
   return count;
 }
 
+void Courier::report_oldest() {
+  Nanos oldest = kNever;
+  for (const Entry& entry : window_) oldest = std::min(oldest, entry.since);
+  counts_.with([oldest](DeliveryCounts& counts) { counts.waiting_since = oldest; });
+}
+
 // A reader passes over what has expired without a word, so this goes by the message that waits.
 void Courier::warn_if_aging_out(Nanos stored) {
   const Nanos history = target_.rule->history;
@@ -170,7 +178,8 @@ void Courier::admit(const MessageBatch::Message& message) {
   try {
     for (DeliveryItem& item : target_.items_of(message)) {
       const auto attempts = cursor_.begin(message.sequence, item.id());
-      if (attempts) admit(Entry{.item = std::move(item), .attempts = *attempts});
+      if (!attempts) continue;
+      admit(Entry{.item = std::move(item), .since = message.time, .attempts = *attempts});
     }
   } catch (const Error& error) {
     warn("a message of the outcome stream is skipped",

@@ -36,6 +36,7 @@ class Courier {
  private:
   struct Entry {
     DeliveryItem item;
+    Nanos since = 0;  // when it was stored or, for a retry, taken up; by the wall clock
     std::uint32_t attempts = 0;
     std::uint64_t retry_sequence = 0;  // in the state stream, if an operator queued it
     Nanos due = 0;
@@ -54,6 +55,7 @@ class Courier {
 
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] std::size_t count_stuck() const;
+  void report_oldest();
   void warn_if_aging_out(Nanos stored);
   void admit(const MessageBatch::Message& message);
   void admit(Entry entry);

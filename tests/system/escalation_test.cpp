@@ -221,6 +221,40 @@ TEST_F(Escalation, WarnsOfABacklogThatIsAgingOut) {
   EXPECT_TRUE(eventually([&] { return node.log().find("what ages out") != std::string::npos; }));
 }
 
+TEST_F(Escalation, ShowsHowLongAMessageWaitsThroughAPause) {
+  hook_.fail_next(1, 429, "Retry-After: 3600\r\n");
+  Node& node = start(rules({"notify: {statuses: missing, webhook: '${HOOK}'}"}));
+  const auto waited = [&] { return node.metrics().sum("recon_delivery_wait_seconds"); };
+  client_.publish({order("A")});
+  EXPECT_TRUE(eventually([&] { return waited() > 1; }));
+  EXPECT_THAT(hook_.requests(), SizeIs(1));
+
+  // The age is the message's, whoever holds it.
+  const double before = waited();
+  node.restart();
+  double after = 0;
+  EXPECT_TRUE(eventually([&] { return (after = waited()) > 0; }));
+  EXPECT_GT(after, before);
+}
+
+TEST_F(Escalation, ShowsATargetWhoseVariableTheLeaderLacks) {
+  Node& old = add_node({.name = "old", .rules = rules({})});
+  old.wait_ready();
+  Node& later = start(rules({"version: 2", "notify: {statuses: missing, webhook: '${HOOK}'}"}));
+  EXPECT_EQ(later.stop(), 0);
+  EXPECT_TRUE(eventually([&] { return old.metrics().sum("recon_delivery_unusable") == 1; }));
+
+  Node& last =
+      start(rules({"version: 3", "notify: {statuses: missing, webhook: '" + hook_.url() + "'}"}));
+  EXPECT_EQ(last.stop(), 0);
+  client_.publish({order("A")});
+  ASSERT_TRUE(hook_.await_accepted(1));
+  EXPECT_TRUE(eventually([&] {
+    const auto metrics = old.metrics();
+    return metrics.sum("recon_delivery_unusable") + metrics.sum("recon_delivery_wait_seconds") == 0;
+  }));
+}
+
 TEST_F(Escalation, AStateStreamOfAnEarlierBuildGainsItsSubject) {
   client_.create_stream(names_.state_stream(), {names_.rule(), names_.snapshots()});
   hook_.fail_next(1, 403);
