@@ -203,13 +203,19 @@ TEST_F(Escalation, ParksWhatFailsWhereItCanBeRetriedOrDiscarded) {
 }
 
 TEST_F(Escalation, MoreFailingMessagesThanAWindowHoldUpNoOtherKey) {
-  hook_.set_script([](const Request& request) {
+  // After a whole window of failures in a row no more is read, so the answers wait for the last
+  // key.
+  const auto is_stored = std::make_shared<std::atomic<bool>>(false);
+  hook_.set_script([is_stored](const Request& request) {
+    EXPECT_TRUE(eventually([&] { return is_stored->load(); }));
     return Response{member_of(request, "key") == "good" ? 200 : 500};
   });
   start(rules({"notify: {statuses: missing, webhook: {url: '${HOOK}', rate: 1000, backoff: 5m}}"}));
   client_.publish(orders("bad", 300));
   outcomes_.wait_for(300);
   client_.publish({order("good")});
+  outcomes_.wait_for(301);
+  *is_stored = true;
   ASSERT_TRUE(hook_.await_accepted(1));
   EXPECT_THAT(stored("parked"), IsEmpty());
 }
