@@ -9,25 +9,18 @@ route:
   routes:
     - matchers: [severity = critical]
       receiver: page
-    - matchers: [severity = info]
-      receiver: nobody
 
 receivers:
   - name: page
   - name: ticket
-  - name: nobody
 
 inhibit_rules:
-  # What a dead source leaves behind.
-  - source_matchers: [alertname =~ ReconSourceSilent|ReconSourceWasSilent]
+  # The rules end most of what a dead source leaves behind. This also stops what they sent before.
+  - source_matchers: [alertname = ReconSourceSilent]
     target_matchers: [alertname = ReconMissingRatioHigh]
     equal: [namespace, reconciliation, source]
-  - source_matchers: [alertname =~ ReconSourceSilent|ReconSourceWasSilent]
-    target_matchers: [alertname = ReconBreaksOld]
-    equal: [namespace, reconciliation]
-  # A dead `latest` or `many` source disagrees rather than goes missing.
   - source_matchers: [alertname = ReconSourceSilent]
-    target_matchers: [alertname =~ ReconMismatchRatioHigh|ReconInputStopped]
+    target_matchers: [alertname =~ ReconMismatchRatioHigh|ReconBreaksOld|ReconInputStopped]
     equal: [namespace, reconciliation]
 
   # Without a clock or an owner nothing is counted, as if no input came.

@@ -1,7 +1,8 @@
 # Prometheus rules for recon; they need Prometheus 2.42 or later. See docs/monitoring.md.
 #
-# The waits are chosen so that a cause fires before its effects, which alertmanager.yaml then holds
-# back: a stalled clock after 3m, a silent source after 6m, the ratios after 10m.
+# The waits are chosen so that a cause fires before its effects, which `unless` then holds back with
+# any Alertmanager: NATS after 1m, a stalled clock after 3m, a silent source after 6m, the ratios
+# after 10m.
 # A number of seconds is written as MINUTES * 60, so that tests can scale every duration.
 groups:
   - name: recon-results
@@ -18,22 +19,40 @@ groups:
       - record: source:recon_events:steady
         expr: min_over_time(source:recon_events:increase5m[1h] offset 10m) >= 50
 
+      # While recon itself stands still, nothing is known about a source.
+      - record: source:recon_unobserved
+        expr: |
+          source:recon_events:increase5m and on (namespace, reconciliation)
+          ALERTS{alertname=~"ReconClockStalled|ReconShardsUnowned", alertstate="firing"}
+          or source:recon_events:increase5m and on (namespace)
+          ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
+
       # Silence alone is normal at night and between batches. It counts if deadlines pass, or if a
-      # steady source stops while another goes on, and then it lasts until the source is back.
-      # While recon itself stands still, no source is to blame.
-      - alert: ReconSourceSilent
+      # steady source stops and another goes on for minutes. Once reported, it lasts until the source
+      # sends, or until all are quiet and no deadline passes.
+      - record: source:recon_silent
         expr: |
           source:recon_events:increase5m == 0
           and on (namespace, reconciliation, source) (
-            source:recon_source_missed:increase15m >= 5
+            (
+              source:recon_source_missed:increase15m >= 5
+              or source:recon_events:steady
+                and on (namespace, reconciliation) increase(recon_events_total[2m]) > 0
+            ) unless source:recon_unobserved
             or (
-              source:recon_events:steady
-              and on (namespace, reconciliation) source:recon_events:increase5m > 0
+              source:recon_silent
+              and on (namespace, reconciliation, source)
+              ALERTS{alertname="ReconSourceSilent", alertstate="firing"}
+              and on (namespace, reconciliation) (
+                source:recon_events:increase5m > 0
+                or source:recon_source_missed:increase15m > 0
+                or last_over_time(source:recon_unobserved[5m])
+              )
             )
-            or ALERTS{alertname="ReconSourceSilent", alertstate="firing"}
           )
-          unless on (namespace, reconciliation)
-          ALERTS{alertname=~"ReconClockStalled|ReconShardsUnowned", alertstate="firing"}
+
+      - alert: ReconSourceSilent
+        expr: source:recon_silent
         for: 1m
         # Until the ratios below have forgotten the outage.
         keep_firing_for: 20m
@@ -50,17 +69,12 @@ groups:
             or last_over_time(source:recon_silent:last_timestamp_seconds[1h]) > time() - 43200 * 60
           )
 
-      # The deadlines of an outage go on passing for `within` after it. This only inhibits.
-      - alert: ReconSourceWasSilent
+      # The deadlines of an outage go on passing for `within` after it.
+      - record: source:recon_was_silent
         expr: |
           time() - source:recon_silent:last_timestamp_seconds
           < on (namespace, reconciliation) group_left ()
           max by (namespace, reconciliation) (recon_rule_within_seconds)
-        labels:
-          severity: info
-        annotations:
-          summary: "{{ $labels.reconciliation }}: deadlines from the silence of {{ $labels.source }} may still pass."
-          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#reconsourcewassilent'
 
       - alert: ReconInputStopped
         expr: |
@@ -68,6 +82,7 @@ groups:
           and on (namespace, reconciliation) (
             source:recon_events:steady or ALERTS{alertname="ReconInputStopped", alertstate="firing"}
           )
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 3m
         labels:
           severity: warning
@@ -82,6 +97,7 @@ groups:
             source:recon_source_missed:increase15m
             + sum by (namespace, reconciliation, source) (increase(recon_source_on_time_total[15m]))
           ) > 0.01
+          unless on (namespace, reconciliation, source) source:recon_was_silent
         for: 10m
         labels:
           severity: critical
@@ -89,10 +105,13 @@ groups:
           summary: "{{ $labels.reconciliation }}: {{ $labels.source }} misses {{ $value | humanizePercentage }} of its deadlines."
           runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#reconmissingratiohigh'
 
+      # A dead `latest` or `many` source disagrees rather than goes missing.
       - alert: ReconMismatchRatioHigh
         expr: |
           sum without (status) (status:recon_outcomes:increase15m{status="mismatched"} >= 5)
           / sum without (status) (status:recon_outcomes:increase15m{status!="resolved"}) > 0.01
+          unless on (namespace, reconciliation)
+          ALERTS{alertname="ReconSourceSilent", alertstate="firing"}
         for: 10m
         labels:
           severity: critical
@@ -115,6 +134,7 @@ groups:
           - min by (namespace, reconciliation) (last_over_time(recon_oldest_break_timestamp_seconds[5m]))
           - max by (namespace, reconciliation) (recon_rule_within_seconds)
           > 30 * 60
+          unless on (namespace, reconciliation) source:recon_was_silent
         for: 15m
         labels:
           severity: warning
@@ -139,7 +159,8 @@ groups:
           max by (namespace, reconciliation) (
             increase(recon_input_gaps_total[15m]) > 0
             or recon_input_gaps_total > 0
-              and on (job, instance) time() - process_start_time_seconds{job="recon"} < 15 * 60
+              and on (namespace, job, instance)
+              time() - process_start_time_seconds{job="recon"} < 15 * 60
           )
         labels:
           severity: critical
@@ -162,11 +183,30 @@ groups:
           summary: "{{ $labels.reconciliation }}: most attempts of {{ $labels.kind }} {{ $labels.target }} fail."
           runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#recondeliveriesfailing'
 
+      # For what fails no attempt: a pause, too low a `rate`, a variable that is not set.
+      - alert: ReconDeliveriesStuck
+        expr: |
+          max by (namespace, reconciliation, target, kind) (
+            recon_delivery_wait_seconds > 30 * 60 or recon_delivery_unusable == 1
+          )
+          unless on (namespace, reconciliation, target, kind)
+          ALERTS{alertname="ReconDeliveriesFailing", alertstate="firing"}
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.reconciliation }}: messages for {{ $labels.kind }} {{ $labels.target }} are not getting out."
+          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#recondeliveriesstuck'
+
+      # A series begins when its node first leads the rule, and may be above 0 by the next scrape.
       - alert: ReconDeliveriesParked
         expr: |
           sum by (namespace, reconciliation, target, kind) (
-            increase(recon_deliveries_total{result="parked"}[1h])
-          ) > 0
+            increase(recon_deliveries_total{result="parked"}[1h]) > 0
+            or recon_deliveries_total{result="parked"} > 0
+              unless last_over_time(recon_deliveries_total{result="parked"}[1h] offset 1h)
+          )
         labels:
           severity: warning
         annotations:
@@ -176,6 +216,15 @@ groups:
   - name: recon-cluster
     interval: 30s
     rules:
+      - alert: ReconNatsUnreachable
+        expr: max by (namespace) (recon_nats_connected) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No recon node can reach NATS.
+          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#reconnatsunreachable'
+
       # The second half is for a clock that has never started.
       - alert: ReconClockStalled
         expr: |
@@ -184,6 +233,7 @@ groups:
             and changes(recon_clock_timestamp_seconds[2m]) == 0
             or recon_shards_owned > 0 unless recon_clock_timestamp_seconds
           )
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 1m
         labels:
           severity: critical
@@ -196,6 +246,7 @@ groups:
           max by (namespace, reconciliation) (
             timestamp(recon_clock_timestamp_seconds) - recon_clock_timestamp_seconds
           ) > 5 * 60
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 15m
         labels:
           severity: warning
@@ -207,6 +258,7 @@ groups:
         expr: |
           max by (namespace, reconciliation) (recon_rule_shards)
           - sum by (namespace, reconciliation) (recon_shards_owned) > 0
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 3m
         labels:
           severity: critical
@@ -235,6 +287,7 @@ groups:
         expr: |
           max by (namespace) (kube_statefulset_replicas{statefulset="recon"})
           - max by (namespace) (kube_statefulset_status_replicas_ready{statefulset="recon"}) > 0
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 15m
         labels:
           severity: warning
@@ -255,7 +308,9 @@ groups:
           runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#reconclusterdown'
 
       - alert: ReconNodeNotReady
-        expr: max by (namespace, instance) (recon_ready) == 0
+        expr: |
+          max by (namespace, instance) (recon_ready) == 0
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
         for: 10m
         labels:
           severity: warning
@@ -272,6 +327,21 @@ groups:
         annotations:
           summary: "Node {{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left."
           runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#recondisknearlyfull'
+
+      # For the nats component, whose max_file_store leaves a tenth unused. Needs the kubelet's metrics.
+      - alert: ReconNatsDiskNearlyFull
+        expr: |
+          min by (namespace, persistentvolumeclaim) (
+            kubelet_volume_stats_available_bytes{persistentvolumeclaim=~"data-nats-.*"}
+            / kubelet_volume_stats_capacity_bytes
+          ) < 0.25
+          and on (namespace) up{job="recon"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "NATS has {{ $value | humanizePercentage }} of the volume {{ $labels.persistentvolumeclaim }} left."
+          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/runbooks.md#reconnatsdisknearlyfull'
 
       - alert: ReconSnapshotsFailing
         expr: sum by (namespace, reconciliation) (increase(recon_snapshot_failures_total[5m])) > 0

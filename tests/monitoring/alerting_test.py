@@ -43,8 +43,9 @@ class Alerting(unittest.TestCase):
     def stop_two_sources_and_bring_one_back(self) -> None:
         self.stand.traffic.paid.update(dead=None, blip=None)
         for name in ("dead", "blip"):
-            self.stand.wait_until(f"the missing ratio of {name} is held back",
-                                  lambda: "ReconMissingRatioHigh" in self.stand.inhibited(name))
+            # By then the missing ratio would have fired.
+            self.wait_for(f"source:recon_source_missed:increase15m{{reconciliation='{name}'}} "
+                          "offset 13s >= 5")
         self.stand.traffic.paid["blip"] = "10.00"
 
     def kill_a_node(self) -> None:
@@ -77,9 +78,14 @@ class Alerting(unittest.TestCase):
                       "0.25 * sum(recon_open_keys{reconciliation='checkout', status='mismatched'})")
 
     def expect_one_page_for_each_source(self) -> None:
-        self.stand.wait_until("the old breaks are held back",
-                              lambda: "ReconBreaksOld" in self.stand.inhibited("dead"))
-        self.wait_for("absent(ALERTS{reconciliation='blip', severity=~'critical|info'})")
+        # By then the old breaks would have fired.
+        self.wait_for("time() - recon_oldest_break_timestamp_seconds{reconciliation='dead'} > 52")
+        self.wait_for("absent(ALERTS{reconciliation='blip', severity='critical'} "
+                      "or source:recon_was_silent{reconciliation='blip'})")
+        # So one page does not depend on Alertmanager's inhibition.
+        self.assertEqual(self.stand.query(
+            "last_over_time(ALERTS{reconciliation='dead', alertstate='firing', "
+            "alertname=~'Recon(MissingRatioHigh|MismatchRatioHigh|BreaksOld)'}[1h])"), [])
         self.assertEqual(self.notified("page", "dead"), ["ReconSourceSilent"])
         self.assertEqual(self.notified("ticket", "dead"), [])
         self.assertEqual(self.notified("page", "blip"), ["ReconSourceSilent"])

@@ -233,3 +233,70 @@ tests:
             exp_annotations:
               summary: "Parts of node a keep failing."
               runbook_url: docs/runbooks.md#reconactorsrestarting
+
+  - name: one node loses NATS at 5m, and both from 80m on
+    interval: 1m
+    input_series:
+      - series: recon_nats_connected{namespace="pay", instance="a"}
+        values: 1x4 0x115
+      - series: recon_nats_connected{namespace="pay", instance="b"}
+        values: 1x79 0x40
+      - series: recon_ready{namespace="pay", instance="b"}
+        values: 1x79 0x40
+      - series: recon_clock_timestamp_seconds{namespace="pay", reconciliation="shop"}
+        values: 0+60x80 4800x39
+      - series: recon_clock_timestamp_seconds{namespace="pay", reconciliation="bank"}
+        values: 0+60x80 4800x39
+      - series: recon_rule_shards{namespace="pay", reconciliation="shop"}
+        values: 32x120
+      - series: recon_shards_owned{namespace="pay", reconciliation="shop"}
+        values: 32x79 16x40
+      - series: recon_source_info{namespace="pay", reconciliation="shop", source="orders"}
+        values: 1x120
+      - series: recon_events_total{namespace="pay", reconciliation="shop", source="orders"}
+        values: 0+60x80 4800x39
+      - series: kube_statefulset_replicas{namespace="pay", statefulset="recon"}
+        values: 2x120
+      - series: kube_statefulset_status_replicas_ready{namespace="pay", statefulset="recon"}
+        values: 2x79 0x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ReconNatsUnreachable, exp_alerts: []}
+      - eval_time: 81m
+        alertname: ReconNatsUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: pay}
+            exp_annotations:
+              summary: "No recon node can reach NATS."
+              runbook_url: docs/runbooks.md#reconnatsunreachable
+    promql_expr_test:
+      - eval_time: 84m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconNatsUnreachable"}', value: 1}
+      - eval_time: 120m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconNatsUnreachable"}', value: 1}
+
+  - name: NATS's volume fills, and so does that of a NATS in a namespace without recon
+    interval: 1m
+    input_series:
+      - series: up{job="recon", namespace="pay"}
+        values: 1x30
+      - series: kubelet_volume_stats_capacity_bytes{namespace="pay", persistentvolumeclaim="data-nats-0"}
+        values: 100x30
+      - series: kubelet_volume_stats_available_bytes{namespace="pay", persistentvolumeclaim="data-nats-0"}
+        values: 45-1x30
+      - series: kubelet_volume_stats_capacity_bytes{namespace="other", persistentvolumeclaim="data-nats-0"}
+        values: 100x30
+      - series: kubelet_volume_stats_available_bytes{namespace="other", persistentvolumeclaim="data-nats-0"}
+        values: 45-1x30
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ReconNatsDiskNearlyFull, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ReconNatsDiskNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: pay, persistentvolumeclaim: data-nats-0}
+            exp_annotations:
+              summary: "NATS has 15% of the volume data-nats-0 left."
+              runbook_url: docs/runbooks.md#reconnatsdisknearlyfull

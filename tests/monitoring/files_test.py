@@ -41,7 +41,7 @@ class Alerts(unittest.TestCase):
         self.assertCountEqual(runbooks, ALERTS)
         for name, text in ALERTS.items():
             with self.subTest(name):
-                self.assertRegex(text, "severity: (critical|warning|info)\n")
+                self.assertRegex(text, "severity: (critical|warning)\n")
                 self.assertIn("summary: ", text)
                 self.assertIn(f"/runbooks.md#{name.lower()}'", text)
                 self.assertEqual(re.findall(r"^\*\*(\w+)\.\*\*", runbooks[name], re.M),
@@ -80,13 +80,20 @@ class Dashboard(unittest.TestCase):
                               ("short", "locale", "s", "ops", "percentunit", "bytes", "Bps"))
                 self.assertEqual(panel["datasource"]["uid"], "${datasource}")
 
+    def test_namespaces_are_kept_apart(self) -> None:
+        for target in (target for panel in PANELS for target in panel["targets"]):
+            self.assertNotRegex(target["expr"], r"\b(sum|min|max|count)\b(?! by \(namespace\b)")
+            self.assertIn("{{namespace}}", target["legendFormat"])
+
     def test_queries_follow_the_variables_and_take_rates_of_counters(self) -> None:
         for query in (target["expr"] for panel in PANELS for target in panel["targets"]):
             selectors = re.findall(r"\b((?:recon|process)_\w+)(\{[^}]*\})?(\[[^]]*\])?", query)
             self.assertTrue(selectors, query)
             for name, labels, window in selectors:
                 self.assertIn('job=~"$job"', labels, query)
-                self.assertIn('instance=~"$instance"', labels, query)
+                # The shards of the nodes that are left out would count as unowned.
+                self.assertEqual('instance=~"$instance"' in labels,
+                                 "recon_rule_shards" not in query, query)
                 is_counter = name.endswith(("_total", "_bucket"))
                 self.assertIn(window, ("[$__rate_interval]", "[$__range]") if is_counter else ("",),
                               query)

@@ -161,3 +161,76 @@ tests:
             exp_annotations:
               summary: "shop: webhook pager has given messages up."
               runbook_url: docs/runbooks.md#recondeliveriesparked
+
+  - name: an old gap, and a restart of a pod with the same name in another namespace
+    interval: 1m
+    input_series:
+      - series: recon_input_gaps_total{namespace="pay", reconciliation="shop", job="recon", instance="recon-0"}
+        values: 1x70
+      - series: process_start_time_seconds{namespace="pay", job="recon", instance="recon-0"}
+        values: 0x70
+      - series: process_start_time_seconds{namespace="staging", job="recon", instance="recon-0"}
+        values: 0x59 3600x10
+    alert_rule_test:
+      - {eval_time: 65m, alertname: ReconInputGap, exp_alerts: []}
+
+  - name: a message is parked before the first scrape of its series
+    interval: 1m
+    input_series:
+      - series: recon_deliveries_total{reconciliation="shop", target="pager", kind="webhook", result="parked"}
+        values: _x10 1x80
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ReconDeliveriesParked
+        exp_alerts:
+          - exp_labels: {severity: warning, reconciliation: shop, target: pager, kind: webhook}
+            exp_annotations:
+              summary: "shop: webhook pager has given messages up."
+              runbook_url: docs/runbooks.md#recondeliveriesparked
+      - {eval_time: 80m, alertname: ReconDeliveriesParked, exp_alerts: []}
+
+  - name: a receiver asks for a pause of an hour
+    interval: 1m
+    input_series:
+      - series: recon_delivery_wait_seconds{reconciliation="shop", target="pager", kind="webhook"}
+        values: 0+60x60 0x5
+      - series: recon_deliveries_total{reconciliation="shop", target="pager", kind="webhook", result="failed_attempt"}
+        values: 0 1x65
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ReconDeliveriesStuck, exp_alerts: []}
+      - eval_time: 40m
+        alertname: ReconDeliveriesStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, reconciliation: shop, target: pager, kind: webhook}
+            exp_annotations:
+              summary: "shop: messages for webhook pager are not getting out."
+              runbook_url: docs/runbooks.md#recondeliveriesstuck
+      - {eval_time: 62m, alertname: ReconDeliveriesStuck, exp_alerts: []}
+
+  - name: from 10m on the leader lacks a target's variable
+    interval: 1m
+    input_series:
+      - series: recon_delivery_unusable{reconciliation="shop", target="pager", kind="webhook"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ReconDeliveriesStuck, exp_alerts: []}
+      - eval_time: 16m
+        alertname: ReconDeliveriesStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, reconciliation: shop, target: pager, kind: webhook}
+            exp_annotations:
+              summary: "shop: messages for webhook pager are not getting out."
+              runbook_url: docs/runbooks.md#recondeliveriesstuck
+
+  - name: a webhook that keeps failing is one alert
+    interval: 1m
+    input_series:
+      - series: recon_delivery_wait_seconds{reconciliation="shop", target="pager", kind="webhook"}
+        values: 0+60x60
+      - series: recon_deliveries_total{reconciliation="shop", target="pager", kind="webhook", result="failed_attempt"}
+        values: 0+1x60
+    promql_expr_test:
+      - eval_time: 60m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconDeliveriesFailing"}', value: 1}

@@ -39,26 +39,18 @@ tests:
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
       - eval_time: 32m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
-          - {labels: '{alertname="ReconMissingRatioHigh"}', value: 1}
       - eval_time: 70m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
-          - {labels: '{alertname="ReconMissingRatioHigh"}', value: 1}
-          - {labels: '{alertname="ReconBreaksOld"}', value: 1}
       - eval_time: 97m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
-          - {labels: '{alertname="ReconBreaksOld"}', value: 1}
       - eval_time: 120m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
@@ -82,7 +74,7 @@ tests:
       - series: recon_source_missed_total{reconciliation="shop", source="payments"}
         values: 0x330 60+60x29 1800x59
     alert_rule_test:
-      - {eval_time: 94m, alertname: ReconSourceWasSilent, exp_alerts: []}
+      - {eval_time: 94m, alertname: ReconSourceSilent, exp_alerts: []}
       - eval_time: 96m
         alertname: ReconSourceSilent
         exp_alerts:
@@ -90,23 +82,13 @@ tests:
             exp_annotations:
               summary: "shop: source payments has stopped sending."
               runbook_url: docs/runbooks.md#reconsourcesilent
-      - eval_time: 345m
-        alertname: ReconSourceWasSilent
-        exp_alerts:
-          - exp_labels: {severity: info, reconciliation: shop, source: payments}
-            exp_annotations:
-              summary: "shop: deadlines from the silence of payments may still pass."
-              runbook_url: docs/runbooks.md#reconsourcewassilent
     promql_expr_test:
       - eval_time: 345m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
-        exp_samples:
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
-          - {labels: '{alertname="ReconMissingRatioHigh"}', value: 1}
+        exp_samples: []
       - eval_time: 376m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
-        exp_samples:
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
+        exp_samples: []
       - eval_time: 390m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples: []
@@ -136,13 +118,10 @@ tests:
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
       - eval_time: 265m
         expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
         exp_samples:
           - {labels: '{alertname="ReconSourceSilent"}', value: 1}
-          - {labels: '{alertname="ReconSourceWasSilent"}', value: 1}
-          - {labels: '{alertname="ReconMissingRatioHigh"}', value: 1}
 
   - name: a source that sends one batch an hour
     interval: 1m
@@ -215,3 +194,107 @@ tests:
             exp_annotations:
               summary: "shop: every source has stopped sending."
               runbook_url: docs/runbooks.md#reconinputstopped
+
+  - name: a slow source misses deadlines once, and from 31m on sends every ten minutes
+    interval: 1m
+    input_series:
+      - series: recon_source_info{reconciliation="shop", source="orders"}
+        values: 1x100
+      - series: recon_source_info{reconciliation="shop", source="payments"}
+        values: 1x100
+      - series: recon_events_total{reconciliation="shop", source="orders", result="accepted"}
+        values: 0+60x100
+      - series: recon_events_total{reconciliation="shop", source="payments", result="accepted"}
+        values: 0x30 1x9 2x9 3x9 4x9 5x9 6x9 7x9
+      - series: recon_source_missed_total{reconciliation="shop", source="payments"}
+        values: 0x10 6x89
+    alert_rule_test:
+      - {eval_time: 55m, alertname: ReconSourceSilent, exp_alerts: []}
+      - {eval_time: 100m, alertname: ReconSourceSilent, exp_alerts: []}
+    promql_expr_test:
+      - eval_time: 30m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconSourceSilent"}', value: 1}
+
+  - name: business closes, and orders stop two minutes after payments
+    interval: 1m
+    input_series:
+      - series: recon_source_info{reconciliation="shop", source="orders"}
+        values: 1x180
+      - series: recon_source_info{reconciliation="shop", source="payments"}
+        values: 1x180
+      - series: recon_events_total{reconciliation="shop", source="orders", result="accepted"}
+        values: 0+100x92 9200x87
+      - series: recon_events_total{reconciliation="shop", source="payments", result="accepted"}
+        values: 0+100x90 9000x89
+    alert_rule_test:
+      - {eval_time: 97m, alertname: ReconSourceSilent, exp_alerts: []}
+    promql_expr_test:
+      - eval_time: 180m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconInputStopped"}', value: 1}
+
+  - name: payments stop at 90m for good, and orders at 200m, with no deadline missed
+    interval: 1m
+    input_series:
+      - series: recon_source_info{reconciliation="shop", source="orders"}
+        values: 1x240
+      - series: recon_source_info{reconciliation="shop", source="payments"}
+        values: 1x240
+      - series: recon_events_total{reconciliation="shop", source="orders", result="accepted"}
+        values: 0+100x200 20000x39
+      - series: recon_events_total{reconciliation="shop", source="payments", result="accepted"}
+        values: 0+100x90 9000x149
+    promql_expr_test:
+      - eval_time: 199m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconSourceSilent"}', value: 1}
+      - eval_time: 240m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconInputStopped"}', value: 1}
+
+  - name: a source that stops at 20m leaves mismatches behind
+    interval: 1m
+    input_series:
+      - series: recon_source_info{reconciliation="shop", source="orders"}
+        values: 1x60
+      - series: recon_events_total{reconciliation="shop", source="orders", result="accepted"}
+        values: 0+60x60
+      - series: recon_source_info{reconciliation="shop", source="payments"}
+        values: 1x60
+      - series: recon_events_total{reconciliation="shop", source="payments", result="accepted"}
+        values: 0+60x20 1200x39
+      - series: recon_source_missed_total{reconciliation="shop", source="payments"}
+        values: 0x20 1+1x39
+      - series: recon_rule_within_seconds{reconciliation="shop"}
+        values: 30x60
+      - series: recon_outcomes_total{reconciliation="shop", status="mismatched"}
+        values: 0x20 60+60x39
+    promql_expr_test:
+      - eval_time: 60m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconSourceSilent"}', value: 1}
+
+  - name: payments stop at 90m for good, and the clock stands still from 120m to 150m
+    interval: 1m
+    input_series:
+      - series: recon_source_info{reconciliation="shop", source="orders"}
+        values: 1x190
+      - series: recon_source_info{reconciliation="shop", source="payments"}
+        values: 1x190
+      - series: recon_events_total{reconciliation="shop", source="orders", result="accepted"}
+        values: 0+100x120 12000x29 15100+100x39
+      - series: recon_events_total{reconciliation="shop", source="payments", result="accepted"}
+        values: 0+100x90 9000x99
+      - series: recon_clock_timestamp_seconds{reconciliation="shop"}
+        values: 0+60x120 7200x29 9060+60x39
+    promql_expr_test:
+      - eval_time: 190m
+        expr: group by (alertname) (ALERTS{alertstate="firing", alertname!="ReconClusterDown"})
+        exp_samples:
+          - {labels: '{alertname="ReconSourceSilent"}', value: 1}

@@ -169,12 +169,6 @@ class Stand:
         return [float(value) for series in answer["data"]["result"]
                 for _, value in (series["values"] if span else [series["value"]])]
 
-    def inhibited(self, reconciliation: str) -> set[str]:
-        return {alert["labels"]["alertname"]
-                for alert in json.loads(http_get(self._alertmanager, "/api/v2/alerts"))
-                if alert["labels"].get("reconciliation") == reconciliation
-                and alert["status"]["inhibitedBy"]}
-
     def wait_until(self, what: str, holds: Callable[[], object]) -> None:
         deadline = time.monotonic() + 180
         while not holds():
