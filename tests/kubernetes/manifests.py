@@ -4,6 +4,8 @@ import copy
 import json
 import os
 import shutil
+import socket
+import subprocess
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -77,6 +79,44 @@ def check_pod(pod: Json, version: str) -> None:
         expect(pod["spec"]["terminationGracePeriodSeconds"] > needed, "time for a handover")
 
 
+def check_nats_policy(objects: list[Json]) -> None:
+    (policy,) = (each["spec"] for each in of_kind(objects, "NetworkPolicy")
+                 if each["metadata"]["name"] == "nats")
+    labels = policy["podSelector"]["matchLabels"]
+    chosen = [each["metadata"]["name"] for each in of_kind(objects, "StatefulSet")
+              if selects(labels, pod_of(each))]
+    expect(chosen == ["nats"], "the policy to select our NATS")
+    expect(not selects(labels, {"metadata": {"labels": {"app.kubernetes.io/name": "nats"}}}),
+           "the policy to leave another NATS alone")
+    monitoring = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
+    expect({"from": [monitoring], "ports": [{"protocol": "TCP", "port": 8222}]} in policy["ingress"],
+           "monitoring to reach NATS's monitor")
+
+
+def check_client_permissions(config: Path) -> None:
+    """On a server of its own, in the check's network namespace."""
+    def answer(subject: str) -> str:
+        with socket.create_connection(("127.0.0.1", 14222), 30) as nats:
+            answers = nats.makefile()
+            answers.readline()
+            nats.sendall(b'CONNECT {"user": "client", "pass": "b", "verbose": false}\r\n'
+                         + f"PUB {subject} 0\r\n\r\nPING\r\n".encode())
+            return answers.readline()
+
+    with subprocess.Popen(
+            [os.environ["RECON_NATS_SERVER"], "-c", config, "-a", "127.0.0.1", "-p", "14222"],
+            env={"QUOTED_RECON_PASSWORD": '"a"', "QUOTED_CLIENT_PASSWORD": '"b"'},
+            stderr=subprocess.DEVNULL) as server:
+        try:
+            eventually("a client may publish an event", lambda: "PONG" in answer("shop.orders"))
+            for subject in ("recon.shop.x", "_recon.shop.x", "recon-live.shop.x", *(
+                    f"$JS.API.STREAM.{verb}.RECON_shop"
+                    for verb in ("DELETE", "PURGE", "UPDATE", "MSG.DELETE"))):
+                expect("Permissions Violation" in answer(subject), f"{subject} to be denied")
+        finally:
+            server.terminate()
+
+
 def check_negative_controls(objects: list[Json]) -> None:
     workloads = of_kind(objects, "StatefulSet")
     for kind in "StatefulSet", "PodMonitor", "PrometheusRule":
@@ -97,7 +137,8 @@ class Manifests:
     def __init__(self, plane: ControlPlane, source: Path) -> None:
         self.plane = plane
         self.tree = Path(shutil.copytree(source, plane.work / "k8s"))
-        self.add_example(source.parent / "docs/kubernetes.md")
+        self.manual = source.parent / "docs/kubernetes.md"
+        self.add_example(self.manual)
         self.version = run(os.environ["RECON_BINARY"], "--version").split()[1]
 
     def add_example(self, manual: Path) -> None:
@@ -127,6 +168,23 @@ class Manifests:
         check_negative_controls(applied["overlay-production"])
         print("Refused, as they should be: unknown fields, a privileged pod, one without seccomp")
         self.check_autoscaler("overlay-production")
+        check_nats_policy(applied["overlay-production"])
+        check_client_permissions(self.tree / "components/nats-login/clients.conf")
+        self.check_first_steps()
+
+    def check_first_steps(self) -> None:
+        """The manual's first commands make all that the production overlay's pods wait for."""
+        steps = self.manual.read_text().split("```sh\n")[1].split("```")[0]
+        run("env", "-C", self.tree.parent, "bash", "-e", "-c", steps)
+        secret = self.plane.get("/api/v1/namespaces/recon/secrets/nats-login")
+        for name, keys in ("nats", set(secret["data"])), ("recon", {"recon"}):
+            workload = self.plane.get(f"/apis/apps/v1/namespaces/recon/statefulsets/{name}")
+            sources = (each.get("valueFrom", {}).get("secretKeyRef")
+                       for each in pod_of(workload)["spec"]["containers"][0]["env"])
+            needed = {each["key"] for each in sources
+                      if each and each["name"] == "nats-login" and not each.get("optional")}
+            expect(needed == keys, f"{name} not to start without its passwords")
+        print("The manual's first steps give production its passwords; a client can remove nothing")
 
     def check_variant(self, namespace: str, fields: Json) -> list[Json]:
         objects = apply(kustomization(self.tree / namespace, namespace=namespace, **fields))

@@ -16,6 +16,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nats
+        app.kubernetes.io/part-of: recon
     spec:
       terminationGracePeriodSeconds: 60  # above lame_duck_duration
       automountServiceAccountToken: false

@@ -1,4 +1,4 @@
-# Without the nats component this selects no pod.
+# Without the nats component this selects no pod: NATS's Helm chart has the name, but not part-of.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,6 +9,7 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/name: nats
+      app.kubernetes.io/part-of: recon
   policyTypes: [Ingress, Egress]
   ingress:
     - from:
@@ -22,8 +23,16 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: nats
+              app.kubernetes.io/part-of: recon
       ports:
         - {protocol: TCP, port: 6222}
+    # For NATS's exporter.
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+      ports:
+        - {protocol: TCP, port: 8222}
   egress:
     # DNS, at any address, since a cache on the machine is no pod.
     - ports:
@@ -33,5 +42,6 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: nats
+              app.kubernetes.io/part-of: recon
       ports:
         - {protocol: TCP, port: 6222}

@@ -1,4 +1,5 @@
-# Nodes and NATS, with alerts and an autoscaler.
+# Nodes and NATS, with passwords, alerts and an autoscaler. Until the Secret nats-login exists, the
+# pods wait in CreateContainerConfigError. docs/kubernetes.md has the command that makes it.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: recon
@@ -7,6 +8,7 @@ resources:
 components:
   - ../../components/namespace
   - ../../components/nats
+  - ../../components/nats-login
   - ../../components/network-policy
   - ../../components/monitoring
   - ../../components/autoscaler
