@@ -234,7 +234,7 @@ class Validation {
     std::vector<bool> is_there(node.required.size());
     const bool fits = object.all_of([&](const std::string& name, JsonView value) {
       ++count;
-      const auto [from, to] = std::ranges::equal_range(node.required, name);
+      const auto [from, to] = std::equal_range(node.required.begin(), node.required.end(), name);
       std::fill_n(is_there.begin() + (from - node.required.begin()), to - from, true);
       if (!check_member(node, name, value)) return fail_at_member(name);
       const auto dependent = node.dependents.find(name);
