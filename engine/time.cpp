@@ -3,6 +3,7 @@
 #include <absl/time/civil_time.h>
 
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "engine/decimal.h"
@@ -25,13 +26,15 @@ class Scanner {
   [[nodiscard]] bool read_all() const { return ok_ && at_end(); }
   [[nodiscard]] bool at_digit() const { return !at_end() && rest_[0] >= '0' && rest_[0] <= '9'; }
 
-  bool skip(std::string_view any_of) {
-    if (at_end() || any_of.find(rest_[0]) == std::string_view::npos) return false;
+  [[gnu::always_inline]] bool skip(std::string_view any_of) {
+    bool found = false;
+    for (const char c : any_of) found |= rest_.starts_with(c);
+    if (!found) return false;
     rest_.remove_prefix(1);
     return true;
   }
-  void expect(std::string_view any_of) { ok_ = skip(any_of) && ok_; }
-  int number(int digits, int max) {
+  [[gnu::always_inline]] void expect(std::string_view any_of) { ok_ = skip(any_of) && ok_; }
+  [[gnu::always_inline]] int number(int digits, int max) {
     int value = 0;
     for (; digits > 0 && at_digit(); --digits, rest_.remove_prefix(1)) {
       value = value * 10 + (rest_[0] - '0');
@@ -81,9 +84,9 @@ std::optional<WideNanos> parse_calendar_time(std::string_view text) {
     time = scan_time_of_day(in);
     time -= scan_zone(in);
   }
-  const absl::CivilDay date(year, month, day);
-  if (!in.read_all() || date.month() != month || date.day() != day) return std::nullopt;
-  return WideNanos{date - kEpoch} * kDay + time;
+  const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
+  if (!in.read_all() || !date.ok()) return std::nullopt;
+  return WideNanos{std::chrono::sys_days(date).time_since_epoch().count()} * kDay + time;
 }
 
 constexpr Nanos kUnixLimit = 100'000'000'000;  // in seconds, and so many times more in finer units
