@@ -15,6 +15,7 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::size_t kLookaheadBytes = 8192;
 
 std::size_t closing_quote(std::string_view text, std::size_t opening) {
   std::size_t at = text.find('"', opening + 1);
@@ -75,26 +76,33 @@ Word marks_of(char c, Word word) {
 // Most rows are ASCII without a quote, and one pass can both tell that and divide them.
 bool split_plain_row(std::string_view row, char separator, std::vector<std::string_view>& cells) {
   if (std::endian::native != std::endian::little || row.size() < sizeof(Word)) return false;
-  const char* const last = row.data() + row.size() - sizeof(Word);
+  const char* const end = row.data() + row.size();
   const char* cell = row.data();
-  for (const char* at = cell; at < last + sizeof(Word); at += sizeof(Word)) {
-    Word word = 0;
-    std::memcpy(&word, std::min(at, last), sizeof word);
-    if (at > last) word >>= 8 * (at - last);
-    if (((word & kHighBits) | marks_of('"', word)) != 0) return false;
+  const auto take = [&](const char* at, Word word) {
+    if (((word | marks_of('"', word)) & kHighBits) != 0) return false;
     for (Word marks = marks_of(separator, word); marks != 0; marks &= marks - 1) {
-      const char* const end = at + std::countr_zero(marks) / 8;
-      cells.emplace_back(cell, end);
-      cell = end + 1;
+      const char* const cell_end = at + static_cast<unsigned>(std::countr_zero(marks)) / 8;
+      cells.emplace_back(cell, cell_end);
+      cell = cell_end + 1;
     }
+    return true;
+  };
+  const char* const last = end - sizeof(Word);
+  const char* at = cell;
+  Word word = 0;
+  for (; at < last; at += sizeof word) {
+    std::memcpy(&word, at, sizeof word);
+    if (!take(at, word)) return false;
   }
-  cells.emplace_back(cell, last + sizeof(Word));
+  std::memcpy(&word, last, sizeof word);
+  if (!take(at, word >> (8 * (at - last)))) return false;
+  cells.emplace_back(cell, end);
   return true;
 }
 
 }  // namespace
 
-bool CsvCutter::next(RawRecord& record) {
+[[gnu::flatten]] bool CsvCutter::next(RawRecord& record) {
   while (at_ < text_.size()) {
     record = {.line = line_};
     const std::size_t end = end_of_row();
@@ -114,6 +122,11 @@ bool CsvCutter::starts_cell(std::size_t at) const {
 
 std::size_t CsvCutter::end_of_row() {
   const std::size_t first_end = end_of_line(text_, at_);
+  if (unquoted_until_ <= at_) {
+    const std::string_view ahead = text_.substr(0, at_ + kLookaheadBytes);
+    unquoted_until_ = std::min(ahead.find('"', at_), ahead.size());
+  }
+  if (first_end <= unquoted_until_) return first_end;
   // Scanning a broken stretch again from each of its lines would take quadratic time.
   if (first_end < broken_until_) return first_end;
   std::size_t end = first_end;
@@ -130,15 +143,15 @@ std::size_t CsvCutter::end_of_row() {
   return end;
 }
 
-const char* split_row(std::string_view row, CsvDialect dialect, Captures& storage,
-                      std::vector<std::string_view>& cells) {
+[[gnu::flatten]] const char* split_row(std::string_view row, CsvDialect dialect, Captures& storage,
+                                       std::vector<std::string_view>& cells) {
   cells.clear();
   if (!dialect.is_spaced && split_plain_row(row, dialect.separator, cells)) return nullptr;
   return is_utf8(row) ? split_cells(row, dialect, storage, cells) : "not valid UTF-8";
 }
 
-const char* split_cells(std::string_view row, CsvDialect dialect, Captures& storage,
-                        std::vector<std::string_view>& cells) {
+[[gnu::noinline]] const char* split_cells(std::string_view row, CsvDialect dialect,
+                                          Captures& storage, std::vector<std::string_view>& cells) {
   cells.clear();
   for (std::size_t at = 0; at <= row.size(); ++at) {
     if (dialect.is_spaced) at = after_spaces(row, at);

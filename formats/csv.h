@@ -36,6 +36,7 @@ class CsvCutter final : public Cutter {
   std::size_t at_ = 0;
   std::uint64_t line_;
   std::size_t broken_until_ = 0;
+  std::size_t unquoted_until_ = 0;  // so that most rows need no search for a quote
 };
 
 // Sets `cells`, which point into the row or into `storage`. Returns what is wrong, or null.

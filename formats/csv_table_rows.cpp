@@ -61,7 +61,7 @@ class TableCutter final : public Cutter {
     return split_row(row, table_.dialect, storage_, cells_) == nullptr;
   }
 
-  bool is_header_again(std::string_view row) {
+  [[gnu::noinline]] bool is_header_again(std::string_view row) {
     if (row == table_.header.text) {
       is_reordered_ = false;
       return true;
@@ -77,7 +77,7 @@ class TableCutter final : public Cutter {
     return names == cells_;
   }
 
-  bool is_totals(std::string_view row) {
+  [[gnu::noinline]] bool is_totals(std::string_view row) {
     if (!split(row)) return false;
     const auto is_empty = [](std::string_view cell) { return trim(cell).empty(); };
     const auto label = std::ranges::find_if_not(cells_, is_empty);
