@@ -87,7 +87,8 @@ EmbeddedJson take_out_json(std::string_view string, int layers, Captures& captur
     return damaged(fmt::format("JSON within more than {} strings", kMaxEmbeddedLayers), captures);
   }
   const std::string_view json = pad(captures.new_text().assign(string));
-  if (begins_structure(json)) return {json, {}, true};
+  // A line of a log may begin with a bracket too.
+  if (begins_structure(json)) return {json, {}, json.starts_with('{') || json.starts_with("[{")};
   if (json.starts_with('"')) return {json, {}, begins_structure(json.substr(1))};
   if (kind_of_json_word(json) != Captured::Kind::kAbsent) return {};
   return decode(json, captures);
@@ -116,25 +117,21 @@ std::string describe(const Captures::Unopened& string, const PathTrie& trie) {
 
 UnopenedStrings::UnopenedStrings(const Source& source, const PathTrie& trie) : trie_(trie) {
   PathTrie copy = trie;  // which has every path already, and so gives their places
-  for (const PathTest& test : source.where) add({.text = test.path}, Role::kTest, {}, copy);
-  for (const PathTest& test : source.deleted) add({.text = test.path}, Role::kNeeded, {}, copy);
-  for (const Expression& part : source.key) add(part, Role::kNeeded, {}, copy);
+  for (const PathTest& test : source.where) add({.text = test.path}, Role::kTest, copy);
+  for (const PathTest& test : source.deleted) add({.text = test.path}, Role::kValue, copy);
+  for (const Expression& part : source.key) add(part, Role::kValue, copy);
   for (const auto* label : {&source.id, &source.item, &source.order_by, &source.time}) {
-    if (*label) add(**label, Role::kNeeded, {}, copy);
+    if (*label) add(**label, Role::kValue, copy);
   }
-  for (std::size_t field = 0; field < source.fields.size(); ++field) {
-    add(source.fields[field].expression, Role::kNeeded, field, copy);
-  }
+  for (const Field& field : source.fields) add(field.expression, Role::kValue, copy);
 }
 
-void UnopenedStrings::add(const Expression& expression, Role role, std::optional<std::size_t> field,
-                          PathTrie& copy) {
-  if (expression.kind == Expression::Kind::kFirst) role = Role::kChoice;
-  for (const Expression& term : expression.terms) add(term, role, field, copy);
+void UnopenedStrings::add(const Expression& expression, Role role, PathTrie& copy) {
+  for (const Expression& term : expression.terms) add(term, role, copy);
   if (expression.kind != Expression::Kind::kPath) return;
   PathTrie::Place place = copy.add(parse_path(expression.text));
   if (std::max(place.whole, place.leaf) < trie_.size()) {
-    uses_.push_back({expression.text, std::move(place), role, field});
+    uses_.push_back({expression.text, std::move(place), role});
   }
 }
 
@@ -148,8 +145,7 @@ bool UnopenedStrings::spoils(const Captures::Unopened& string, const Use& use,
   if (out.kind == RecordKind::kFiltered) {
     return string.is_damaged && use.role == Role::kTest && use.path == out.reason;
   }
-  return string.is_damaged || use.role == Role::kNeeded ||
-         (use.field && !out.event.values[*use.field]);
+  return string.is_damaged;
 }
 
 void UnopenedStrings::judge(Extraction& out) const {

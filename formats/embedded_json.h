@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,7 +31,7 @@ void note_broken(std::uint32_t node, const EmbeddedJson& embedded, std::string_v
 // Such as "'Message' holds text that is neither JSON nor base64 of JSON".
 std::string describe(const Captures::Unopened& string, const PathTrie& trie);
 
-// Sees to it that a string which could not be opened never passes for an absent value. Immutable.
+// Sees to it that a string of broken JSON never passes for an absent value. Immutable.
 class UnopenedStrings {
  public:
   // The trie is the one of the source's extractor, and must outlive it.
@@ -42,16 +41,14 @@ class UnopenedStrings {
   void judge(Extraction& out) const;
 
  private:
-  enum class Role : std::uint8_t { kTest, kChoice, kNeeded };  // in `where`, in `first`, else
+  enum class Role : std::uint8_t { kTest, kValue };  // in `where`, or anywhere else
   struct Use {
     std::string path;
     PathTrie::Place place;
-    Role role = Role::kNeeded;
-    std::optional<std::size_t> field;
+    Role role = Role::kValue;
   };
 
-  void add(const Expression& expression, Role role, std::optional<std::size_t> field,
-           PathTrie& copy);
+  void add(const Expression& expression, Role role, PathTrie& copy);
   [[nodiscard]] bool spoils(const Captures::Unopened& string, const Use& use,
                             const Extraction& out) const;
 

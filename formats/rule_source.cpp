@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/error.h"
+#include "formats/binary_settings.h"
 #include "formats/condition.h"
 #include "formats/environment.h"
 #include "formats/extractor.h"
@@ -179,6 +180,7 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
       check_calculation(field, source.fields.back());
     }
   }
+  if (const auto problem = path_outside_schemas(source)) setting.fail(*problem);
   return source;
 }
 

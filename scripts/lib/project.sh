@@ -14,8 +14,8 @@ product_packages=(
 )
 packaging_packages=(dpkg-dev file ca-certificates)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3 mosquitto-clients openssl
-  iproute2)
-test_packages+=(prometheus prometheus-alertmanager python3-avro)
+  iproute2 prometheus prometheus-alertmanager
+  python3-avro python3-protobuf python3-snappy python3-zstandard)
 
 preset_folder() {
   if [[ $1 == release ]]; then echo "$build"; else echo "$build/$1"; fi

@@ -10,7 +10,6 @@
 #include "engine/error.h"
 #include "formats/binary_file.h"
 #include "formats/binary_schema.h"
-#include "formats/binary_settings.h"
 #include "formats/rule_file.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -34,7 +33,8 @@ class BinaryFixture : public testing::Test {
 
   std::string mistake_in(const std::string& settings) {
     try {
-      return path_outside_schemas(source_with(settings)).value_or("no mistake");
+      source_with(settings);
+      return "no mistake";
     } catch (const Error& error) {
       return error.what();
     }

@@ -111,9 +111,7 @@ TEST(EmbeddedJson, ABrokenStringIsNeverANull) {
       {in_string(R"({"a":1,"a":2})"), "broken JSON ('m.a' occurs twice"},
       {in_base64(R"({"a":1)"), "broken JSON"},
       {R"("eyJhIjox!!")", "damaged base64"},
-      {in_base64(packed.substr(0, packed.size() - 3)), "compressed data that cannot be unpacked"},
-      {R"("example")", "text that is neither JSON nor base64 of JSON"},
-      {R"("Internal error")", "text that is neither"}};
+      {in_base64(packed.substr(0, packed.size() - 3)), "compressed data that cannot be unpacked"}};
   for (const auto& [value, cause] : cases) {
     EXPECT_THAT(Envelopes("key: m.a").one(with_m(value)),
                 StartsWith("rejected: no key: 'm.a' is absent; 'm' holds " + cause));
@@ -122,13 +120,18 @@ TEST(EmbeddedJson, ABrokenStringIsNeverANull) {
                   StartsWith("rejected: 'm.a' cannot be read; 'm' holds " + cause));
     }
   }
-  for (const char* nothing : {R"("")", R"("null")", R"("12.5")"}) {
+  for (const char* nothing :
+       {R"("")", R"("null")", R"("12.5")", R"("example")", R"("Internal error")"}) {
     EXPECT_EQ(Envelopes("key: k, fields: {a: m.a}").one(with_m(nothing)), "K|~");
   }
 }
 
-TEST(EmbeddedJson, OtherTextIsFineWhereTheRuleAllowsForIt) {
+TEST(EmbeddedJson, OtherTextHasNoMembers) {
+  EXPECT_EQ(
+      Envelopes("key: m.a").one(with_m(R"("example")")),
+      "rejected: no key: 'm.a' is absent; 'm' holds text that is neither JSON nor base64 of JSON");
   EXPECT_EQ(Envelopes("key: {first: [m.id, m]}").one(with_m(R"("cus_1")")), "cus_1");
+  EXPECT_EQ(Envelopes("key: k, fields: {a: m.a}").one(with_m(R"("[info] paid")")), "K|~");
   EXPECT_EQ(Envelopes("key: log.id").one(R"({"log":"[info] paid","log.id":7})"), "7");
   Envelopes source("key: m.id, where: {k: K, m.type: order}");
   EXPECT_EQ(source.one(with_m(R"("Hello")")), "filtered");
@@ -212,7 +215,7 @@ TEST(EachRecord, AMessageWithoutRecordsIsCountedOnce) {
     EXPECT_EQ(source.one(message, {.subject = "other"}), "filtered");
   }
   EXPECT_EQ(source.one(R"({"k":"notice","m":"Hello"})", usual), "filtered");
-  EXPECT_THAT(source.one(with_m(R"("[1,")"), usual), HasSubstr("; 'm' holds broken JSON"));
+  EXPECT_THAT(source.one(with_m(R"("[{},")"), usual), HasSubstr("; 'm' holds broken JSON"));
   EXPECT_THAT(source.one(R"({"k":"notice",)", usual), StartsWith("rejected: not valid JSON"));
 }
 

@@ -77,7 +77,8 @@ TEST_P(Example, CanBeServed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Example,
-                         testing::Values("payments", "replica", "pipeline", "stripe", "debezium"),
+                         testing::Values("payments", "replica", "pipeline", "stripe", "debezium",
+                                         "protobuf", "avro"),
                          [](const auto& info) { return info.param; });
 
 TEST(Manual, EveryCompleteRuleLoads) {
