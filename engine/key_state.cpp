@@ -57,7 +57,7 @@ void pack_tallies_alone(ByteWriter& out, const SourceHistory& history) {
   out.varint(0);  // conflicts and stand-ins
 }
 
-void pack_history(ByteWriter& out, const SourceHistory& history, Detail detail) {
+[[gnu::noinline]] void pack_history(ByteWriter& out, const SourceHistory& history, Detail detail) {
   if (detail == Detail::kVerdict) return pack_tallies_alone(out, history);
   pack_digests(out, history.seen);
   pack_digests(out, history.ids);
@@ -75,7 +75,8 @@ void pack_history(ByteWriter& out, const SourceHistory& history, Detail detail) 
   }
 }
 
-void unpack_history(ByteReader& in, const Source& source, SourceHistory& history) {
+[[gnu::noinline]] void unpack_history(ByteReader& in, const Source& source,
+                                      SourceHistory& history) {
   unpack_digests(in, history.seen);
   unpack_digests(in, history.ids);
   for (auto left = in.varint(); left > 0; --left) {
@@ -219,7 +220,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   if (sources.size() < terms.roles.size()) sources.resize(terms.roles.size());
 }
 
-void KeyState::pack(ByteWriter& out, Detail detail) const {
+[[gnu::flatten]] void KeyState::pack(ByteWriter& out, Detail detail) const {
   head.pack(out);
   out.varint(reported);
   for (SourceSet left = reported; left != 0; left &= left - 1) {
@@ -240,7 +241,7 @@ void KeyState::pack(ByteWriter& out, Detail detail) const {
   out.fixed(resolution_asked);
 }
 
-void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
+[[gnu::flatten]] void KeyState::unpack_sources(ByteReader& in, const Terms& terms) {
   const std::uint64_t all = in.varint();
   if (all >> terms.roles.size() != 0) ByteReader::fail();
   for (auto left = static_cast<SourceSet>(all); left != 0; left &= left - 1) {
