@@ -1,5 +1,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -130,6 +131,16 @@ void allow_more_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Left to itself, malloc raises both bounds with each large block that is freed, and every thread
+// that has once handled a huge message then keeps tens of megabytes.
+void give_large_blocks_back() {
+#ifdef __GLIBC__
+  constexpr int kLargeBytes = 4 << 20;
+  mallopt(M_MMAP_THRESHOLD, kLargeBytes);
+  mallopt(M_TRIM_THRESHOLD, 2 * kLargeBytes);
+#endif
+}
+
 // A message passes through several threads. If each that is woken pushes the one before off its
 // core, they take turns message by message. Those started from here on wait for a free core or
 // the end of a time slice instead.
@@ -195,6 +206,7 @@ int run_serve(const ServeOptions& options) {
   };
   catch_interruptions();
   allow_more_descriptors();
+  give_large_blocks_back();
 
   const DataFolder folder(options.data);
   const auto disk = open_lmdb_disk(folder, warn);  // it forks, so it comes before any thread

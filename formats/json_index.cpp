@@ -62,10 +62,7 @@ JsonIndex index_json(std::string_view text) {
   Scanner& scanner = scanner_for(text.size());
   const auto error = scanner.stage1(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(),
                                     simdjson::stage1_mode::regular);
-  if (error != simdjson::SUCCESS) {
-    release_large_json_index();  // the portable index that follows needs as much again
-    return {};
-  }
+  if (error != simdjson::SUCCESS) return {};
   scanner.structural_indexes[scanner.n_structural_indexes] =
       static_cast<std::uint32_t>(text.size());
   return {scanner.structural_indexes.get(), std::size_t{scanner.n_structural_indexes} + 1};
@@ -79,7 +76,9 @@ bool release_large_json_index() {
 }
 
 bool index_json_portably(std::string_view text, std::vector<std::uint32_t>& index) {
-  index.reserve(index.size() + text.size() + 1);  // growing would hold two copies
+  // Holding the other index too, or growing this one, would double the memory of a large text.
+  if (text.size() > kKeptCapacity) release_large_json_index();
+  index.reserve(index.size() + text.size() + 1);
   bool in_word = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
