@@ -1,4 +1,5 @@
 // Messages of every format and envelope. The first byte chooses the source.
+#include "engine/error.h"
 #include "formats/decoder.h"
 #include "formats/file_messages.h"
 #include "tests/fuzz/parts/samples.h"
@@ -23,6 +24,17 @@ DecodedRecords decode(const MessageDecoder& decoder, std::string_view body) {
   return out;
 }
 
+std::vector<std::string> first_messages(const std::filesystem::path& file, const Source& source) {
+  std::vector<std::string> bodies;
+  try {
+    for_each_message(file, source, [&](std::string_view body, std::uint64_t /*line*/) {
+      if (bodies.size() < kSeedsOfFile) bodies.emplace_back(body);
+    });
+  } catch (const Error&) {  // `match` reads some files that cannot be sent
+  }
+  return bodies;
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
@@ -30,12 +42,10 @@ std::vector<std::string> seeds() {
   char choice = 0;
   for (const SampleSource& sample : sample_sources()) {
     for (const auto& file : sample.files) {
-      std::size_t taken = 0;
-      for_each_message(file, sample.source(), [&](std::string_view body, auto&&... /*place*/) {
-        if (++taken <= kSeedsOfFile) all.push_back(choice + std::string(body));
-        if (taken != 1) return;
-        all.push_back(choice + (choice % 2 == 0 ? gzipped : zstd_packed)(std::string(body)));
-      });
+      const std::vector<std::string> bodies = first_messages(file, sample.source());
+      for (const std::string& body : bodies) all.push_back(choice + body);
+      if (bodies.empty()) continue;
+      all.push_back(choice + (choice % 2 == 0 ? gzipped : zstd_packed)(bodies.front()));
     }
     ++choice;
   }

@@ -1,6 +1,7 @@
 #include "tests/fuzz/parts/target.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/stubs/logging.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -28,6 +29,7 @@ std::string_view Padded::view() const { return {bytes_.data(), bytes_.size() - k
 
 // The seeds are made by the code under test, so that they follow its formats.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
+  google::protobuf::SetLogHandler(nullptr);  // it would log each damaged message
   const char* const folder = std::getenv("RECON_FUZZ_SEEDS");
   if (folder == nullptr) return 0;
   std::size_t number = 0;
