@@ -8,6 +8,8 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kGrowthAhead = 6;  // plain messages stay below it, even if all are rejected
+// A reader that has met huge messages brings huge batches.
+constexpr std::size_t kMaxBytesAhead = std::size_t{24} << 20;
 constexpr std::size_t kAwaitedSliceBytes = std::size_t{2} << 20;
 
 }  // namespace
@@ -25,8 +27,9 @@ void InputDecoder::decode(InputBatch& batch) const {
   Nanos time = batch.first_time;
   batch.stamps.reserve(batch.messages.size());
   batch.records.entries.reserve(batch.messages.size());
-  std::size_t allowance =
-      batch.is_awaited ? kAwaitedSliceBytes : kGrowthAhead * batch.message_bytes;
+  std::size_t allowance = batch.is_awaited
+                              ? kAwaitedSliceBytes
+                              : std::min(kGrowthAhead * batch.message_bytes, kMaxBytesAhead);
   std::size_t index = batch.next_message;
   for (; index < batch.messages.size(); ++index) {
     const MessageBatch::Message message = batch.messages[index];
