@@ -114,6 +114,18 @@ void Merge::fill_frame() {
   for (const auto& input : inputs_) input->on_drained();
 }
 
+// Another version may cut a message into other records, so one that is partly in the log is
+// finished first.
+Nanos Merge::rule_time() const {
+  if (!next_rule_) return kNever;
+  Nanos time = next_rule_->time;
+  for (const auto& input : inputs_) {
+    const pb::Cursor& cursor = input->queue().cursor();
+    if (cursor.records() > 0) time = std::max(time, cursor.time());
+  }
+  return time;
+}
+
 void Merge::ask_empty_inputs() {
   Nanos waiting = later(rule_time(), 1);
   for (const auto& input : inputs_) {

@@ -32,7 +32,7 @@ class Merge {
   void ask_empty_inputs();
   [[nodiscard]] bool tick_is_ready();
   [[nodiscard]] Nanos tick_period() const;
-  [[nodiscard]] Nanos rule_time() const { return next_rule_ ? next_rule_->time : kNever; }
+  [[nodiscard]] Nanos rule_time() const;
   Task<> append_frame();
   Task<> watch_for_changes();
   Task<> keep_reporting();

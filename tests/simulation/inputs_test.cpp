@@ -1,3 +1,8 @@
+#include <fmt/format.h>
+
+#include "cluster/log_writer.h"
+#include "engine/stored.h"
+#include "formats/rule_file.h"
 #include "proto/log.pb.h"
 #include "tests/simulation/directed.h"
 
@@ -51,6 +56,45 @@ class Inputs : public Directed {
 };
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Inputs, ::testing::Values(1, 2, 3));
+
+TEST_P(Inputs, AMessageThatIsPartlyInTheLogIsFinishedUnderItsOwnRule) {
+  constexpr std::uint64_t kRecords = 3000;
+  const auto rule_with = [](int version, std::string_view each) {
+    const std::string yaml = fmt::format(
+        "reconciliations: {{shop: {{version: {}, within: 1h, shards: 2, sources: {{"
+        "a: {{subject: in.a, key: k, each: {}}}, b: {{subject: in.b, key: k}}}}}}}}",
+        version, each);
+    return parse_rules(yaml, "rule", RuleUse::kServe).front();
+  };
+  jetstream.max_payload = 64 << 10;
+  jetstream.create({"IN", {"in.*"}});
+  cluster.settings.rules = {rule_with(1, "old")};
+  Node& node = cluster.add_node();
+  cluster.settle();
+
+  // The router hears of the version only after it has begun a message that was stored later.
+  cluster.settings.rules = {rule_with(2, "new")};
+  pb::StoredRule stored;
+  stored.set_format(kStoredFormat);
+  stored.set_definition(cluster.rule().definition);
+  jetstream.append({cluster.names().rule(), "", stored.SerializeAsString()});
+  world.run_for(kMillisecond);
+  std::string batch = R"({"new":[{"k":"n"}],"old":[{"k":0})";
+  for (std::uint64_t key = 1; key < kRecords; ++key) batch += fmt::format(R"(,{{"k":{}}})", key);
+  producers.send_raw("in.a", batch + "]}");
+  const auto is_inside_message = [this] {
+    const auto& frames = jetstream.accepted(cluster.names().log_stream());
+    return parse_frame(frames.back().message->body).cursors(0).records() > 0;
+  };
+  ASSERT_TRUE(world.run_until(is_inside_message, kSecond, kMillisecond / 100));
+  cluster.crash(node);
+  cluster.start(node);
+  cluster.settle();
+  world.run_for(10 * kSecond);
+
+  EXPECT_EQ(published("notice.rule").size(), 1U);
+  EXPECT_EQ(cluster.census().totals.all_events().of(EventResult::kAccepted), kRecords);
+}
 
 TEST_P(Inputs, AStalledReaderMakesNoFalseBreak) {
   start(1);
