@@ -202,8 +202,8 @@ TEST_F(Api, SaysWhatIsWrongWithARequest) {
 }
 
 TEST_F(Api, GuardsDataButNotHealthOrTheConsolesFiles) {
-  start(ShopRule().text(),
-        {"--read-token", "look-only", "--act-token", "may-touch", "--http-host", "recon.test"});
+  start(ShopRule().text(), {"--read-token", "look-only", "--act-token", "may-touch",
+                            "--ingest-token", "may-post", "--http-host", "recon.test"});
   const std::string reader = "Authorization: Bearer look-only";
   const std::string actor = "Authorization: Bearer may-touch";
   const std::string resolving = R"({"filter":{},"by":"on call","reason":"why"})";
