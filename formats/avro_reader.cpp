@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formats/avro_schema.h"
+#include "formats/binary_delta.h"
 #include "formats/limits.h"
 
 namespace recon {
@@ -80,9 +81,9 @@ class DatumWriter {
  public:
   DatumWriter(ByteCursor& in, std::string& json) : in_(in), json_(json) {}
 
-  void write_root(const AvroType& type) {
+  void write_root(const AvroType& type, const DeltaShape* delta) {
     try {
-      write(type, 0);
+      write(type, 0, delta);
       check_size(json_);
     } catch (const BadBytes& bad) {
       if (record_ == nullptr) throw;
@@ -91,7 +92,7 @@ class DatumWriter {
   }
 
  private:
-  void write(const AvroType& type, int depth) {
+  void write(const AvroType& type, int depth, const DeltaShape* delta) {
     check_size(json_);
     switch (type.kind) {
       case Kind::kNull:
@@ -117,12 +118,12 @@ class DatumWriter {
         json_ += type.texts[take_choice(in_, type.texts.size(), "symbol")];
         return;
       case Kind::kUnion:
-        return write(*type.parts[take_choice(in_, type.parts.size(), "branch")], depth);
+        return write(*type.parts[take_choice(in_, type.parts.size(), "branch")], depth, delta);
       case Kind::kRecord:
-        return write_record(type, depth + 1);
+        return write_record(type, depth + 1, delta);
       case Kind::kArray:
       case Kind::kMap:
-        return write_items(type, depth + 1);
+        return write_items(type, depth + 1, delta);
     }
   }
 
@@ -146,19 +147,31 @@ class DatumWriter {
     type.meaning == Meaning::kUuid ? append_uuid(json_, bytes) : append_bytes(json_, bytes);
   }
 
-  void write_record(const AvroType& type, int depth) {
+  void write_record(const AvroType& type, int depth, const DeltaShape* delta) {
     check_depth(depth);
     json_ += '{';
     for (std::size_t i = 0; i < type.parts.size(); ++i) {
       record_ = &type;
       field_ = i;
-      json_.append(i == 0 ? "" : ",").append(type.texts[i]).append(":");
-      write(*type.parts[i], depth);
+      const std::size_t start = json_.size();
+      json_.append(json_.back() == '{' ? "" : ",").append(type.texts[i]).append(":");
+      const DeltaShape* const shape = DeltaShape::of_member(delta, type.names[i]);
+      write(*type.parts[i], depth, shape);
+      if (shape != nullptr && !shape->keeps_null && json_.ends_with(":null")) leave_out(start);
     }
     json_ += '}';
   }
 
-  void write_items(const AvroType& type, int depth) {
+  // Counted, since the JSON's size no longer bounds the work.
+  void leave_out(std::size_t start) {
+    if ((left_out_ += json_.size() - start) > kMaxExpandedBytes) {
+      throw BadBytes(
+          fmt::format("its null fields come to more than {} MiB", kMaxExpandedBytes >> 20));
+    }
+    json_.resize(start);
+  }
+
+  void write_items(const AvroType& type, int depth, const DeltaShape* delta) {
     check_depth(depth);
     const bool is_map = type.kind == Kind::kMap;
     json_ += is_map ? '{' : '[';
@@ -167,11 +180,14 @@ class DatumWriter {
       check_count(count, !is_map && type.parts[0]->is_empty);
       for (; count > 0; --count) {
         if (json_.size() > start) json_ += ',';
+        const DeltaShape* shape = DeltaShape::of_elements(delta);
         if (is_map) {
-          append_text(json_, take_avro_bytes(in_));
+          const std::string_view key = take_avro_bytes(in_);
+          append_text(json_, key);
           json_ += ':';
+          shape = DeltaShape::of_member(delta, key);
         }
-        write(*type.parts[0], depth);
+        write(*type.parts[0], depth, shape);
       }
     }
     json_ += is_map ? '}' : ']';
@@ -188,6 +204,7 @@ class DatumWriter {
   std::string& json_;
   const AvroType* record_ = nullptr;  // with `field_`, the last that was begun
   std::size_t field_ = 0;
+  std::size_t left_out_ = 0;  // bytes of JSON
   std::uint64_t empty_items_left_ = kMaxEmptyItems;
 };
 
@@ -249,8 +266,8 @@ std::uint64_t take_avro_count(ByteCursor& in) {
   return 0 - static_cast<std::uint64_t>(count);
 }
 
-void AvroCodec::write_json(ByteCursor& in, std::string& json) const {
-  DatumWriter(in, json).write_root(*root_);
+void AvroCodec::write_json(ByteCursor& in, const DeltaShape* delta, std::string& json) const {
+  DatumWriter(in, json).write_root(*root_, delta);
 }
 
 std::string_view AvroCodec::take(ByteCursor& in) const {

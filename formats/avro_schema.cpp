@@ -79,6 +79,7 @@ class SchemaParser {
       type.parts.push_back(parse(part, space, depth + 1));
     }
     parse_meaning(type, node);
+    type.extras = extras_of(node, node.contains("logicalType"));
     return &type;
   }
 
@@ -162,6 +163,7 @@ class SchemaParser {
       place_ = type.name + "." + name;
       if (!seen.insert(name).second) fail("this field is given twice");
       add_name(type, name);
+      type.field_extras.push_back(extras_of(field, false));
       type.parts.push_back(parse(member(field, "type"), space, depth + 1));
     }
     type.is_empty = std::ranges::all_of(type.parts, &AvroType::is_empty);
@@ -174,6 +176,28 @@ class SchemaParser {
       if (type.parts.back()->kind == Kind::kUnion) fail("a union cannot hold a union");
     }
     return &type;
+  }
+
+  // What a later release or another reader may honour. Any member may be a logical type's
+  // parameter.
+  [[nodiscard]] std::string extras_of(const json& node, bool has_logical_type) const {
+    constexpr std::array<std::string_view, 9> kOthers = {
+        "type", "name", "namespace", "doc", "fields", "symbols", "size", "items", "values"};
+    std::string extras;
+    for (const auto& [name, value] : node.get_ref<const json::object_t&>()) {
+      const bool is_kept = has_logical_type ? std::ranges::count(kOthers, name) == 0
+                                            : name == "default" || name == "aliases";
+      if (!is_kept) continue;
+      check_nesting(value, 0);
+      extras += fmt::format(",{}:{}", json(name).dump(-1, ' ', true), value.dump(-1, ' ', true));
+    }
+    return extras;
+  }
+
+  void check_nesting(const json& value, int depth) const {
+    if (!value.is_structured()) return;
+    if (depth > 2 * kMaxBinaryDepth) fail("a value is nested too deeply");
+    for (const json& part : value) check_nesting(part, depth + 1);
   }
 
   // As the specification asks, a logical type that is unknown or misplaced means nothing.
@@ -198,12 +222,13 @@ class SchemaParser {
   std::string place_;  // the last field that was begun
 };
 
-// The specification's Parsing Canonical Form, which alone would lose the logical types.
+enum class Detail : std::uint8_t { kBytes, kMeaning, kExtras };
+
+// The specification's Parsing Canonical Form: alone, with all that reading depends on, or with all
+// that is stored.
 class CanonicalForm {
  public:
-  CanonicalForm(const AvroType& root, bool keeps_meaning) : keeps_meaning_(keeps_meaning) {
-    write(root);
-  }
+  CanonicalForm(const AvroType& root, Detail detail) : detail_(detail) { write(root); }
   std::string text;
 
  private:
@@ -214,8 +239,10 @@ class CanonicalForm {
     }
     if (!type.name.empty() && !written_.insert(&type).second) return write_name(type);
     const std::string_view kind = kKindNames.at(static_cast<std::size_t>(type.kind));
-    const bool has_meaning = keeps_meaning_ && type.meaning != Meaning::kPlain;
-    if (type.kind <= Kind::kString && !has_meaning) return append_json_string(text, kind);
+    const bool has_meaning = detail_ == Detail::kMeaning && type.meaning != Meaning::kPlain;
+    const bool has_extras = detail_ == Detail::kExtras && !type.extras.empty();
+    if (type.kind <= Kind::kString && !has_meaning && !has_extras)
+      return append_json_string(text, kind);
     text += '{';
     if (!type.name.empty()) {
       text += "\"name\":";
@@ -226,12 +253,13 @@ class CanonicalForm {
     write_parts(type);
     if (has_meaning) text += fmt::format(R"(,"logicalType":"{}")", type.logical_name);
     if (has_meaning && type.scale > 0) text += fmt::format(",\"scale\":{}", type.scale);
+    if (has_extras) text += type.extras;
     text += '}';
   }
 
   // The dot keeps a name without a namespace out of the one around it.
   void write_name(const AvroType& type) {
-    const bool needs_dot = keeps_meaning_ && type.name.find('.') == std::string::npos;
+    const bool needs_dot = detail_ != Detail::kBytes && type.name.find('.') == std::string::npos;
     append_json_string(text, needs_dot ? "." + type.name : type.name);
   }
 
@@ -241,6 +269,7 @@ class CanonicalForm {
       write_list(type.parts.size(), [&](std::size_t i) {
         text += fmt::format(R"({{"name":{},"type":)", type.texts[i]);
         write(*type.parts[i]);
+        if (detail_ == Detail::kExtras) text += type.field_extras[i];
         text += '}';
       });
     } else if (type.kind == Kind::kEnum) {
@@ -264,7 +293,7 @@ class CanonicalForm {
     text += ']';
   }
 
-  bool keeps_meaning_;
+  Detail detail_;
   std::set<const AvroType*> written_;
 };
 
@@ -341,8 +370,9 @@ json parse_json(std::string_view text) {
 
 AvroCodec::AvroCodec(std::string_view schema)
     : root_(SchemaParser(types_).parse(parse_json(schema), "", 0)),
-      stored_(CanonicalForm(*root_, true).text),
-      mark_(mark_of(CanonicalForm(*root_, false).text)) {}
+      stored_(CanonicalForm(*root_, Detail::kExtras).text),
+      reading_(CanonicalForm(*root_, Detail::kMeaning).text),
+      mark_(mark_of(CanonicalForm(*root_, Detail::kBytes).text)) {}
 
 std::optional<std::string> AvroCodec::lack(std::span<const PathStep> path) const {
   PathSearch search;

@@ -25,16 +25,26 @@ std::vector<PathStep> steps_of_each(std::string_view each) {
   return std::move(path.steps);
 }
 
-RecordFinder::RecordFinder(std::string each)
-    : each_(std::move(each)), levels_(trie_.add_cut_out(steps_of_each(each_))) {}
+RecordFinder::RecordFinder(const std::string& each) : RecordFinder(each, steps_of_each(each)) {}
+
+RecordFinder::RecordFinder(std::string each, const std::vector<PathStep>& steps)
+    : each_(std::move(each)), levels_(trie_.add_cut_out(steps)) {
+  if (steps.size() > 1 && steps[0].kind == PathStep::Kind::kEach &&
+      steps[1].kind == PathStep::Kind::kMember) {
+    within_one_ =
+        std::make_shared<const RecordFinder>(each_, std::vector(steps.begin() + 1, steps.end()));
+  }
+}
 
 RecordFinder::Result RecordFinder::cut(std::string_view json, Batch& batch,
                                        std::string& problem) const {
   Captures& captures = batch.captures;
   captures.reset(trie_.size());
   if (!read_json_at(PathTrie::kRoot, json, trie_, captures, problem)) return Result::kUnreadable;
+  const bool is_object = captures.slots[PathTrie::kRoot].value.kind == Captured::Kind::kObject;
+  if (is_object && within_one_) return within_one_->cut(json, batch, problem);
   const bool is_whole_message = trie_.size() == 2;
-  if (is_whole_message && captures.slots[PathTrie::kRoot].value.kind == Captured::Kind::kObject) {
+  if (is_whole_message && is_object) {
     batch.records.push_back({json});
     batch.is_split = false;
     return Result::kCut;
@@ -76,6 +86,10 @@ bool RecordFinder::list_records(Batch& batch) const {
 std::string RecordFinder::lack_in(const Captures& captures) const {
   std::string reason =
       fmt::format("{} '{}', where `each` expects the records", kNoArrayReason, each_);
+  if (captures.slots[PathTrie::kRoot].value.kind == Captured::Kind::kArray &&
+      !trie_.node(PathTrie::kRoot).members.empty()) {
+    return fmt::format("{}; the message is an array, so begin `each` with [*]", reason);
+  }
   if (captures.unopened.empty()) return reason;
   // Under a [*] it is not known in which element the string was.
   const Captures::Unopened& string = captures.unopened.front();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,7 +37,8 @@ class RecordFinder {
  public:
   enum class Result : std::uint8_t { kCut, kNoArray, kUnreadable };
 
-  explicit RecordFinder(std::string each);
+  explicit RecordFinder(const std::string& each);
+  RecordFinder(std::string each, const std::vector<PathStep>& steps);
 
   // Of a padded text. Unless it is cut, `problem` says why.
   Result cut(std::string_view json, Batch& batch, std::string& problem) const;
@@ -48,6 +50,8 @@ class RecordFinder {
   std::string each_;
   PathTrie trie_;
   std::vector<std::uint32_t> levels_;  // the node of each [*], outermost first
+  // If `each` is [*] and then a name: for a message that is an object, and so the one element.
+  std::shared_ptr<const RecordFinder> within_one_;
 };
 
 // A stored message without its gzip or zstd; as it is if it has none, or if that is damaged.

@@ -71,13 +71,15 @@ void check_depth(int depth);
 
 }  // namespace binary_json
 
+struct DeltaShape;
+
 // One Protobuf message type or one Avro schema. Immutable, so threads may share it.
 class BinaryCodec {
  public:
   virtual ~BinaryCodec() = default;
 
-  // Appends one value. Avro leaves what follows it in `in`. Throws BadBytes.
-  virtual void write_json(ByteCursor& in, std::string& json) const = 0;
+  // Appends one value. Avro leaves what follows it in `in`. `delta` may be null. Throws BadBytes.
+  virtual void write_json(ByteCursor& in, const DeltaShape* delta, std::string& json) const = 0;
   // Why no value can have this path. Empty if one can.
   [[nodiscard]] virtual std::optional<std::string> lack(std::span<const PathStep> path) const = 0;
   // All that reading needs, without comments and the like. It loads as the same codec.

@@ -38,13 +38,14 @@ class RecordCutter : public Cutter {
 // Reads the records of a file, which have no framing and one schema.
 class RecordSchema : public BinarySchema {
  public:
-  explicit RecordSchema(std::shared_ptr<const AvroCodec> codec) : codec_(std::move(codec)) {}
+  RecordSchema(std::shared_ptr<const AvroCodec> codec, std::optional<DeltaShape> delta)
+      : codec_(std::move(codec)), delta_(std::move(delta)) {}
 
   bool to_json(std::string_view message, std::string& json, std::string& problem) const override {
     json.clear();
     try {
       ByteCursor in(message);
-      codec_->write_json(in, json);
+      codec_->write_json(in, delta_ ? &*delta_ : nullptr, json);
       return true;
     } catch (const BadBytes& bad) {
       problem = bad.what();
@@ -54,6 +55,7 @@ class RecordSchema : public BinarySchema {
 
  private:
   std::shared_ptr<const AvroCodec> codec_;
+  std::optional<DeltaShape> delta_;
 };
 
 // Messages in a row, each as a producer would send it.
@@ -87,7 +89,8 @@ class ContainerFile : public BinaryFile {
       : container_(file.bytes()),
         codec_(checked_codec(container_.schema(), source)),
         unpacked_(room, [&](const ByteSink& sink) { unpack(file, sink); }),
-        source_schemas_(std::dynamic_pointer_cast<const AvroSchemas>(source.schema)) {}
+        source_schemas_(std::dynamic_pointer_cast<const AvroSchemas>(source.schema)),
+        delta_(delta_shape(source)) {}
 
   [[nodiscard]] std::string_view format_name() const override { return "Avro"; }
   [[nodiscard]] const InputFile& content() const override { return unpacked_; }
@@ -95,7 +98,7 @@ class ContainerFile : public BinaryFile {
     return std::make_unique<RecordCutter>(unpacked_.bytes(), take_delimited);
   }
   [[nodiscard]] std::shared_ptr<const BinarySchema> schema() const override {
-    return std::make_shared<RecordSchema>(codec_);
+    return std::make_shared<RecordSchema>(codec_, delta_);
   }
   std::string_view as_message(std::string_view record, std::string& storage) const override {
     if (!source_schemas_) throw Error("it is Avro, which the source reads only with format: avro");
@@ -145,6 +148,7 @@ class ContainerFile : public BinaryFile {
   std::shared_ptr<const AvroCodec> codec_;
   InputFile unpacked_;
   std::shared_ptr<const AvroSchemas> source_schemas_;
+  std::optional<DeltaShape> delta_;
 };
 
 // Workbooks count, since the readers of text say what to do with them.
@@ -212,9 +216,12 @@ std::unique_ptr<const BinaryFile> open_messages(const InputFile& file, const Sou
   if (is_text) return nullptr;
   std::string json;
   std::string problem;
-  // A file that is cut short must not pass for one record with extra bytes.
-  const bool may_be_one = bytes.size() <= kMaxExpandedBytes &&
-                          !(avro != nullptr && trial.starts_well && avro->ignores_extra_bytes);
+  // A file of several records, or one that is cut short, must not pass for one with extra bytes.
+  const bool would_drop_bytes =
+      avro != nullptr && ((trial.starts_well && avro->ignores_extra_bytes) ||
+                          (avro->reads_unknown && bytes.starts_with(kSingleObject) &&
+                           !bytes.starts_with(avro->plain->single_object_mark())));
+  const bool may_be_one = bytes.size() <= kMaxExpandedBytes && !would_drop_bytes;
   if (may_be_one && source.schema->to_json(bytes, json, problem)) {
     return std::make_unique<MessageFile>(file, source,
                                          [](ByteCursor& in) { return in.take(in.rest().size()); });

@@ -13,8 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 5> kNames = {"schema", "message", "imports", "registry",
-                                                    "extra_bytes"};
+constexpr std::array<std::string_view, 6> kNames = {"schema",   "message",     "imports",
+                                                    "registry", "extra_bytes", "unknown_schema"};
 constexpr std::string_view kSchemaWhat = "a schema's file, or {text: SCHEMA}";
 
 struct SchemaText {
@@ -91,7 +91,23 @@ void read_registry(const Setting& registry, SchemaSet<Codec>& schemas, const Rea
   if (schemas.registry.empty()) registry.fail_expecting(kWhat);
 }
 
-std::shared_ptr<const BinarySchema> read_protobuf(const Settings& settings) {
+template <typename Codec, typename Base>
+void add_codecs(const SchemaSet<Codec>* schemas, std::vector<const Base*>& codecs) {
+  if (schemas == nullptr) return;
+  for (const auto& [id, codec] : schemas->registry) codecs.push_back(codec.get());
+  if (schemas->plain) codecs.push_back(schemas->plain.get());
+}
+
+std::optional<DeltaShape> read_delta_shape(const Settings& settings, Source source,
+                                           const ProtobufSchemas* schemas) {
+  if (!source.delta) return std::nullopt;
+  kEnvelopeSettings.read(settings, source);  // for `each`, whose turn comes later
+  std::vector<const ProtobufCodec*> codecs;
+  add_codecs(schemas, codecs);
+  return delta_shape(source, codecs);
+}
+
+std::shared_ptr<const BinarySchema> read_protobuf(const Settings& settings, const Source& source) {
   std::vector<fs::path> folders;
   if (const Setting* imports = settings.find("imports")) {
     for (const Setting& item : imports->one_or_more("a list of folders")) {
@@ -111,10 +127,11 @@ std::shared_ptr<const BinarySchema> read_protobuf(const Settings& settings) {
       return read_protobuf_codec(entry, folders, schemas->plain->message_name());
     });
   }
+  schemas->delta = read_delta_shape(settings, source, schemas.get());
   return schemas;
 }
 
-std::shared_ptr<const BinarySchema> read_avro(const Settings& settings) {
+std::shared_ptr<const BinarySchema> read_avro(const Settings& settings, const Source& source) {
   auto schemas = std::make_shared<AvroSchemas>();
   if (const Setting* schema = settings.find("schema")) schemas->plain = read_avro_codec(*schema);
   if (const Setting* registry = settings.find("registry")) {
@@ -130,6 +147,14 @@ std::shared_ptr<const BinarySchema> read_avro(const Settings& settings) {
     schemas->ignores_extra_bytes =
         extra->choice<bool>(std::array<std::string_view, 2>{"reject", "ignore"});
   }
+  if (const Setting* unknown = settings.find("unknown_schema")) {
+    if (!schemas->plain && schemas->registry.empty()) {
+      unknown->fail("unknown_schema needs schema or registry");
+    }
+    schemas->reads_unknown =
+        unknown->choice<bool>(std::array<std::string_view, 2>{"reject", "newest"});
+  }
+  schemas->delta = read_delta_shape(settings, source, nullptr);
   return schemas;
 }
 
@@ -137,7 +162,7 @@ void read_binary_settings(const Settings& settings, Source& source) {
   const bool is_protobuf = source.format == Format::kProtobuf;
   const bool is_avro = source.format == Format::kAvro;
   for (const std::string_view name : kNames) {
-    const bool suits_protobuf = name != "extra_bytes";
+    const bool suits_protobuf = name != "extra_bytes" && name != "unknown_schema";
     const bool suits_avro = name != "message" && name != "imports";
     const Setting* const setting = settings.find(name);
     if (setting == nullptr || (is_protobuf && suits_protobuf) || (is_avro && suits_avro)) continue;
@@ -147,8 +172,8 @@ void read_binary_settings(const Settings& settings, Source& source) {
                                                 : "protobuf or avro",
                               name == "schema" ? "; a JSON Schema goes in json_schema" : ""));
   }
-  if (is_protobuf) source.schema = read_protobuf(settings);
-  if (is_avro) source.schema = read_avro(settings);
+  if (is_protobuf) source.schema = read_protobuf(settings, source);
+  if (is_avro) source.schema = read_avro(settings, source);
 }
 
 std::string schema_value(const ProtobufCodec& codec) {
@@ -174,14 +199,8 @@ void write_binary_settings(const SettingWriter& out, const Source& source) {
   } else if (const AvroSchemas* avro = avro_schemas(source)) {
     write_schemas(out, *avro);
     if (avro->ignores_extra_bytes) out.set("extra_bytes", std::string("ignore"));
+    if (avro->reads_unknown) out.set("unknown_schema", std::string("newest"));
   }
-}
-
-template <typename Codec>
-void add_codecs(const SchemaSet<Codec>* schemas, std::vector<const BinaryCodec*>& codecs) {
-  if (schemas == nullptr) return;
-  for (const auto& [id, codec] : schemas->registry) codecs.push_back(codec.get());
-  if (schemas->plain) codecs.push_back(schemas->plain.get());
 }
 
 }  // namespace
@@ -189,10 +208,13 @@ void add_codecs(const SchemaSet<Codec>* schemas, std::vector<const BinaryCodec*>
 const SettingGroup kBinarySettings{kNames, read_binary_settings, write_binary_settings};
 
 std::optional<std::string> path_outside_schemas(const Source& source) {
-  std::vector<const BinaryCodec*> codecs;
-  add_codecs(protobuf_schemas(source), codecs);
+  if (!source.schema) return std::nullopt;
+  std::vector<const ProtobufCodec*> protobuf;
+  add_codecs(protobuf_schemas(source), protobuf);
+  std::vector<const BinaryCodec*> codecs(protobuf.begin(), protobuf.end());
   add_codecs(avro_schemas(source), codecs);
-  return codecs.empty() ? std::nullopt : impossible_path(source, codecs);
+  const auto problem = impossible_path(source, codecs);
+  return problem ? problem : delta_conflict(source, protobuf);
 }
 
 }  // namespace recon

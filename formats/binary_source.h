@@ -9,10 +9,13 @@
 
 #include "engine/rule.h"
 #include "formats/avro_schema.h"
+#include "formats/binary_delta.h"
 #include "formats/binary_schema.h"
 #include "formats/protobuf_schema.h"
 
 namespace recon {
+
+inline constexpr std::string_view kSingleObject = "\xC3\x01";  // begins one in Avro
 
 // A source's schemas, and how a message says which of them it has. Source::schema is always one of
 // the two kinds below.
@@ -20,6 +23,9 @@ template <typename Codec>
 struct SchemaSet : BinarySchema {
   std::shared_ptr<const Codec> plain;  // for a message that names none; null if the rule has none
   std::map<std::uint32_t, std::shared_ptr<const Codec>> registry;
+  std::optional<DeltaShape> delta;
+
+  [[nodiscard]] const DeltaShape* shape() const { return delta ? &*delta : nullptr; }
 };
 
 struct ProtobufSchemas : SchemaSet<ProtobufCodec> {
@@ -29,6 +35,7 @@ struct ProtobufSchemas : SchemaSet<ProtobufCodec> {
 // Never has both `plain` and `registry`, since a plain datum may begin as a framed one does.
 struct AvroSchemas : SchemaSet<AvroCodec> {
   bool ignores_extra_bytes = false;  // after a plain datum
+  bool reads_unknown = false;        // an unknown id or fingerprint, by the newest schema
 
   bool to_json(std::string_view message, std::string& json, std::string& problem) const override;
 

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "formats/binary_codec.h"
+#include "formats/binary_delta.h"
 
 namespace recon {
 namespace {
@@ -51,6 +52,16 @@ Form form_of(const Type& type) {
   const bool wraps = name == "protobuf.Struct" || name == "type.Decimal" ||
                      (name.starts_with("protobuf.") && name.ends_with("Value"));
   return wraps && type.field_count() == 1 ? Form::kOnlyField : Form::kObject;
+}
+
+// Its parts are one amount, so a delta that sends any of them sends all.
+bool is_money(const Type& type) {
+  return type.FindFieldByName("units") != nullptr && type.FindFieldByName("nanos") != nullptr;
+}
+
+bool reads_as_default(const Field& field) {
+  return (!field.has_presence() || field.has_default_value()) &&
+         field.real_containing_oneof() == nullptr;
 }
 
 // One value without its tag, its length or the end of its group.
@@ -94,11 +105,11 @@ class MessageWriter {
  public:
   explicit MessageWriter(std::string& json) : json_(json) {}
 
-  void write(const Type& type, std::string_view bytes) {
+  void write(const Type& type, std::string_view bytes, const DeltaShape* delta) {
     try {
       values_.reserve(32);
       values_.push_back({.bytes = bytes});
-      write_message(type, {0, 1});
+      write_message(type, {0, 1}, delta);
       check_size(json_);
     } catch (const BadBytes& bad) {
       throw BadBytes(fmt::format(
@@ -108,6 +119,8 @@ class MessageWriter {
       throw BadBytes(fmt::format("it has none of the fields of {}", type.full_name()));
     }
   }
+
+  void write_unsent(const Field& field) { write_field(field, {}); }
 
  private:
   struct Value {
@@ -189,12 +202,12 @@ class MessageWriter {
                        : static_cast<std::int64_t>(ByteCursor(values_[own.end - 1].bytes).varint());
   }
 
-  void write_message(const Type& type, Range parts) {
+  void write_message(const Type& type, Range parts, const DeltaShape* delta = nullptr) {
     const Range all = open(type, parts);
     Range values = all;
     const Form form = form_of(type);
     if (form == Form::kObject) {
-      write_object(type, values);
+      write_object(type, values, delta != nullptr && !is_money(type) ? delta : nullptr);
     } else if (form == Form::kOnlyField) {
       write_field(*type.field(0), values);
     } else if (form != Form::kAnyField) {
@@ -223,31 +236,32 @@ class MessageWriter {
                          fraction_text(std::abs(part)));
   }
 
-  void write_object(const Type& type, Range values) {
+  void write_object(const Type& type, Range values, const DeltaShape* delta) {
     json_ += '{';
     for (int i = 0; i < type.field_count(); ++i) {
       const Field& field = *type.field(i);
       const Range own = take_field(values, i);
-      if (own.empty() && field.has_presence() && !field.has_default_value()) continue;
-      if (own.empty() && field.real_containing_oneof() != nullptr) continue;
+      if (own.empty() && !reads_as_default(field)) continue;
+      const DeltaShape* const shape = DeltaShape::of_member(delta, field.name());
+      if (own.empty() && shape != nullptr && !shape->keeps_default) continue;
       if (!own.empty()) place_ = &field;
       json_.append(json_.back() == '{' ? "\"" : ",\"").append(field.name()).append("\":");
-      write_field(field, own);
+      write_field(field, own, shape);
     }
     json_ += '}';
   }
 
-  void write_field(const Field& field, Range values) {
+  void write_field(const Field& field, Range values, const DeltaShape* delta = nullptr) {
     check_size(json_);
-    if (field.is_map()) return write_map(*field.message_type(), values);
-    if (field.is_repeated()) return write_list(field, values);
+    if (field.is_map()) return write_map(*field.message_type(), values, delta);
+    if (field.is_repeated()) return write_list(field, values, DeltaShape::of_elements(delta));
     if (values.empty()) return write_default(field);
-    if (field.message_type() != nullptr) return write_message(*field.message_type(), values);
+    if (field.message_type() != nullptr) return write_message(*field.message_type(), values, delta);
     ByteCursor last(values_[values.end - 1].bytes);
     write_scalar(field, last);
   }
 
-  void write_list(const Field& field, Range values) {
+  void write_list(const Field& field, Range values, const DeltaShape* delta) {
     json_ += '[';
     const auto next = [this] {
       check_size(json_);
@@ -261,14 +275,14 @@ class MessageWriter {
         continue;
       }
       next();
-      field.message_type() != nullptr ? write_message(*field.message_type(), {i, i + 1})
+      field.message_type() != nullptr ? write_message(*field.message_type(), {i, i + 1}, delta)
                                       : write_scalar(field, in);
     }
     json_ += ']';
   }
 
   // In the order of the keys' text, each with its last entry.
-  void write_map(const Type& entry, Range entries) {
+  void write_map(const Type& entry, Range entries, const DeltaShape* delta) {
     std::map<std::string, std::size_t> last;
     const std::size_t start = json_.size();
     for (std::size_t i = entries.first; i < entries.end; ++i) {
@@ -285,7 +299,8 @@ class MessageWriter {
       Range values = all;
       take_field(values, 0);
       json_.append(json_.back() == '{' ? "" : ",").append(key).append(":");
-      write_field(*entry.field(1), values);
+      const std::string_view name = std::string_view(key).substr(1, key.size() - 2);
+      write_field(*entry.field(1), values, DeltaShape::of_member(delta, name));
       close(all);
     }
     json_ += '}';
@@ -382,8 +397,30 @@ class MessageWriter {
 
 }  // namespace
 
-void write_protobuf_json(const Type& type, std::string_view bytes, std::string& json) {
-  MessageWriter(json).write(type, bytes);
+void write_protobuf_json(const Type& type, std::string_view bytes, const DeltaShape* delta,
+                         std::string& json) {
+  MessageWriter(json).write(type, bytes, delta);
+}
+
+std::optional<std::string> unsent_protobuf_value(const Type& type,
+                                                 std::span<const std::string> members) {
+  if (members.empty() || !is_written_as_object(type) || is_money(type)) return std::nullopt;
+  const auto* const field = type.FindFieldByName(members[0]);
+  if (field == nullptr) return std::nullopt;
+  if (field->is_map()) {
+    const Type* const value = field->message_type()->map_value()->message_type();
+    if (value == nullptr || members.size() < 2) return std::nullopt;
+    return unsent_protobuf_value(*value, members.subspan(2));
+  }
+  if (field->message_type() != nullptr) {
+    return unsent_protobuf_value(*field->message_type(), members.subspan(1));
+  }
+  if (members.size() > 1 || field->is_repeated() || !reads_as_default(*field)) return std::nullopt;
+  if (field->type() == google::protobuf::FieldDescriptor::TYPE_STRING)
+    return field->default_value_string();
+  std::string json;
+  MessageWriter(json).write_unsent(*field);
+  return json.starts_with('"') ? json.substr(1, json.size() - 2) : json;
 }
 
 bool is_written_as_object(const Type& type) { return form_of(type) == Form::kObject; }

@@ -303,8 +303,12 @@ class StoredCodec : public ProtobufCodec {
         type_(loader_.message()),
         positions_{position_of(type_, false), position_of(type_, true)} {}
 
-  void write_json(ByteCursor& in, std::string& json) const override {
-    write_protobuf_json(type_, in.take(in.rest().size()), json);
+  void write_json(ByteCursor& in, const DeltaShape* delta, std::string& json) const override {
+    write_protobuf_json(type_, in.take(in.rest().size()), delta, json);
+  }
+  [[nodiscard]] std::optional<std::string> unsent_value(
+      std::span<const std::string> members) const override {
+    return unsent_protobuf_value(type_, members);
   }
   [[nodiscard]] std::optional<std::string> lack(std::span<const PathStep> path) const override {
     return lack_in(type_, path);

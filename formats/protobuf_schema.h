@@ -24,6 +24,10 @@ class ProtobufCodec : public BinaryCodec {
   static std::shared_ptr<const ProtobufCodec> load(const ProtobufInput& input);
 
   [[nodiscard]] virtual const std::string& message_name() const = 0;
+  // What the scalar at the end of these members reads as when it is not sent, unless that is absent
+  // or the same in a delta.
+  [[nodiscard]] virtual std::optional<std::string> unsent_value(
+      std::span<const std::string> members) const = 0;
   // Takes the position of the writer's type in its file, which the schema registry's framing puts
   // after the id. Throws BadBytes if it is not this type's.
   virtual void take_position(ByteCursor& in) const = 0;

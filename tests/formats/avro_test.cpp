@@ -88,7 +88,17 @@ TEST_F(Avro, NeverGuessesAtAnotherSchema) {
   const std::string plain = "schema: first.avsc";
   const std::string lenient = plain + ", extra_bytes: ignore";
   const std::string registry = "registry: {7: first.avsc, 300: second.avsc}";
+  const std::string newest = ", unknown_schema: newest";
   const std::vector<std::array<std::string, 3>> cases = {
+      {"registry: {7: first.avsc}" + newest, from_hex("0000000008") + longer, kJson},
+      {"registry: {7: first.avsc}" + newest, from_hex("0000000007") + longer, "3 bytes follow"},
+      {"registry: {7: first.avsc}" + newest, single, kJson},
+      {plain + newest, single, kJson},
+      {plain + newest, longer, "3 bytes follow"},
+      {registry + newest, from_hex("000000012d") + longer + "\x02", full},
+      {registry + newest, from_hex("0000000008") + old, "the newest schema does not fit it"},
+      {registry, from_hex("000000012d") + longer, "or set `unknown_schema: newest`"},
+      {plain, single, "or set `unknown_schema: newest`"},
       {plain, old, kJson},
       {plain, longer, "3 bytes follow the record; set schema to the producer's, or `extra_bytes"},
       {plain, from_hex("0000000007") + old, "replace schema with `registry: {7: FILE}`"},
@@ -108,6 +118,60 @@ TEST_F(Avro, NeverGuessesAtAnotherSchema) {
     const Source source = source_with("key: id, format: avro, " + settings);
     EXPECT_THAT(read(*source.schema, message), HasSubstr(result)) << settings;
   }
+}
+
+TEST_F(Avro, DoesNotTakeSoundDatumsForFramedOnes) {
+  folder.write("zeros.avsc", R"({"type": "record", "name": "Z", "fields": [
+    {"name": "a", "type": "long"}, {"name": "b", "type": "long"}, {"name": "id", "type": "string"}]})");
+  const Source source =
+      source_with("key: id, format: avro, schema: zeros.avsc, extra_bytes: ignore");
+  // From the sixth byte on, these read as 24, 24 and a string, with or without bytes left over.
+  const std::string id = "00000" + std::string(31, 'a');
+  for (std::size_t added = 0; added < 12; ++added) {
+    EXPECT_EQ(read(*source.schema, from_hex("000048") + id + std::string(added, 'x')),
+              R"({"a":0,"b":0,"id":")" + id + "\"}");
+  }
+  EXPECT_EQ(read(*source.schema, from_hex("c30100024102")), R"({"a":-98,"b":0,"id":"A"})");
+}
+
+TEST_F(Avro, ADeltaLeavesOutItsNulls) {
+  const std::string schema = R"({"type": "record", "name": "D", "fields": [
+    {"name": "a", "type": ["null", "long"]}, {"name": "id", "type": "string"},
+    {"name": "all", "type": {"type": "array", "items": {"type": "record", "name": "L", "fields": [
+      {"name": "n", "type": ["null", "long"]}]}}}]})";
+  folder.write("d.avsc", schema);
+  const std::string records = "[{'a': None, 'id': ':null', 'all': [{'n': None}, {'n': 0}]}]";
+  const std::string datum = written(schema, "datums", records).at(0);
+  const std::string container = written(schema, "null", records).at(0);
+  const std::vector<std::array<std::string, 2>> cases = {
+      {"", R"({"id":":null","all":[{"n":null},{"n":0}]})"},
+      {", each: all", R"({"id":":null","all":[{},{"n":0}]})"},
+      {", deleted: {a: 'null'}", R"({"a":null,"id":":null","all":[{"n":null},{"n":0}]})"}};
+  for (const auto& [more, json] : cases) {
+    const std::string delta = "key: $subject, expect: latest, delta: true" + more;
+    const Source source = source_with(delta + ", format: avro, schema: d.avsc");
+    EXPECT_EQ(read(*source.schema, datum), json);
+    EXPECT_EQ(read(*source.schema, container), json);
+    EXPECT_THAT(read_all(source_with(delta), container), ElementsAre(json));
+  }
+}
+
+TEST_F(Avro, StoresWhatItDoesNotRead) {
+  const AvroCodec codec(
+      R"({"type": "record", "name": "a.R", "aliases": ["Q"], "doc": "x", "fields": [
+    {"name": "n", "default": "\u00ff", "aliases": ["m"], "doc": "x",
+     "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
+    {"name": "s", "type": {"type": "string", "logicalType": "varchar", "maxLength": 4}}]})");
+  EXPECT_EQ(
+      codec.stored(),
+      R"({"name":"a.R","type":"record","fields":[{"name":"n","type":{"type":"bytes",)"
+      R"("logicalType":"decimal","precision":9,"scale":2},"aliases":["m"],"default":"\u00ff"},)"
+      R"({"name":"s","type":{"type":"string","logicalType":"varchar","maxLength":4}}],)"
+      R"("aliases":["Q"]})");
+  EXPECT_EQ(read(*source_of(codec.stored()).schema, from_hex("020500")), R"({"n":0.05,"s":""})");
+  EXPECT_THROW(AvroCodec(R"({"type": "int", "default": )" + std::string(100'000, '[') +
+                         std::string(100'000, ']') + "}"),
+               Error);
 }
 
 TEST_F(Avro, RefusesWhatIsOnlyClaimed) {
@@ -201,6 +265,12 @@ TEST_F(Avro, NamesMistakesInTheRule) {
        "nested too deeply"},
       {"key: note, schema: first.avsc", "has no field \"note\"; its fields are id, cents"},
       {"key: id, each: '[*]', schema: first.avsc", "no mistake"},
+      {"key: id, unknown_schema: newest", "needs schema or registry"},
+      {"key: $message.id, each: '[*].lines'", "container of several records has no"},
+      {"key: n, each: '[*].all', schema: {text: '"
+       R"({"type": "record", "name": "R", "fields": [)"
+       R"({"name": "all", "type": {"type": "array", "items": "string"}}]}'})",
+       "no mistake"},
       {"key: cents.x, schema: first.avsc", "cents has no fields"},
       {"key: note.inner, registry: {1: first.avsc, 2: second.avsc}", "no mistake"}};
   for (const auto& [settings, mistake] : cases) {

@@ -184,6 +184,8 @@ TEST(EachRecord, FindsArraysAnywhere) {
       {"$message.m", with_m(in_string(two))},
       {"m.m", with_m(in_base64(gzipped(with_m(two))))},
       {"[1].m", "[0," + with_m(two) + "]"},
+      {"[*].m", with_m(two)},
+      {"[*].m", R"([{"m":[{"id":1}]},{"m":[{"id":2}]}])"},
       {"[*][*]", R"([[{"id":1}],[],[{"id":2}]])"},
       {"m[*].m", with_m(fmt::format("[{},{}]", with_m("[]"), in_string(with_m(two))))}};
   for (const auto& [each, message] : cases) {
@@ -192,6 +194,8 @@ TEST(EachRecord, FindsArraysAnywhere) {
         << each;
   }
   EXPECT_EQ(Envelopes(R"(each: "[*]", key: id)").one(R"({"id":1})"), "1");
+  EXPECT_THAT(Envelopes("each: m, key: id").one("[" + with_m(two) + "]"),
+              EndsWith("so begin `each` with [*]"));
 }
 
 TEST(EachRecord, AnOuterElementWithoutItsArrayRejectsOnlyItself) {

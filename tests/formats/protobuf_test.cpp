@@ -34,6 +34,11 @@ message Known {
   google.protobuf.Timestamp at = 1; google.protobuf.Duration took = 2;
   google.protobuf.Int64Value count = 3; google.protobuf.Struct extra = 4;
 }
+message Cash { int64 units = 1; int32 nanos = 2; }
+message Change {
+  int64 id = 1; int64 n = 2; State state = 3; Small part = 4; Cash total = 5;
+  repeated Small lines = 6; optional int32 tip = 7;
+}
 )";
 
 class Protobuf : public BinaryFixture {
@@ -90,6 +95,26 @@ TEST_F(Protobuf, ReadsWhatProtocWrites) {
           values { null_value: NULL_VALUE } values { struct_value {} } } } } })",
        R"({"extra":{"a":[19.99,null,{}]}})"}};
   for (const auto& [type, text, json] : cases) EXPECT_EQ(read_as(type, encode(type, text)), json);
+}
+
+TEST_F(Protobuf, ADeltaLeavesOutWhatWasNotSent) {
+  const std::string delta =
+      "format: protobuf, schema: shop.proto, message: Change, expect: latest, delta: true, ";
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"key: id", "state: PAID", R"({"id":0,"state":"PAID"})"},
+      {"key: id, order_by: n", "tip: 0", R"({"id":0,"n":0,"tip":0})"},
+      {"key: id", "part { cents: 1 } total { units: 2 } lines {}",
+       R"({"id":0,"part":{"cents":1},"total":{"units":2,"nanos":0},"lines":[{"id":"","cents":0}]})"},
+      {"key: id, each: lines", "lines {}", R"({"lines":[{"id":""}]})"},
+      {"key: id, each: lines", "n: 1", R"({"n":1,"lines":[]})"},
+      {"key: id, where: {state: NEW}", "n: 1", R"({"id":0,"n":1,"state":"NEW"})"},
+      {"key: id, deleted: {state: PAID}, fields: {s: state}", "n: 1", R"({"id":0,"n":1})"}};
+  for (const auto& [settings, text, json] : cases) {
+    EXPECT_EQ(read(*source_with(delta + settings).schema, encode("Change", text)), json)
+        << settings;
+  }
+  EXPECT_THAT(mistake_in(delta + "key: id, where: {state: NEW}, fields: {s: state}"),
+              HasSubstr("does not send the field \"s\""));
 }
 
 TEST_F(Protobuf, MergesAsTheWireFormatSays) {
