@@ -244,7 +244,7 @@ class PathCheck {
     if (each_.empty() || path.is_in_message) return lack(text, path.steps);
     std::vector<PathStep> steps = each_;
     steps.insert(steps.end(), path.steps.begin(), path.steps.end());
-    const auto problem = lack(text, steps);
+    auto problem = lack(text, steps);
     if (!problem || !takes_one_or_several) return problem;
     // A message that is no array is the one element of a leading [*].
     steps.erase(steps.begin());
