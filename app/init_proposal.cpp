@@ -1,11 +1,14 @@
 #include "app/init_proposal.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "engine/bytes.h"
 #include "engine/text.h"
+#include "formats/notation_values.h"
+#include "formats/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -77,10 +80,25 @@ class SourceStudy {
     return all;
   }
 
-  // Takes on the settings that a column needs, unless another column needs the opposite.
-  void use(std::size_t column) {
-    for (const auto& [name, value] : sample_.columns[column].settings) {
-      if (plan.settings.try_emplace(name, value).first->second != value) plan.settings[name] = "";
+  void use(std::size_t column) { used_.push_back(column); }
+
+  // Takes on the settings that a used column needs, unless they would spoil another. CSV then does
+  // without, since each of its columns shows its own notation.
+  void choose_settings() {
+    for (const std::size_t column : used_) {
+      for (const auto& setting : sample_.columns[column].settings) {
+        const auto spoilt = std::ranges::find_if(used_, [&](std::size_t other) {
+          return std::ranges::count(sample_.columns[other].unfit_settings, setting) > 0;
+        });
+        if (spoilt == used_.end()) {
+          plan.settings.insert(setting);
+        } else if (input_.separator == 0) {
+          plan.problems.push_back(
+              fmt::format("`{}: {}`, which {} needs but some values of {} do not fit",
+                          setting.first, in_quotes(setting.second),
+                          in_quotes(input_.columns[column]), in_quotes(input_.columns[*spoilt])));
+        }
+      }
     }
   }
 
@@ -203,6 +221,7 @@ class SourceStudy {
   const InputCensus& census_;
   Sample sample_;
   std::size_t key_;
+  std::vector<std::size_t> used_;
 };
 
 // How many of these keys would agree if the values were shuffled.
@@ -329,6 +348,24 @@ void choose_fields(const std::vector<Match>& matches, Proposal& proposal) {
   }
 }
 
+// Whether the field's signs show different currencies. If so, a plan says it.
+bool mixes_currencies(const Match& field, std::vector<SourceStudy>& studies) {
+  std::string_view first;
+  for (const Term& term : field.terms) {
+    SourceStudy& study = studies[term.source];
+    for (const std::size_t column : term.columns) {
+      const std::string_view own = study.sample().columns[column].currency;
+      if (first.empty()) first = own;
+      if (own.empty() || may_be_one_currency(first, own)) continue;
+      study.plan.problems.push_back(fmt::format("{} is in {}, but the amounts like it are in {}",
+                                                in_quotes(study.name_of(term)), own.substr(0, 3),
+                                                first.substr(0, 3)));
+      return true;
+    }
+  }
+  return false;
+}
+
 std::uint64_t agreement_of(const std::vector<SourceStudy>& studies) {
   Proposal trial;
   choose_fields(all_matches(studies), trial);
@@ -371,6 +408,8 @@ Proposal propose_with(std::vector<InitInput>& inputs, const KeySearch& search,
   }
   choose_expectations(studies);
   choose_fields(all_matches(studies), proposal);
+  std::erase_if(proposal.fields,
+                [&](const Match& field) { return mixes_currencies(field, studies); });
   proposal.usual_delay = usual_delay(studies);
   for (const Match& field : proposal.fields) {
     for (const Term& term : field.terms) {
@@ -382,7 +421,7 @@ Proposal propose_with(std::vector<InitInput>& inputs, const KeySearch& search,
   for (SourceStudy& study : studies) {
     const bool reads_time = proposal.has_times || study.plan.expect == Expect::kLatest;
     if (study.plan.time && reads_time) study.use(*study.plan.time);
-    std::erase_if(study.plan.settings, [](const auto& setting) { return setting.second.empty(); });
+    study.choose_settings();
     for (const Sample::Column& column : study.sample().columns) {
       if (!column.problem.empty()) study.plan.problems.push_back(column.problem);
     }

@@ -35,7 +35,11 @@ struct Sketch {
   void take(const std::string& text, const TimeReader& times) {
     if (++filled <= kClassifiedValues) {
       const Readings number = read_number(text);
-      const bool is_fraction = number.is_read() && text.find_first_of(".,") != std::string::npos;
+      const bool is_fraction =
+          number.is_read() && std::ranges::all_of(number.ways, [](const std::string& way) {
+            return way.empty() ||
+                   way.find('.') != std::string::npos;  // unlike 1.000, which may be whole
+          });
       const bool is_moment = text.find(':') != std::string::npos && times.read(text).is_read();
       measures += is_fraction || is_moment || text == "true" || text == "false" ? 1 : 0;
     }
@@ -144,48 +148,78 @@ class Normaliser {
 
   std::vector<Sample::Column> columns() {
     std::vector<Sample::Column> columns(surveys_.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) ways_.push_back(settle(i, columns[i]));
+    for (std::size_t i = 0; i < columns.size(); ++i) verdicts_.push_back(settle(i, columns[i]));
     for (std::size_t row = 0; row < rows_.size(); ++row) {
       for (const InitInput::Cell& cell : rows_[row].cells) put(cell, row, columns[cell.column]);
     }
     for (std::size_t i = 0; i < columns.size(); ++i)
       classify_numbers(input_.columns[i], columns[i]);
+    for (const InitInput::Row& row : rows_) {
+      for (const InitInput::Cell& cell : row.cells) note_unfit_settings(cell, columns[cell.column]);
+    }
     return columns;
   }
 
  private:
-  Way settle(std::size_t index, Sample::Column& column) const {
+  ColumnSurvey::Verdict settle(std::size_t index, Sample::Column& column) const {
     const ColumnSurvey& survey = surveys_[index];
     column.type = survey.type();
     column.values.resize(rows_.size());
-    std::optional<Way> way;
+    ColumnSurvey::Verdict verdict;
     try {
-      way = survey.settle(surveys_, input_.separator);
+      verdict = survey.settle(surveys_, input_.separator);
     } catch (const Error& error) {
       column.problem = error.what();
     }
-    const auto at = static_cast<std::size_t>(way.value_or(Way::kPoint));
-    const bool is_plain = survey.evidence().is_plain;
-    if (column.type == FieldType::kDecimal && survey.evidence().values > 0) {
-      const bool rests_on_others = survey.evidence().doubt && (at == 1 || input_.separator == ';');
-      if (!is_plain || rests_on_others)
+    if (verdict.has_odd_cells) return verdict;
+    const ColumnSurvey::Evidence& evidence = survey.evidence();
+    const auto at = static_cast<std::size_t>(verdict.way.value_or(Way::kPoint));
+    if (column.type == FieldType::kDecimal && evidence.values > 0) {
+      column.currency = survey.currency();
+      // In CSV a sign needs no setting, and one would stop `match` from comparing the signs.
+      const bool is_found = input_.separator != 0 && at == 0 && !column.currency.empty() &&
+                            (evidence.proofs[0] || !evidence.doubt);
+      const bool rests_on_others = evidence.doubt && (at == 1 || input_.separator == ';');
+      if (!is_found && (!evidence.is_plain || rests_on_others))
         column.settings = {{"decimal_mark", std::string(kDecimalMarks[at])}};
-    } else if (column.type == FieldType::kTime && !is_plain) {
-      if (way) {
+    } else if (column.type == FieldType::kTime && !evidence.is_plain) {
+      if (verdict.way) {
         column.settings = {{"time_format", std::string(kDateOrders[at])}};
       } else if (input_.separator == 0) {
         column.settings = {{"timezone", "UTC"}};
       }
     }
-    return static_cast<Way>(at);
+    return verdict;
+  }
+
+  // A setting holds for all of a source's columns, so each must be read under it as it is here.
+  void note_unfit_settings(const InitInput::Cell& cell, Sample::Column& column) const {
+    if (column.type == FieldType::kText || cell.is_number ||
+        std::ranges::none_of(cell.text, absl::ascii_isdigit)) {
+      return;
+    }
+    const bool is_time = column.type == FieldType::kTime;
+    const Readings readings = is_time ? times_.read(cell.text) : read_number(cell.text);
+    const std::string& own = readings.in(verdicts_[cell.column].way.value_or(Way::kPoint));
+    for (std::size_t way = 0; way < 2; ++way) {
+      const bool is_unix = is_time && Decimal::parse(own);
+      if (!own.empty() && readings.ways[way] == own && !is_unix) continue;
+      const std::pair<std::string, std::string> setting(
+          is_time ? "time_format" : "decimal_mark", (is_time ? kDateOrders : kDecimalMarks)[way]);
+      if (std::ranges::count(column.unfit_settings, setting) == 0) {
+        column.unfit_settings.push_back(setting);
+      }
+    }
   }
 
   void put(const InitInput::Cell& cell, std::size_t row, Sample::Column& column) const {
     std::string text = cell.text;
-    if (column.type != FieldType::kText && !cell.is_number) {
+    const ColumnSurvey::Verdict& verdict = verdicts_[cell.column];
+    if (column.type != FieldType::kText && !cell.is_number && !verdict.has_odd_cells) {
       const Readings readings =
           column.type == FieldType::kTime ? times_.read(text) : read_number(text);
-      if (!readings.in(ways_[cell.column]).empty()) text = readings.in(ways_[cell.column]);
+      const std::string& plain = readings.in(verdict.way.value_or(Way::kPoint));
+      if (!plain.empty()) text = plain;
     }
     std::string& value = column.values[row];
     if (value.empty() || !is_in_array(input_.columns[cell.column])) {
@@ -220,7 +254,7 @@ class Normaliser {
   const std::vector<InitInput::Row>& rows_;
   TimeReader times_{{}, {}};
   std::vector<ColumnSurvey> surveys_;
-  std::vector<Way> ways_;
+  std::vector<ColumnSurvey::Verdict> verdicts_;
 };
 
 }  // namespace

@@ -42,8 +42,10 @@ struct Sample {
     std::vector<std::string> values;  // by row; empty for none
     bool is_whole_number = false;     // or a code
     std::string problem;              // why it cannot be used
-    // Source settings without which it may be misread.
-    std::vector<std::pair<std::string, std::string>> settings;
+    std::string_view currency;        // the codes that its signs may stand for
+    using Settings = std::vector<std::pair<std::string, std::string>>;
+    Settings settings;        // of a source, without which it may be misread
+    Settings unfit_settings;  // under which some value would be rejected or misread
   };
   std::vector<Column> columns;
   std::vector<Nanos> stored;                   // by row

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 
+#include "app/match_columns_notation.h"
 #include "app/parallel.h"
 #include "engine/error.h"
 #include "engine/plain_number.h"
@@ -70,47 +70,9 @@ void add_columns(Rule& rule, const std::vector<std::string>& keys,
   }
 }
 
-// Signs are dropped, so $10 in one file must not meet €10 in another.
-class CurrencyCheck {
- public:
-  void note(const Source& source, std::string_view column, std::string_view currency) {
-    const std::lock_guard lock(mutex_);
-    for (const Field& field : source.fields) {
-      if (field.expression.text != column) continue;
-      for (const Seen& other : seen_) {
-        if (other.field != field.name || may_be_one_currency(other.currency, currency)) continue;
-        throw Error(fmt::format(
-            "column {} is in {}, but in {} it is in {}; to compare only the numbers, write a rule",
-            in_quotes(column), currency.substr(0, 3), other.source, other.currency.substr(0, 3)));
-      }
-      seen_.push_back({source.name, field.name, currency});
-    }
-  }
-
- private:
-  struct Seen {
-    std::string source;
-    std::string field;
-    std::string_view currency;
-  };
-  std::mutex mutex_;
-  std::vector<Seen> seen_;
-};
-
-void let_values_choose_types(Rule& rule) {
-  const auto currencies = std::make_shared<CurrencyCheck>();
-  for (Source& source : rule.sources) {
-    NotationSettings notation = source.notation ? *source.notation : NotationSettings{};
-    notation.infers_types = true;
-    notation.on_currency = [currencies, source](std::string_view column, std::string_view codes) {
-      currencies->note(source, column, codes);
-    };
-    source.notation = std::make_shared<const NotationSettings>(std::move(notation));
-  }
-}
-
 std::optional<Decimal> as_number(std::string_view text) {
-  return is_code(text) ? std::nullopt : Decimal::parse(text);
+  const auto number = Decimal::parse(text);
+  return number && !is_code(text) ? number : std::nullopt;
 }
 
 std::optional<WideNanos> as_date(std::string_view text) {
@@ -139,20 +101,23 @@ struct Contents {
   }
 };
 
-std::vector<Contents> survey_columns(const SourceFile& file, std::size_t columns) {
+std::vector<Contents> survey_columns(const SourceFile& file, std::size_t columns,
+                                     InferredNotations* notations) {
   std::vector<Contents> contents(columns);
   if (columns == 0) return contents;
   Extraction extraction;
+  RawRecord record;
   bool has_events = false;
   const auto take = [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
     if (extraction.kind != RecordKind::kEvent) return;
     has_events = true;
+    if (notations != nullptr) notations->take(file, extraction, record.line);
     for (std::size_t i = 0; i < columns; ++i) {
       if (const auto& value = extraction.values[i]) contents[i].take(trim(*value));
     }
   };
   const auto records = file.records();
-  for (RawRecord record; records->next(record);) {
+  while (records->next(record)) {
     file.release(record.text);
     file.read(record, extraction, take);
   }
@@ -160,11 +125,25 @@ std::vector<Contents> survey_columns(const SourceFile& file, std::size_t columns
   return contents;
 }
 
-void choose_types(Rule& rule, const std::vector<OpenFile>& files, std::size_t threads) {
+// Returns, for each column, whether nothing may be made of its texts.
+std::vector<bool> choose_types(Rule& rule, const std::vector<OpenFile>& files,
+                               InferredNotations& notations, std::size_t threads) {
   std::vector<std::vector<Contents>> contents(files.size());
-  parallel_for(files.size(), threads, [&](std::size_t i) {
-    contents[i] = survey_columns(*files[i].file, rule.comparisons.size());
-  });
+  const auto survey_files = [&](InferredNotations* learner) {
+    parallel_for(files.size(), threads, [&](std::size_t i) {
+      contents[i] = survey_columns(*files[i].file, rule.comparisons.size(), learner);
+    });
+  };
+  survey_files(&notations);
+  std::vector<bool> is_verbatim;
+  bool is_rewritten = false;
+  for (std::size_t column = 0; column < rule.comparisons.size(); ++column) {
+    const InferredNotations::Result result = notations.settle(column, files);
+    is_verbatim.push_back(result == InferredNotations::Result::kInDoubt);
+    is_rewritten |= result == InferredNotations::Result::kRewritten;
+  }
+  if (is_rewritten) survey_files(nullptr);
+
   for (std::size_t column = 0; column < rule.comparisons.size(); ++column) {
     const auto any_file = [&](bool Contents::*fact) {
       return std::ranges::any_of(contents, [&](const auto& file) { return file[column].*fact; });
@@ -183,24 +162,29 @@ void choose_types(Rule& rule, const std::vector<OpenFile>& files, std::size_t th
                               in_quotes(date), in_quotes(comparison.field),
                               date_in_disguise(date)));
     }
-    if (any_file(&Contents::has_text) || (has_dates && any_file(&Contents::has_small_numbers))) {
+    if (is_verbatim[column] || any_file(&Contents::has_text) ||
+        (has_dates && any_file(&Contents::has_small_numbers))) {
       comparison.type = FieldType::kText;
     } else {
       comparison.type = has_dates ? FieldType::kTime : FieldType::kDecimal;
     }
     for (Source& source : rule.sources) source.fields[column].type = comparison.type;
   }
+  return is_verbatim;
 }
 
 // In a column of text, such as amounts with an "n/a" among them, numbers and times still agree by
 // value and an empty cell with a null.
-void level_text_values(const Rule& rule, Extraction& extraction) {
+void level_text_values(const Rule& rule, const std::vector<bool>& is_verbatim,
+                       Extraction& extraction) {
   for (std::size_t i = 0; i < rule.comparisons.size(); ++i) {
     auto& value = extraction.values[i];
     if (!value || rule.comparisons[i].type != FieldType::kText) continue;
     const std::string_view text = trim(*value);
     if (text.empty()) {
       value.reset();
+    } else if (is_verbatim[i]) {
+      value = text;
     } else if (static_cast<unsigned char>(text.front()) > '9') {
       continue;  // no number or date begins with a letter
     } else if (const auto number = as_number(text)) {
@@ -247,7 +231,9 @@ void apply_settings(Rule& rule, const SourceSettings& settings) {
 }
 
 std::string source_name_for(const std::string& path) {
-  std::string name = path == "-" ? "stdin" : std::filesystem::path(path).stem().string();
+  std::filesystem::path file(path);
+  if (file.extension() == ".gz" || file.extension() == ".zst") file = file.stem();
+  std::string name = path == "-" ? "stdin" : file.stem().string();
   for (char& c : name) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
     if (!is_lower(c) && !is_digit(c) && c != '-') c = '_';
@@ -275,10 +261,12 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
   }
   add_columns(*rule, keys, compared);
   apply_settings(*rule, settings);
-  let_values_choose_types(*rule);
+  InferredNotations notations(*rule);
   MatchJob job{.rule = rule, .files = open_files(*rule, files, room)};
-  choose_types(*rule, job.files, threads);
-  job.adjust = [rule](Extraction& extraction) { level_text_values(*rule, extraction); };
+  const std::vector<bool> is_verbatim = choose_types(*rule, job.files, notations, threads);
+  job.adjust = [rule, is_verbatim](Extraction& event) {
+    level_text_values(*rule, is_verbatim, event);
+  };
   return job;
 }
 

@@ -22,7 +22,8 @@ MatchJob job_from_columns(const std::vector<std::string>& paths,
 // Gives them to the rule's sources, as a rule file would. Throws Error.
 void apply_settings(Rule& rule, const SourceSettings& settings);
 
-// A file's name without its extension, in the characters that a source's name may have.
+// A file's name without its extension and any .gz or .zst, in the characters that a source's name
+// may have.
 std::string source_name_for(const std::string& path);
 
 }  // namespace recon

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "engine/error.h"
+#include "formats/notation_values.h"
 #include "formats/rule_file.h"
+#include "formats/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -31,7 +33,52 @@ void check_required_files(const MatchJob& job) {
   }
 }
 
+// Whether the expression is in the currency of this column. A product of columns may convert it.
+bool keeps_currency(const Expression& expression, std::string_view column) {
+  using Kind = Expression::Kind;
+  if (expression.kind == Kind::kPath) return expression.text == column;
+  const auto is_column = [](const Expression& term) { return term.kind != Kind::kNumber; };
+  if (expression.kind == Kind::kProduct && std::ranges::count_if(expression.terms, is_column) > 1) {
+    return false;
+  }
+  return std::ranges::any_of(expression.terms,
+                             [column](const auto& term) { return keeps_currency(term, column); });
+}
+
+RulePtr with_currency_check(const RulePtr& rule) {
+  const auto checked = std::make_shared<Rule>(*rule);
+  const auto currencies =
+      std::make_shared<CurrencyCheck>("to compare only the numbers, set `decimal_mark`");
+  for (std::size_t i = 0; i < rule->sources.size(); ++i) {
+    auto& notation = checked->sources[i].notation;
+    NotationSettings settings = notation ? *notation : NotationSettings{};
+    settings.on_currency = [currencies, rule, i](std::string_view column, std::string_view codes) {
+      const Source& source = rule->sources[i];
+      for (const Field& field : source.fields) {
+        if (field.type == FieldType::kDecimal && keeps_currency(field.expression, column) &&
+            std::ranges::count(rule->comparisons, field.name, &Comparison::field) > 0) {
+          currencies->note(field.name, source.name, column, codes);
+        }
+      }
+    };
+    notation = std::make_shared<const NotationSettings>(std::move(settings));
+  }
+  return checked;
+}
+
 }  // namespace
+
+void CurrencyCheck::note(const std::string& field, const std::string& source,
+                         std::string_view column, std::string_view currency) {
+  const std::lock_guard lock(mutex_);
+  for (const Seen& other : seen_) {
+    if (other.field != field || may_be_one_currency(other.currency, currency)) continue;
+    throw Error(fmt::format("column {} of {} is in {}, but in {} it is in {}; {}",
+                            in_quotes(column), source, currency.substr(0, 3), other.source,
+                            other.currency.substr(0, 3), advice_));
+  }
+  seen_.push_back({field, source, currency});
+}
 
 std::uint64_t MatchJob::input_bytes() const {
   std::uint64_t bytes = 0;
@@ -48,7 +95,7 @@ MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std:
                             const PipeRoom& room) {
   const std::vector<RulePtr> rules = load_rule_file(rule_file, RuleUse::kFiles);
   const FileArguments arguments = parse_file_arguments(words);
-  MatchJob job{.rule = choose_rule(rules, arguments)};
+  MatchJob job{.rule = with_currency_check(choose_rule(rules, arguments))};
   check_times(*job.rule, rule_file);
   job.files = open_files(*job.rule, arguments.files, room);
   check_required_files(job);

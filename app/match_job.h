@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <mutex>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "app/file_arguments.h"
@@ -20,6 +23,26 @@ struct MatchJob {
   std::function<void(Extraction&)> adjust;
 
   [[nodiscard]] std::uint64_t input_bytes() const;
+};
+
+// Signs are dropped, so $10 in one file must not meet €10 in another. Threads may share it.
+class CurrencyCheck {
+ public:
+  explicit CurrencyCheck(std::string advice) : advice_(std::move(advice)) {}
+
+  // `currency` is a Readings::currency. Throws Error if the field has been seen in another.
+  void note(const std::string& field, const std::string& source, std::string_view column,
+            std::string_view currency);
+
+ private:
+  struct Seen {
+    std::string field;
+    std::string source;
+    std::string_view currency;
+  };
+  std::string advice_;
+  std::mutex mutex_;
+  std::vector<Seen> seen_;
 };
 
 // From a rule file and "[NAME] SOURCE=FILE...". Throws Error.

@@ -11,6 +11,8 @@
 
 namespace recon {
 
+class NotationReader;
+
 // What a record holds at one path.
 struct Captured {
   enum class Kind : std::uint8_t { kAbsent, kNull, kText, kNumber, kBoolean, kObject, kArray };
@@ -44,6 +46,7 @@ class Captures {
   void reset(std::size_t nodes) {
     slots.assign(nodes, Slot{});
     repeated.clear();
+    notation = nullptr;
     texts_used_ = 0;
     if (has_opened) [[unlikely]] {
       forget_opened();
@@ -61,6 +64,7 @@ class Captures {
   std::vector<Slot> slots;         // by node
   std::vector<Repeated> repeated;  // of the nodes at or below a [*], in the record's order
   Captured calculated;             // by the last formula that was more than a path
+  const NotationReader* notation = nullptr;  // of its texts as numbers and times; null if plain
 
   bool has_opened = false;                       // the next two are as new while this is false
   std::size_t room_to_open = kMaxExpandedBytes;  // for the JSON that is taken out of strings

@@ -8,6 +8,7 @@
 
 #include "engine/error.h"
 #include "formats/currency.h"
+#include "formats/notation_values.h"
 #include "formats/refinement.h"
 #include "formats/rule_file.h"
 #include "formats/rule_text.h"
@@ -167,7 +168,8 @@ std::string test_in_words(const PathTest& test) {
   return text;
 }
 
-ValueTest::ValueTest(const PathTest& test) : kind_(test.kind), negated_(test.negated) {
+ValueTest::ValueTest(const PathTest& test, const std::string& timezone)
+    : kind_(test.kind), negated_(test.negated) {
   for (const std::string& value : test.values) values_.push_back(expand_environment(value));
   if (!is_range(kind_) || values_.empty()) return;
   type_ = type_of_bound(values_.front());
@@ -177,6 +179,10 @@ ValueTest::ValueTest(const PathTest& test) : kind_(test.kind), negated_(test.neg
                             test.values.front(), kBoundWhat));
   }
   bound_ = *bound;
+  if (type_ == FieldType::kTime && !timezone.empty()) {
+    bound_ =
+        measure(TimeReader({}, timezone).read(values_.front()).ways[0], type_).value_or(bound_);
+  }
 }
 
 ValueTest::Result ValueTest::of_other_kind(const Captured& value) const {

@@ -27,10 +27,12 @@ class ValueTest {
 
   // Throws Error for a variable that is not set, or that makes a bound neither number nor time.
   // The test may have had its values cleared.
-  explicit ValueTest(const PathTest& test);
+  // A bound that names no zone is in `timezone`, as the values are.
+  ValueTest(const PathTest& test, const std::string& timezone);
 
   // What the value is read as.
   [[nodiscard]] FieldType type() const { return type_; }
+  [[nodiscard]] bool has_operands() const { return !values_.empty(); }
 
   [[nodiscard]] Result of(const Captured& value) const {
     if (kind_ != PathTest::Kind::kEquals) [[unlikely]] {

@@ -8,6 +8,7 @@
 #include "engine/text.h"
 #include "formats/json_index.h"
 #include "formats/json_text.h"
+#include "formats/notation_values.h"
 #include "formats/refinement.h"
 
 namespace recon {
@@ -35,16 +36,24 @@ using Kind = Captured::Kind;
 
 // A test that fails decides before one that cannot be made, so that their order does not matter.
 template <typename Test>
-[[gnu::cold, gnu::noinline]] const Test* failing_instead_of(const Test& undecided,
-                                                            const std::vector<Test>& tests,
-                                                            Captures& captures) {
-  for (const Test& each : tests) {
-    if (each.test.of(each.path.evaluate(captures)) == ValueTest::Result::kFails) return &each;
-  }
-  throw UnreadableValue(
-      fmt::format("cannot test the range: '{}' {}, which is not {}", undecided.path.description(),
-                  what_it_is(undecided.path.evaluate(captures)),
-                  undecided.test.type() == FieldType::kTime ? "a time" : "a number"));
+[[gnu::cold, gnu::noinline]] const Test* any_failing(const std::vector<Test>& tests,
+                                                     Captures& captures) {
+  const auto fails = [&captures](const Test& each) {
+    try {
+      return each.test.of(each.path.read(captures)) == ValueTest::Result::kFails;
+    } catch (const UnreadableValue&) {
+      return false;
+    }
+  };
+  const auto found = std::ranges::find_if(tests, fails);
+  return found == tests.end() ? nullptr : &*found;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const Formula& path, FieldType type,
+                                                         Captures& captures) {
+  throw UnreadableValue(fmt::format("cannot test the range: '{}' {}, which is not {}",
+                                    path.description(), what_it_is(path.read(captures)),
+                                    type == FieldType::kTime ? "a time" : "a number"));
 }
 
 // Many different numbers come out of a spreadsheet as the same 1.23457E+15.
@@ -67,10 +76,12 @@ bool read_key_part(const Formula& formula, Extraction& out, std::string_view& pa
 // An id, an item or an order, which a record may lack.
 [[gnu::always_inline]] inline bool read_label(const std::optional<Formula>& formula,
                                               std::string_view setting, Extraction& out,
-                                              std::optional<std::string_view>& label) {
+                                              std::optional<std::string_view>& label,
+                                              bool as_written = true) {
   label.reset();
   if (!formula) return true;
-  const Captured& value = formula->evaluate(out.captures);
+  const Captured& value =
+      as_written ? formula->evaluate(out.captures) : formula->read(out.captures);
   const std::string_view text = trim(value.text);
   if (value.is_null() || text.empty()) {
     return miss_of(value).empty() ||
@@ -108,44 +119,65 @@ void check_expressions(const Source& source) {
 }
 
 Extractor::Extractor(const Source& source, Reading reading)
-    : where_(compile(source.where)),
+    : where_(compile(source.where, source)),
       key_(compile(source.key)),
       id_(compile(source.id)),
       item_(compile(source.item)),
-      order_by_(compile(source.order_by)),
-      time_(reading == Reading::kFiles ? compile(source.time) : std::nullopt),
-      deleted_(compile(source.deleted)),
-      is_delta_(source.delta) {
+      order_by_(compile(source.order_by, FieldType::kTime)),
+      time_(reading == Reading::kFiles ? compile(source.time, FieldType::kTime) : std::nullopt),
+      deleted_(compile(source.deleted, source)),
+      is_delta_(source.delta),
+      reading_(reading) {
   for (const Field& field : source.fields) {
-    fields_.emplace_back(expressions_.emplace_back(field.expression), trie_);
+    fields_.emplace_back(expressions_.emplace_back(field.expression), trie_, field.type);
     field_types_.push_back(field.type);
-    note_type(field.expression, field.type);
   }
-  if (time_) note_type(*source.time, FieldType::kTime);
-  for (const std::vector<Test>* tests : {&where_, &deleted_}) {
-    for (const Test& each : *tests) note_type({.text = each.path.description()}, each.test.type());
-  }
-  if (order_by_) note_type(*source.order_by, FieldType::kTime);
+  note_uses(source);
 }
 
-void Extractor::note_type(const Expression& expression, FieldType type) {
-  using Operation = Expression::Kind;
-  if (const auto& refinement = expression.refinement) {
-    if (refinement->reads_minor_units()) type = FieldType::kDecimal;
-    note_type(expression.terms.front(), refinement->reads_text() ? FieldType::kText : type);
-    return;
-  }
-  const bool calculates =
-      expression.kind == Operation::kSum || expression.kind == Operation::kProduct;
-  for (const Expression& term : expression.terms)
-    note_type(term, calculates ? FieldType::kDecimal : type);
-  if (expression.kind != Operation::kPath || type == FieldType::kText) return;
-  const PathTrie::Place place = trie_.add(parse_path(expression.text));
-  for (const std::uint32_t node : {place.whole, place.leaf}) {
-    if (node != PathTrie::kRoot && std::ranges::count(typed_nodes_, node, &TypedNode::node) == 0) {
-      typed_nodes_.push_back({node, type});
+void Extractor::note_uses(const Source& source) {
+  for (const Formula& field : fields_) note_use(field, false);
+  if (time_) note_use(*time_, false);
+  for (const std::vector<Test>* tests : {&where_, &deleted_}) {
+    for (const Test& each : *tests) {
+      if (each.test.has_operands()) note_use(each.path, false);
     }
   }
+  if (order_by_ && source.order_by) {
+    // An order may be a number too, as it is where a field reads it as one.
+    std::vector<NodeUse> own;
+    order_by_->collect_uses(own, false);
+    const bool is_number = std::ranges::any_of(uses_, [&own](const NodeUse& use) {
+      return use.type == FieldType::kDecimal &&
+             std::ranges::count(own, use.node, &NodeUse::node) > 0;
+    });
+    if (is_number) order_by_ = Formula(*source.order_by, trie_, FieldType::kDecimal);
+    note_use(*order_by_, false);
+  }
+  for (const Formula& part : key_) note_use(part, true);
+  if (id_) note_use(*id_, true);
+  if (item_) note_use(*item_, true);
+}
+
+void Extractor::note_use(const Formula& formula, bool as_written) {
+  std::vector<NodeUse> found;
+  formula.collect_uses(found, as_written);
+  for (NodeUse& use : found) {
+    const auto known = std::ranges::find_if(uses_, [&use](const NodeUse& each) {
+      return each.node == use.node && each.type == use.type && each.cut == use.cut;
+    });
+    if (known == uses_.end()) {
+      uses_.push_back(std::move(use));
+    } else if (known->maps != use.maps) {
+      known->maps.insert(known->maps.end(), use.maps.begin(), use.maps.end());
+    }
+  }
+}
+
+bool Extractor::has_range_on(std::string_view path) const {
+  return std::ranges::any_of(where_, [path](const Test& each) {
+    return each.test.type() != FieldType::kText && each.path.description() == path;
+  });
 }
 
 std::vector<Formula> Extractor::compile(const std::vector<Expression>& expressions) {
@@ -157,16 +189,20 @@ std::vector<Formula> Extractor::compile(const std::vector<Expression>& expressio
   return formulas;
 }
 
-std::optional<Formula> Extractor::compile(const std::optional<Expression>& expression) {
+std::optional<Formula> Extractor::compile(const std::optional<Expression>& expression,
+                                          FieldType type) {
   if (!expression) return std::nullopt;
-  return Formula(expressions_.emplace_back(*expression), trie_);
+  return Formula(expressions_.emplace_back(*expression), trie_, type);
 }
 
-std::vector<Extractor::Test> Extractor::compile(const std::vector<PathTest>& tests) {
+std::vector<Extractor::Test> Extractor::compile(const std::vector<PathTest>& tests,
+                                                const Source& source) {
   std::vector<Test> compiled;
   for (const PathTest& test : tests) {
     expressions_.push_back({.text = test.path});
-    compiled.push_back({Formula(expressions_.back(), trie_), ValueTest(test)});
+    ValueTest value_test(test, source.notation ? source.notation->timezone : "");
+    compiled.push_back(
+        {Formula(expressions_.back(), trie_, value_test.type()), std::move(value_test)});
   }
   return compiled;
 }
@@ -221,7 +257,7 @@ void Extractor::read_event(Extraction& out) const {
 }
 
 void Extractor::read_field(std::size_t field, Extraction& out) const {
-  const Captured& value = fields_[field].evaluate(out.captures);
+  const Captured& value = fields_[field].read(out.captures);
   std::optional<std::string_view>& text = out.values[field];
   text.emplace(value.text);
   if (value.is_null()) {
@@ -254,10 +290,17 @@ void Extractor::read_field(std::size_t field, Extraction& out) const {
 
 const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
                                                 Captures& captures) {
-  for (const Test& each : tests) {
-    const ValueTest::Result result = each.test.of(each.path.evaluate(captures));
-    if (result == ValueTest::Result::kHolds) continue;
-    return result == ValueTest::Result::kFails ? &each : failing_instead_of(each, tests, captures);
+  try {
+    for (const Test& each : tests) {
+      const ValueTest::Result result = each.test.of(each.path.read(captures));
+      if (result == ValueTest::Result::kFails) return &each;
+      if (result == ValueTest::Result::kHolds) continue;
+      if (const Test* failing = any_failing(tests, captures)) return failing;
+      refuse_range(each.path, each.test.type(), captures);
+    }
+  } catch (const UnreadableValue&) {
+    if (const Test* failing = any_failing(tests, captures)) return failing;
+    throw;
   }
   return nullptr;
 }
@@ -278,16 +321,16 @@ bool Extractor::read_key(Extraction& out) const {
 
 bool Extractor::read_order(Extraction& out) const {
   std::optional<std::string_view>& order = out.event.order;
-  if (!read_label(order_by_, "order_by", out, order)) return false;
+  if (!read_label(order_by_, "order_by", out, order, false)) return false;
   if (!order_by_ || !order || Decimal::parse(*order) || parse_wide_time(*order)) return true;
   return reject(out, "order_by is neither a number nor a time", *order_by_,
-                what_it_is(order_by_->evaluate(out.captures)));
+                what_it_is(order_by_->read(out.captures)));
 }
 
 bool Extractor::read_time(Extraction& out) const {
   out.time = 0;
   if (!time_) return true;
-  const Captured& value = time_->evaluate(out.captures);
+  const Captured& value = time_->read(out.captures);
   const std::optional<Nanos> time = parse_time(value.text);
   if (!time) return reject(out, "unreadable time", *time_, what_it_is(value));
   out.time = *time;

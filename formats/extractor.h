@@ -46,12 +46,13 @@ class Extractor {
 
   [[nodiscard]] const PathTrie& trie() const { return trie_; }
 
-  // The nodes whose values are read as numbers or as times.
-  struct TypedNode {
-    std::uint32_t node = 0;
-    FieldType type = FieldType::kText;
-  };
-  [[nodiscard]] const std::vector<TypedNode>& typed_nodes() const { return typed_nodes_; }
+  [[nodiscard]] Reading reading() const { return reading_; }
+
+  // What is done with each node's value: one entry for each type that it is read as.
+  [[nodiscard]] const std::vector<NodeUse>& uses() const { return uses_; }
+
+  // Whether `where` tests this path against a bound.
+  [[nodiscard]] bool has_range_on(std::string_view path) const;
 
   // Starts on a record. False, with the record rejected, if it is too large.
   bool begin(std::string_view record, Extraction& out) const;
@@ -62,7 +63,7 @@ class Extractor {
   }
 
   // Once a format's reader has filled `out.captures`, sets the rest of `out`. Until then the record
-  // stands as rejected.
+  // stands as rejected. Throws Error only as Notation::learn says.
   void finish(Extraction& out) const;
 
   // The first path, among those that must be there, for which `exists` is false. Of the choices of
@@ -77,10 +78,12 @@ class Extractor {
   };
 
   std::vector<Formula> compile(const std::vector<Expression>& expressions);
-  std::optional<Formula> compile(const std::optional<Expression>& expression);
-  std::vector<Test> compile(const std::vector<PathTest>& tests);
+  std::optional<Formula> compile(const std::optional<Expression>& expression,
+                                 FieldType type = FieldType::kText);
+  std::vector<Test> compile(const std::vector<PathTest>& tests, const Source& source);
 
-  void note_type(const Expression& expression, FieldType type);
+  void note_uses(const Source& source);
+  void note_use(const Formula& formula, bool as_written);
 
   static const Test* first_failing(const std::vector<Test>& tests, Captures& captures);
   void read_event(Extraction& out) const;
@@ -102,7 +105,8 @@ class Extractor {
   std::vector<Formula> fields_;
   std::vector<FieldType> field_types_;
   bool is_delta_;
-  std::vector<TypedNode> typed_nodes_;
+  Reading reading_;
+  std::vector<NodeUse> uses_;
 };
 
 }  // namespace recon

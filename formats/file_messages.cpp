@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "formats/refinement.h"
 #include "formats/rule_file.h"
 #include "formats/source_file.h"
+#include "formats/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -60,13 +62,80 @@ class RowMessages {
     }
   }
 
+  // Whether `of` may throw, as it does for a cell that no message can bring.
+  [[nodiscard]] bool may_refuse() const {
+    const std::vector<NodeUse>& uses = file_.extractor().uses();
+    return std::ranges::any_of(uses, [&uses](const NodeUse& use) {
+      return !use.maps.empty() || std::ranges::count(uses, use.node, &NodeUse::node) > 1;
+    });
+  }
+
   std::string_view of(const RawRecord& record) {
-    const bool is_read = file_.read_row(record, row_) || row_.kind == RecordKind::kFiltered;
+    const bool is_read = file_.read_row(record, row_) && choose_values(record.line);
     if (source_.format != Format::kCsv) return is_read ? as_object() : record.text;
     return body_ = csv_message(source_, header_, is_read ? as_row() : as_rejected_row(record.text));
   }
 
  private:
+  // What one use makes of a value. Empty if that rejects the record.
+  static std::optional<Captured> read_as(const NodeUse& use, const Captured& value, Captures& row) {
+    if (row.notation == nullptr || use.type == FieldType::kText || use.cut != nullptr ||
+        value.kind != Captured::Kind::kText || use.is_mapped(value)) {
+      return value;
+    }
+    try {
+      return row.notation->read(use.node, use.type, value, row);
+    } catch (const UnreadableValue&) {
+      return std::nullopt;
+    }
+  }
+
+  // Whether the source's settings alone make of `sent` all that the file makes of its cell.
+  bool can_send(std::uint32_t node, const Captured& sent) {
+    const Captured& cell = row_.captures.slots[node].value;
+    return std::ranges::all_of(file_.extractor().uses(), [&](const NodeUse& use) {
+      if (use.node != node) return true;
+      if (use.is_mapped(sent) && sent.text != cell.text) return false;
+      const auto in_file = read_as(use, cell, row_.captures);
+      const auto in_message = read_as(use, sent, trial_.captures);
+      return in_file && in_message ? in_file->text == in_message->text : !in_file && !in_message;
+    });
+  }
+
+  // Replaces the cells that a message must write otherwise. False if the row is to be rejected for
+  // a cell that a message would get away with.
+  bool choose_values(std::uint64_t line) {
+    trial_.captures.reset(0);
+    message_notation_.apply(trial_);
+    replacements_.clear();
+    for (const NodeUse& use : file_.extractor().uses()) {
+      const Captured& cell = row_.captures.slots[use.node].value;
+      std::optional<Captured> plain = read_as(use, cell, row_.captures);
+      if (plain && plain->text == cell.text) continue;
+      if (plain && source_.format == Format::kCsv) plain->kind = Captured::Kind::kText;
+      if (can_send(use.node, cell)) continue;
+      if (plain && can_send(use.node, *plain)) {
+        replacements_.push_back({use.node, *plain});
+        continue;
+      }
+      if (plain) refuse(use, cell, line);
+      row_.kind = RecordKind::kRejected;
+      file_.extractor().finish(row_);
+      if (row_.kind == RecordKind::kRejected) return false;
+    }
+    for (const auto& [node, value] : replacements_) row_.captures.slots[node].value = value;
+    return true;
+  }
+
+  [[noreturn]] void refuse(const NodeUse& use, const Captured& cell, std::uint64_t line) const {
+    const bool is_time = use.type == FieldType::kTime;
+    throw Error(fmt::format(
+        "{}: line {}: {} in column {} is used both as written and as a {}, and a message does not "
+        "show its notation; give source '{}' a `{}`",
+        file_.name(), line, in_quotes(cell.text), in_quotes(name_of(use.node)),
+        is_time ? "time" : "number", source_.name, is_time ? "time_format" : "decimal_mark"));
+  }
+
   std::string_view as_object() {
     body_.assign(1, '{');
     const auto add = [this](std::string_view name, const Captured& value) {
@@ -94,25 +163,18 @@ class RowMessages {
     return std::ranges::find(members, node, &PathTrie::Member::node)->name;
   }
 
-  // A cell stays as written if the source's settings alone read it as the file was read.
   std::string as_row() {
     std::string row;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       std::string_view cell = row_.cells[i];
       for (const std::uint32_t node : nodes_[i]) {
         const std::string_view plain = row_.captures.slots[node].value.text;
-        if (plain != row_.cells[i] && !message_reads_as(node, row_.cells[i], plain)) cell = plain;
+        if (plain != row_.cells[i]) cell = plain;
       }
       if (i > 0) row += separator_;
       append_csv_cell(row, cell, separator_);
     }
     return row;
-  }
-
-  bool message_reads_as(std::uint32_t node, std::string_view cell, std::string_view plain) {
-    file_.extractor().begin(cell, trial_);
-    trial_.captures.slots[node].value = {Captured::Kind::kText, cell};
-    return message_notation_.apply(trial_) && trial_.captures.slots[node].value.text == plain;
   }
 
   // A row that a message could pass for a good one, such as a total, is made one that it cannot.
@@ -133,17 +195,20 @@ class RowMessages {
   std::string header_;
   Extraction row_;
   Extraction trial_;
+  std::vector<Captures::Repeated> replacements_;
   std::string body_;
 };
 
 // The sender need not have the environment that the cluster's conditions read. It never applies
-// them, and needs only their paths.
+// them, and needs only their paths, and which of them are read as written.
 void do_without_environment(std::vector<PathTest>& tests) {
   for (PathTest& test : tests) {
     try {
       for (const std::string& value : test.values) expand_environment(value);
     } catch (const Error&) {
+      const bool reads_text = test.kind < PathTest::Kind::kAbove;
       test = {.path = test.path};
+      if (reads_text) test.values.emplace_back();
     }
   }
 }
@@ -172,6 +237,10 @@ void for_each_message(const std::filesystem::path& path, const Source& source,
   const SourceFile file(path, sender, Reading::kMessages);
   check_sendable(file, sender);
   RowMessages rows(file, sender);
+  if (file.kind() == FileKind::kCsv && rows.may_refuse()) {
+    const auto trial = file.records();
+    for (RawRecord record; trial->next(record); file.release(record.text)) rows.of(record);
+  }
   std::string storage;
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {

@@ -15,7 +15,8 @@ using MessageCallback = std::function<void(std::string_view body, std::uint64_t 
 // malformed text, stays as written, so that the cluster rejects what `recon match` would. A CSV row
 // becomes a JSON object unless the source says `format: csv`, and either way reads in the cluster
 // as it does in the file. `body` lasts only for the call. Throws Error, before the first call if
-// the file cannot be read or lacks a column, and at a damaged binary record.
+// the file cannot be read, lacks a column or needs a setting for that, and at a damaged binary
+// record.
 void for_each_message(const std::filesystem::path& path, const Source& source,
                       const MessageCallback& callback);
 

@@ -58,7 +58,17 @@ Captured value_at(std::uint32_t node, const Captures& captures,
   return found == element.end() ? Captured{} : found->value;
 }
 
+FieldType type_of_terms(const Expression& expression, FieldType own) {
+  const bool calculates = expression.kind == Kind::kSum || expression.kind == Kind::kProduct ||
+                          (expression.refinement && expression.refinement->reads_minor_units());
+  return calculates ? FieldType::kDecimal : own;
+}
+
 }  // namespace
+
+bool NodeUse::is_mapped(const Captured& value) const {
+  return std::ranges::any_of(maps, [&value](const Refinement* map) { return map->lists(value); });
+}
 
 std::string describe(const Expression& expression) {
   if (expression.kind == Kind::kPath || expression.kind == Kind::kNumber) return expression.text;
@@ -78,8 +88,9 @@ Captured money_as_number(const Captured& value, Captures& captures) {
   return number ? Captured{Captured::Kind::kNumber, captures.new_text() = number->text()} : value;
 }
 
-Formula::Formula(const Expression& expression, PathTrie& trie)
+Formula::Formula(const Expression& expression, PathTrie& trie, FieldType type)
     : kind_(expression.kind),
+      type_(type),
       description_(describe(expression)),
       refinement_(expression.refinement) {
   if (kind_ == Kind::kPath) {
@@ -91,7 +102,11 @@ Formula::Formula(const Expression& expression, PathTrie& trie)
     std::uint32_t holder = is_plain_path_ ? trie.node(place_.leaf).parent : arrays_.front().node;
     for (; holder != PathTrie::kRoot; holder = trie.node(holder).parent) holders_.push_back(holder);
   }
-  for (const Expression& term : expression.terms) terms_.emplace_back(term, trie);
+  for (const Expression& term : expression.terms) {
+    const bool is_currency = kind_ == Kind::kRefined && !terms_.empty();
+    terms_.emplace_back(term, trie,
+                        is_currency ? FieldType::kText : type_of_terms(expression, type));
+  }
   if (kind_ == Kind::kProduct) pair_up_arrays();
   if (kind_ == Kind::kRefined) follow_refined_term();
 }
@@ -142,6 +157,27 @@ Formula::Presence Formula::presence(const Captures& captures, bool blank_is_abse
   return all == Presence::kPresent && lacks_one ? Presence::kPartial : all;
 }
 
+void Formula::collect_uses(std::vector<NodeUse>& uses, bool as_written, NodeUse use) const {
+  if (kind_ == Kind::kPath) {
+    const bool is_text = as_written || (use.cut != nullptr && type_ != FieldType::kDecimal);
+    use.type = is_text ? FieldType::kText : type_;
+    for (const std::uint32_t node : {place_.whole, place_.leaf}) {
+      use.node = node;
+      if (node != PathTrie::kRoot) uses.push_back(use);
+    }
+  } else if (kind_ == Kind::kRefined) {
+    if (terms_.size() > 1) terms_.back().collect_uses(uses, true, {});
+    if (refinement_->cuts_text()) {
+      use = {.cut = refinement_.get()};
+    } else if (refinement_->has_map()) {
+      use.maps.push_back(refinement_.get());
+    }
+    terms_.front().collect_uses(uses, as_written || refinement_->is_base64(), use);
+  } else {
+    for (const Formula& term : terms_) term.collect_uses(uses, as_written, use);
+  }
+}
+
 void Formula::collect_paths(std::vector<const Formula*>& paths) const {
   if (kind_ == Kind::kPath && !arrays_.empty()) paths.push_back(this);
   for (const Formula& term : terms_) term.collect_paths(paths);
@@ -174,15 +210,25 @@ void Formula::pair_up_arrays() {
 Captured Formula::evaluate(Captures& captures, Scope scope) const {
   if (kind_ == Kind::kNumber) return {Captured::Kind::kNumber, description_};
   if (kind_ == Kind::kFirst) return first_term(captures, scope);
-  if (is_plain_path_) return evaluate(captures);
   if (kind_ == Kind::kRefined) return refine(captures, scope);
-  if (kind_ == Kind::kPath && scope.depth == 0) {
+  if (kind_ == Kind::kPath && (is_plain_path_ || scope.depth == 0)) {
     const Captured& whole = captures.slots[place_.whole].value;
-    if (whole.kind != Captured::Kind::kAbsent) return whole;
+    if (whole.kind != Captured::Kind::kAbsent)
+      return in_notation(place_.whole, whole, captures, scope);
   }
   if (scope.depth < arrays_.size()) return add_up_elements(captures, scope);
-  if (kind_ == Kind::kPath) return value_at(place_.leaf, captures, scope.values, true);
-  return combine_terms(captures, scope);
+  if (kind_ != Kind::kPath) return combine_terms(captures, scope);
+  return in_notation(place_.leaf, value_at(place_.leaf, captures, scope.values, !is_plain_path_),
+                     captures, scope);
+}
+
+Captured Formula::in_notation(std::uint32_t node, const Captured& value, Captures& captures,
+                              Scope scope) const {
+  if (captures.notation == nullptr || scope.as_written || type_ == FieldType::kText ||
+      value.kind != Captured::Kind::kText || captures.notation->passes(type_, value.text)) {
+    return value;
+  }
+  return captures.notation->read(node, type_, value, captures);
 }
 
 Captured Formula::add_up_elements(Captures& captures, Scope scope) const {
@@ -199,7 +245,7 @@ Captured Formula::add_up_elements(Captures& captures, Scope scope) const {
   Arithmetic sum(Kind::kSum);
   for (auto element = next_element(scope.values.begin()); element != end;) {
     const auto next = next_element(element + 1);
-    sum.take(evaluate(captures, {{element, next}, scope.depth + 1}));
+    sum.take(evaluate(captures, {{element, next}, scope.depth + 1, scope.as_written}));
     element = next;
   }
   return sum.result(captures);
@@ -226,10 +272,21 @@ Captured Formula::refine(Captures& captures, Scope scope) const {
       captures.slots[place_.whole].value.kind == Captured::Kind::kAbsent) {
     return refinement_->or_default(add_up_elements(captures, scope));
   }
-  const Captured value = terms_.front().evaluate(captures, scope);
-  const Captured currency =
-      terms_.size() > 1 && !is_blank(value) ? terms_.back().evaluate(captures, scope) : Captured{};
-  return refinement_->apply(value, currency, terms_.front().description_, captures);
+  const Formula& term = terms_.front();
+  const Scope written{scope.values, scope.depth, true};
+  Captured value = term.evaluate(captures, refinement_->reads_text() ? written : scope);
+  // What a map does not list is read as it would be without the map.
+  bool is_edited = false;
+  if (captures.notation != nullptr && !scope.as_written && refinement_->has_map() &&
+      !refinement_->cuts_text() && !refinement_->is_base64() && !refinement_->lists(value)) {
+    const Captured plain = term.evaluate(captures, scope);
+    is_edited = plain.text != value.text;
+    value = plain;
+  }
+  const Captured currency = terms_.size() > 1 && !is_blank(value)
+                                ? terms_.back().evaluate(captures, written)
+                                : Captured{};
+  return refinement_->apply(value, is_edited, currency, term.description_, captures);
 }
 
 }  // namespace recon

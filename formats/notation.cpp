@@ -3,29 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <set>
 
+#include "engine/error.h"
 #include "engine/text.h"
+#include "formats/notation_column.h"
+#include "formats/notation_reader.h"
 #include "formats/notation_survey.h"
-#include "formats/yaml_tree.h"
+#include "formats/refinement.h"
 
 namespace recon {
 namespace {
 
-using Kind = Captured::Kind;
-
-// Of a file that is plain so far, this many rows are surveyed at least.
+// If a file is plain for this many rows, the rest is surveyed only once a value needs that.
 constexpr std::uint64_t kLeastSurveyedRows = 2000;
-
-struct Column {
-  std::uint32_t node = 0;
-  std::optional<FieldType> type;  // empty while each value speaks for itself
-  std::optional<Way> way;
-  bool is_order = false;  // only `order_by` reads it, so a number is a number
-  bool counts_seconds = false;
-  bool is_active = false;
-  bool keeps_plain = false;  // what the engine can read, it reads rightly
-};
 
 void collect_nodes(const Expression& expression, PathTrie& trie, std::set<std::uint32_t>& nodes) {
   for (const Expression& term : expression.terms) collect_nodes(term, trie, nodes);
@@ -48,266 +41,217 @@ std::set<std::uint32_t> order_nodes(const Source& source, const Extractor& extra
   return order;
 }
 
-std::optional<Way> way_named(const std::array<std::string_view, 2>& names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Way>(found - names.begin());
-}
-
-bool is_digit_char(char c) { return c >= '0' && c <= '9'; }
-
-// These two are quick, and true only of what is either read rightly as it stands or not at all.
-bool looks_like_plain_number(std::string_view text) {
-  if (text.starts_with('-')) text.remove_prefix(1);
-  std::size_t points = 0;
-  for (const char c : text) {
-    if (!is_digit_char(c) && (c != '.' || ++points > 1)) return false;
+// The part of a text that is read as a number, or nothing.
+std::string_view cut_out(const Refinement& cut, const Captured& value, Captures& scratch) {
+  try {
+    const Captured part = cut.edit_text(value, {}, scratch);
+    return part.is_null() ? std::string_view() : part.text;
+  } catch (const UnreadableValue&) {
+    return {};  // its record is rejected
   }
-  return true;
-}
-
-bool looks_like_plain_time(std::string_view text) {
-  if (text.size() >= 19) {
-    return text[4] == '-' && text[7] == '-' && text[13] == ':' && text[16] == ':' &&
-           (text.size() == 19 || (text.back() == 'Z' && text[10] == 'T'));
-  }
-  return (text.size() == 10 || text.size() == 13) && std::ranges::all_of(text, is_digit_char);
 }
 
 }  // namespace
 
-struct Notation::Columns {
-  Columns(const Source& source, const Extractor& owner);
+class Notation::Columns : public NotationReader {
+ public:
+  Columns(const Source& source, const Extractor& extractor);
 
-  [[nodiscard]] bool is_set(FieldType type) const {
-    return !(type == FieldType::kTime ? settings.time_format : settings.decimal_mark).empty();
+  [[nodiscard]] bool has_work() const {
+    return !all_.empty() && (rows_ || reads(FieldType::kTime) || reads(FieldType::kDecimal));
   }
-  [[nodiscard]] std::optional<Way> set_way(FieldType type) const {
-    return type == FieldType::kTime ? way_named(kDateOrders, settings.time_format)
-                                    : way_named(kDecimalMarks, settings.decimal_mark);
+  void learn(Rows rows, char separator, std::string_view text);
+
+  [[nodiscard]] Captured read(std::uint32_t node, FieldType type, const Captured& text,
+                              Captures& captures) const override;
+
+ private:
+  struct Column {
+    NodeUse use;
+    ColumnNotation set;  // by the settings alone
+  };
+
+  // Whether a setting turns on the notations of this type.
+  [[nodiscard]] bool reads(FieldType type) const {
+    return type == FieldType::kTime ? !settings_.time_format.empty() || !settings_.timezone.empty()
+                                    : !settings_.decimal_mark.empty();
   }
-  [[nodiscard]] const std::string& name_of(const Column& column) const {
-    return extractor->trie().node(column.node).path;
-  }
+  [[nodiscard]] bool is_filtered(const Captures& row, Extraction& copy) const;
+  [[nodiscard]] bool begins_plainly(const std::vector<ColumnSurvey>& surveys) const;
+  [[nodiscard]] std::vector<ColumnSurvey> new_surveys() const;
+  void take(const Captures& row, std::uint64_t line, std::vector<ColumnSurvey>& surveys,
+            Extraction& scratch) const;
+  void settle(const std::vector<ColumnSurvey>& surveys) const;
+  void settle_late() const;
+  void let_pass(const std::vector<ColumnSurvey>& surveys);
 
-  void activate(Column& column) const;
-  [[nodiscard]] bool is_filtered(Extraction& row) const;
-  [[nodiscard]] std::vector<ColumnSurvey> survey(Rows rows,
-                                                 absl::FunctionRef<bool()> may_hold_commas) const;
+  const Extractor& extractor_;
+  std::string source_name_;
+  NotationSettings settings_;
+  TimeReader times_;
+  std::vector<Column> all_;
 
-  // Each gives what is wrong with the value, to complete a sentence, or nothing.
-  [[nodiscard]] std::string rewrite(const Column& column, Captured& value,
-                                    Captures& captures) const;
-  [[nodiscard]] std::string misfit(const Column& column, FieldType type, std::string_view text,
-                                   const Readings& readings) const;
+  Rows rows_;  // empty but for a CSV file
+  char separator_ = 0;
+  std::string_view text_;
 
-  bool reject(const Column& column, const Captured& value, const std::string& problem,
-              Extraction& out) const;
-
-  const Extractor* extractor;
-  NotationSettings settings;
-  TimeReader times;
-  std::vector<Column> all;
+  mutable std::mutex settling_;
+  mutable std::atomic<bool> is_settled_ = false;
+  mutable std::vector<ColumnNotation> learnt_;  // like all_; fixed once it is settled
 };
 
-Notation::Columns::Columns(const Source& source, const Extractor& owner)
-    : extractor(&owner),
-      settings(source.notation ? *source.notation : NotationSettings{}),
-      times(settings.time_format, settings.timezone) {
-  const std::set<std::uint32_t> order = order_nodes(source, owner);
-  for (const auto& typed : owner.typed_nodes()) {
-    Column& column = all.emplace_back(Column{.node = typed.node});
-    const bool reads_times = is_set(FieldType::kTime) || !settings.timezone.empty();
-    if (settings.infers_types) {
-      column.is_active = reads_times || is_set(FieldType::kDecimal);
-      continue;
-    }
-    column.type = typed.type;
-    column.way = set_way(typed.type);
-    column.is_order = typed.type == FieldType::kTime && order.contains(typed.node);
-    column.counts_seconds = true;
-    if (typed.type == FieldType::kTime ? reads_times : is_set(typed.type)) activate(column);
+Notation::Columns::Columns(const Source& source, const Extractor& extractor)
+    : extractor_(extractor),
+      source_name_(source.name),
+      settings_(source.notation ? *source.notation : NotationSettings{}),
+      times_(settings_.time_format, settings_.timezone) {
+  const std::set<std::uint32_t> order = order_nodes(source, extractor);
+  for (const NodeUse& use : extractor.uses()) {
+    if (use.type == FieldType::kText) continue;
+    ColumnNotation set(extractor.trie().node(use.node).path, use.type, settings_, times_);
+    set.is_order = use.type == FieldType::kTime && order.contains(use.node);
+    all_.push_back({use, std::move(set)});
   }
-}
-
-void Notation::Columns::activate(Column& column) const {
-  column.is_active = column.type != FieldType::kText;
-  column.keeps_plain = column.type == FieldType::kTime
-                           ? settings.time_format.empty() && settings.timezone.empty()
-                           : column.way == Way::kPoint;
+  const bool has_points = settings_.decimal_mark != ",";
+  passing_ = {.numbers = has_points, .thousandths = has_points, .times = !reads(FieldType::kTime)};
 }
 
 // Whether `where` leaves the row out for a reason that has nothing to do with its notation.
-bool Notation::Columns::is_filtered(Extraction& row) const {
-  row.kind = RecordKind::kRejected;
-  extractor->finish(row);
-  return row.kind == RecordKind::kFiltered && std::ranges::none_of(all, [&](const Column& column) {
-           return name_of(column) == row.reason;
+bool Notation::Columns::is_filtered(const Captures& row, Extraction& copy) const {
+  copy.captures.slots = row.slots;
+  copy.captures.repeated = row.repeated;
+  copy.kind = RecordKind::kRejected;
+  extractor_.finish(copy);
+  return copy.kind == RecordKind::kFiltered && !extractor_.has_range_on(copy.reason);
+}
+
+void Notation::Columns::take(const Captures& row, std::uint64_t line,
+                             std::vector<ColumnSurvey>& surveys, Extraction& scratch) const {
+  scratch.captures.reset(0);
+  for (std::size_t i = 0; i < all_.size(); ++i) {
+    const auto& [use, set] = all_[i];
+    const Captured& value = row.slots[use.node].value;
+    if (set.is_set() || value.kind != Captured::Kind::kText || use.is_mapped(value) ||
+        (set.is_order && Decimal::parse(value.text))) {
+      continue;
+    }
+    surveys[i].take(use.cut != nullptr ? cut_out(*use.cut, value, scratch.captures) : value.text,
+                    line, [&] { return !is_filtered(row, scratch); });
+  }
+}
+
+// Whether no later value can change what those so far mean.
+bool Notation::Columns::begins_plainly(const std::vector<ColumnSurvey>& surveys) const {
+  return std::ranges::none_of(all_, [](const Column& each) { return each.use.cut != nullptr; }) &&
+         std::ranges::all_of(surveys, [](const ColumnSurvey& each) {
+           const ColumnSurvey::Evidence& evidence = each.evidence();
+           return evidence.is_plain && (evidence.proofs[0] || !evidence.doubt);
          });
 }
 
-std::vector<ColumnSurvey> Notation::Columns::survey(
-    Rows rows, absl::FunctionRef<bool()> may_hold_commas) const {
-  std::vector<ColumnSurvey> surveys;
-  surveys.reserve(all.size());
-  for (const Column& column : all) surveys.emplace_back(name_of(column), column.type, times);
-  const auto is_open = [&](const Column& column) { return !column.type || !is_set(*column.type); };
-  if (std::ranges::none_of(all, is_open)) return surveys;
-
-  // From here on, whatever is not plain can be read by itself, or else is rejected.
-  std::vector<bool> needs_nothing(all.size());  // no such column, or an order of plain numbers
-  const auto is_settled = [&] {
-    const bool has_point = std::ranges::any_of(surveys, [](const ColumnSurvey& each) {
-      return each.type() == FieldType::kDecimal && each.evidence().proofs[0];
-    });
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const FieldType type = surveys[i].type();
-      if (type == FieldType::kText || !is_open(all[i])) continue;
-      const ColumnSurvey::Evidence& evidence = surveys[i].evidence();
-      if (!evidence.is_plain) return false;
-      if (needs_nothing[i]) continue;
-      if (evidence.values == 0) return false;
-      if (type == FieldType::kDecimal && !has_point && may_hold_commas()) return false;
+// Lets through what the rest of the file cannot give another meaning.
+void Notation::Columns::let_pass(const std::vector<ColumnSurvey>& surveys) {
+  for (std::size_t i = 0; i < all_.size(); ++i) {
+    if (all_[i].set.type != FieldType::kDecimal || all_[i].set.is_set()) continue;
+    if (!is_settled_) {
+      passing_.thousandths &= bool(surveys[i].evidence().proofs[0]);
+    } else if (learnt_[i].way == Way::kComma) {
+      passing_.numbers = false;
     }
-    return true;
-  };
+  }
+}
 
-  Extraction copy;
+void Notation::Columns::learn(Rows rows, char separator, std::string_view text) {
+  rows_ = std::move(rows);
+  separator_ = separator;
+  text_ = text;
+  if (std::ranges::all_of(all_, [](const Column& each) { return each.set.is_set(); })) return;
+  // What is sent cannot be taken back.
+  const bool may_wait = extractor_.reading() == Reading::kFiles;
+  std::vector<ColumnSurvey> surveys = new_surveys();
+  Extraction scratch;
   std::uint64_t count = 0;
-  rows([&](const Captures& row, std::uint64_t line) {
-    const auto counts = [&] {
-      copy.captures.reset(0);
-      copy.captures.slots = row.slots;
-      copy.captures.repeated = row.repeated;
-      return !is_filtered(copy);
-    };
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const Captured& value = row.slots[all[i].node].value;
-      if (!is_open(all[i])) continue;
-      if (value.kind != Kind::kText || (all[i].is_order && Decimal::parse(value.text))) {
-        needs_nothing[i] = true;
-      } else {
-        surveys[i].take(value.text, line, counts);
-      }
-    }
-    return ++count % kLeastSurveyedRows != 0 || !is_settled();
+  bool waits = false;
+  rows_([&](const Captures& row, std::uint64_t line) {
+    take(row, line, surveys, scratch);
+    waits = ++count % kLeastSurveyedRows == 0 && may_wait && begins_plainly(surveys);
+    return !waits;
   });
+  if (!waits) settle(surveys);
+  let_pass(surveys);
+}
+
+std::vector<ColumnSurvey> Notation::Columns::new_surveys() const {
+  std::vector<ColumnSurvey> surveys;
+  surveys.reserve(all_.size());
+  for (const Column& column : all_) surveys.emplace_back(column.set.name, column.set.type, times_);
   return surveys;
 }
 
-std::string Notation::Columns::misfit(const Column& column, FieldType type, std::string_view text,
-                                      const Readings& readings) const {
-  const bool is_time = type == FieldType::kTime;
-  const std::string_view setting = is_time ? "time_format" : "decimal_mark";
-  if (settings.infers_types) {
-    if (!readings.is_read()) return {};
-  } else if (readings.damage != nullptr) {
-    return readings.damage;
+void Notation::Columns::settle(const std::vector<ColumnSurvey>& surveys) const {
+  learnt_.clear();
+  for (std::size_t i = 0; i < all_.size(); ++i) {
+    ColumnNotation& column = learnt_.emplace_back(all_[i].set);
+    if (column.is_set()) continue;
+    const ColumnSurvey& survey = surveys[i];
+    const ColumnSurvey::Verdict verdict = survey.settle(surveys, separator_, text_);
+    if (all_[i].use.cut != nullptr && verdict.way == Way::kComma) survey.refuse_cut_commas();
+    column.way = verdict.way;
+    column.has_odd_cells = verdict.has_odd_cells;
+    column.counts_seconds = survey.counts_seconds();
+    if (settings_.on_currency && !verdict.has_odd_cells && !survey.currency().empty()) {
+      settings_.on_currency(survey.name(), survey.currency());
+    }
   }
-  if (is_set(type) && std::ranges::any_of(text, is_digit_char)) {
-    return fmt::format("does not fit `{}: {}`", setting,
-                       in_quotes(is_time ? settings.time_format : settings.decimal_mark));
-  }
-  if (!readings.is_read()) return {};  // such as n/a, which agrees with nothing
-  if (!column.way) return doubt_about(readings, type);
-  return fmt::format("is not written with {} like the file's earlier values; mend it, or set `{}`",
-                     way_words(*column.way, type), setting);
+  is_settled_ = true;
 }
 
-std::string Notation::Columns::rewrite(const Column& column, Captured& value,
-                                       Captures& captures) const {
-  const std::string_view text = trim(value.text);
-  if (column.is_order && Decimal::parse(text)) return {};
-  if (!column.type) {
-    const bool is_number = !times.claims_number(text) && read_number(text).is_read();
-    const FieldType type = is_number ? FieldType::kDecimal : FieldType::kTime;
-    if (is_number && !is_set(type)) return {};
-    return rewrite({column.node, type, set_way(type)}, value, captures);
+void Notation::Columns::settle_late() const {
+  const std::lock_guard lock(settling_);
+  if (is_settled_) return;
+  std::vector<ColumnSurvey> surveys = new_surveys();
+  Extraction scratch;
+  rows_([&](const Captures& row, std::uint64_t line) {
+    take(row, line, surveys, scratch);
+    return true;
+  });
+  try {
+    settle(surveys);
+  } catch (const Error& error) {
+    throw Error(fmt::format("source '{}': {}", source_name_, error.what()));
   }
-  const bool is_time = column.type == FieldType::kTime;
-  // Digits alone need nothing, and keep their leading zeros for a key that reads them too.
-  if (!is_time && std::ranges::all_of(text, is_digit_char)) return {};
-  if (settings.infers_types && !(is_time && times.claims_number(text)) &&
-      (is_code(text) || (is_time && Decimal::parse(text)))) {
-    return {};
-  }
-  const Readings readings = is_time ? times.read(text) : read_number(text);
-  const auto& [first, second] = readings.ways;
-  std::string_view read;
-  if (column.way) {
-    read = readings.in(*column.way);
-  } else if (first.empty() || second.empty() || first == second) {
-    read = first.empty() ? second : first;
-  }
-  if (read.empty()) return misfit(column, *column.type, text, readings);
-  if (is_time && !column.counts_seconds) {
-    if (const char* disguise = date_in_disguise(read)) return disguise;
-  }
-  value = {is_time ? Kind::kText : Kind::kNumber, captures.new_text() = read};
-  return {};
 }
 
-bool Notation::Columns::reject(const Column& column, const Captured& value,
-                               const std::string& problem, Extraction& out) const {
-  std::string reason =
-      fmt::format("{} in '{}' {}", in_quotes(value.text), name_of(column), problem);
-  if (is_filtered(out)) return false;
-  out.kind = RecordKind::kRejected;
-  out.reason = std::move(reason);
-  return false;
+Captured Notation::Columns::read(std::uint32_t node, FieldType type, const Captured& text,
+                                 Captures& captures) const {
+  const auto column = std::ranges::find_if(all_, [&](const Column& each) {
+    return each.use.node == node && each.use.type == type && each.use.cut == nullptr;
+  });
+  if (column == all_.end() || !(rows_ || reads(type))) return text;
+  if (!rows_ || column->set.is_set()) return column->set.read(text, captures);
+  if (!is_settled_) {
+    if (!depends_on_column(trim(text.text), type) ||
+        (column->set.is_order && Decimal::parse(text.text))) {
+      return reads(type) ? column->set.read(text, captures) : text;
+    }
+    settle_late();
+  }
+  return learnt_[static_cast<std::size_t>(column - all_.begin())].read(text, captures);
 }
 
-Notation::Notation(const Source& source, const Extractor& extractor)
-    : open_(std::make_shared<const Columns>(source, extractor)) {
-  if (std::ranges::any_of(open_->all, &Column::is_active)) columns_ = open_;
+Notation::Notation(const Source& source, const Extractor& extractor) {
+  if (source.notation && source.notation->reader_for) {
+    reader_ = source.notation->reader_for(extractor);
+    return;
+  }
+  columns_ = std::make_shared<Columns>(source, extractor);
+  if (columns_->has_work()) reader_ = columns_;
 }
 
 void Notation::learn(Rows rows, char separator, std::string_view text) {
-  if (open_->all.empty()) return;
-  const auto learnt = std::make_shared<Columns>(*open_);
-  std::optional<bool> has_quotes;
-  const auto may_hold_commas = [&] {
-    if (separator != ',' || text.empty()) return true;
-    if (!has_quotes) has_quotes = text.find('"') != std::string_view::npos;
-    return *has_quotes;
-  };
-  const std::vector<ColumnSurvey> surveys = learnt->survey(rows, may_hold_commas);
-  for (std::size_t i = 0; i < surveys.size(); ++i) {
-    Column& column = learnt->all[i];
-    const ColumnSurvey& survey = surveys[i];
-    const FieldType type = survey.type();
-    column.type = type;
-    column.way = learnt->is_set(type) ? learnt->set_way(type) : survey.settle(surveys, separator);
-    // No value depended on it, or those that the survey did not reach can hold no comma.
-    if (type == FieldType::kDecimal && !column.way) column.way = Way::kPoint;
-    column.counts_seconds = survey.counts_seconds();
-    learnt->activate(column);
-    if (learnt->settings.on_currency && column.is_active && !survey.currency().empty()) {
-      learnt->settings.on_currency(survey.name(), survey.currency());
-    }
-  }
-  columns_ = learnt;
-}
-
-bool Notation::rewrite(Extraction& out) const {
-  const auto rewrite_value = [&](const Column& column, Captured& value) {
-    if (value.kind != Kind::kText) return true;
-    if (column.keeps_plain &&
-        (column.type == FieldType::kTime ? looks_like_plain_time(value.text)
-                                         : looks_like_plain_number(value.text))) {
-      return true;
-    }
-    const std::string problem = columns_->rewrite(column, value, out.captures);
-    return problem.empty() || columns_->reject(column, value, problem, out);
-  };
-  for (const Column& column : columns_->all) {
-    if (!column.is_active) continue;
-    if (!rewrite_value(column, out.captures.slots[column.node].value)) return false;
-    for (Captures::Repeated& element : out.captures.repeated) {
-      if (element.node == column.node && !rewrite_value(column, element.value)) return false;
-    }
-  }
-  return true;
+  if (!columns_) return;
+  columns_->learn(std::move(rows), separator, text);
+  if (columns_->has_work()) reader_ = columns_;
 }
 
 }  // namespace recon

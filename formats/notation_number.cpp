@@ -254,8 +254,24 @@ bool may_be_one_currency(std::string_view left, std::string_view right) {
 
 bool is_code(std::string_view text) {
   text = trim(text);
-  return text.size() > 1 && (text.front() == '0' || text.front() == '+') &&
-         text.find_first_not_of("0123456789 ", 1) == std::string_view::npos;
+  if (text.size() < 2) return false;
+  if ((text.front() == '0' || text.front() == '+') &&
+      text.find_first_not_of("0123456789 ", 1) == std::string_view::npos) {
+    return true;
+  }
+  const bool has_letter = absl::ascii_isalpha(text.front()) || absl::ascii_isalpha(text.back());
+  if ((!has_letter && text.back() != '+') || text.find('$') != std::string_view::npos) return false;
+  const std::size_t first = text.find_first_of(kDigits);
+  if (first == std::string_view::npos) return false;
+  const std::string_view digits = text.substr(first, text.find_last_of(kDigits) + 1 - first);
+  const bool has_mark = digits.find_first_of(".,") != std::string_view::npos;
+  if (!has_letter) return !has_mark;
+  if (Peeler(text).currency().empty()) return false;
+  const bool has_space = std::ranges::any_of(kSpaces, [text](std::string_view space) {
+    return text.find(space) != std::string_view::npos;
+  });
+  return (digits.size() > 1 && digits[0] == '0' && absl::ascii_isdigit(digits[1])) ||
+         !(has_mark || has_space);
 }
 
 }  // namespace recon

@@ -2,12 +2,31 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/error.h"
 #include "engine/plain_number.h"
 #include "engine/text.h"
+#include "formats/notation_reader.h"
 #include "formats/yaml_tree.h"
 
 namespace recon {
+namespace {
+
+// Whether some cell of rows that no comma separates can only be a number with a decimal comma.
+bool shows_decimal_comma(std::string_view rows, char separator) {
+  if (separator == ',') return false;
+  const std::string ends = {separator, '\n', '"'};
+  for (std::size_t at = rows.find(','); at != std::string_view::npos; at = rows.find(',', at)) {
+    const std::size_t begin = rows.find_last_of(ends, at) + 1;
+    at = rows.find_first_of(ends, at);
+    const Readings readings = read_number(rows.substr(begin, at - begin));
+    if (readings.is_read() && readings.in(Way::kPoint).empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 struct ColumnSurvey::Cell {
   std::string_view text;
@@ -22,12 +41,19 @@ ColumnSurvey::ColumnSurvey(std::string name, std::optional<FieldType> type, cons
 
 void ColumnSurvey::take(std::string_view text, std::uint64_t line,
                         absl::FunctionRef<bool()> counts) {
+  constexpr std::uint64_t kEnoughTexts = 2000;  // to stop trying each for a number and a time
   const Cell cell{trim(text), line, counts};
   if (cell.text.empty()) return;
   if (type_ == FieldType::kDecimal) {
     take_number(cell);
   } else if (type_ == FieldType::kTime) {
     take_time(cell);
+  } else if (texts_ > kEnoughTexts + 10 * (numbers_.values + times_.values)) {
+    ++texts_;
+  } else if (NotationReader::looks_like_timestamp(cell.text) ||
+             (cell.text.size() >= 10 && cell.text[4] == '-' && parse_wide_time(cell.text))) {
+    ++times_.values;
+    ++times_.plain_values;
   } else if (reader_->claims_number(cell.text)) {
     take_time(cell);
   } else if (is_code(cell.text) || !(take_number(cell) || take_time(cell))) {
@@ -41,12 +67,15 @@ void ColumnSurvey::note(Evidence& evidence, const Readings& readings, const Cell
     evidence.damage = readings.damage;
     evidence.is_plain = false;
   }
+  if (readings.damage != nullptr && type_) ++evidence.odd_values;
   if (!readings.is_read()) return;
   ++evidence.values;
   const auto& [first, second] = readings.ways;
   const bool is_plain = &evidence == &numbers_ ? Decimal::parse(cell.text).has_value()
                                                : parse_wide_time(cell.text).has_value();
   evidence.is_plain &= is_plain;
+  ++(is_plain ? evidence.plain_values : evidence.odd_values);
+  evidence.has_a_plain_doubt |= is_plain && !first.empty() && !second.empty() && first != second;
   if (first.empty() || second.empty()) {
     Example& proof = evidence.proofs[first.empty() ? 1 : 0];
     if (!proof) proof = cell.example();
@@ -60,7 +89,7 @@ void ColumnSurvey::note(Evidence& evidence, const Readings& readings, const Cell
 bool ColumnSurvey::take_number(const Cell& cell) {
   const int scale = PlainNumber::read(cell.text).scale;
   if (scale == 0 || (scale > 0 && numbers_.proofs[0])) {
-    ++numbers_.values;
+    count_number();
     return true;
   }
   const Readings readings = read_number(cell.text);
@@ -84,7 +113,11 @@ bool ColumnSurvey::take_time(const Cell& cell) {
     const bool is_disguised = date_in_disguise(cell.text) != nullptr;
     const std::size_t digits = std::min(readings.ways[0].find('.'), readings.ways[0].size());
     if (is_disguised || digits <= 8 || digits == 12) ++small_numbers_;
-    if (is_disguised) ++disguised_count_;
+    if (is_disguised) {
+      ++disguised_count_;
+      ++times_.odd_values;
+      --times_.plain_values;
+    }
     if (is_disguised && !disguised_ && cell.counts()) disguised_ = cell.example();
     if (disguised_) times_.is_plain = false;
   }
@@ -98,6 +131,30 @@ FieldType ColumnSurvey::type() const {
   return times_.values > numbers_.values ? FieldType::kTime : FieldType::kDecimal;
 }
 
+FieldType ColumnSurvey::common_type(std::span<const ColumnSurvey* const> files) {
+  std::uint64_t texts = 0;
+  std::uint64_t values = 0;
+  std::uint64_t times = 0;
+  std::uint64_t amounts = 0;  // unlike plain numbers, which may be Unix times
+  bool has_times = false;
+  for (const ColumnSurvey* file : files) {
+    if (file->currencies_[1]) return FieldType::kText;
+    texts += file->texts_;
+    values += std::max(file->numbers_.values, file->times_.values);
+    times += file->times_.values;
+    amounts += file->numbers_.odd_values;
+    has_times |= file->times_.values > file->numbers_.values;
+  }
+  if (texts > values) return FieldType::kText;
+  return has_times && times > amounts ? FieldType::kTime : FieldType::kDecimal;
+}
+
+ColumnSurvey ColumnSurvey::as(FieldType type) const {
+  ColumnSurvey typed = *this;
+  typed.type_ = type;
+  return typed;
+}
+
 const ColumnSurvey::Evidence& ColumnSurvey::evidence() const {
   return type() == FieldType::kTime ? times_ : numbers_;
 }
@@ -107,7 +164,28 @@ void ColumnSurvey::fail(const Example& example, std::string_view problem) const 
                           in_quotes(name_), problem));
 }
 
-void ColumnSurvey::check_damage() const {
+void ColumnSurvey::refuse_cut_commas() const {
+  const Evidence& own = evidence();
+  const Example& example = own.proofs[1] ? own.proofs[1] : own.doubt;
+  if (!example) return;
+  fail(example,
+       "is written with a decimal comma, but what strip_prefix or regex cuts out must be plain; "
+       "read the column without them, as a currency sign needs neither");
+}
+
+bool ColumnSurvey::has_few_odd_values() const {
+  const Evidence& own = evidence();
+  return own.odd_values <=
+         std::min(own.plain_values, std::max<std::uint64_t>(3, own.plain_values / 100));
+}
+
+bool ColumnSurvey::is_faulty() const {
+  const Evidence& own = evidence();
+  return own.damaged || (disguised_ && !counts_seconds()) || currencies_[1] ||
+         (own.proofs[0] && own.proofs[1]);
+}
+
+void ColumnSurvey::refuse_fault() const {
   const Evidence& own = evidence();
   if (own.damaged) fail(own.damaged, own.damage);
   if (disguised_ && !counts_seconds()) fail(disguised_, date_in_disguise(disguised_.text));
@@ -117,35 +195,51 @@ void ColumnSurvey::check_damage() const {
                      "compared; set `decimal_mark` if that is what you want",
                      in_quotes(currencies_[0].text), currencies_[0].line));
   }
+  const FieldType kind = type();
+  const std::size_t later = own.proofs[0].line > own.proofs[1].line ? 0 : 1;
+  const Example& earlier = own.proofs[1 - later];
+  fail(own.proofs[later],
+       fmt::format("is written with {}, but {} on line {} with {}; mend the file, or set `{}` to "
+                   "reject the records that differ from it",
+                   way_words(static_cast<Way>(later), kind), in_quotes(earlier.text), earlier.line,
+                   way_words(static_cast<Way>(1 - later), kind),
+                   kind == FieldType::kTime ? "time_format" : "decimal_mark"));
 }
 
-std::optional<Way> ColumnSurvey::settle(std::span<const ColumnSurvey> file, char separator) const {
+ColumnSurvey::Verdict ColumnSurvey::settle(std::span<const ColumnSurvey> file, char separator,
+                                           std::string_view rows) const {
   const FieldType kind = type();
-  if (kind == FieldType::kText) return std::nullopt;
-  check_damage();
+  if (kind == FieldType::kText) return {};
   const Evidence& own = evidence();
-  const auto& [first, second] = own.proofs;
-  if (first && second) {
-    const std::size_t later = first.line > second.line ? 0 : 1;
-    const Example& earlier = own.proofs[1 - later];
-    fail(own.proofs[later],
-         fmt::format("is written with {}, but {} on line {} with {}; mend the file, or set `{}` to "
-                     "reject the records that differ from it",
-                     way_words(static_cast<Way>(later), kind), in_quotes(earlier.text),
-                     earlier.line, way_words(static_cast<Way>(1 - later), kind),
-                     kind == FieldType::kTime ? "time_format" : "decimal_mark"));
-  }
-  if (first || second) return static_cast<Way>(first ? 0 : 1);
-
   std::array<bool, 2> elsewhere{};
   for (const ColumnSurvey& other : file) {
     if (other.type() != kind) continue;
-    for (std::size_t way = 0; way < 2; ++way) elsewhere[way] |= bool(other.evidence().proofs[way]);
+    const auto& proofs = other.evidence().proofs;
+    const bool are_odd = proofs[0] && proofs[1] && other.has_few_odd_values();
+    elsewhere[0] |= proofs[0] && !(are_odd && kind == FieldType::kTime);
+    elsewhere[1] |= proofs[1] && !are_odd;
   }
-  if (elsewhere[0] != elsewhere[1]) return static_cast<Way>(elsewhere[0] ? 0 : 1);
-  if (!own.doubt) return std::nullopt;
   // Semicolons are what spreadsheets write where the comma is the decimal mark.
-  if (own.has_plain_doubts && separator != ';' && !elsewhere[1]) return Way::kPoint;
+  const auto is_plain_as_it_looks = [&] {
+    return !own.has_a_plain_doubt || own.proofs[0] ||
+           (!own.proofs[1] && !elsewhere[1] &&
+            (elsewhere[0] || (separator != ';' && !shows_decimal_comma(rows, separator))));
+  };
+  if (is_faulty()) {
+    if (has_few_odd_values() && is_plain_as_it_looks()) return {.has_odd_cells = true};
+    refuse_fault();
+  }
+  if (own.proofs[0] || own.proofs[1]) return {static_cast<Way>(own.proofs[0] ? 0 : 1)};
+  if (elsewhere[0] != elsewhere[1]) return {static_cast<Way>(elsewhere[0] ? 0 : 1)};
+  if (!own.doubt) return {kind == FieldType::kDecimal ? std::optional(Way::kPoint) : std::nullopt};
+  if (is_plain_as_it_looks()) {
+    if (own.has_plain_doubts) return {Way::kPoint};
+    // A setting would read these, so it takes more to pass them over.
+    constexpr std::uint64_t kPlainForEachDoubt = 20;
+    if (has_few_odd_values() && kPlainForEachDoubt * own.odd_values <= own.plain_values) {
+      return {.has_odd_cells = true};
+    }
+  }
   const std::string& text = own.doubt.text;
   fail(own.doubt,
        doubt_about(kind == FieldType::kTime ? reader_->read(text) : read_number(text), kind));

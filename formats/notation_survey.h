@@ -27,10 +27,13 @@ class ColumnSurvey {
   // What they say as numbers, or as times.
   struct Evidence {
     std::uint64_t values = 0;
+    std::uint64_t plain_values = 0;
+    std::uint64_t odd_values = 0;   // that the engine cannot read as written, or would misread
     bool is_plain = true;           // the engine would read each as it is written
     std::array<Example, 2> proofs;  // by Way: the first that fits no other
     Example doubt;                  // the first that means something else in each way
-    bool has_plain_doubts = true;   // like 1.234
+    bool has_plain_doubts = true;   // all are like 1.234
+    bool has_a_plain_doubt = false;
     Example damaged;
     const char* damage = nullptr;
   };
@@ -41,16 +44,35 @@ class ColumnSurvey {
   // `counts` says whether the row will be used. If not, it is evidence but raises no doubt.
   void take(std::string_view text, std::uint64_t line, absl::FunctionRef<bool()> counts);
 
+  // Of JSON, which has no notation.
+  void count_number() {
+    ++numbers_.values;
+    ++numbers_.plain_values;
+  }
+
+  // The type of one column in several files, of which none has been given a type.
+  static FieldType common_type(std::span<const ColumnSurvey* const> files);
+  // The same values, taken for that type.
+  [[nodiscard]] ColumnSurvey as(FieldType type) const;
+
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] FieldType type() const;
   [[nodiscard]] const Evidence& evidence() const;
   [[nodiscard]] std::string_view currency() const { return currency_; }
   // Its small numbers are seconds, as in a test or a simulation, and not dates in disguise.
-  [[nodiscard]] bool counts_seconds() const { return small_numbers_ > 2 * disguised_count_; }
+  [[nodiscard]] bool counts_seconds() const { return small_numbers_ >= 2 * disguised_count_; }
 
-  // How to read it, or empty if no value depends on that. `file` holds all columns, this one too.
+  struct Verdict {
+    std::optional<Way> way;      // empty if no value depends on it
+    bool has_odd_cells = false;  // it is plain but for a few, which are not to be read
+  };
+  // `file` holds all surveyed columns, this one too, and `rows` may hold the text of others.
   // Throws Error, with the line, the value and the setting, for doubt, contradiction or damage.
-  [[nodiscard]] std::optional<Way> settle(std::span<const ColumnSurvey> file, char separator) const;
+  [[nodiscard]] Verdict settle(std::span<const ColumnSurvey> file, char separator,
+                               std::string_view rows = {}) const;
+
+  // For numbers that are cut out of a text. Throws Error if one has, or may have, a decimal comma.
+  void refuse_cut_commas() const;
 
  private:
   struct Cell;
@@ -58,7 +80,9 @@ class ColumnSurvey {
   void note(Evidence& evidence, const Readings& readings, const Cell& cell);
   bool take_number(const Cell& cell);
   bool take_time(const Cell& cell);
-  void check_damage() const;
+  [[nodiscard]] bool has_few_odd_values() const;
+  [[nodiscard]] bool is_faulty() const;
+  [[noreturn]] void refuse_fault() const;
   [[noreturn]] void fail(const Example& example, std::string_view problem) const;
 
   std::string name_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,15 +16,19 @@
 // Single numbers and times as people write them. Nothing here depends on the locale.
 namespace recon {
 
+class Extractor;
+class NotationReader;
+
 // Each is empty where the rule does not set it.
 struct NotationSettings {
   std::string decimal_mark;
   std::string time_format;
   std::string timezone;
 
-  // Only without a rule file: a column's values say whether it holds numbers, times or text.
-  bool infers_types = false;
+  // Only `match` sets these. The first is told of the signs in a CSV column, perhaps on any thread,
+  // and may throw Error. The second takes the place of all else, where no rule gives the types.
   std::function<void(std::string_view column, std::string_view currency)> on_currency;
+  std::function<std::shared_ptr<const NotationReader>(const Extractor&)> reader_for;
 };
 
 // The two ways to read a value: with a decimal point or comma, or with the day or month first.
@@ -48,6 +53,7 @@ Readings read_number(std::string_view written);
 bool may_be_one_currency(std::string_view left, std::string_view right);
 
 // Digits after a leading zero or a plus, as in 007 or +49 301 234, are a code rather than a number.
+// So are TOP-100, ALL 007 and 18+, where no rule says that they are amounts.
 bool is_code(std::string_view text);
 
 // RFC 3339 in UTC, with as many groups of three decimals as it takes. Empty outside the years 0 to

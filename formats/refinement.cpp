@@ -181,9 +181,14 @@ std::optional<int> Refinement::exponent_of(std::string_view currency) const {
   return own != exponents_.end() ? own->second : currency_exponent(code);
 }
 
-Captured Refinement::apply(Captured value, const Captured& currency, std::string_view input,
-                           Captures& captures) const {
-  if (!value.is_null() && (case_ || cuts_text() || !map_.empty())) {
+bool Refinement::lists(const Captured& value) const {
+  const std::string_view text = trim(value.text);
+  return !value.is_null() && (case_ ? map_.contains(in_case(text)) : map_.contains(text));
+}
+
+Captured Refinement::apply(Captured value, bool is_edited, const Captured& currency,
+                           std::string_view input, Captures& captures) const {
+  if (!is_edited && !value.is_null() && (case_ || cuts_text() || !map_.empty())) {
     value = edit_text(value, input, captures);
   }
   if (is_base64_ && !is_blank(value)) value = decode(value, input, captures);

@@ -57,13 +57,19 @@ class Refinement {
   [[nodiscard]] bool reads_currency() const { return reads_currency_; }
   [[nodiscard]] bool has_default() const { return default_.has_value(); }
   [[nodiscard]] bool cuts_text() const { return !prefix_.empty() || regex_; }
-  // Its input is text, whatever its result is read as.
+  [[nodiscard]] bool is_base64() const { return is_base64_; }
+  [[nodiscard]] bool has_map() const { return !map_.empty(); }
+  // Whether `map` replaces a value that is not cut first.
+  [[nodiscard]] bool lists(const Captured& value) const;
+  // It needs its input as written.
   [[nodiscard]] bool reads_text() const { return cuts_text() || !map_.empty() || is_base64_; }
   [[nodiscard]] bool reads_minor_units() const { return !minor_units_.empty() || reads_currency_; }
 
-  // `input` names the value in a reason. Throws UnreadableValue.
-  [[nodiscard]] Captured apply(Captured value, const Captured& currency, std::string_view input,
-                               Captures& captures) const;
+  // `input` names the value in a reason. Throws UnreadableValue. A value that `is_edited`
+  // skips the steps of edit_text, which are those up to `map`.
+  [[nodiscard]] Captured apply(Captured value, bool is_edited, const Captured& currency,
+                               std::string_view input, Captures& captures) const;
+  [[nodiscard]] Captured edit_text(Captured value, std::string_view input, Captures& out) const;
   [[nodiscard]] Captured or_default(const Captured& value) const;
 
   // As members of a YAML map, and in words. `currency` is the second term, written alike.
@@ -79,7 +85,6 @@ class Refinement {
 
   [[nodiscard]] std::string in_case(std::string_view text) const;
   [[nodiscard]] std::optional<int> exponent_of(std::string_view currency) const;
-  [[nodiscard]] Captured edit_text(Captured value, std::string_view input, Captures& out) const;
   [[nodiscard]] Captured decode(const Captured& value, std::string_view input, Captures& out) const;
   [[nodiscard]] Captured to_major_units(const Captured& value, const Captured& currency,
                                         std::string_view input, Captures& out) const;

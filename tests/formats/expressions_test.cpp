@@ -235,7 +235,8 @@ TEST(Refinements, TellReadersWhatIsTypedAndWhatMayBeLacking) {
   for (Field& field : source.fields) field.type = FieldType::kDecimal;
   const Extractor extractor(source, Reading::kFiles);
   std::vector<std::string> typed;
-  for (const auto& [node, type] : extractor.typed_nodes()) {
+  for (const auto& [node, type, maps, cut] : extractor.uses()) {
+    if (type == FieldType::kText || cut != nullptr) continue;
     typed.push_back(extractor.trie().node(node).path + (type == FieldType::kTime ? " time" : ""));
   }
   EXPECT_THAT(typed, ElementsAre("a", "d", "n", "t time"));

@@ -4,8 +4,10 @@
 #include <random>
 
 #include "engine/error.h"
+#include "formats/file_messages.h"
 #include "formats/notation_values.h"
 #include "formats/source_file.h"
+#include "tests/formats/expression_fixture.h"
 #include "tests/formats/extraction_fixture.h"
 #include "tests/support/files.h"
 
@@ -189,15 +191,15 @@ TEST(NotationCsv, NamesTheLineTheValueAndTheSetting) {
   for (const Case& each :
        std::vector<Case>{{"a,5\nb,\"1,234\"\n", "n: v", "1,234", "decimal_mark"},
                          {"a,5\nb,1.234 €\n", "n: v", "1.234 €", "decimal_mark"},
-                         {"a,1.5\nb,\"1,5\"\n", "n: v", "1,5", "decimal_mark"},
+                         {"a,1.5\nb,\"1,5\"\nc,\"2,5\"\n", "n: v", "1,5", "decimal_mark"},
                          {"a,$5\nb,€5\n", "n: v", "€5", "another currency"},
-                         {"a,5\nb,5%\n", "n: v", "5%", "percentage"},
-                         {"a,5\nb,5 CR\n", "n: v", "5 CR", "credit"},
+                         {"a,5\nb,5%\nc,6%\n", "n: v", "5%", "percentage"},
+                         {"a,5\nb,5 CR\nc,6 CR\n", "n: v", "5 CR", "credit"},
                          {"a,01/01/2024\nb,01/02/2024\n", "t: v", "01/02/2024", "time_format"},
                          {"a,13/01/2024\nb,01/13/2024\n", "t: v", "01/13/2024", "time_format"},
                          {"a,\nb,13/01/24\n", "t: v", "13/01/24", "time_format"},
-                         {"a,2024-01-01\nb,45292\n", "t: v", "45292", "time_format"},
-                         {"a,0\nb,20240131\n", "t: v", "20240131", "time_format"}}) {
+                         {"a,2024-01-01\nb,45292\nc,45293\n", "t: v", "45292", "time_format"},
+                         {"a,0\nb,20240131\nc,20240201\n", "t: v", "20240131", "time_format"}}) {
     EXPECT_THAT(read("a.csv", "k,v\n" + each.rows, "", each.fields),
                 AllOf(HasSubstr("line 3: \"" + each.value), HasSubstr(each.advice)));
   }
@@ -208,15 +210,98 @@ TEST(NotationCsv, DoubtsAPointBeforeThreeDigitsAmongSemicolons) {
   EXPECT_EQ(read("a.csv", "k;n\na;1.234\n", "decimal_mark: ','"), "a|1234");
 }
 
-TEST(NotationCsv, NeverMisreadsWhatFollowsAPlainBeginning) {
-  const std::string numbers = many_rows("k,n\n", "a,1.50\n");
-  EXPECT_THAT(read("a.csv", numbers + "b,\"1,234\"\nc,(2.00)\n"), EndsWith("b|1234 c|-2.00"));
-  EXPECT_THAT(read("a.csv", numbers + "b,\"2,50\"\n"), HasSubstr("rejected: \"2,50\""));
-  const std::string times = many_rows("k,t\n", "a,2024-01-31T10:00:00Z\n");
-  for (const std::string value : {"01/02/2024", "45292", "20240131", "1.7E+12", "1/2/24"}) {
-    EXPECT_THAT(read("a.csv", fmt::format("{}b,{}\n", times, value), "", "t: t"),
-                AllOf(HasSubstr("rejected: \"" + value), HasSubstr("time_format")));
+TEST(NotationCsv, AsksWhereAnUnusedColumnHasDecimalCommas) {
+  EXPECT_THAT(read("a.tsv", "k\tn\tx\na\t1.500\t2,50\n"), HasSubstr("may be 1.500 or 1500"));
+  EXPECT_EQ(read("a.tsv", "k\tn\tx\na\t1.500\tLee, Ann\n"), "a|1.500");
+}
+
+TEST(NotationCsv, ReadsAValueAlikeWhereverItStands) {
+  struct Case {
+    std::string usual, rows, fields, expected;
+  };
+  const std::string iso = "2024-01-31T10:00:00Z";
+  for (const Case& each :
+       std::vector<Case>{{"7", "x,1.234\ny,1.234.567\n", "n: v", "x|1234 y|1234567"},
+                         {"1.50", "x,\"1,234\"\ny,(2.00)\n", "n: v", "x|1234 y|-2.00"},
+                         {"1.50", "x,$1234.00\ny,€5.00\n", "n: v", "x|$1234.00 y|€5.00"},
+                         {"1.50", "x,\"1,234\"\ny,\"5,00\"\n", "n: v", "x|1,234 y|5,00"},
+                         {"7", "x,\"1,234\"\n", "n: v", "x|1,234"},
+                         {iso, "x,13/01/2024\ny,02/13/2024\n", "t: v", "x|13/01/2024 y|02/13/2024"},
+                         {iso, "x,01/02/2024\ny,13/02/2024\n", "t: v", "x|2024-02-01 y|2024-02-13"},
+                         {iso, "x,1/2/24\n", "t: v", "x|1/2/24"},
+                         {iso, "x,45292\n", "t: v", "rejected: \"45292"},
+                         {iso, "x,1.7E+12\n", "t: v", "rejected: \"1.7E+12"}}) {
+    const std::string usual = many_rows("", "a," + each.usual + "\n");
+    for (const std::string& rows : {each.rows + usual, usual + each.rows}) {
+      EXPECT_TRUE(read("a.csv", "k,v\n" + rows, "", each.fields).find(each.expected) !=
+                  std::string::npos)
+          << each.rows << (rows.starts_with('x') ? "first" : "last");
+    }
   }
+  EXPECT_THAT(read("a.csv", many_rows(many_rows("k,n\n", "a,1.50\n"), "b,\"2,50\"\n")),
+              AllOf(HasSubstr("error: "), HasSubstr("line 4502: \"2,50\"")));
+}
+
+TEST(NotationCsv, LeavesAFewOddCellsAsWritten) {
+  EXPECT_EQ(read("a.csv", "k,n\na,5%\nb,5.00\n"), "a|5% b|5.00");
+  EXPECT_EQ(read("a.csv", "k,n\na,\"12,5\"\nb,5.00\nc,6.00\n"), "a|12,5 b|5.00 c|6.00");
+  EXPECT_EQ(read("a.csv", "k,t\na,5\nb,30000\n", "", "t: t"), "a|5 b|30000");
+  EXPECT_THAT(read("a.csv", "k;n\na;1.500\nb;2.500\nc;5%\n"), HasSubstr("error: "));
+}
+
+TEST(NotationCsv, ShowsKeysTextsAndEqualityWhatIsWritten) {
+  EXPECT_EQ(read("a.csv", "k,n\n31.01.2024,1\n", "time: k, id: k, timezone: Europe/Berlin"),
+            "31.01.2024 id=31.01.2024|1");
+  const std::string amounts = "k;n\na;0,00\nb;1.205,50\n";
+  EXPECT_EQ(read("a.csv", amounts, "where: {n: {not: '0,00'}}", "n: n, w: n"),
+            "filtered b|1205.50|1.205,50");
+  EXPECT_EQ(read("a.csv", amounts, "where: {n: {prefix: '1.2', min: 1000}}"), "filtered b|1205.50");
+  EXPECT_EQ(read("a.csv", "k;n\na;x1\n", "decimal_mark: ',', where: {n: {min: 1}, k: b}"),
+            "filtered");
+}
+
+TEST(NotationCsv, ReadsWhatAMapDoesNotList) {
+  const std::string rows = "k;n\na;1.500\nb;1,50\nc;-\nd;9.9\n";
+  for (const char* settings : {"", "decimal_mark: ','"}) {
+    EXPECT_EQ(read("a.csv", rows, settings, "n: {path: n, map: {'-': 0, '9.9': 2.5, '1500': 7}}"),
+              "a|1500 b|1.50 c|0 d|2.5");
+  }
+  EXPECT_EQ(read("a.csv", "k,t\na,31.01.2024\nb,00.00.0000\n", "time_format: day_first",
+                 "t: {path: t, map: {'00.00.0000': null}}"),
+            "a|2024-01-31 b|~");
+}
+
+TEST(NotationCsv, RefusesDecimalCommasInCutText) {
+  const std::string fields = "n: {path: n, strip_prefix: x}";
+  EXPECT_THAT(read("a.csv", "k;n\na;x1.500\nb;x1,50\n", "", fields), HasSubstr("must be plain"));
+  EXPECT_EQ(read("a.csv", "k;n\na;x1.500\nb;x1.50\n", "", fields), "a|1.500 b|1.50");
+}
+
+TEST(NotationCsv, ReadsBoundsInTheSourcesZone) {
+  EXPECT_EQ(read("a.csv", "k,n,d\na,1,2024-01-01\nb,1,2024-01-31\nc,1,2024-02-01\n",
+                 "timezone: Europe/Berlin, where: {d: {min: 2024-01-01, below: 2024-02-01}}"),
+            "a|1 b|1 filtered");
+}
+
+TEST(NotationCsv, IsSentSoThatANodeReadsItAlike) {
+  const auto sent = [](const std::string& settings) {
+    const Source source = test::expressions::stored_source("key: k, " + settings);
+    std::string all;
+    try {
+      for_each_message(test::TempDir().write("a.csv", "k;n\na;-\nb;1.500\nc;2,50\n"), source,
+                       [&](std::string_view body, std::uint64_t /*line*/) {
+                         all += test::expressions::read(source, std::string(body)) + " ";
+                       });
+    } catch (const Error& error) {
+      all += error.what();
+    }
+    return all;
+  };
+  EXPECT_EQ(sent("fields: {n: {sum: [{path: n, map: {'-': 0}}]}}"), "a|0 b|1500 c|2.50 ");
+  const std::string both = "fields: {n: {sum: [n]}, w: n}";
+  EXPECT_EQ(sent(both + ", decimal_mark: ','"), "a|-|- b|1500|1.500 c|2.50|2,50 ");
+  EXPECT_THAT(sent(both), AllOf(HasSubstr("line 3: \"1.500\""), HasSubstr("`decimal_mark`"),
+                                testing::Not(HasSubstr("a|-"))));
 }
 
 TEST(NotationCsv, LeavesCountersAndFilteredRowsAlone) {

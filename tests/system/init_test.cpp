@@ -32,6 +32,17 @@ class InFolder : public testing::Test {
     return totals["keys"];
   }
 
+  // Compares the values of two CSV files, row by row.
+  RunResult match_values(const Lines& a, const Lines& b) {
+    for (const auto& [name, values] : {std::pair("a.csv", a), std::pair("b.csv", b)}) {
+      std::string text = "k,v\n";
+      for (std::size_t i = 0; i < values.size(); ++i)
+        text += fmt::format("{},\"{}\"\n", i, values[i]);
+      folder_.write(name, text);
+    }
+    return recon({"match", "a.csv", "b.csv", "--key", "k", "--compare", "v"});
+  }
+
   TempDir folder_;
   std::string rule_;
 };
@@ -156,6 +167,78 @@ TEST_F(MatchNotations, AsksWhereThereIsDoubt) {
   EXPECT_EQ(match("2024-01-01", "45292", {"--time-format", "=spreadsheet"}).status, 0);
   EXPECT_EQ(match("2024-01-01", "1704067200").status, 0);
   EXPECT_EQ(match("INV12", "ORD12").status, 1);
+}
+
+TEST_F(MatchNotations, IdenticalTextAgrees) {
+  for (const auto& [both, more] : std::vector<std::pair<Lines, Lines>>{
+           {{"$5.00"}, {"€6.00"}},
+           {{"192.168.100.200", "10.100.100.100", "10.0.0.1"}, {"10.0.0.2", "10.0.0.3"}},
+           {{"01/02/2024", "03/02/2024"}, {}},
+           {{"01/02/2024"}, {"13/02/2024"}},
+           {{"1.10", "1.2.3", "1,5", "2.0"}, {}},
+           {{"1,5"}, {"2.5", "3.5"}}}) {
+    Lines longer = both;
+    longer.insert(longer.end(), more.begin(), more.end());
+    const RunResult result = match_values(both, longer);
+    EXPECT_EQ(result.status, more.empty() ? 0 : 1) << result.err;
+    EXPECT_THAT(result.out, Not(HasSubstr("mismatched")));
+  }
+  folder_.write("a.csv", "k,d,v\n1,31/01/2024,$5.00\n");
+  folder_.write("b.jsonl", R"({"k": 1, "d": "31/01/2024", "v": "$5.00"})");
+  EXPECT_EQ(
+      recon({"match", "a.csv", "b.jsonl", "--key", "k", "--compare", "d", "--compare", "v"}).status,
+      0);
+}
+
+TEST_F(MatchNotations, CodesAreNoAmounts) {
+  for (const auto& [a, b] :
+       std::vector<std::pair<std::string, std::string>>{{"TOP-100", "TOP-0100"},
+                                                        {"TOP 007", "TOP 7"},
+                                                        {"ALL100", "100"},
+                                                        {"ALL200", "200ALL"},
+                                                        {"18+", "18"},
+                                                        {"TOP-100", "PEN-100"}}) {
+    EXPECT_THAT(match_values({a}, {b}).out, HasSubstr("mismatched")) << a;
+  }
+  EXPECT_EQ(match_values({"CHF 12", "12.50CHF", "3.00+"}, {"12", "12.5", "3"}).status, 0);
+}
+
+TEST_F(MatchNotations, NamesASourceWithoutItsPacking) {
+  folder_.write("a.csv", "k\n1\n");
+  folder_.write("b2.csv", "k\n2\n");
+  ASSERT_EQ(run({"gzip", folder_ / "b2.csv"}).status, 0);
+  EXPECT_THAT(recon({"match", "a.csv", "b2.csv.gz", "--key", "k"}).out, HasSubstr(R"(["b2"])"));
+}
+
+TEST_F(InitFiles, NeitherItNorARuleTakesDollarsForEuros) {
+  folder_.write("a.csv", "id,v\nA,$5.00\nB,$6.00\n");
+  folder_.write("b.csv", "id,v\nA,€5.00\nB,€6.00\n");
+  EXPECT_THAT(recon({"init", "a.csv", "b.csv"}).out,
+              AllOf(HasSubstr("is in EUR"), Not(HasSubstr("type: decimal"))));
+  EXPECT_EQ(propose_and_match({"a.csv", "a.csv"})["matched"], 2);
+  EXPECT_THAT(rule_, AllOf(HasSubstr("type: decimal"), Not(HasSubstr("decimal_mark"))));
+  const auto match = [this](const std::string& setting) {
+    folder_.write("r.yaml", "reconciliations: {r: {compare: {v: decimal}, sources: {a: &a {" +
+                                setting + "key: id, fields: {v: v}}, b: *a}}}");
+    return recon({"match", "-c", "r.yaml", "a=a.csv", "b=b.csv"});
+  };
+  EXPECT_THAT(match("").err, HasSubstr("is in EUR, but in a it is in USD"));
+  EXPECT_EQ(match("decimal_mark: '.', ").status, 0);
+}
+
+TEST_F(InitFiles, WritesNoSettingThatAnotherColumnDoesNotFit) {
+  std::string a = "ref;ts;day;amt;rate\n";
+  std::string b = "ref,day,amt,rate\n";
+  for (int i = 0; i < 60; ++i) {
+    a += fmt::format("1.{0:03};{1};{2:02}.01.2024;1.4{0:02},91;{0}.5\n", i, 1'704'153'600 + i,
+                     1 + i % 28);
+    b += fmt::format("1.{0:03},2024-01-{1:02},14{0:02}.91,{0}.5\n", i, 1 + i % 28);
+  }
+  EXPECT_EQ(propose_and_match({folder_.write("a.csv", a), folder_.write("b.csv", b)})["matched"],
+            60);
+  EXPECT_THAT(rule_, AllOf(HasSubstr("key: ref\n"), HasSubstr("time: ts"),
+                           HasSubstr("rate: {type: decimal}"), HasSubstr("amt: {type: decimal}"),
+                           HasSubstr("day: {type: time}")));
 }
 
 class InitSubjects : public InFolder {
