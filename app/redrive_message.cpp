@@ -36,15 +36,31 @@ bool is_kept(const Rejection& one, std::string_view text) {
   return one.truncated ? text.starts_with(one.payload) : text == one.payload;
 }
 
+// The bytes that were kept outrank the number, since a change of `columns` makes the first line a
+// row or a header. An event past `max_events` has only its number.
+std::optional<std::string> rejected_row(const Rejection& one, const Source& source,
+                                        std::string_view message) {
+  const bool has_bytes = !one.truncated || !one.payload.empty();
+  bool may_have_moved = false;
+  const auto is_at_number = [&](std::string_view row, std::uint32_t number) {
+    may_have_moved |= number == 1 && is_header(row, source.columns, message_dialect(source));
+    return number == one.record && !may_have_moved && is_kept(one, row);
+  };
+  auto found = csv_message_of_row(source, message, is_at_number);
+  if (found || !has_bytes) return found;
+  return csv_message_of_row(
+      source, message,
+      [&one](std::string_view row, std::uint32_t /*number*/) { return is_kept(one, row); });
+}
+
 // What to read again of the message in which `one` was rejected. Of several CSV rows that is its
 // own, since the others have been counted. Empty if this is another message.
 std::optional<std::string> rejected_part(const Rejection& one, const Source* source,
                                          std::string body) {
   if (body == one.payload) return body;
   if (source != nullptr && source->format == Format::kCsv) {
-    if (one.truncated && one.payload.empty()) return std::nullopt;  // any row would fit
-    const auto is_it = [&one](std::string_view row) { return is_kept(one, row); };
-    if (auto row = csv_message_of_row(*source, unpacked(body), is_it)) return row;
+    if (auto row = rejected_row(one, *source, unpacked(body))) return row;
+    if (one.record != 0 || one.payload.empty()) return std::nullopt;  // any message would fit
   }
   return is_kept(one, body) ? std::optional(std::move(body)) : std::nullopt;
 }
@@ -87,13 +103,18 @@ std::optional<std::string> choose_message(const Rejection& one,
   if (one.record != 0 && source != nullptr && source->format != Format::kCsv) {
     return choose_record(one, original, *source, redrive);
   }
+  redrive.record = one.record;
+  redrive.is_excerpt = one.record != 0;
   if (auto part = original ? rejected_part(one, source, original->body) : std::nullopt) {
     redrive.message = {std::move(*part), original->subject, original->headers};
     return std::nullopt;
   }
-  if (one.truncated) return "the original is gone from its stream, and only a part was kept";
+  const std::string cause = original && one.record != 0
+                                ? "the rule no longer finds this row in its message"
+                                : "the original is gone from its stream";
+  if (one.truncated) return cause + ", and only a part was kept";
   if (source != nullptr && reads_envelope(*source)) {
-    return "the original is gone from its stream, and the rule reads its subject or headers";
+    return cause + ", and the rule reads its subject or headers";
   }
   redrive.message = {one.payload};
   return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,8 @@ class CsvMessageReader {
   // The extractor and the notation must outlive it.
   CsvMessageReader(const Source& source, const Extractor& extractor, const Notation& notation);
 
-  // As DocumentReader::read. A row's bytes are UTF-8, whatever the message's encoding.
+  // As DocumentReader::read. A row's bytes are UTF-8, whatever the message's encoding. The rows of
+  // a message that has several are numbered from 1. An excerpt is a csv_message().
   void read(const Document& document, Extraction& out, RecordVisitor visit) const;
 
  private:
@@ -34,8 +36,11 @@ CsvDialect message_dialect(const Source& source);
 // A message that the source reads as this one row of UTF-8. `header` is unused with `columns`.
 std::string csv_message(const Source& source, std::string_view header, std::string_view row);
 
+// A row and its number, which is 0 for the only one.
+using RowTest = absl::FunctionRef<bool(std::string_view row, std::uint32_t number)>;
+
 // The first row of a message for which `is_it` holds, as a message of its own.
 std::optional<std::string> csv_message_of_row(const Source& source, std::string_view message,
-                                              absl::FunctionRef<bool(std::string_view)> is_it);
+                                              RowTest is_it);
 
 }  // namespace recon

@@ -13,13 +13,13 @@
 #include "formats/csv_layout.h"
 #include "formats/csv_reader.h"
 #include "formats/json_index.h"
+#include "formats/text_encoding.h"
 
 namespace recon {
 namespace {
 
 constexpr std::size_t kSampledRows = 100;
 constexpr std::size_t kSampledTableBytes = std::size_t{1} << 20;  // but always one row
-constexpr std::string_view kUsualSeparators = ",;\t|";
 
 struct SampledRow {
   RawRecord record;
@@ -37,6 +37,9 @@ struct SampledRow {
   [[nodiscard]] bool is_well_filled() const {
     return filled() == width() || filled() > std::max<std::size_t>(2, width() / 2);
   }
+  [[nodiscard]] bool fits_under(const SampledRow& header) const {
+    return width() >= header.used() && used() <= header.width();
+  }
 };
 
 // The first rows as one separator divides them, and which of them would be the header.
@@ -49,8 +52,7 @@ struct Attempt {
 
   [[nodiscard]] std::size_t width() const { return rows.empty() ? 0 : rows[header].width(); }
   [[nodiscard]] bool fits_next(std::size_t row) const {
-    if (row + 1 == rows.size()) return true;
-    return rows[row + 1].width() >= rows[row].used() && rows[row + 1].used() <= rows[row].width();
+    return row + 1 == rows.size() || rows[row + 1].fits_under(rows[row]);
   }
   [[nodiscard]] auto merit() const {
     const bool is_table = width() > 1 && fits_next(header);
@@ -90,15 +92,17 @@ std::vector<SampledRow> sample_rows(std::string_view text, std::uint64_t line, C
   return rows;
 }
 
-// A label above the table may be named like a column, so a wider row that heads others wins.
+// A label above the table may be named like a column, so a wider row that heads others wins. That
+// ends with the first row that could be a record of the header so far.
 void find_named_header(Attempt& attempt, std::size_t candidates, const Extractor& extractor) {
   for (std::size_t i = 0; i < candidates; ++i) {
     const SampledRow& row = attempt.rows[i];
-    if (attempt.has_columns &&
-        (row.used() <= attempt.rows[attempt.header].used() || !attempt.fits_next(i))) {
+    const SampledRow& header = attempt.rows[attempt.header];
+    if (row.cells.empty() || !has_columns(extractor, row.cells)) {
+      if (attempt.has_columns && (row.width() != 1 || row.fits_under(header))) return;
       continue;
     }
-    if (row.cells.empty() || !has_columns(extractor, row.cells)) continue;
+    if (attempt.has_columns && (row.used() <= header.used() || !attempt.fits_next(i))) continue;
     attempt.has_columns = true;
     attempt.header = i;
   }
@@ -131,10 +135,19 @@ std::size_t find_header_by_shape(const Attempt& attempt) {
   return 0;
 }
 
+void add_loose_paths(const std::vector<Expression>& expressions, std::vector<std::string>& names) {
+  for (const Expression& expression : expressions) {
+    if (expression.kind == Expression::Kind::kPath) names.push_back(loose_name(expression.text));
+    add_loose_paths(expression.terms, names);
+  }
+}
+
 class TableFinder {
  public:
   TableFinder(std::string_view text, const Source& source, const Extractor& extractor)
-      : source_(source), layout_(layout_of(source)), extractor_(extractor), text_(text) {}
+      : source_(source), layout_(layout_of(source)), extractor_(extractor), text_(text) {
+    add_loose_paths(source.key, key_names_);
+  }
 
   CsvTable find() {
     take_separator_line();
@@ -144,8 +157,10 @@ class TableFinder {
                    .columns = source_.columns,
                    .body = text_,
                    .first_line = line_,
-                   .may_end_in_totals = !layout_.footer_lines};
+                   .may_end_in_totals = !layout_.footer_lines,
+                   .has_given_columns = !source_.columns.empty()};
     if (!best.rows.empty()) take_header(best, table);
+    table.key_columns = key_columns(table.columns);
     drop_footer(table);
     return table;
   }
@@ -193,20 +208,50 @@ class TableFinder {
   }
 
   [[nodiscard]] Attempt best_attempt() const {
-    if (separator_) return attempt_with({*separator_});
     std::vector<Attempt> attempts;
-    for (const char separator : kUsualSeparators) attempts.push_back(attempt_with({separator}));
+    for (const char separator : separator_ ? std::string_view(&*separator_, 1) : kUsualSeparators) {
+      attempts.push_back(attempt_with({separator}));
+    }
     if (!source_.columns.empty()) {
       if (source_.columns.size() == 1) return attempts.front();
       return *std::ranges::max_element(attempts, {}, &Attempt::support);
     }
     std::ranges::stable_sort(attempts, std::greater(), &Attempt::merit);
-    if (attempts[0].width() > 1 && attempts[0].merit() == attempts[1].merit()) {
+    if (!separator_ && attempts[0].width() > 1 && attempts[0].merit() == attempts[1].merit()) {
       throw Error(fmt::format("either {} or {} could separate its cells; set `separator`",
                               separator_name(attempts[0].dialect.separator),
                               separator_name(attempts[1].dialect.separator)));
     }
+    if (const Attempt& best = attempts.front(); best.has_columns) {
+      for (const Attempt& any : attempts)
+        refuse_table_above(any, best.rows[best.header].record.line);
+    }
     return std::move(attempts.front());
+  }
+
+  [[nodiscard]] std::vector<std::size_t> key_columns(const std::vector<std::string>& names) const {
+    std::vector<std::size_t> columns;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (std::ranges::count(key_names_, loose_name(names[i])) > 0) columns.push_back(i);
+    }
+    return columns;
+  }
+
+  // An earlier export in the same file may have other columns, or another separator.
+  void refuse_table_above(const Attempt& attempt, std::uint64_t header_line) const {
+    const SampledRow* earlier = nullptr;
+    for (const SampledRow& row : attempt.rows) {
+      if (row.record.line >= header_line) return;
+      if (!key_columns(row.cells).empty()) {
+        earlier = &row;
+      } else if (earlier != nullptr && row.fits_under(*earlier)) {
+        throw Error(fmt::format(
+            "line {0} names the columns, but another table with the key seems to begin on line "
+            "{1}; give each as a file of its own, or to skip all before line {0}, set "
+            "`header_line` to {0}",
+            header_line, earlier->record.line));
+      }
+    }
   }
 
   void take_header(const Attempt& attempt, CsvTable& table) const {
@@ -235,7 +280,8 @@ class TableFinder {
   static void refuse_rows_above(const Attempt& attempt) {
     const SampledRow& header = attempt.rows[attempt.header];
     for (const SampledRow& row : std::span(attempt.rows).first(attempt.header)) {
-      if (row.width() != header.width() || !row.is_well_filled()) continue;
+      const bool fills_names = row.filled() == header.used() && row.used() == header.used();
+      if (!fills_names && (row.width() != header.width() || !row.is_well_filled())) continue;
       throw Error(
           fmt::format("line {0} names the columns, but line {1} above it looks like a row of the "
                       "table; to skip all before line {0}, set `header_line` to {0}",
@@ -274,6 +320,7 @@ class TableFinder {
   const Source& source_;
   const CsvLayout& layout_;
   const Extractor& extractor_;
+  std::vector<std::string> key_names_;  // loose
   std::string_view text_;
   std::uint64_t line_ = 1;  // on which text_ begins
   std::optional<char> separator_ = layout_.separator;

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "engine/text.h"
+#include "formats/csv_headers.h"
 #include "formats/csv_table.h"
 #include "formats/json_index.h"
 #include "formats/text_encoding.h"
@@ -19,9 +19,21 @@ constexpr std::array<std::string_view, 18> kTotalsLabels = {
     "gesamt", "gesamtsumme", "totale",     "totaal",   "totaux", "totalgénéral",
     "somme",  "suma",        "summa",      "итого",    "合计",   "合計"};
 
-unsigned byte_sum(std::string_view text) {
-  return std::accumulate(text.begin(), text.end(), 0U,
-                         [](unsigned sum, char c) { return sum + static_cast<unsigned char>(c); });
+constexpr const char* kLooksLikeHeader =
+    "it looks like a header with other columns; give that part as a file of its own, or set "
+    "`header_line` if the table begins here, or `columns` and `header_line` if it is a record";
+constexpr const char* kUnderChangedHeader =
+    "a header above has changed the columns; give that part as a file of its own";
+constexpr const char* kUnderReorderedHeader =
+    "a header above has put the columns in another order; give that part as a file of its own";
+
+// The lines that psql and mysql draw, and the count with which psql ends.
+bool is_drawn(std::string_view row) {
+  if (row.starts_with('(') && (row.ends_with(" rows)") || row == "(1 row)")) {
+    return row.find_first_not_of("0123456789", 1) == row.find(" row");
+  }
+  return row.find_first_not_of("-+") == std::string_view::npos &&
+         row.find("-+-") != std::string_view::npos;
 }
 
 class TableCutter final : public Cutter {
@@ -29,7 +41,8 @@ class TableCutter final : public Cutter {
   explicit TableCutter(const CsvTable& table)
       : table_(table),
         rows_(table.body, table.dialect, table.first_line),
-        header_sum_(byte_sum(table.header.text)),
+        headers_(table),
+        may_be_drawn_(table.dialect.separator == '|' && table.columns.size() > 1),
         last_line_(start_of_last(1)),
         totals_(start_of_last(table.may_end_in_totals ? kTotalsLines : 0)) {}
 
@@ -37,11 +50,14 @@ class TableCutter final : public Cutter {
     while (rows_.next(record)) {
       // Files that were joined bring their marks and their headers along.
       if (record.text.starts_with(kByteOrderMark)) record.text.remove_prefix(kByteOrderMark.size());
-      if (record.text.size() == table_.header.text.size() && is_header_again(record.text)) continue;
-      if (is_reordered_) {
+      if (may_be_drawn_ && is_drawn(record.text)) continue;
+      if (const auto kind = headers_.kind_of(record.text); kind != Header::kNone) [[unlikely]] {
+        last_header_ = kind;
+        if (kind != Header::kChanged) continue;
+        record.problem = kLooksLikeHeader;
+      } else if (last_header_ != Header::kSame) {
         record.problem =
-            "a header above has put the columns in another order; give that part as a file of its "
-            "own";
+            last_header_ == Header::kChanged ? kUnderChangedHeader : kUnderReorderedHeader;
       } else if (record.text.data() >= totals_ && is_totals(record.text)) {
         record.problem =
             "it looks like a row of totals; set `footer_lines` to skip it, or to 0 to read it";
@@ -52,6 +68,8 @@ class TableCutter final : public Cutter {
   }
 
  private:
+  using Header = LaterHeaders::Kind;
+
   [[nodiscard]] const char* start_of_last(std::size_t lines) const {
     return table_.body.data() + without_last_lines(table_.body, lines, table_.dialect).size();
   }
@@ -61,20 +79,15 @@ class TableCutter final : public Cutter {
     return split_row(row, table_.dialect, storage_, cells_) == nullptr;
   }
 
-  [[gnu::noinline]] bool is_header_again(std::string_view row) {
-    if (row == table_.header.text) {
-      is_reordered_ = false;
-      return true;
+  // Whether `cells_` have a key that the label is no part of, and nothing is lacking.
+  [[nodiscard]] bool is_whole_record(std::size_t label) const {
+    const std::vector<std::size_t>& keys = table_.key_columns;
+    if (keys.empty() || std::ranges::count(keys, label) > 0) return false;
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+      if (table_.columns[i].empty()) continue;
+      if (i >= cells_.size() || trim(cells_[i]).empty()) return false;
     }
-    if (byte_sum(row) != header_sum_ || !split(row)) return false;
-    std::vector<std::string_view> names(table_.columns.begin(), table_.columns.end());
-    for (std::string_view& cell : cells_) cell = trim(cell);
-    std::erase(names, "");
-    std::erase(cells_, "");
-    std::ranges::sort(names);
-    std::ranges::sort(cells_);
-    is_reordered_ |= names == cells_;
-    return names == cells_;
+    return true;
   }
 
   [[gnu::noinline]] bool is_totals(std::string_view row) {
@@ -83,6 +96,7 @@ class TableCutter final : public Cutter {
     const auto label = std::ranges::find_if_not(cells_, is_empty);
     if (label == cells_.end() || label->size() > kMaxLabelBytes) return false;
     if (row.data() < last_line_ && std::ranges::none_of(cells_, is_empty)) return false;
+    if (is_whole_record(static_cast<std::size_t>(label - cells_.begin()))) return false;
     // A label is capitalised, and a code such as "sum" is not.
     if (const char first = trim(*label).front(); first >= 'a' && first <= 'z') return false;
     std::string word = loose_name(*label);
@@ -92,10 +106,11 @@ class TableCutter final : public Cutter {
 
   const CsvTable& table_;
   CsvCutter rows_;
-  unsigned header_sum_;
+  LaterHeaders headers_;
+  bool may_be_drawn_;
   const char* last_line_;
   const char* totals_;
-  bool is_reordered_ = false;
+  Header last_header_ = Header::kSame;
   Captures storage_;
   std::vector<std::string_view> cells_;
 };

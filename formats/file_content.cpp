@@ -101,11 +101,19 @@ void FileContent::guess_encoding() {
   if (start.size() < text_.size()) start = start.substr(0, start.rfind('\n') + 1);
   if (!is_encoding_open_ || is_utf8(start)) return;
   is_encoding_open_ = false;
-  if (is_windows_1252(*file_)) decode(kWindows1252);
+  const EncodingGuess guess = survey_encoding(*file_);
+  if (guess == EncodingGuess::kEither) {
+    throw Error(
+        "some of its lines read as UTF-8 and others only as Windows-1252; set `encoding` to "
+        "utf-8 or windows-1252");
+  }
+  if (guess != EncodingGuess::kDamagedUtf8) decode(kWindows1252);
 }
 
 bool FileContent::turns_to_windows_1252() const {
-  std::call_once(surveyed_, [this] { turns_ = is_encoding_open_ && is_windows_1252(*file_); });
+  std::call_once(surveyed_, [this] {
+    turns_ = is_encoding_open_ && survey_encoding(*file_) == EncodingGuess::kOnly1252;
+  });
   return turns_;
 }
 

@@ -46,6 +46,23 @@ constexpr std::array<NamePair, 5> kMarkedEncodings = {{{kByteOrderMark, "utf-8"}
                                                        {"\xFF\xFE", "utf-16le"},
                                                        {"\xFE\xFF", "utf-16be"}}};
 
+// Whether a character of UTF-8 is, in Windows-1252, a letter and what may follow a word: a
+// quotation mark, a dash, a no-break space or the like. Below C6 begin the letters of Latin
+// alphabets.
+bool is_also_western(std::string_view character) {
+  constexpr std::string_view kAfterWord = "\x85\x91\x92\x93\x94\x96\x97\x99\xA0\xAB\xAE\xB4\xBB";
+  return static_cast<unsigned char>(character[0]) >= 0xC6 &&
+         character.find_first_not_of(kAfterWord, 1) == std::string_view::npos;
+}
+
+// Counts lines, so that one damaged place weighs no more than one good word.
+struct LineTally {
+  std::size_t count = 0;
+  std::size_t last = 0;
+
+  void add(std::size_t line) { count += std::exchange(last, line) != line ? 1 : 0; }
+};
+
 }  // namespace
 
 std::span<const std::string_view> encoding_names() { return kEncodings; }
@@ -80,22 +97,37 @@ std::string_view unmarked_utf16(std::string_view bytes) {
   return {};
 }
 
-bool is_windows_1252(const InputFile& file) {
+EncodingGuess survey_encoding(const InputFile& file) {
   constexpr std::string_view kUnassigned = "\x81\x8D\x8F\x90\x9D";
   constexpr std::size_t kLongestRun = 3;  // as in a quotation mark, a no-break space and a capital
   constexpr std::size_t kPartBytes = std::size_t{1} << 20;
   const std::string_view bytes = file.bytes();
+  LineTally valid;
+  LineTally invalid;
+  bool has_sure_utf8 = false;
+  std::size_t line = 1;
   std::size_t run = 0;
+  std::size_t valid_until = 0;
   for (std::size_t at = 0; at < bytes.size(); ++at) {
     if (at % kPartBytes == 0 && at > 0) file.release(bytes.substr(at - kPartBytes, kPartBytes));
     if (static_cast<unsigned char>(bytes[at]) < 0x80) {
       run = 0;
-    } else if (++run > kLongestRun || utf8_character_size(bytes.substr(at)) > 0 ||
-               kUnassigned.find(bytes[at]) != std::string_view::npos) {
-      return false;
+      line += bytes[at] == '\n' ? 1 : 0;
+    } else if (++run > kLongestRun || kUnassigned.find(bytes[at]) != std::string_view::npos) {
+      return EncodingGuess::kDamagedUtf8;
+    } else if (const std::size_t size = utf8_character_size(bytes.substr(at)); size > 0) {
+      valid.add(line);
+      valid_until = at + size;
+      has_sure_utf8 |= !is_also_western(bytes.substr(at, size));
+    } else if (at >= valid_until) {
+      invalid.add(line);
     }
   }
-  return true;
+  if (valid.count == 0) return EncodingGuess::kOnly1252;
+  if (invalid.count > valid.count) {
+    return has_sure_utf8 ? EncodingGuess::kEither : EncodingGuess::kMostly1252;
+  }
+  return has_sure_utf8 ? EncodingGuess::kDamagedUtf8 : EncodingGuess::kEither;
 }
 
 void decode_text(std::string_view bytes, std::string_view encoding, const ByteSink& sink,

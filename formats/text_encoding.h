@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,9 +24,15 @@ std::string_view take_byte_order_mark(std::string_view& bytes);
 // UTF-16 in either order, if the zeros in the first bytes show it. Otherwise empty.
 std::string_view unmarked_utf16(std::string_view bytes);
 
-// Whether a file that is not UTF-8 reads as a Western language. One UTF-8 character speaks against
-// that, since the file is then damaged or mixed, and so do the runs of other scripts. Reads it all.
-bool is_windows_1252(const InputFile& file);
+enum class EncodingGuess : std::uint8_t {
+  kDamagedUtf8,  // or a script that Windows-1252 does not have
+  kOnly1252,
+  kMostly1252,  // a few of its letters, with the punctuation after them, would pass for UTF-8
+  kEither,
+};
+
+// For a file that is not valid UTF-8. May read it all.
+EncodingGuess survey_encoding(const InputFile& file);
 
 // What is not valid in the encoding becomes a byte that is not valid in UTF-8, so that whoever
 // reads that place rejects it. `read` is told of each part of `bytes` that has been used.

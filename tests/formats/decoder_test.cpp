@@ -28,15 +28,17 @@ DecodedRecords decode(std::string_view settings, const std::string& payload,
   return out;
 }
 
-std::string event(std::string_view key, std::vector<std::optional<std::string_view>> values = {}) {
+std::string event(std::string_view key, std::vector<std::optional<std::string_view>> values = {},
+                  std::uint32_t record = 0) {
   ByteWriter out;
-  write_event(out, kTime, {.key = key, .origin = kOrigin, .values = values});
+  write_event(out, kTime,
+              {.key = key, .origin = {kOrigin.place, kOrigin.position, record}, .values = values});
   return std::string(out.view());
 }
 
-std::string rejected(std::string_view reason, std::string_view payload) {
+std::string rejected(std::string_view reason, std::string_view payload, std::uint32_t record = 0) {
   ByteWriter out;
-  write_rejected(out, kTime, "s", kOrigin, reason, payload);
+  write_rejected(out, kTime, "s", {kOrigin.place, kOrigin.position, record}, reason, payload);
   return std::string(out.view());
 }
 
@@ -79,9 +81,9 @@ TEST(Decoder, ReadsHeadersAndTheSubject) {
 TEST(Decoder, ReadsEachRowOfACsvMessage) {
   const auto* source = "key: k, format: csv, columns: [k, v], fields: {v: v}";
   const auto out = decode(source, "a,\"1,5\"\r\nb\nc,\n");
-  EXPECT_EQ(
-      out.bytes.view(),
-      event("a", {"1,5"}) + rejected("the row has 1 cell instead of 2", "b") + event("c", {""}));
+  EXPECT_EQ(out.bytes.view(), event("a", {"1,5"}, 1) +
+                                  rejected("the row has 1 cell instead of 2", "b", 2) +
+                                  event("c", {""}, 3));
   EXPECT_EQ(out.entries.size(), 3U);
   EXPECT_THAT(std::string(decode(source, "").bytes.view()), HasSubstr("set `empty: filter`"));
 }

@@ -1,5 +1,6 @@
 #include "formats/source_file.h"
 
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 
 #include <array>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
@@ -261,6 +263,154 @@ TEST(CsvFile, NeverDropsOrShiftsARowSilently) {
               ElementsAre("2: a|1", HasSubstr("another order"), "6: c|3"));
 }
 
+TEST(CsvFile, KeepsTheRowsAboveAWiderHeader) {
+  EXPECT_THAT(
+      records("k,v\n1,5\n2,\nk,v,fee\n3,5,1\n"),
+      ElementsAre("2: 1|5", "3: 2|", HasSubstr("like a header"), HasSubstr("header above")));
+  for (const char* content :
+       {"Title\nk,w\n1,5\nk,v,fee\n3,5,1\n", "Title\nk,v\n1,5\nk;v;w\n3;5;1\n4;5;1\n"}) {
+    EXPECT_THAT(refusal(content), HasSubstr("seems to begin on line 2")) << content;
+    EXPECT_THAT(records(content, with("header_line: 4")), testing::Contains("5: 3|5"));
+  }
+}
+
+TEST(CsvFile, KnowsALaterHeaderHoweverItIsWritten) {
+  const std::string start = "k,v,fee\n1,5,1\n";
+  EXPECT_THAT(records(start + "\"K\", \"V\",Fee,\n3,5,1\n"), ElementsAre("2: 1|5", "4: 3|5"));
+  EXPECT_THAT(records(start + "\"k\",\"fee\",\"v\"\n3,5,1\n"),
+              ElementsAre("2: 1|5", HasSubstr("another order")));
+  for (const char* header :
+       {"k,fee,total", "k,a,b", "ref,fee,v", "new,k,v", "k,2024,v", "k;v;fee"}) {
+    EXPECT_THAT(records(start + header + "\n3,5,1\n"),
+                ElementsAre("2: 1|5", HasSubstr("like a header"), HasSubstr("header above")))
+        << header;
+  }
+  EXPECT_THAT(records("1,5\nk,v\n2,6\n", with("columns: [k, v]")), ElementsAre("1: 1|5", "3: 2|6"));
+}
+
+TEST(CsvFile, ReadsValuesThatAreNamedLikeColumns) {
+  EXPECT_THAT(records("k\nde\nk\nfr\n", "key: k"), ElementsAre("2: de", "3: k", "4: fr"));
+  EXPECT_THAT(records("k,v\na,k\nb,v\nk,1\n"), ElementsAre("2: a|k", "3: b|v", "4: k|1"));
+  EXPECT_THAT(records("k,v\nk,x\na,y\n", with("columns: [k, v], header_line: 1")),
+              ElementsAre("2: k|x", "3: a|y"));
+}
+
+TEST(CsvFile, TakesNoWholeRecordForATotal) {
+  EXPECT_THAT(records("n,k,v\nShell,1,1\nSuma,2,2\n"), ElementsAre("2: 1|1", "3: 2|2"));
+  EXPECT_THAT(records("n,k,v,\nSuma,2,2,\n"), ElementsAre("2: 2|2"));
+  for (const std::string last : {"Total,,2", "Total,2,", ",Total,2"}) {
+    EXPECT_THAT(records("n,k,v\nShell,1,1\n" + last), ElementsAre("2: 1|1", HasSubstr("totals")));
+  }
+}
+
+TEST(CsvFile, MayBeWhatADatabaseClientPrints) {
+  EXPECT_THAT(records(" k | v\n---+---\n a | 1\n(1 row)\n"), ElementsAre("3: a|1"));
+  EXPECT_THAT(records("+---+---+\n| k | v |\n+---+---+\n| a | 1 |\n+---+---+\n"),
+              ElementsAre("4: a|1"));
+  EXPECT_THAT(records("k|v\n-+-|1\n(1|2 rows)\n"), ElementsAre("2: -+-|1", "3: (1|2 rows)"));
+}
+
+// Exports joined into one file, and what each line of data says.
+class JoinedExports {
+ public:
+  explicit JoinedExports(unsigned seed) : random_(seed) {
+    for (std::size_t parts = 1 + below(3); parts > 0; --parts) add_export();
+  }
+
+  std::string text;
+  std::map<std::size_t, std::string> data;  // by line
+
+ private:
+  std::size_t below(std::size_t bound) { return random_() % bound; }
+  void add(const Lines& cells) {
+    text += fmt::format("{}\n", fmt::join(cells, separator_));
+    ++lines_;
+  }
+
+  void change_columns() {
+    if (below(3) == 0)
+      columns_.push_back(fmt::format("extra{}", static_cast<char>('a' + ++added_)));
+    if (below(3) == 0) std::swap(columns_[0], columns_[below(columns_.size())]);
+    if (below(4) == 0) std::erase(columns_, "fee");
+    if (below(8) == 0) separator_ = separator_ == "," ? ";" : ",";
+  }
+
+  void add_export() {
+    change_columns();
+    if (below(3) == 0) add({"Monthly report"});
+    if (below(5) == 0) add({"Created", "today"});
+    Lines header = columns_;
+    const bool is_quoted = below(3) == 0;
+    for (std::string& name : header) {
+      // With every other name gone and the key moved, nothing would show a header.
+      if (name == "amt" && header[0] == "id" && first_key_ && below(6) == 0) name = "total";
+      if (is_quoted) name = fmt::format("\"{}\"", name);
+      if (is_quoted) name[1] = static_cast<char>(name[1] - 'a' + 'A');
+    }
+    first_key_ = first_key_ && columns_[0] == "id";
+    add(header);
+    for (std::size_t rows = below(20) == 0 ? 98 + below(4) : below(4); rows > 0; --rows) add_row();
+    if (below(4) == 0) add({below(2) == 0 ? "End of report" : "Total" + separator_ + "7"});
+  }
+
+  void add_row() {
+    if (below(8) == 0) add(Lines(below(4), ""));
+    const std::string key = fmt::format("{}{}", below(2) == 0 ? "id-" : "", 1000 + lines_);
+    const std::string amount = below(6) == 0 ? "" : std::to_string(lines_);
+    Lines cells;
+    for (const std::string& column : columns_) {
+      cells.push_back(column == "id" ? key : column == "amt" ? amount : below(2) == 0 ? "x" : "");
+    }
+    add(cells);
+    data[lines_] = fmt::format("{}: {}|{}", lines_, key, amount);
+  }
+
+  std::mt19937 random_;
+  Lines columns_ = {"id", "amt", "fee"};
+  std::string separator_ = ",";
+  std::size_t lines_ = 0;
+  int added_ = 0;
+  bool first_key_ = true;  // the key has always been the first column
+};
+
+TEST(CsvFile, ReadsOrRejectsEachRowOfJoinedExports) {
+  const Source source = rule_with_source("key: id, fields: {amt: amt}")->sources[0];
+  TempDir folder;
+  std::map<std::string, int> fates;
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    JoinedExports made(seed);
+    SCOPED_TRACE(fmt::format("seed {}:\n{}", seed, made.text));
+    try {
+      const SourceFile file(folder.write("data", made.text), source, Reading::kFiles);
+      const auto cutter = file.records();
+      Extraction out;
+      for (RawRecord record; cutter->next(record);) {
+        const auto row = made.data.extract(record.line);
+        if (!row) continue;
+        file.read(record, out, [](std::string_view /*bytes*/, std::uint32_t /*number*/) {});
+        const bool is_rejected = out.kind == RecordKind::kRejected;
+        ++fates[is_rejected ? "rejected" : "read"];
+        ASSERT_TRUE(is_rejected || fmt::format("{}: {}", record.line, shown(out)) == row.mapped())
+            << row.mapped() << " is read as " << shown(out);
+      }
+      ASSERT_THAT(made.data, IsEmpty());
+    } catch (const Error&) {
+      ++fates["refused"];
+    }
+  }
+  // To give up on everything would also pass.
+  EXPECT_GT(fates["read"], fates["rejected"]);
+  EXPECT_LT(fates["refused"], 270);
+}
+
+TEST(CsvFile, IsWindows1252DespiteAPairThatPassesForUtf8) {
+  const std::string pair = "k;v\n1;M\xFCller\n2;JOS\xC9\x92s\n";
+  EXPECT_THAT(records(pair + "3;\xE4\n"), ElementsAre("2: 1|Müller", "3: 2|JOSÉ’s", "4: 3|ä"));
+  EXPECT_THAT(refusal(pair + "3;Fu\xDF\x93\n"), HasSubstr("set `encoding`"));
+  EXPECT_THAT(refusal("k;v\n1;\xE4\n2;\xFC\n3;ä\n"), HasSubstr("set `encoding`"));
+  EXPECT_THAT(records(pair, with("encoding: cp1252")), ElementsAre("2: 1|Müller", "3: 2|JOSÉ’s"));
+}
+
 TEST(CsvFile, KeepsDamageToItsRow) {
   EXPECT_THAT(records("k,v\nä,1\nb,\xE4\n"), ElementsAre("2: ä|1", HasSubstr("`encoding`")));
   EXPECT_THAT(records("k,v\na,\xCC\xE5\xE3\xE0\n"), ElementsAre(HasSubstr("`encoding`")));
@@ -390,9 +540,30 @@ TEST(CsvMessages, HonourTheSeparatorAndTheEncoding) {
   const std::string settings = with("format: csv, separator: ';', encoding: windows-1252");
   const std::string message = "K;V\n\xE4;1,5\nb;\x80\n";
   EXPECT_THAT(decoded(message, settings), ElementsAre("ä|1,5", "b|€"));
-  const auto row = csv_message_of_row(rule_with_source(settings)->sources[0], message,
-                                      [](std::string_view text) { return text == "b;€"; });
+  const auto row = csv_message_of_row(
+      rule_with_source(settings)->sources[0], message,
+      [](std::string_view text, std::uint32_t number) { return text == "b;€" && number == 2; });
   EXPECT_THAT(decoded(row.value_or(""), settings), ElementsAre("b|€"));
+}
+
+TEST(CsvMessages, NumberTheirRowsIfThereAreSeveral) {
+  const Source source = rule_with_source("key: k, format: csv")->sources[0];
+  const Extractor extractor(source, Reading::kMessages);
+  const Notation notation(source, extractor);
+  const auto read = [&](const Document& document) {
+    Lines lines;
+    Extraction out;
+    CsvMessageReader(source, extractor, notation)
+        .read(document, out, [&](std::string_view /*bytes*/, std::uint32_t number) {
+          lines.push_back(fmt::format("{}: {}", number, shown(out)));
+        });
+    return lines;
+  };
+  EXPECT_THAT(read({"k\na\n\n"}), ElementsAre("0: a"));
+  EXPECT_THAT(read({"k\na\n\nb\n"}), ElementsAre("1: a", "2: b"));
+  EXPECT_THAT(read({.payload = "k\na\nb\nc", .only_record = 2}), ElementsAre("2: b"));
+  EXPECT_THAT(read({.payload = "k\na\nb", .only_record = 3}), ElementsAre(HasSubstr("no row 3")));
+  EXPECT_THAT(read({.payload = "k\nb", .is_excerpt = true, .only_record = 2}), ElementsAre("2: b"));
 }
 
 TEST(FileMessages, ReadInTheClusterAsInTheFile) {

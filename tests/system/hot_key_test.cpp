@@ -40,6 +40,29 @@ TEST_F(HotKeys, AnEventPastTheLimitIsRedrivenOnceThatIsRaised) {
   EXPECT_TRUE(status_shows(R"({"events":{"accepted":4,"rejected":0},"keys":{"matched":1}})"));
 }
 
+TEST_F(HotKeys, ARowPastTheLimitIsRedrivenAlone) {
+  create_inputs();
+  client_.publish("shop.orders",
+                  "id,line,total,note\nhot,1,1,\nhot,2,10,\nhot,3,100,\ncold,1,1,\n");
+  client_.publish("shop.orders", "id,line,total,note\nhot,4,1000,\n");
+  client_.publish({payment("hot", "1111")});
+  Node& node = serve(rule_with("format: csv, expect: many, id: line, max_events: 2"));
+  ASSERT_TRUE(status_shows(R"({"events":{"accepted":4,"rejected":2}})"));
+  EXPECT_EQ(outcomes_.wait_for(2)[0].body["record"], 3);
+
+  node.set_rules(rule_with("format: csv, expect: many, id: line, max_events: 4", 2));
+  node.restart();
+  ASSERT_TRUE(status_shows(R"({"version":2})"));
+  const RunResult redrive = run_recon(urls_, {"redrive", "shop"});
+  EXPECT_EQ(redrive.status, 0) << redrive.out << redrive.err;
+  ASSERT_TRUE(
+      status_shows(R"({"events":{"accepted":6,"duplicate":0,"rejected":0},"keys":{"matched":1}})"));
+  ASSERT_TRUE(eventually([&] { return outcomes_.read(), !outcomes_.of_key("hot").empty(); }));
+  const json events = outcomes_.of_key("hot")[0].body["sources"]["orders"]["events"];
+  EXPECT_EQ(events[2], json::parse(R"({"stream":"ORDERS","sequence":1,"record":3})"));
+  EXPECT_EQ(events[3], json::parse(R"({"stream":"ORDERS","sequence":2})"));
+}
+
 TEST_F(HotKeys, ATimelineShowsWhatEachDeltaSent) {
   create_inputs();
   client_.publish("shop.orders", R"({"id":"a","total":10,"note":"rush"})");
