@@ -305,7 +305,10 @@ std::shared_ptr<void> Ingest::admit(const HttpRequest& request) {
     throw BadRequest(
         fmt::format("the body is over {} MiB; post it in several parts", kMaxBodyBytes >> 20), 413);
   }
-  bytes = std::max(bytes, kLeastReservedBytes);
+  return reserve(std::max(bytes, kLeastReservedBytes));
+}
+
+std::shared_ptr<void> Ingest::reserve(std::size_t bytes) {
   const bool fits = (reserved_bytes_ += bytes) <= kMaxReservedBytes;
   std::shared_ptr<void> reservation(nullptr, [this, bytes](void*) { reserved_bytes_ -= bytes; });
   if (!fits) throw BadRequest("this node has too many posts under way; try again shortly", 429);
@@ -324,9 +327,13 @@ std::string Ingest::store(ClusterClient& client, Post post) {
   if (compression == Compression::kNone && holds_lines(post.request)) {
     compression = compression_of(post.body);
   }
+  std::shared_ptr<void> growth;
   if (compression != Compression::kNone) {
     const std::lock_guard turn(unpacking_);
-    post.body = unpacked(compression, post.body);
+    std::string text = unpacked(compression, post.body);
+    const std::size_t admitted = std::max(post.body.size(), kLeastReservedBytes);
+    if (text.size() > admitted) growth = reserve(text.size() - admitted);
+    post.body.swap(text);
   }
   parcel.messages = messages_in(post, source);
   parcel.id = request_id(post, parcel.headers);

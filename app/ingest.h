@@ -42,6 +42,8 @@ class Ingest {
     std::vector<Destination> destinations;
   };
 
+  // Until the result is destroyed. Throws BadRequest if there is no room.
+  std::shared_ptr<void> reserve(std::size_t bytes);
   std::vector<Destination> destinations(ClusterClient& client, const Post& post,
                                         const Source& source);
 

@@ -142,6 +142,29 @@ TEST_F(Posting, BodiesOnTheirWayTakeBoundedMemory) {
   EXPECT_EQ(post(node, "orders", order("a").body, {"Content-Type: text/plain"}).status, 415);
 }
 
+TEST_F(Posting, APackedBodyCountsAsUnpacked) {
+  create_inputs();
+  Node& node = serve(ShopRule{}.text());
+  std::deque<Socket> stalled;
+  for (int i = 0; i < 3; ++i) {
+    Socket& socket = stalled.emplace_back(node.http_port());
+    socket.send(
+        fmt::format("POST /api/v1/shop/sources/orders HTTP/1.1\r\n{}\r\nContent-Length: "
+                    "{}\r\nExpect: 100-continue\r\n\r\n",
+                    kLines, 14 << 20));
+    ASSERT_TRUE(socket.read());
+  }
+  const auto post_padded = [&](std::size_t megabytes) {
+    return post(node, "orders", gzip(order("a").body + "\n" + std::string(megabytes << 20, ' ')),
+                {kLines, "Content-Encoding: gzip"});
+  };
+  EXPECT_THAT(post_padded(7), answers(429, "too many posts"));
+  EXPECT_EQ(client_.info("ORDERS").messages, 0);
+  EXPECT_TRUE(eventually([&] { return post_padded(5).status == 200; }));
+  stalled.clear();
+  EXPECT_TRUE(eventually([&] { return post_padded(15).status == 200; }));
+}
+
 TEST_F(Posting, PassesOnOnlyTheHarmlessHeadersThatTheSourceReads) {
   client_.create_stream("ORDERS", {"shop.orders.>"});
   client_.create_stream("PAYMENTS", {"shop.payments"});
