@@ -7,6 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "formats/json_text.h"
 #include "formats/yaml_tree.h"
@@ -237,7 +238,7 @@ class CanonicalForm {
     if (type.kind == Kind::kUnion) {
       return write_list(type.parts.size(), [&](std::size_t i) { write(*type.parts[i]); });
     }
-    if (!type.name.empty() && !written_.insert(&type).second) return write_name(type);
+    if (!type.name.empty() && !written_.insert(&type).second) return write_reference(type);
     const std::string_view kind = kKindNames.at(static_cast<std::size_t>(type.kind));
     const bool has_meaning = detail_ == Detail::kMeaning && type.meaning != Meaning::kPlain;
     const bool has_extras = detail_ == Detail::kExtras && !type.extras.empty();
@@ -246,8 +247,8 @@ class CanonicalForm {
     text += '{';
     if (!type.name.empty()) {
       text += "\"name\":";
-      write_name(type);
-      text += ',';
+      append_json_string(text, type.name);
+      text += leaves_namespace(type) ? R"(,"namespace":"",)" : ",";
     }
     text += fmt::format(R"("type":"{}")", kind);
     write_parts(type);
@@ -257,21 +258,27 @@ class CanonicalForm {
     text += '}';
   }
 
-  // The dot keeps a name without a namespace out of the one around it.
-  void write_name(const AvroType& type) {
-    const bool needs_dot = detail_ != Detail::kBytes && type.name.find('.') == std::string::npos;
-    append_json_string(text, needs_dot ? "." + type.name : type.name);
+  [[nodiscard]] bool leaves_namespace(const AvroType& type) const {
+    return detail_ != Detail::kBytes && is_in_namespace_ &&
+           type.name.find('.') == std::string::npos;
+  }
+
+  // Not every reader takes a leading dot, so it is written only where nothing else says the same.
+  void write_reference(const AvroType& type) {
+    append_json_string(text, leaves_namespace(type) ? "." + type.name : type.name);
   }
 
   void write_parts(const AvroType& type) {
     if (type.kind == Kind::kRecord) {
       text += ",\"fields\":";
+      const bool outer = std::exchange(is_in_namespace_, type.name.find('.') != std::string::npos);
       write_list(type.parts.size(), [&](std::size_t i) {
         text += fmt::format(R"({{"name":{},"type":)", type.texts[i]);
         write(*type.parts[i]);
         if (detail_ == Detail::kExtras) text += type.field_extras[i];
         text += '}';
       });
+      is_in_namespace_ = outer;
     } else if (type.kind == Kind::kEnum) {
       text += ",\"symbols\":";
       write_list(type.texts.size(), [&](std::size_t i) { text += type.texts[i]; });
@@ -294,6 +301,7 @@ class CanonicalForm {
   }
 
   Detail detail_;
+  bool is_in_namespace_ = false;
   std::set<const AvroType*> written_;
 };
 

@@ -174,6 +174,19 @@ TEST_F(Avro, StoresWhatItDoesNotRead) {
                Error);
 }
 
+TEST_F(Avro, ApacheTakesTheStoredSchema) {
+  const AvroCodec codec(R"({"type": "record", "name": "R", "fields": [
+    {"name": "n", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
+    {"name": "in", "type": {"type": "record", "name": "a.E", "fields": [{"name": "e", "type":
+      {"type": "enum", "name": "E", "namespace": "", "symbols": ["X"]}}]}}]})");
+  EXPECT_EQ(AvroCodec(codec.stored()).stored(), codec.stored());
+  EXPECT_THAT(codec.stored(), HasSubstr(R"({"name":"E","namespace":"","type":"enum")"));
+  const AvroCodec flat(R"({"type": "record", "name": "R", "fields": [
+    {"name": "n", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}}]})");
+  EXPECT_THAT(written(flat.stored(), "datums", "[{'n': D('0.05')}]"),
+              ElementsAre(from_hex("0205")));
+}
+
 TEST_F(Avro, RefusesWhatIsOnlyClaimed) {
   const std::string node =
       R"({"type": "record", "name": "N", "fields": [{"name": "n", "type": ["null", "N"]}]})";
