@@ -153,7 +153,7 @@ InferredNotations::Result InferredNotations::settle(std::size_t column,
 
   std::vector<ColumnNotation> notations;
   const auto odd_texts = std::make_shared<Texts>();
-  CurrencyCheck currencies("to compare only the numbers, write a rule with `decimal_mark`");
+  CurrencyCheck currencies("to compare only the numbers, write a rule that gives the decimal mark");
   for (const OpenFile& each : files) {
     const File& file = of(*each.file);
     try {

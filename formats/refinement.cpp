@@ -81,7 +81,8 @@ bool has_lost_digits(std::string_view text) {
   if (!rest.empty() && ((rest[0] != '.' && rest[0] != ',') || !is_digits(rest.substr(1)))) {
     return false;
   }
-  const auto exponent = static_cast<std::size_t>((power[0] - '0') * 10 + (power[1] - '0'));
+  const auto exponent =
+      static_cast<std::size_t>(power[0] - '0') * 10 + static_cast<std::size_t>(power[1] - '0');
   return exponent >= kLeastExponent && rest.size() <= exponent;
 }
 
