@@ -13,8 +13,11 @@
 #include "app/json_value.h"
 #include "app/redrive_message.h"
 #include "cluster/log_writer.h"
+#include "engine/content.h"
+#include "engine/crowded_key.h"
 #include "engine/text.h"
 #include "formats/batch.h"
+#include "formats/decoder.h"
 
 namespace recon {
 namespace {
@@ -235,6 +238,29 @@ class Redriver {
                     one.sequence, {},         request_.by, attempt_};
     item.obstacle = choose_message(one, original, *item.rule, item.redrive);
     if (!item.obstacle) item.obstacle = redrive_obstacle(client_.broker(), item.rule, item.redrive);
+    if (!item.obstacle && one.truncated && one.payload.empty() &&
+        !has_named_key(item, one.reason)) {
+      item.obstacle = "the rule no longer finds an event of this key in that place";
+    }
+  }
+
+  // For an event of which no bytes were kept: under another `each`, its number may name a stranger.
+  static bool has_named_key(const Item& item, std::string_view reason) {
+    const Redrive& redrive = item.redrive;
+    const auto source =
+        static_cast<std::uint32_t>(index_of(item.rule->sources, redrive.source).value());
+    const std::string padded = redrive.message.body + std::string(kPayloadPadding, '\0');
+    DecodedRecords decoded;
+    MessageDecoder(item.rule, source)
+        .decode({.subject = redrive.message.subject,
+                 .headers = redrive.message.headers,
+                 .payload = {padded.data(), redrive.message.body.size()},
+                 .origin = {0, 0, redrive.record},
+                 .is_excerpt = redrive.is_excerpt},
+                decoded);
+    return decoded.entries.size() == 1 && decoded.entries[0].kind == RecordKind::kEvent &&
+           reason.starts_with(
+               crowded_key_words(PackedEvent::key_of(first_record(decoded.bytes.view()).payload)));
   }
 
   Task<> submit(Item& item) {

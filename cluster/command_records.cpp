@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/content.h"
 #include "engine/partition.h"
 #include "engine/record_proto.h"
@@ -122,11 +124,14 @@ CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& sit
   CommandRecords records;
   write_redriven(records.by_shard[command.shard()], site.time, command.source());
   std::string_view rest = decoded.bytes.view();
+  // A bad record among good ones becomes a rejection of its own.
+  if (std::ranges::all_of(decoded.entries, [](const DecodedRecords::Entry& entry) {
+        return entry.kind == RecordKind::kRejected;
+      })) {
+    records.rejection = reason_in(rest);
+  }
   std::uint64_t filtered = 0;
   for (const DecodedRecords::Entry& entry : decoded.entries) {
-    if (entry.kind == RecordKind::kRejected && records.rejection.empty()) {
-      records.rejection = reason_in(rest);
-    }
     filtered += entry.kind == RecordKind::kFiltered ? 1 : 0;
     records.by_shard[entry.shard].raw(rest.substr(0, entry.size));
     rest.remove_prefix(entry.size);

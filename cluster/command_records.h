@@ -31,7 +31,7 @@ struct CommandSite {
 
 struct CommandRecords {
   FrameBuilder::Group by_shard;
-  std::string rejection;  // why a redriven event is among them as rejected again
+  std::string rejection;  // why a redriven message is rejected again, if all of it is
 };
 
 // Those who submit a command try it with the same code as the router. Throws UnfitCommand.

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <bitset>
 
+#include "engine/crowded_key.h"
 #include "engine/describe.h"
 #include "engine/engine_impl.h"
-#include "engine/text.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -37,9 +37,7 @@ void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nan
 // The record has no payload to show. Marked as truncated, it makes a redrive fetch the original.
 void Engine::Impl::reject(const PackedEvent& event, Intake::Effect why, Nanos time,
                           Listener& listener) {
-  constexpr std::size_t kMaxNamedKeyBytes = 200;
   const Source& source = terms_.back()->rule->sources[event.source];
-  const std::string_view key = utf8_prefix(event.key, kMaxNamedKeyBytes);
   const std::string limit =
       why == Intake::Effect::kTooMany
           ? fmt::format("as many events of {} as max_events allows ({})", source.name,
@@ -48,8 +46,7 @@ void Engine::Impl::reject(const PackedEvent& event, Intake::Effect why, Nanos ti
                         kMaxRememberedBytes >> 20, source.name);
   const Rejected rejected{.source = source.name,
                           .origin = event.origin,
-                          .reason = fmt::format("key '{}{}' already remembers {}", key,
-                                                key.size() < event.key.size() ? "..." : "", limit),
+                          .reason = crowded_key_words(event.key) + limit,
                           .truncated = true};
   ++counts_of(event.source).of(EventResult::kRejected);
   // No rejected record of a file has a number.

@@ -145,6 +145,35 @@ TEST_F(Batches, TheKeptRecordServesWhereItsNumberNoLongerLeadsToIt) {
   EXPECT_TRUE(status_shows(totals(7, 0, 2)));
 }
 
+TEST_F(Batches, ABadRecordOfARedrivenMessageRejectsOnlyItself) {
+  client_.publish("shop.orders", batch("a"));
+  const std::string settings = "key: id, fields: {amount: total}";
+  serve(replaced(batch_rule(settings), "each: r", "each: mistyped"));
+  ASSERT_TRUE(status_shows(totals(0, 1, 0)));
+  outcomes_.wait_for(1);
+
+  mend(batch_rule(settings, 2), 2);
+  EXPECT_EQ(redrive()["redriven"], 1);
+  EXPECT_TRUE(status_shows(totals(2, 1, 0)));
+  outcomes_.wait_for(3);  // with the rule's notice
+  EXPECT_THAT(run_recon(urls_, {"rejected", "shop"}).out, HasSubstr("ORDERS 1, record 2"));
+}
+
+TEST_F(Batches, ARedriveWithoutKeptBytesTakesNoEventOfAnotherKey) {
+  client_.publish("shop.orders", R"({"r":[{"id":"a","n":1},{"id":"a","n":2}],
+                                     "other":[{"id":"x"},{"id":"y"}]})");
+  const std::string settings =
+      "key: id, expect: many, id: n, max_events: 1, fields: {amount: total}";
+  serve(batch_rule(settings));
+  ASSERT_TRUE(status_shows(totals(1, 1, 0)));
+  outcomes_.wait_for(1);
+
+  mend(replaced(batch_rule(settings, 2), "each: r", "each: other"), 2);
+  const json result = redrive();
+  EXPECT_EQ(result["redriven"], 0);
+  EXPECT_THAT(result.dump(), HasSubstr("no longer finds an event of this key"));
+}
+
 TEST_F(Batches, ARecordOfABinaryMessageIsRedrivenAlone) {
   TempDir folder;
   const auto schema = folder.write("batch.proto", R"(syntax = "proto3";
