@@ -82,25 +82,7 @@ class SourceStudy {
 
   void use(std::size_t column) { used_.push_back(column); }
 
-  // Takes on the settings that a used column needs, unless they would spoil another. CSV then does
-  // without, since each of its columns shows its own notation.
-  void choose_settings() {
-    for (const std::size_t column : used_) {
-      for (const auto& setting : sample_.columns[column].settings) {
-        const auto spoilt = std::ranges::find_if(used_, [&](std::size_t other) {
-          return std::ranges::count(sample_.columns[other].unfit_settings, setting) > 0;
-        });
-        if (spoilt == used_.end()) {
-          plan.settings.insert(setting);
-        } else if (input_.separator == 0) {
-          plan.problems.push_back(
-              fmt::format("`{}: {}`, which {} needs but some values of {} do not fit",
-                          setting.first, in_quotes(setting.second),
-                          in_quotes(input_.columns[column]), in_quotes(input_.columns[*spoilt])));
-        }
-      }
-    }
-  }
+  void choose_settings() { plan.settings = settings_for(input_, sample_, used_, plan.problems); }
 
   Plan plan;
 

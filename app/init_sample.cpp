@@ -11,6 +11,7 @@
 #include "engine/bytes.h"
 #include "engine/error.h"
 #include "formats/notation_survey.h"
+#include "formats/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -313,6 +314,28 @@ std::vector<Sample> take_samples(std::vector<InitInput>& inputs, const KeyChoice
     samples[i].columns = Normaliser(inputs[i], rows).columns();
   }
   return samples;
+}
+
+std::map<std::string, std::string> settings_for(const InitInput& input, const Sample& sample,
+                                                const std::vector<std::size_t>& used,
+                                                std::vector<std::string>& problems) {
+  std::map<std::string, std::string> settings;
+  for (const std::size_t column : used) {
+    for (const auto& setting : sample.columns[column].settings) {
+      const auto spoilt = std::ranges::find_if(used, [&](std::size_t other) {
+        return std::ranges::count(sample.columns[other].unfit_settings, setting) > 0;
+      });
+      if (spoilt == used.end()) {
+        settings.insert(setting);
+      } else if (input.separator == 0) {
+        problems.push_back(fmt::format("`{}: {}`, which {} needs but some values of {} do not fit",
+                                       setting.first, in_quotes(setting.second),
+                                       in_quotes(input.columns[column]),
+                                       in_quotes(input.columns[*spoilt])));
+      }
+    }
+  }
+  return settings;
 }
 
 std::string plain_name(std::string_view path) {

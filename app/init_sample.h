@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,12 @@ struct Sample {
 };
 
 std::vector<Sample> take_samples(std::vector<InitInput>& inputs, const KeyChoice& key);
+
+// The settings that the used columns need, but for those that would spoil one of them. CSV does
+// without these, since each column shows its own notation; otherwise they are added to `problems`.
+std::map<std::string, std::string> settings_for(const InitInput& input, const Sample& sample,
+                                                const std::vector<std::size_t>& used,
+                                                std::vector<std::string>& problems);
 
 // The last step of a path in lower case, with _ between its words: "order.unitPrice" is unit_price.
 std::string plain_name(std::string_view path);

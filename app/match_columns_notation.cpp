@@ -92,7 +92,8 @@ class InferredNotations::File : public NotationReader {
         is_time ? notation.is_set() || !settings.timezone.empty() : notation.way == Way::kComma;
     if (!moves_plain_values && surveys[column].as(notation.type).evidence().is_plain) return false;
     passing_.everything = false;
-    passing_.numbers &= !moves_plain_values;
+    // Every compared column comes as numbers, and 2.1.2024 would pass for an unreadable one.
+    passing_.numbers &= !is_time && !moves_plain_values;
     columns[column].notation = std::move(notation);
     columns[column].odd_texts = std::move(odd_texts);
     return true;

@@ -190,6 +190,12 @@ TEST_F(MatchNotations, IdenticalTextAgrees) {
       0);
 }
 
+TEST_F(MatchNotations, ReadsShortDates) {
+  const Lines iso = {"2024-01-31", "2024-02-01"};
+  EXPECT_EQ(match_values(iso, {"1/31/2024", "2/1/2024"}).status, 0);
+  EXPECT_EQ(match_values(iso, {"31.1.2024", "1.2.2024"}).status, 0);
+}
+
 TEST_F(MatchNotations, CodesAreNoAmounts) {
   for (const auto& [a, b] :
        std::vector<std::pair<std::string, std::string>>{{"TOP-100", "TOP-0100"},
