@@ -51,7 +51,7 @@ std::optional<Version> parse_version(const std::string& line) {
 }  // namespace
 
 fs::path find_nats_server() {
-  if (const std::string chosen = variable("RECON_NATS_SERVER"); !chosen.empty()) return chosen;
+  if (std::string chosen = variable("RECON_NATS_SERVER"); !chosen.empty()) return chosen;
 
   // The installed one comes first, since a /usr/bin/nats-server beside us would be another's.
   std::error_code ignored;

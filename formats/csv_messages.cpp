@@ -72,7 +72,8 @@ void CsvMessageReader::read(const Document& document, Extraction& out, RecordVis
     if (extractor_.begin(text, out) &&
         extractor_.trie().capture_envelope(document.subject, document.headers, out.captures,
                                            out.reason) &&
-        reader.read(text, out) && notation_.apply(out)) {
+        reader.read(text, out)) {
+      notation_.apply(out);
       extractor_.finish(out);
     }
     visit(text, only != 0 ? only : number);

@@ -48,10 +48,10 @@ std::optional<Decimal> whole_member(JsonView value) {
 std::optional<int> currency_exponent(std::string_view code) {
   static const auto exponents = [] {
     std::array<std::optional<std::uint8_t>, kLetters * kLetters * kLetters> all{};
-    for (std::uint8_t exponent = 0; exponent < kCurrencies.size(); ++exponent) {
+    for (std::size_t exponent = 0; exponent < kCurrencies.size(); ++exponent) {
       const std::string_view codes = kCurrencies[exponent];
       for (std::size_t at = 0; at < codes.size(); at += 4) {
-        all[place_of_code(codes.substr(at, 3)).value()] = exponent;
+        all[place_of_code(codes.substr(at, 3)).value()] = static_cast<std::uint8_t>(exponent);
       }
     }
     return all;

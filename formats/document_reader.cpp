@@ -23,7 +23,8 @@ constexpr std::size_t kMaxOpenedInMessage = 2 * kMaxExpandedBytes;
 
 // A source with only those tests of `where` that need no record.
 Source message_tests_of(const Source& source) {
-  Source tests{.key = {{.kind = Expression::Kind::kNumber, .text = "1"}}};
+  Source tests{.key = {{.kind = Expression::Kind::kNumber, .text = "1"}},
+               .notation = source.notation};
   for (const PathTest& test : source.where) {
     const Path path = parse_path(test.path);
     if (path.is_in_message || path.kind != Path::Kind::kPayload) tests.where.push_back(test);
@@ -36,6 +37,7 @@ class MessageFilter {
  public:
   explicit MessageFilter(const Source& tests)
       : extractor_(tests, Reading::kMessages),
+        notation_(tests, extractor_),
         shared_(tests, extractor_.trie()),
         unopened_(tests, extractor_.trie()) {}
 
@@ -48,6 +50,7 @@ class MessageFilter {
         !shared_.read_message(json, trial.captures, trial.reason)) {
       return;
     }
+    notation_.apply(trial);
     extractor_.finish(trial);
     unopened_.judge(trial);
     if (trial.kind != RecordKind::kFiltered) return;
@@ -57,6 +60,7 @@ class MessageFilter {
 
  private:
   Extractor extractor_;
+  Notation notation_;
   SharedValues shared_;
   UnopenedStrings unopened_;
 };
@@ -116,7 +120,7 @@ class DocumentReader::Impl {
       return reword_failure(json, out);
     }
     if (shared != nullptr) shared_.copy(*shared, out.captures);
-    if (!notation_.apply(out)) return;
+    notation_.apply(out);
     extractor_.finish(out);
     if (out.captures.has_opened) [[unlikely]] {
       unopened_.judge(out);

@@ -29,11 +29,11 @@ constexpr std::array<std::string_view, 7> kTypes = {"null",   "boolean", "object
 
 // Empty for the formats that only say how a program would hold a number.
 std::optional<std::string> pattern_of_format(std::string_view format) {
-  const std::string date =
+  std::string date =
       R"((\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
       R"(|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29))";
   const std::string hour = R"(([01]\d|2[0-3]):[0-5]\d)";
-  const std::string time = hour + R"(:([0-5]\d|60)(\.\d+)?([Zz]|[+-])" + hour + ")";
+  std::string time = hour + R"(:([0-5]\d|60)(\.\d+)?([Zz]|[+-])" + hour + ")";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   if (format == "date") return date;
   if (format == "time") return time;

@@ -86,7 +86,6 @@ class Notation::Columns : public NotationReader {
   void let_pass(const std::vector<ColumnSurvey>& surveys);
 
   const Extractor& extractor_;
-  std::string source_name_;
   NotationSettings settings_;
   TimeReader times_;
   std::vector<Column> all_;
@@ -102,7 +101,6 @@ class Notation::Columns : public NotationReader {
 
 Notation::Columns::Columns(const Source& source, const Extractor& extractor)
     : extractor_(extractor),
-      source_name_(source.name),
       settings_(source.notation ? *source.notation : NotationSettings{}),
       times_(settings_.time_format, settings_.timezone) {
   const std::set<std::uint32_t> order = order_nodes(source, extractor);
@@ -215,11 +213,7 @@ void Notation::Columns::settle_late() const {
     take(row, line, surveys, scratch);
     return true;
   });
-  try {
-    settle(surveys);
-  } catch (const Error& error) {
-    throw Error(fmt::format("source '{}': {}", source_name_, error.what()));
-  }
+  settle(surveys);
 }
 
 Captured Notation::Columns::read(std::uint32_t node, FieldType type, const Captured& text,

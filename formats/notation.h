@@ -30,11 +30,8 @@ class Notation {
   void learn(Rows rows, char separator, std::string_view text);
 
   // Has the record's captures read in this notation wherever they are used as numbers or times.
-  // They themselves stay as written. Always true.
-  bool apply(Extraction& out) const {
-    out.captures.notation = reader_.get();
-    return true;
-  }
+  // They themselves stay as written.
+  void apply(Extraction& out) const { out.captures.notation = reader_.get(); }
 
  private:
   class Columns;

@@ -98,12 +98,18 @@ std::unique_ptr<Cutter> SourceFile::records() const {
 [[gnu::flatten]] void SourceFile::read(const RawRecord& record, Extraction& out,
                                        RecordVisitor visit) const {
   if (documents_ && record.problem == nullptr) return documents_->read({record.text}, out, visit);
-  if (read_row(record, out)) extractor_.finish(out);
+  try {
+    if (read_row(record, out)) extractor_.finish(out);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", name_, error.what()));
+  }
   visit(record.text, 0);
 }
 
 bool SourceFile::read_row(const RawRecord& record, Extraction& out) const {
-  return capture_row(record, out) && notation_.apply(out);
+  if (!capture_row(record, out)) return false;
+  notation_.apply(out);
+  return true;
 }
 
 bool SourceFile::capture_row(const RawRecord& record, Extraction& out) const {

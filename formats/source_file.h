@@ -47,10 +47,11 @@ class SourceFile {
   // Starts at the first record.
   [[nodiscard]] std::unique_ptr<Cutter> records() const;
 
-  // Visits at least one record; several where `each` splits it. Bad input never throws.
+  // Visits at least one record; several where `each` splits it. A bad one is rejected. Throws
+  // Error only if a late row of CSV puts the notation of its column in doubt.
   void read(const RawRecord& record, Extraction& out, RecordVisitor visit) const;
 
-  // Of a CSV file: fills `out.cells` and `out.captures`, with numbers and times written plainly,
+  // Of a CSV file: fills `out.cells` and `out.captures`, in the file's notation,
   // and goes no further. False, with the reason, if the row is rejected for that much.
   bool read_row(const RawRecord& record, Extraction& out) const;
 

@@ -81,7 +81,7 @@ export function valueText(value) {
   return Array.isArray(value) ? value.map(valueText).join(", ") : (value ?? "null");
 }
 
-/** @param {{stream: string, sequence: number, record?: number}} origin @returns {string} */
+/** @param {{stream?: string, sequence?: number, record?: number}} origin @returns {string} */
 export function messageName({ stream, sequence, record }) {
   return `${stream} #${sequence}${record ? `, record ${record}` : ""}`;
 }

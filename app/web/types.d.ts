@@ -116,6 +116,8 @@ interface Entry {
   source?: string;
   stream?: string;
   sequence?: number;
+  record?: number;
+  record_payload?: string;
   fields?: Record<string, Value>;
   payload?: string;
   payload_base64?: string;
@@ -155,6 +157,7 @@ interface Rejected {
   source: string;
   stream: string;
   sequence: number;
+  record?: number;
   reason: string;
   payload: string;
   time: string;

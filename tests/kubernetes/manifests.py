@@ -88,9 +88,10 @@ def check_nats_policy(objects: list[Json]) -> None:
     expect(chosen == ["nats"], "the policy to select our NATS")
     expect(not selects(labels, {"metadata": {"labels": {"app.kubernetes.io/name": "nats"}}}),
            "the policy to leave another NATS alone")
-    monitoring = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
-    expect({"from": [monitoring], "ports": [{"protocol": "TCP", "port": 8222}]} in policy["ingress"],
-           "monitoring to reach NATS's monitor")
+    monitoring = {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}
+    scrapes = {"from": [{"namespaceSelector": monitoring}],
+               "ports": [{"protocol": "TCP", "port": 8222}]}
+    expect(scrapes in policy["ingress"], "monitoring to reach NATS's monitor")
 
 
 def check_client_permissions(config: Path) -> None:

@@ -53,7 +53,7 @@ void write_file(const fs::path& path, std::string_view content) {
 fs::path source_dir() { return RECON_SOURCE_DIR; }
 
 std::optional<fs::path> shared_dir() {
-  const fs::path shared = source_dir().parent_path() / "shared";
+  fs::path shared = source_dir().parent_path() / "shared";
   if (!fs::is_directory(shared / "data")) return std::nullopt;
   return shared;
 }

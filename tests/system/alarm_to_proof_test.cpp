@@ -124,7 +124,7 @@ TEST_F(AlarmToProof, ExplainReportAndVerifyAgreeWithWhatHappened) {
   EXPECT_EQ(lost[3].body["repaired"], true);
   EXPECT_GE(pager_.requests().size(), 3);
   for (const auto& request : pager_.requests()) {
-    EXPECT_EQ(request.header("idempotency-key"), lost[1].body["id"]);
+    EXPECT_EQ(lost[1].body["id"], request.header("idempotency-key"));
   }
   EXPECT_EQ(provider_.requests().back().target, "/payments/lost");
 

@@ -100,7 +100,7 @@ TEST_F(Escalation, PostsEachFiringSignedAndInOrderThroughFailures) {
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const json& firing = firings.at(i < 2 ? 0 : i - 2).body;
     EXPECT_EQ(json::parse(requests[i].body), firing);
-    EXPECT_EQ(requests[i].header("idempotency-key"), firing["id"]);
+    EXPECT_EQ(firing["id"], requests[i].header("idempotency-key"));
     EXPECT_THAT(requests[i].header("webhook-signature"), testing::StartsWith("v1,"));
   }
   EXPECT_GE(requests[2].time - requests[1].time, 80ms);
