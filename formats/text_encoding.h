@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/input_file.h"
 
@@ -45,5 +46,8 @@ bool is_composed(std::string_view text);
 
 // A name without its case, spaces, underscores and hyphens, and with one form of each character.
 std::string loose_name(std::string_view name);
+
+// The text, and the same with its accents joined to their letters and apart from them, each once.
+std::vector<std::string> spellings_of(const std::string& text);
 
 }  // namespace recon

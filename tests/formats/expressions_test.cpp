@@ -45,6 +45,12 @@ TEST(WhereTests, SayWhatAbsentAndNullDo) {
   expect_where("{not: {min: 5}}", {"4", "", "null"}, {"5"});
 }
 
+TEST(WhereTests, TakeAnAccentInEitherSpelling) {
+  for (const char* written : {"caf\u00e9", "cafe\u0301"}) {
+    expect_where(written, {R"("caf\u00e9")", R"("cafe\u0301")"}, {R"("cafe")"});
+  }
+}
+
 TEST(WhereTests, CompareRangesExactly) {
   expect_where("{min: 1, max: 5}", {"1", R"("5.00")", "2e0", R"({"units":"4","nanos":5})"},
                {"0.99999999999999999999", "5.00000000000000000001", "", "null", R"("")"});
