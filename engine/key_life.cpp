@@ -8,6 +8,13 @@
 namespace recon {
 namespace {
 
+// Two instants can be further apart than a span holds.
+Nanos span_between(Nanos from, Nanos to) {
+  Nanos span = 0;
+  if (__builtin_sub_overflow(to, from, &span)) return to > from ? kNever : 0;
+  return span;
+}
+
 // A source never takes its report back, so these can be left behind before their time, and then
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {
@@ -74,7 +81,7 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 
   if (is_first && !options_.for_files) {
     Punctuality& punctuality = *source_punctuality_[arrived.source];
-    punctuality.delay.add(time - head.first_seen);
+    punctuality.delay.add(span_between(head.first_seen, time));
     if (time <= deadline_of(head)) ++punctuality.on_time;
   }
   if (is_news) judge_again(key, time, listener);
@@ -92,7 +99,7 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
     late = false;
   }
   if (status == Status::kMatched && head.status != Status::kMatched && !options_.for_files) {
-    totals_.time_to_match.add(time - head.round_start);
+    totals_.time_to_match.add(span_between(head.round_start, time));
   }
   head.awaits_deadline = status == Status::kConflict && !late && missing_sources(key, terms) != 0;
   decide(key, status, time, late, listener);

@@ -98,6 +98,14 @@ TEST(ShardOfKey, NeverChanges) {
   }
 }
 
+TEST_F(EngineTest, EventsCenturiesApartCountAsSlow) {
+  send(-60'000 * kDay, kOrders, "old", "10");
+  send(60'000 * kDay, kPayments, "old", "10", "p1");
+  const Totals totals = applied().totals();
+  EXPECT_EQ(totals.time_to_match.counts.back(), 1U);
+  EXPECT_EQ(totals.punctuality.at("payments").delay.counts.back(), 1U);
+}
+
 TEST_F(EngineTest, AfterRememberNoKeyIsLeft) {
   rule_->expire = kMinute;
   for (int i = 0; i < 3000; ++i) {
