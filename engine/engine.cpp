@@ -144,6 +144,7 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       return;
     }
     case RecordKind::kRejected: {
+      if (terms_.empty()) throw Damaged("a rejected record comes before any rule");
       const Rejected rejected =
           from_proto(parse_message<pb::RejectedRecord>(record.payload, "a rejected record"));
       ++totals_.events[rejected.source].of(EventResult::kRejected);

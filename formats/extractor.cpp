@@ -111,11 +111,14 @@ std::optional<std::string> lacking_in(const Expression& expression,
 
 }  // namespace
 
+Source without_test_values(Source source) {
+  for (PathTest& test : source.where) test.values.clear();
+  for (PathTest& test : source.deleted) test.values.clear();
+  return source;
+}
+
 void check_expressions(const Source& source) {
-  Source without_values = source;
-  for (PathTest& test : without_values.where) test.values.clear();
-  for (PathTest& test : without_values.deleted) test.values.clear();
-  const Extractor compiled(without_values, Reading::kFiles);
+  const Extractor compiled(without_test_values(source), Reading::kFiles);
 }
 
 Extractor::Extractor(const Source& source, Reading reading)

@@ -35,6 +35,9 @@ struct Extraction {
 // Whether a source is read from files, which have a `time`, or from messages, which have none.
 enum class Reading : std::uint8_t { kMessages, kFiles };
 
+// Reads the same paths, and can be compiled without the environment.
+Source without_test_values(Source source);
+
 // Throws Error if a path or a product of the source cannot be read. Ignores the environment.
 void check_expressions(const Source& source);
 

@@ -8,6 +8,7 @@
 #include "engine/error.h"
 #include "formats/binary_settings.h"
 #include "formats/condition.h"
+#include "formats/csv_reader.h"
 #include "formats/environment.h"
 #include "formats/extractor.h"
 #include "formats/nearest_name.h"
@@ -159,6 +160,17 @@ void read_expectation(const Settings& settings, Source& source) {
   }
 }
 
+// With `columns`, a path that is none of them is known to be wrong before any row is read.
+void check_columns(const Setting& setting, const Source& source) {
+  if (source.columns.empty()) return;
+  try {
+    const CsvReader reader(Extractor(without_test_values(source), Reading::kMessages),
+                           source.columns, {});
+  } catch (const Error& error) {
+    setting.fail(error.what());
+  }
+}
+
 Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
   setting.check_name(setting.name());
   const Settings settings = settings_of_source(setting);
@@ -260,6 +272,8 @@ void read_requirements(const Setting& sources, Rule& rule) {
     }
     if (rule.sources[i].required_if.empty()) required->fail_expecting(kWhat);
   }
+  // Only now have all sources their fields.
+  for (std::size_t i = 0; i < entries.size(); ++i) check_columns(entries[i], rule.sources[i]);
   if (std::ranges::none_of(rule.sources, [](const Source& source) {
         return source.required && source.required_if.empty();
       })) {

@@ -54,10 +54,25 @@ Kind kind_of(int code, std::string_view description) {
                  fmt::format("{}: {} (NATS error {}){}", about, description, code, advice));
 }
 
+// All the numbers that we read are whole. The library would cast any other, even out of range.
+Json parse_without_floats(std::string_view text) {
+  Json root = Json::parse(text);
+  for (std::vector<Json*> open = {&root}; !open.empty();) {
+    Json& value = *open.back();
+    open.pop_back();
+    if (value.is_number_float()) value = nullptr;
+    if (!value.is_structured()) continue;
+    for (Json& inner : value) {
+      if (inner.is_structured() || inner.is_number_float()) open.push_back(&inner);
+    }
+  }
+  return root;
+}
+
 template <typename Read>
 auto read_answer(std::string_view answer, std::string_view about, Read read) {
   try {
-    const Json json = Json::parse(answer);
+    const Json json = parse_without_floats(answer);
     if (json.contains("error")) throw_api_error(json.at("error"), about);
     return read(json);
   } catch (const Json::exception&) {

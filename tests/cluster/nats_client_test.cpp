@@ -103,6 +103,12 @@ TEST(NatsClient, RefusesMalformedUrlsWithoutRepeatingThem) {
   }
 }
 
+TEST(ApiAnswers, HoldOnlyWholeNumbers) {
+  EXPECT_EQ(parse_append_answer(R"({"seq":7,"load":0.5})", "it"), 7U);
+  EXPECT_THROW(parse_append_answer(R"({"seq":7.5})", "it"), BrokerError);
+  EXPECT_THROW(parse_append_answer(R"({"seq":1e40})", "it"), BrokerError);
+}
+
 TEST(NatsClient, WaitsForALateServerAndResubscribesAfterARestart) {
   NatsServer server({.start = false});
   Client client(server.url());

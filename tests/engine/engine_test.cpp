@@ -408,6 +408,12 @@ TEST_F(EngineTest, DamagedRecordsAreRefusedCleanly) {
   EXPECT_GT(refusals, records.size());
 }
 
+TEST_F(EngineTest, ARejectionBeforeAnyRuleIsDamage) {
+  records_.clear();
+  write_rejected(records_, 7, "orders", {}, "no key", "{}");
+  EXPECT_THROW(applied(), Damaged);
+}
+
 TEST_F(EngineTest, DamagedSnapshotsAreRefusedCleanly) {
   send_some_of_each();
   const std::string snapshot = applied().snapshot();

@@ -50,7 +50,7 @@ reconciliations:
         item: charge
         required: {orders.method: [card, wallet], orders.at: 042}
         where: {type: captured, token: "${SECRET}"}
-        columns: [shop, order.id]
+        columns: [shop, order.id, charge, type, token, amount, currency, ts]
         fields: {amount: amount, "Währung \"x\"": currency, at: ts}
       audit: {subject: audit, key: [a, b], required: false, format: json}
     compare:
@@ -119,7 +119,8 @@ void expect_payments_of_everything(const Source& payments) {
   EXPECT_EQ(payments.item.value().text, "charge");
   EXPECT_THAT(payments.where.at(1).values, ElementsAre("${SECRET}"));
   EXPECT_EQ(payments.format, Format::kCsv);
-  EXPECT_THAT(payments.columns, ElementsAre("shop", "order.id"));
+  EXPECT_THAT(payments.columns, ElementsAre("shop", "order.id", "charge", "type", "token", "amount",
+                                            "currency", "ts"));
   ASSERT_EQ(payments.required_if.size(), 2U);
   EXPECT_EQ(payments.required_if[0].source, 0U);
   EXPECT_EQ(payments.required_if[0].field, 3U);

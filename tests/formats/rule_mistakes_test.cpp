@@ -132,6 +132,7 @@ TEST(RuleMistakes, InASource) {
        {"d: {key: k, format: protobuf}", "needs a .proto file"},
        {"d: {key: k, format: xml}", "json, csv, protobuf or avro"},
        {"d: {key: k, format: json, columns: [k]}", "only CSV has columns"},
+       {"d: {key: id, columns: [k, v]}", "there is no column 'id'; the columns are 'k', 'v'"},
        {"d: {key: k, columns: [k, k]}", "names two columns"},
        {"d: {key: k, subject: a..b}", "expected a subject"},
        {"d: {key: k, subject: a.>.b}", "expected a subject"},
