@@ -11,13 +11,11 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # Leaving members out of a designated initializer is how options are written here.
-  add_compile_options(-Wno-missing-field-initializers)
-  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    # g++ 12 reports an overlap inside std::string for a plain "text" + string.
-    add_compile_options(-Wno-restrict)
-  endif()
+# Leaving members out of a designated initializer is how options are written here.
+add_compile_options(-Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # g++ 12 reports an overlap inside std::string for a plain "text" + string.
+  add_compile_options(-Wno-restrict)
 endif()
 if(RECON_WERROR)
   add_compile_options(-Werror)
