@@ -77,9 +77,13 @@ void serve_info(Exchange& exchange, const std::string& name) {
   const StreamPtr stream = exchange.read(name);
   auto finish = [self = exchange.shared_from_this(), stream,
                  was_deposed = exchange.stale && stream->deposed,
+                 heard = stream->deposed ? stream->deposed->heard_quorum : 0,
                  info = FakeJetStream::read_state(*stream, exchange.stale)]() mutable {
     self->network.jetstream.read_clock(*stream, self->stale, info);
-    if (was_deposed && !stream->deposed) info.quorum_silence.reset();
+    // One server gives both halves. If it has stepped down, a later deposed leader is another.
+    if (was_deposed && (!stream->deposed || stream->deposed->heard_quorum != heard)) {
+      info.quorum_silence.reset();
+    }
     if (!was_deposed && stream->store.last_sequence() > info.last_sequence) {
       self->network.world.count(Fault::kStoredDuringInfo);
     }
