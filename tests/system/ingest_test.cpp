@@ -122,18 +122,23 @@ TEST_F(Posting, SaysWhatWentWrongAndStoresNoneOfIt) {
   EXPECT_EQ(refusal(one, {}).status, 503);
 }
 
-TEST_F(Posting, BodiesOnTheirWayTakeBoundedMemory) {
-  create_inputs();
-  Node& node = serve(ShopRule{}.text());
-  std::deque<Socket> stalled;
+// Each announces a body of this size, is admitted, and never sends it.
+void stall_three_posts(Node& node, int bytes, std::deque<Socket>& stalled) {
   for (int i = 0; i < 3; ++i) {
     Socket& socket = stalled.emplace_back(node.http_port());
     socket.send(
         fmt::format("POST /api/v1/shop/sources/orders HTTP/1.1\r\n{}\r\nContent-Length: "
                     "{}\r\nExpect: 100-continue\r\n\r\n",
-                    kLines, 16 << 20));
+                    kLines, bytes));
     ASSERT_TRUE(socket.read());
   }
+}
+
+TEST_F(Posting, BodiesOnTheirWayTakeBoundedMemory) {
+  create_inputs();
+  Node& node = serve(ShopRule{}.text());
+  std::deque<Socket> stalled;
+  ASSERT_NO_FATAL_FAILURE(stall_three_posts(node, 16 << 20, stalled));
   EXPECT_EQ(post(node, "orders", order("a").body).status, 429);
   EXPECT_EQ(node.get("/api/v1/status").status, 200);
   stalled.clear();
@@ -146,14 +151,7 @@ TEST_F(Posting, APackedBodyCountsAsUnpacked) {
   create_inputs();
   Node& node = serve(ShopRule{}.text());
   std::deque<Socket> stalled;
-  for (int i = 0; i < 3; ++i) {
-    Socket& socket = stalled.emplace_back(node.http_port());
-    socket.send(
-        fmt::format("POST /api/v1/shop/sources/orders HTTP/1.1\r\n{}\r\nContent-Length: "
-                    "{}\r\nExpect: 100-continue\r\n\r\n",
-                    kLines, 14 << 20));
-    ASSERT_TRUE(socket.read());
-  }
+  ASSERT_NO_FATAL_FAILURE(stall_three_posts(node, 14 << 20, stalled));
   const auto post_padded = [&](std::size_t megabytes) {
     return post(node, "orders", gzip(order("a").body + "\n" + std::string(megabytes << 20, ' ')),
                 {kLines, "Content-Encoding: gzip"});
