@@ -48,22 +48,24 @@ using CafActor =
 // Debian's CAF is not instrumented, so the thread sanitizer is shown the order that a mailbox
 // gives: what comes before a send to an actor, or before the end of its turn, comes before its next
 // turn.
-void show_order([[maybe_unused]] caf::actor_control_block* actor, [[maybe_unused]] bool is_turn) {
 #ifdef __SANITIZE_THREAD__
-  (is_turn ? __tsan_acquire : __tsan_release)(actor);
+constexpr auto kShowBefore = __tsan_release;
+constexpr auto kShowAfter = __tsan_acquire;
+#else
+constexpr auto kShowBefore = [](void* /*actor*/) {};
+constexpr auto kShowAfter = kShowBefore;
 #endif
-}
 
 struct Turn {
-  explicit Turn(caf::actor_control_block* own) : actor(own) { show_order(actor, true); }
-  ~Turn() { show_order(actor, false); }
+  explicit Turn(caf::actor_control_block* own) : actor(own) { kShowAfter(actor); }
+  ~Turn() { kShowBefore(actor); }
   caf::actor_control_block* actor;
 };
 
 template <typename Message>
 void send_if_alive(const caf::actor_addr& address, Message message) {
   if (const auto actor = caf::actor_cast<CafActor>(address)) {
-    show_order(caf::actor_cast<caf::actor_control_block*>(actor), false);
+    kShowBefore(caf::actor_cast<caf::actor_control_block*>(actor));
     caf::anon_send(actor, std::move(message));
   }
 }

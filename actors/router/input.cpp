@@ -284,7 +284,7 @@ Task<StreamInfo> Input::inspect() {
                               : info.spec.replicas == 1 &&
                                     info.created > std::max(anchor, queue_.floor()) &&
                                     (info.messages == 0 || info.first_time >= info.created);
-  if (!is_younger && is_short && may_be_catching_up(info)) throw try_again(kBehind);
+  if (!is_younger && is_short && waits_out_shortness(info)) throw try_again(kBehind);
   if (!is_younger && !is_short) {
     if (!shortness_) co_return info;
     // It has grown back, by what we have read or by other messages.
@@ -312,7 +312,7 @@ Task<StreamInfo> Input::inspect() {
 
 // A deposed leader lacks its successor's messages, and one that was just elected answers before it
 // has applied all that is committed. So a short stream must stay so, answer after answer.
-bool Input::may_be_catching_up(const StreamInfo& info) {
+bool Input::waits_out_shortness(const StreamInfo& info) {
   if (vouched_time(info).value_or(kDawn) <= queue_.anchor()) return true;
   if (info.spec.replicas == 1 || info.last_time > queue_.anchor() + allowance_) return false;
   const Nanos now = context_.loop.now();

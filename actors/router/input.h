@@ -55,7 +55,7 @@ class Input {
   Task<> confirm_empty(Reader& reader);
   [[nodiscard]] bool has_strays(const MessageBatch& messages) const;
   Task<StreamInfo> inspect();
-  [[nodiscard]] bool may_be_catching_up(const StreamInfo& info);
+  [[nodiscard]] bool waits_out_shortness(const StreamInfo& info);
   Task<StreamInfo> inspect_holes(std::uint64_t through);
   Task<std::vector<Gap>> gaps_in(std::vector<Skip> skips, StreamInfo info);
   [[nodiscard]] std::uint64_t accounted_for() const;

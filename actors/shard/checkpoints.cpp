@@ -119,14 +119,11 @@ void Checkpoints::consider(Engine& engine, Outbox& outbox, const pb::LogPosition
   if (outbox.is_trusting() || outbox.published().number > engine.last_number()) return;
   // While nothing can be published, the journal must still be cut.
   const Nanos now = context_.loop.now();
-  if (!taken_ || published_ != outbox.published().number) {
-    published_ = outbox.published().number;
-    progressed_at_ = now;
+  if (taken_ && taken_->published != outbox.published().number) {
+    taken_->published = outbox.published().number;
+    taken_->progressed_at = now;
   }
-  if (is_last || now - progressed_at_ > interval_) {
-    taken_.reset();
-    progressed_at_ = now;
-  }
+  if (taken_ && (is_last || now - taken_->progressed_at > interval_)) taken_.reset();
   if (!taken_) take_if_due(engine, outbox, position, is_last);
   if (taken_ && outbox.published().number >= taken_->mark.published) {
     NewSnapshot& snapshot = taken_->snapshot;
@@ -161,7 +158,9 @@ void Checkpoints::take_if_due(Engine& engine, Outbox& outbox, const pb::LogPosit
   skipped_tick_.reset();
   taken_ = {{position, last, std::move(state), engine.segment_ids(), engine.rule()->history,
              engine.edition()},
-            mark};
+            mark,
+            outbox.published().number,
+            context_.loop.now()};
 }
 
 void Checkpoints::take_calls() {

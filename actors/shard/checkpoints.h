@@ -49,6 +49,8 @@ class Checkpoints {
   struct Taken {
     NewSnapshot snapshot;
     Mark mark;
+    std::uint64_t published = 0;  // as last seen, at `progressed_at`
+    Nanos progressed_at = 0;
   };
 
   void take_if_due(Engine& engine, Outbox& outbox, const pb::LogPosition& position, bool is_last);
@@ -87,8 +89,6 @@ class Checkpoints {
   std::string problem_;
   std::string damage_;
   std::optional<Taken> taken_;
-  std::uint64_t published_ = 0;  // as last seen, at `progressed_at_`
-  Nanos progressed_at_ = 0;
   Job upload_;
   Job scrubbing_;
 };

@@ -26,20 +26,11 @@ std::uint64_t last_before_lists(const pb::Manifest& manifest) {
 
 // All shards change to a new base at about the same time, so none holds the log back for long. If
 // the log no longer reaches the last base, the trimmer has taken `previous` for one.
-void choose_bases(const StoredManifest& previous, const StreamInfo& log, Nanos now, Nanos history,
-                  pb::Manifest& manifest) {
-  if (previous.sequence == 0) return;
+bool is_new_base(const StoredManifest& previous, const pb::Base& last, const StreamInfo& log,
+                 Nanos now, Nanos history) {
   const Nanos period = std::max<Nanos>(history / kBasesInHistory, 1);
-  auto& bases = *manifest.mutable_bases();
-  bases = previous.manifest.bases();
-  if (bases.empty() || previous.time < now - history ||
-      bases.rbegin()->position().sequence() < log.first_sequence ||
-      previous.time / period > bases.rbegin()->stored() / period) {
-    pb::Base& base = *bases.Add();
-    base.set_manifest(previous.sequence);
-    *base.mutable_position() = previous.manifest.position();
-    base.set_stored(previous.time);
-  }
+  return previous.time < now - history || last.position().sequence() < log.first_sequence ||
+         previous.time / period > last.stored() / period;
 }
 
 // A version that keeps more holds the trimmer back from when it is stored, which may be long before
@@ -105,7 +96,12 @@ Task<> SnapshotWriter::try_to_write(NewSnapshot snapshot, SegmentStore& local) {
   manifest.set_chain(is_ahead ? stored_link(snapshot.published) : previous.manifest.chain());
   manifest.set_older(previous.sequence);
   *manifest.mutable_older_position() = previous.manifest.position();
-  choose_bases(previous, log, state.now, snapshot.history, manifest);
+  std::vector<pb::Base> bases = co_await store_.bases_of(previous, log, snapshot.history);
+  if (bases.empty() ? previous.sequence != 0
+                    : is_new_base(previous, bases.back(), log, state.now, snapshot.history)) {
+    bases.push_back(as_base(previous));
+  }
+  manifest.mutable_bases()->Add(bases.begin(), bases.end());
   co_await drop_old_bases(broker_, names_, state.now, snapshot.history, manifest);
   co_await list_superseded(previous, manifest);
   if (attempt.is_mixed) co_await list_abandoned(previous.manifest, attempt);

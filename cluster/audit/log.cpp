@@ -14,18 +14,6 @@ namespace {
 // Cooling is what rewrites the segments that are mostly dead.
 constexpr std::size_t kBytesBetweenCoolings = std::size_t{4} << 20;
 
-// Oldest first.
-std::vector<pb::Base> possible_starts(const StoredManifest& newest) {
-  std::vector<pb::Base> starts(1);
-  starts.insert(starts.end(), newest.manifest.bases().begin(), newest.manifest.bases().end());
-  if (newest.sequence == 0) return starts;
-  pb::Base& last = starts.emplace_back();
-  last.set_manifest(newest.sequence);
-  *last.mutable_position() = newest.manifest.position();
-  last.set_stored(newest.time);
-  return starts;
-}
-
 std::uint64_t first_needed(const std::vector<AuditedShard*>& shards) {
   std::uint64_t sequence = UINT64_MAX;
   for (const AuditedShard* shard : shards) {
@@ -48,8 +36,11 @@ Task<std::vector<AuditStart>> find_starts(Audit& audit, std::uint32_t partition,
        shard += audit.rule->partitions) {
     const SnapshotStore store(audit.broker, names, shard);
     const StoredManifest newest = co_await store.newest();
+    std::vector<pb::Base> possible = co_await store.bases_of(newest, log, audit.rule->history);
+    possible.emplace(possible.begin());  // the log's first frame
+    if (newest.sequence != 0) possible.push_back(as_base(newest));
     std::optional<pb::Base> chosen;
-    for (const pb::Base& base : possible_starts(newest)) {
+    for (const pb::Base& base : possible) {
       if (base.position().frame() + 1 < first_frame) continue;
       if (!chosen || base.position().clock() < time) chosen = base;
     }

@@ -18,6 +18,14 @@ StoredManifest parse_manifest(const std::optional<StoredMessage>& message) {
 
 }  // namespace
 
+pb::Base as_base(const StoredManifest& stored) {
+  pb::Base base;
+  base.set_manifest(stored.sequence);
+  *base.mutable_position() = stored.manifest.position();
+  base.set_stored(stored.time);
+  return base;
+}
+
 std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest) {
   std::set<std::uint64_t> sequences;
   for (const auto* list : {&manifest.chunks(), &manifest.segments(), &manifest.lists()}) {
@@ -37,6 +45,19 @@ Task<StoredManifest> SnapshotStore::at(std::uint64_t sequence) const {
   const auto message = co_await broker_.message_at(names_.state_stream(),
                                                    names_.snapshot(shard_, "manifest"), sequence);
   co_return parse_manifest(message);
+}
+
+// The times tell of a trimmer that has yet to act, and the log of one whose clock is ahead.
+Task<std::vector<pb::Base>> SnapshotStore::bases_of(const StoredManifest& stored,
+                                                    const StreamInfo& log, Nanos history) const {
+  std::vector<pb::Base> bases(stored.manifest.bases().begin(), stored.manifest.bases().end());
+  if (bases.empty() || bases.back().manifest() == stored.manifest.older()) co_return bases;
+  if (bases.back().stored() < stored.time - history ||
+      bases.back().position().sequence() < log.first_sequence) {
+    const StoredManifest older = co_await at(stored.manifest.older());
+    if (older.sequence != 0) bases.push_back(as_base(older));
+  }
+  co_return bases;
 }
 
 Task<pb::Manifest> SnapshotStore::unfold(pb::Manifest manifest) const {

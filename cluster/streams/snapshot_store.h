@@ -21,6 +21,8 @@ struct StoredManifest {
   Nanos time = 0;  // when it was stored
 };
 
+pb::Base as_base(const StoredManifest& stored);
+
 // The sequences of all the chunks that a manifest names.
 std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest);
 
@@ -37,6 +39,11 @@ class SnapshotStore {
   Task<StoredManifest> at(std::uint64_t sequence) const;
   // With all its lists but those that are damaged.
   Task<pb::Manifest> unfold_readable(pb::Manifest manifest) const;
+
+  // Oldest first: those that it lists, and the snapshot before it if the trimmer may have taken
+  // that for a base while this one was on its way.
+  Task<std::vector<pb::Base>> bases_of(const StoredManifest& stored, const StreamInfo& log,
+                                       Nanos history) const;
 
   // These throw Damaged if a chunk is missing or altered.
   Task<pb::Manifest> unfold(pb::Manifest manifest) const;

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <limits>
+
 #include "actors/shard/snapshot_writer.h"
 #include "cluster/nats/client.h"
 #include "cluster/streams/rule_store.h"
@@ -21,8 +23,10 @@ class StoredSnapshots : public testing::Test {
   }
 
   void write(std::vector<std::uint64_t> ids = {}) {
-    NewSnapshot snapshot{.bytes = "keys", .segments = std::move(ids), .history = 1, .edition = 2};
+    NewSnapshot snapshot{
+        .bytes = "keys", .segments = std::move(ids), .history = history, .edition = 2};
     snapshot.position.set_frame(++frame);
+    snapshot.position.set_sequence(host.run(broker->append({names.log(), "", "frame", {}})));
     host.run(writer.write(snapshot, segments));
   }
 
@@ -46,6 +50,7 @@ class StoredSnapshots : public testing::Test {
   SnapshotWriter writer{*broker, names, 0};
   MemorySegments segments;
   std::uint64_t frame = 0;
+  Nanos history = 1;
 };
 
 TEST_F(StoredSnapshots, HaveAnyNumberOfSegmentsAndLeaveNothingBehind) {
@@ -76,6 +81,24 @@ TEST_F(StoredSnapshots, AreStoredAnewAfterTheirListsAreLost) {
   const pb::Manifest whole = host.run(store.unfold(host.run(store.newest()).manifest));
   ASSERT_EQ(whole.segments_size(), 200);
   for (const pb::Chunk& segment : whole.segments()) host.run(store.fetch_chunk(segment));
+}
+
+TEST_F(StoredSnapshots, KeepOneThatTheLogWasTrimmedToWhileItsSuccessorWasOnItsWay) {
+  history = std::numeric_limits<Nanos>::max();
+  write();
+  write();
+  const StoredManifest second = host.run(store.newest());
+  write();
+  ASSERT_EQ(host.run(store.newest()).manifest.bases_size(), 1);
+  host.run(broker->purge(names.log_stream(), "", second.manifest.position().sequence()));
+
+  for (int count = 0; count < 3; ++count) {
+    const StreamInfo log = host.run(broker->stream_info(names.log_stream()));
+    const StoredManifest newest = host.run(store.newest());
+    EXPECT_EQ(host.run(store.bases_of(newest, log, history)).back().manifest(), second.sequence);
+    EXPECT_EQ(host.run(store.fetch(host.run(store.at(second.sequence)).manifest)), "keys");
+    write();
+  }
 }
 
 TEST_F(StoredSnapshots, KeepBasesForTheNewestStoredVersionBeforeItReachesTheShard) {

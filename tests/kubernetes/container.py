@@ -43,6 +43,7 @@ class Machine:
         self.hosts.touch()
         shutil.copy(os.environ["RECON_BINARY"], self.programs / "recon")
         shutil.copy(os.environ["RECON_NATS_SERVER"], self.programs / "nats-server")
+        shutil.copy(Path(__file__).parents[1] / "tsan.supp", self.programs)
         run("mount", "-t", "tmpfs", "tmpfs", "/run")  # where ip keeps its namespaces
         run("ip", "-batch", "-", text="link set lo up\nlink add name pods type bridge\n"
             "address add 10.88.0.1/24 dev pods\nlink set pods address 02:00:00:00:00:01 up\n")
@@ -85,7 +86,8 @@ class Container:
                 for key, value in data.items()}
 
     def make_environment(self) -> dict[str, str]:
-        environment = {"PATH": "/programs"}
+        environment = {"PATH": "/programs",
+                       "TSAN_OPTIONS": "suppressions=/programs/tsan.supp history_size=7"}
         for source in self.spec.get("envFrom", []):
             kind = "secrets" if "secretRef" in source else "configmaps"
             (reference,) = source.values()

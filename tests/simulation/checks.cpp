@@ -289,7 +289,11 @@ void check_recoverable(Cluster& cluster, const Names& names) {
     const auto reaches_back = [&](const pb::Base& base) {
       return base.position().frame() >= first_frame && base.stored() < oldest_kept;
     };
-    if (first_frame > 1 && !is_base && std::ranges::none_of(manifest.bases(), reaches_back)) {
+    const MessagePtr older = message_at(state, manifest.older());
+    const bool follows_old_one = older && older->time < stored->time - cluster.rule().history &&
+                                 manifest.older_position().frame() >= first_frame;
+    if (first_frame > 1 && !is_base && !follows_old_one &&
+        std::ranges::none_of(manifest.bases(), reaches_back)) {
       violate(cluster, "shard {} has no base in the log that is older than `history`", shard);
     }
     if (stored) check_chunks(cluster, state, shard, *stored, first_frame);
