@@ -29,7 +29,7 @@ recon_library(recon_formats formats
   PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)
 # RE2 and curl are only linked: their compiler options would not fit the shared precompiled header.
 target_link_libraries(recon_formats
-  PRIVATE ${re2_LIBRARY} ${curl_LINK_LIBRARIES} PkgConfig::compression)
+  PRIVATE ${re2_LIBRARY} ${curl_LINK_LIBRARIES} PkgConfig::compression PkgConfig::documents)
 recon_library(recon_match match PUBLIC recon_formats)
 recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)
 recon_library(recon_cluster "runtime;cluster" PUBLIC recon_persistence recon_nats OpenSSL::SSL)

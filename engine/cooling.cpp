@@ -82,6 +82,14 @@ void Engine::Impl::warm(std::string_view record) {
   timers_.set(slot, next_timer_of(keys_.head(slot)));
 }
 
+void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
+  const Terms& terms = *terms_[keys_.head_of(record).terms];
+  ByteReader in(record);
+  in.sized();
+  key.reset(KeyHead::unpack(in), terms);
+  key.unpack_sources(in, terms);
+}
+
 KeyState* Engine::Impl::open_key(std::string_view key) {
   if (KeyState* const hot = keys_.open(key); hot != nullptr || cold_.count() == 0) return hot;
   const auto record = cold_.take(key);

@@ -173,9 +173,11 @@ std::vector<NamedValues> describe_content(std::string_view content, const Source
     if (unpacked.lacks(field)) continue;
     NamedValues& shown = fields.emplace_back();
     shown.name = source.fields[field].name;
-    const auto compared =
-        std::find_if(comparisons.begin(), comparisons.end(),
-                     [&](const Comparison& each) { return each.field == shown.name; });
+    // A wide table's comparisons are in the order of its fields.
+    const bool is_in_place = field < comparisons.size() && comparisons[field].field == shown.name;
+    const auto compared = is_in_place
+                              ? comparisons.begin() + static_cast<std::ptrdiff_t>(field)
+                              : std::ranges::find(comparisons, shown.name, &Comparison::field);
     show_value(unpacked.values[field], compared != comparisons.end() ? &*compared : nullptr,
                shown.values);
   }

@@ -23,7 +23,9 @@ void Engine::Impl::apply_earlier(const RecordView& record, Listener& listener) {
   }
   KeyHead& head = key->head;
   const std::uint32_t max_events = terms.rule->sources[event.source].max_events;
+  differences_.count(*key, -1);
   const bool is_news = intake_.take(*key, terms_, event, max_events) == Intake::Effect::kChanged;
+  differences_.count(*key, 1);
   if (head.is_dormant) {
     // The inputs are looked through one after another, and not by time.
     head.first_seen = std::min(head.first_seen, stored.time);

@@ -50,7 +50,13 @@ RulePtr Engine::rule() const {
   return impl_->terms_.empty() ? nullptr : impl_->terms_.back()->rule;
 }
 std::uint32_t Engine::edition() const { return impl_->edition(); }
-Totals Engine::totals() const { return impl_->totals_; }
+
+Totals Engine::totals() const {
+  Totals totals = impl_->totals_;
+  totals.differences = impl_->differences_.by_field();
+  return totals;
+}
+
 StatusCounts Engine::held_keys() const { return impl_->held_; }
 const Gaps& Engine::gaps() const { return impl_->gaps_; }
 std::size_t Engine::held_bytes() const { return impl_->keys_.bytes(); }

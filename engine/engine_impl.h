@@ -5,6 +5,7 @@
 
 #include "engine/activity.h"
 #include "engine/cold_keys.h"
+#include "engine/difference_counts.h"
 #include "engine/engine.h"
 #include "engine/gaps.h"
 #include "engine/intake.h"
@@ -121,6 +122,8 @@ class Engine::Impl {
   void describe(const KeyState& key, Nanos decided, Outcome& outcome) const;
   [[nodiscard]] std::vector<KeyReport::Timer> timers_ahead(const KeyState& key) const;
 
+  // The key views the record.
+  void unpack_key(std::string_view record, KeyState& key) const;
   // Null if the key is neither in memory nor cold.
   KeyState* open_key(std::string_view key);
   // The same, to be read only. A cold key is unpacked into `cold`.
@@ -148,6 +151,7 @@ class Engine::Impl {
   std::vector<EventCounts*> source_counts_;       // into totals_, by the latest rule's sources
   std::vector<Punctuality*> source_punctuality_;  // likewise
   StatusCounts held_;
+  DifferenceCounts differences_{terms_};
   std::uint64_t last_number_ = 0;
   bool input_ended_ = false;
   bool is_last_event_ = false;  // of a whole key

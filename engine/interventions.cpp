@@ -52,8 +52,10 @@ void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
       key->has_reported(*source)) {
     return keys_.close_unchanged();
   }
+  differences_.count(*key, -1);
   counts.of(EventResult::kAccepted) += take_answer(*key, *first, in.rest(), record.time, listener);
   Intake::end_answer(key->sources[*source]);
+  differences_.count(*key, 1);
   ++source_punctuality_[first->source]->repaired;
   judge_again(*key, record.time, listener);
   save_key(*key);

@@ -75,7 +75,9 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 
   const bool is_first = !key.has_real_event(event->source);
   const std::uint32_t max_events = terms_[latest]->rule->sources[arrived.source].max_events;
+  differences_.count(key, -1);
   const Intake::Effect effect = intake_.take(key, terms_, *event, max_events);
+  differences_.count(key, 1);
   if (effect == Intake::Effect::kTooMany || effect == Intake::Effect::kTooLarge) [[unlikely]] {
     reject(arrived, effect, time, listener);
     return false;
@@ -171,7 +173,10 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
     --counts->of(head.status);
     ++counts->of(status);
   }
+  const bool opens_or_closes = is_break(status) != is_break(head.status);
+  if (opens_or_closes) differences_.count(key, -1);
   head.status = status;
+  if (opens_or_closes) differences_.count(key, 1);
   head.is_stale = false;
   if (status == Status::kWaiting) {
     head.late = false;

@@ -73,6 +73,7 @@ Totals& Totals::operator+=(const Totals& other) {
   time_to_match += other.time_to_match;
   redriven += other.redriven;
   for (const auto& [source, count] : other.redriven_from) redriven_from[source] += count;
+  for (const auto& [field, count] : other.differences) differences[field] += count;
   return *this;
 }
 

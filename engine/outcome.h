@@ -70,6 +70,9 @@ struct Totals {
   Spans time_to_match;                                 // from the start of a round
   std::uint64_t redriven = 0;                          // events that have left `rejected`
   std::map<std::string, std::uint64_t> redriven_from;  // the same by source, without zeros
+  // Open breaks, by each field in which they differ. It follows from the held keys, so it is not
+  // stored. Every compared field has an entry.
+  std::map<std::string, std::uint64_t> differences;
 
   Totals& operator+=(const Totals& other);
   [[nodiscard]] EventCounts all_events() const;

@@ -104,11 +104,7 @@ const KeyState* Engine::Impl::look_at(std::string_view key, KeyState& cold) {
   if (const KeyState* const hot = keys_.open(key)) return hot->head.is_dormant ? nullptr : hot;
   const auto record = cold_.peek(key);
   if (!record || keys_.head_of(*record).is_dormant) return nullptr;
-  const Terms& terms = *terms_[keys_.head_of(*record).terms];
-  ByteReader in(*record);
-  in.sized();
-  cold.reset(KeyHead::unpack(in), terms);
-  cold.unpack_sources(in, terms);
+  unpack_key(*record, cold);
   return &cold;
 }
 

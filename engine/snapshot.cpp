@@ -60,15 +60,21 @@ void Engine::Impl::restore(std::string_view snapshot) {
   last_number_ = stored.last_number();
   grace_from_ = stored.grace_from();
   grace_until_ = stored.grace_until();
-  for (ByteReader in(stored.keys()); !in.done();) {
-    const std::uint32_t slot = keys_.restore(in.sized());
-    const KeyHead head = keys_.head(slot);
+  KeyState unpacked;
+  const auto count = [&](std::string_view record) {
+    const KeyHead head = keys_.head_of(record);
     count_key(head, 1);
-    timers_.set(slot, next_timer_of(head));
+    if (!is_break(head.status)) return;
+    unpack_key(record, unpacked);
+    differences_.count(unpacked, 1);
+  };
+  for (ByteReader in(stored.keys()); !in.done();) {
+    const std::string_view record = in.sized();
+    warm(record);
+    count(record);
   }
   for (const pb::Segment& segment : stored.segments()) {
-    cold_.restore(segment.id(), segment.dead(),
-                  [this](std::string_view record) { count_key(keys_.head_of(record), 1); });
+    cold_.restore(segment.id(), segment.dead(), count);
   }
 }
 

@@ -78,13 +78,10 @@ void Engine::Impl::convert(std::uint32_t slot, bool keeps_verdict) {
 }
 
 void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
-  const Terms& from = *terms_[keys_.head_of(record).terms];
-  const Terms& to = *terms_.back();
-  ByteReader in(record);
-  const std::string_view name = in.sized();
   KeyState old;
-  old.reset(KeyHead::unpack(in), from);
-  old.unpack_sources(in, from);
+  unpack_key(record, old);
+  const Terms& from = *terms_[old.head.terms];
+  const Terms& to = *terms_.back();
 
   KeyState key;
   convert_key(old, from, to, key);
@@ -106,8 +103,10 @@ void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
 
   count_key(old.head, -1);
   count_key(head, 1);
+  differences_.count(old, -1);
+  differences_.count(key, 1);
   scratch_.clear();
-  scratch_.sized(name);
+  scratch_.sized(ByteReader(record).sized());
   key.pack(scratch_);
   warm(scratch_.view());
 }

@@ -1,5 +1,7 @@
 #include "engine/terms.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -31,14 +33,17 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
       tested.insert(tested.end(), condition.values.begin(), condition.values.end());
     }
   }
+  absl::flat_hash_map<std::string_view, std::size_t> check_of;
   for (const Comparison& comparison : rule->comparisons) {
-    Check& check = checks.emplace_back();
-    check.comparison = &comparison;
-    for (std::size_t source = 0; source < rule->sources.size(); ++source) {
-      if (const auto field = index_of(rule->sources[source].fields, comparison.field)) {
-        check.members.push_back({source, *field});
-        roles[source][*field].comparison = &comparison;
-      }
+    check_of.emplace(comparison.field, checks.size());
+    checks.push_back({.comparison = &comparison});
+  }
+  for (std::size_t source = 0; source < roles.size(); ++source) {
+    for (std::size_t field = 0; field < roles[source].size(); ++field) {
+      const auto found = check_of.find(rule->sources[source].fields[field].name);
+      if (found == check_of.end()) continue;
+      checks[found->second].members.push_back({source, field});
+      roles[source][field].comparison = checks[found->second].comparison;
     }
   }
   for (const Action& action : rule->actions) {

@@ -12,12 +12,23 @@ namespace recon {
 // Settings of a source by name, as text. "a=b" names one for each file; an empty one is not set.
 using SourceSettings = std::vector<std::pair<std::string, std::string>>;
 
-// From files and the names of their columns; "a=b" names one for each file. How a column is
-// compared follows from its values, in any notation. Throws Error.
-MatchJob job_from_columns(const std::vector<std::string>& paths,
-                          const std::vector<std::string>& keys,
-                          const std::vector<std::string>& compared, std::size_t threads,
-                          const PipeRoom& room, const SourceSettings& settings);
+// The options that stand in for a rule file, as they were typed. Among columns, "a=b" names one for
+// each file and "a,b" is a list.
+struct ColumnOptions {
+  std::vector<std::string> keys;
+  std::vector<std::string> key_kinds;  // COLUMN=KIND
+  std::vector<std::string> compared;
+  bool compares_all = false;
+  std::vector<std::string> excepted;
+  std::vector<std::string> tolerances;  // [COLUMN=]SPAN
+
+  bool operator==(const ColumnOptions&) const = default;
+};
+
+// How a column is compared follows from its values, in any notation. Throws Error.
+MatchJob job_from_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
+                          const SourceSettings& settings, std::size_t threads,
+                          const PipeRoom& room);
 
 // Gives them to the rule's sources, as a rule file would. Throws Error.
 void apply_settings(Rule& rule, const SourceSettings& settings);

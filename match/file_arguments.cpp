@@ -48,7 +48,8 @@ std::vector<std::string> files_matching(const std::string& pattern) {
   return paths;
 }
 
-// A pattern adds only the files that its source does not have otherwise, lest they count twice.
+}  // namespace
+
 std::vector<FileArgument> with_patterns_expanded(const std::vector<FileArgument>& files) {
   std::set<std::pair<std::string, std::filesystem::path>> known;
   const auto is_new = [&known](const std::string& source, const std::string& path) {
@@ -72,8 +73,6 @@ std::vector<FileArgument> with_patterns_expanded(const std::vector<FileArgument>
   }
   return expanded;
 }
-
-}  // namespace
 
 FileArguments parse_file_arguments(const std::vector<std::string>& words) {
   FileArguments arguments;
@@ -111,7 +110,7 @@ RulePtr choose_rule(const std::vector<RulePtr>& rules, const FileArguments& argu
                           names_of(rules)));
 }
 
-std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgument>& files,
+std::vector<ReadFile> read_files(const Rule& rule, const std::vector<FileArgument>& files,
                                  PipeRoom room) {
   for (const FileArgument& file : files) check_source_exists(rule, file.source);
   if (std::ranges::count(files, "-", &FileArgument::path) > 1) {
@@ -119,13 +118,23 @@ std::vector<OpenFile> open_files(const Rule& rule, const std::vector<FileArgumen
   }
   const std::vector<FileArgument> expanded = with_patterns_expanded(files);
   room.memory /= std::max<std::size_t>(expanded.size(), 1);
-  std::vector<OpenFile> opened;
+  std::vector<ReadFile> read;
   for (std::uint32_t source = 0; source < rule.sources.size(); ++source) {
     for (const FileArgument& file : expanded) {
       if (file.source != rule.sources[source].name) continue;
-      opened.push_back({source, std::make_unique<const SourceFile>(file.path, rule.sources[source],
-                                                                   Reading::kFiles, room)});
+      read.push_back({source, file.path, FileContent(file.path, room), room});
     }
+  }
+  return read;
+}
+
+std::vector<OpenFile> open_files(const Rule& rule, std::vector<ReadFile> files) {
+  std::vector<OpenFile> opened;
+  opened.reserve(files.size());
+  for (auto& [source, path, content, room] : files) {
+    opened.push_back(
+        {source, std::make_unique<const SourceFile>(path, std::move(content), rule.sources[source],
+                                                    Reading::kFiles, room)});
   }
   return opened;
 }

@@ -62,9 +62,11 @@ std::vector<std::pair<std::string, std::string>> layout_in_use(const Source& sou
   std::vector<std::pair<std::string, std::string>> layout;
   const FileContent& content = file.content();
   if (!content.compression().empty()) layout.emplace_back("compression", content.compression());
-  if (file.binary() == nullptr) layout.emplace_back("encoding", content.encoding());
+  const bool is_sheet = !content.sheet().empty();
+  if (is_sheet) layout.emplace_back("sheet", content.sheet());
+  if (file.binary() == nullptr && !is_sheet) layout.emplace_back("encoding", content.encoding());
   if (file.kind() != FileKind::kCsv) return layout;
-  layout.emplace_back("separator", separator_name(file.dialect().separator));
+  if (!is_sheet) layout.emplace_back("separator", separator_name(file.dialect().separator));
   if (const std::uint64_t line = file.table().header.line; line > 0) {
     layout.emplace_back("header_line", std::to_string(line));
   }

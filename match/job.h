@@ -22,8 +22,9 @@ struct MatchJob {
   // If set, may change each event's values. It is called from many threads at once.
   std::function<void(Extraction&)> adjust;
   // Whether a key may have several rows in a file, which are then compared as multisets. Only for a
-  // rule without times, actions, tolerances and optional sources.
+  // rule without times, actions and optional sources, which is one made from options.
   bool compares_multisets = false;
+  std::vector<std::string> notes;  // what its result must be read with
 
   [[nodiscard]] std::uint64_t input_bytes() const;
 };

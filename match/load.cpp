@@ -220,4 +220,14 @@ LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t re
   return input;
 }
 
+std::vector<std::string> statement_findings(const std::vector<OpenFile>& files) {
+  std::map<std::uint32_t, std::vector<const SourceFile*>> by_source;
+  for (const auto& [source, file] : files) by_source[source].push_back(file.get());
+  std::vector<std::string> all;
+  for (const auto& [source, own] : by_source) {
+    for (std::string& finding : statement_findings(own)) all.push_back(std::move(finding));
+  }
+  return all;
+}
+
 }  // namespace recon

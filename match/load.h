@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include "base/time.h"
@@ -26,5 +27,8 @@ inline constexpr std::size_t kAllRejections = std::numeric_limits<std::size_t>::
 // `rejections` are kept.
 LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t rejections,
                        Scratch& scratch);
+
+// What is amiss in the files that are a bank's statements, source by source.
+std::vector<std::string> statement_findings(const std::vector<OpenFile>& files);
 
 }  // namespace recon

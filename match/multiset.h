@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@
 namespace recon {
 
 // The rows that the files have for one key. They agree if each file has each row equally often,
-// in any order. A row is its compared values, taken together.
+// in any order. A row is its compared values, taken together. Under tolerances, rows that are equal
+// in all else pair in the order of those values.
 class RowMultisets {
  public:
   explicit RowMultisets(const MatchJob& job) : job_(job), files_(job.rule->sources.size()) {}
@@ -21,29 +23,38 @@ class RowMultisets {
 
   // Once, after the last row.
   Status judge();
-  // After that. A source's `conflicts` are its rows without a partner.
+  // After that, as an outcome's differences are named.
+  [[nodiscard]] std::set<std::string> differing_fields() const;
+  // After that too. A source's `conflicts` are its rows without a partner.
   void describe(Outcome& outcome) const;
 
  private:
   struct Row {
     PackedEvent event;
-    std::string identity;
+    std::string identity;          // of all but the numbers
+    std::vector<Decimal> numbers;  // its readable values that have a tolerance
     bool is_paired = false;
+
+    [[nodiscard]] bool is_before(const Row& other) const;
   };
   struct File {
     std::vector<Row> rows;
-    std::vector<Row*> unpaired;  // by identity
+    std::vector<Row*> unpaired;  // sorted
   };
 
   void pair_rows();
+  [[nodiscard]] bool agree(const Row& left, const Row& right) const;
+  [[nodiscard]] std::vector<bool> differing(const Row& left, const Row& right) const;  // by field
+  [[nodiscard]] Content content_of(const Row& row) const;
   [[nodiscard]] std::vector<NamedValues> fields_of(const Row& row) const;
-  [[nodiscard]] std::string identity_of(const Row& row, std::size_t field) const;
-  [[nodiscard]] bool differ_in(std::size_t field) const;
+  void find_differing_fields();
+  [[nodiscard]] bool counts_differ() const;
   void describe_source(std::size_t source, std::size_t& events_left, Outcome& outcome) const;
   void list_differences(Outcome& outcome) const;
 
   const MatchJob& job_;
   std::vector<File> files_;
+  std::vector<std::size_t> differing_;  // fields
 };
 
 }  // namespace recon

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/terminal.h"
 #include "formats/output/outcome_csv.h"
 #include "formats/output/outcome_json.h"
+#include "formats/output/outcome_sheet.h"
 #include "formats/output/totals_json.h"
 
 namespace recon {
@@ -98,6 +100,17 @@ void print_table(const SortedRows& rows, bool with_time) {
   write_output("\n");
 }
 
+// The most common first. Empty if no key differs.
+std::string differences_table(const Totals& totals, bool colour) {
+  std::vector<std::pair<std::string, std::uint64_t>> fields(totals.differences.begin(),
+                                                            totals.differences.end());
+  std::erase_if(fields, [](const auto& each) { return each.second == 0; });
+  std::ranges::stable_sort(fields, std::greater(), [](const auto& each) { return each.second; });
+  Table table({{"DIFFERS IN"}, {"KEYS", Table::Align::kRight}});
+  for (const auto& [field, keys] : fields) table.add_row({field, with_thousands(keys)});
+  return fields.empty() ? "" : table.render(colour) + "\n";
+}
+
 void print_summary(const Rule& rule, const Totals& totals) {
   const bool colour = wants_colour(stdout);
   constexpr auto kRight = Table::Align::kRight;
@@ -122,7 +135,8 @@ void print_summary(const Rule& rule, const Totals& totals) {
     counts.push_back(coloured(fmt::format("{} {}", with_thousands(count), name_of(status)),
                               colour_of_status(name_of(status)), colour && count > 0));
   }
-  write_output(fmt::format("{}\n{} key{}: {}\n", table.render(colour), with_thousands(keys),
+  write_output(fmt::format("{}\n{}{} key{}: {}\n", table.render(colour),
+                           differences_table(totals, colour), with_thousands(keys),
                            keys == 1 ? "" : "s", fmt::join(counts, ", ")));
 }
 
@@ -133,10 +147,26 @@ void renumber_body(std::string& body, std::uint64_t number) {
   body.replace(begin, end - begin, std::to_string(number));
 }
 
-std::string totals_line(const Rule& rule, const Totals& totals) {
+void print_workbook(const Rule& rule, const MatchResult& result,
+                    const std::vector<std::string>& findings, Selection selection,
+                    const std::filesystem::path& temp_folder) {
+  WorkbookWriter book(temp_folder);
+  if (selection != Selection::kNothing) {
+    book.begin_sheet(selection == Selection::kBreaks ? "Breaks" : "Outcomes",
+                     outcome_columns(rule));
+    result.rows.for_each([&book](const TextRow& row) { book.add_row(row.text); });
+  }
+  add_totals_sheet(book, result.totals);
+  add_findings_sheet(book, findings);
+  book.finish(write_output);
+}
+
+std::string totals_line(const Rule& rule, const Totals& totals,
+                        const std::vector<std::string>& findings) {
   nlohmann::ordered_json all;
+  if (!findings.empty()) all["findings"] = findings;
   all["reconciliations"][rule.name] = totals_json(totals);
-  return all.dump() + "\n";
+  return all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
@@ -146,7 +176,11 @@ OutputFormat output_format(std::string_view name) {
   if (name == "table") return OutputFormat::kTable;
   if (name == "jsonl") return OutputFormat::kJsonLines;
   if (name == "csv") return OutputFormat::kCsv;
-  throw Error(fmt::format("there is no format '{}'; use table, jsonl or csv", name));
+  if (name != "xlsx") {
+    throw Error(fmt::format("there is no format '{}'; use table, jsonl, csv or xlsx", name));
+  }
+  if (is_terminal(stdout)) throw Error("a workbook cannot be shown here; add: > breaks.xlsx");
+  return OutputFormat::kWorkbook;
 }
 
 RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
@@ -155,6 +189,8 @@ RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
     if (format == OutputFormat::kJsonLines) {
       append_outcome_json(text, {.rule = rule, .shard = shard, .for_files = true}, outcome);
       text += '\n';
+    } else if (format == OutputFormat::kWorkbook) {
+      append_outcome_sheet_row(text, rule, outcome);
     } else {
       text +=
           format == OutputFormat::kCsv ? outcome_csv_row(rule, outcome) : describe_outcome(outcome);
@@ -166,15 +202,18 @@ RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
   return style;
 }
 
-void print_result(const Rule& rule, const MatchResult& result, Selection selection,
-                  OutputFormat format) {
+void print_result(const Rule& rule, const MatchResult& result,
+                  const std::vector<std::string>& findings, Selection selection,
+                  OutputFormat format, const std::filesystem::path& temp_folder) {
   if (format == OutputFormat::kTable) {
     const bool with_time = selection == Selection::kHistory && rule.sources.front().time;
     print_table(result.rows, with_time);
     print_summary(rule, result.totals);
+  } else if (format == OutputFormat::kWorkbook) {
+    print_workbook(rule, result, findings, selection, temp_folder);
   } else if (selection == Selection::kNothing) {
     write_output(format == OutputFormat::kCsv ? totals_csv(rule, result.totals)
-                                              : totals_line(rule, result.totals));
+                                              : totals_line(rule, result.totals, findings));
   } else {
     if (format == OutputFormat::kCsv) write_output(outcome_csv_header(rule));
     result.rows.for_each([](const TextRow& row) { write_output(row.text); });

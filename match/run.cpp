@@ -185,6 +185,8 @@ std::uint32_t group_count(const MatchJob& job, const RowStyle& style) {
 MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& style,
                       Scratch& scratch) {
   Totals totals = input.left_out;
+  for (const Comparison& comparison : job.rule->comparisons)
+    totals.differences[comparison.field] = 0;
   ItemRuns rows;
   ItemRuns rejections;
   std::mutex mutex;

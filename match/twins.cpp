@@ -141,6 +141,7 @@ void judge_twins(const MatchJob& job, const ItemRun& twins, const Scratch& scrat
     const OutcomeHeading heading{.number = ++number, .status = rows.judge(), .revision = 1};
     ++totals.keys.of(heading.status);
     ++totals.outcomes.of(heading.status);
+    for (const std::string& field : rows.differing_fields()) ++totals.differences[field];
     if (!listener.wants(heading)) return;
     Outcome outcome{.heading = heading, .key = std::string(key.front().event.key)};
     rows.describe(outcome);

@@ -200,12 +200,20 @@ pb::ShardReport ShardHost::report(std::uint32_t shard, const ShardStatus& status
 }
 
 void ShardHost::describe(pb::Participation& participation) const {
-  for (const auto& [shard, worker] : workers_) {
-    *participation.add_shards() = report(shard, worker.status);
-  }
+  std::map<std::string_view, int> places;  // in the participation's fields
+  const auto add = [&](std::uint32_t shard, const ShardStatus& status) -> pb::ShardReport& {
+    pb::ShardReport& added = *participation.add_shards() = report(shard, status);
+    for (const auto& [field, count] : status.totals.differences) {
+      const auto [place, is_new] = places.try_emplace(field, participation.fields_size());
+      if (is_new) participation.add_fields(field);
+      added.mutable_differences()->Resize(participation.fields_size(), 0);
+      added.set_differences(place->second, count);
+    }
+    return added;
+  };
+  for (const auto& [shard, worker] : workers_) add(shard, worker.status);
   for (const auto& [shard, released] : released_) {
-    pb::ShardReport& last = *participation.add_shards() = report(shard, released.status);
-    last.set_phase(pb::ShardReport::RELEASED);
+    add(shard, released.status).set_phase(pb::ShardReport::RELEASED);
   }
   if (next_outcome() != kNever) participation.set_next_outcome(next_outcome());
 }

@@ -9,6 +9,8 @@
 #include <array>
 
 #include "app/api/access.h"
+#include "app/api/posted_file.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "cluster/streams/chain.h"
 #include "formats/csv/messages.h"
@@ -36,7 +38,8 @@ constexpr std::array<std::string_view, 7> kLinesTypes = {
 
 struct Message {
   std::string_view body;
-  std::uint32_t line = 0;  // 0 if it is the whole body
+  std::uint32_t line = 0;       // 0 if it is the whole body
+  std::uint32_t number = line;  // tells it from the others, where several may share a line
   std::uint32_t partition = 0;
 
   [[nodiscard]] std::string place() const {
@@ -53,7 +56,7 @@ struct Parcel {
 
   [[nodiscard]] std::string headers_of(const Message& message) const {
     if (id.empty()) return headers;
-    return fmt::format("{}Nats-Msg-Id: {}-{}\r\n", headers, id, message.line);
+    return fmt::format("{}Nats-Msg-Id: {}-{}\r\n", headers, id, message.number);
   }
 };
 
@@ -147,6 +150,24 @@ std::vector<Message> messages_in(const Ingest::Post& post, const Source& source)
   return messages;
 }
 
+std::vector<Message> messages_of(const PostedFile& file) {
+  std::vector<Message> messages;
+  messages.reserve(file.records.size());
+  for (const auto& [body, line] : file.records) {
+    messages.push_back(
+        {body, static_cast<std::uint32_t>(line), static_cast<std::uint32_t>(messages.size() + 1)});
+  }
+  return messages;
+}
+
+std::string findings_member(const PostedFile& file) {
+  std::string text;
+  for (const std::string& finding : file.findings) {
+    append_json_string(text += text.empty() ? R"(,"findings":[)" : ",", finding);
+  }
+  return text.empty() ? text : text + "]";
+}
+
 // A login must not be stored, and JetStream takes Nats-* headers as orders, such as to purge.
 bool may_pass(std::string_view name) {
   return name != "authorization" && name != "proxy-authorization" && name != "cookie" &&
@@ -178,6 +199,7 @@ std::string request_id(const Ingest::Post& post, std::string_view headers) {
 }
 
 void check_sizes(const Parcel& parcel, std::size_t max_payload) {
+  if (parcel.messages.empty()) return;
   const std::size_t overhead =
       kHeaderFrame.size() + parcel.headers_of(parcel.messages.back()).size();
   const std::size_t most = max_payload - std::min(overhead, max_payload);
@@ -292,11 +314,20 @@ std::string Ingest::store(ClusterClient& client, Post post) {
     post.body.swap(text);
   }
   const std::size_t max_payload = client.broker().connection().max_payload;
-  if (source.format == Format::kCsv && !post.body.empty() && post.body.size() <= max_payload &&
-      compression_of(post.body) == Compression::kNone) {
-    settle_encoding(post, source);
+  PostedFile file;
+  std::shared_ptr<void> room_of_file;
+  if (!holds_lines(post.request) && is_posted_file(post.body, source)) {
+    const std::lock_guard turn(unpacking_);
+    file = read_posted_file(post.body, charset_of(post.request), source);
+    room_of_file = room_.take(file.bytes);
+    parcel.messages = messages_of(file);
+  } else {
+    if (source.format == Format::kCsv && !post.body.empty() && post.body.size() <= max_payload &&
+        compression_of(post.body) == Compression::kNone) {
+      settle_encoding(post, source);
+    }
+    parcel.messages = messages_in(post, source);
   }
-  parcel.messages = messages_in(post, source);
   parcel.id = request_id(post, parcel.headers);
   check_sizes(parcel, max_payload);
   if (parcel.to.size() > 1) {
@@ -304,8 +335,8 @@ std::string Ingest::store(ClusterClient& client, Post post) {
     sort_into_partitions(parcel, *post.rule, source);
   }
   publish(client, parcel, post.request, source);
-  return fmt::format(R"({{"reconciliation":"{}","source":"{}","messages":{}}})", post.rule->name,
-                     source.name, parcel.messages.size());
+  return fmt::format(R"({{"reconciliation":"{}","source":"{}","messages":{}{}}})", post.rule->name,
+                     source.name, parcel.messages.size(), findings_member(file));
 }
 
 // Finding them costs more requests than storing an event does, so they are kept for a moment.

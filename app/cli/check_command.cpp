@@ -11,6 +11,7 @@
 #include "match/file_arguments.h"
 #include "match/file_preview.h"
 #include "match/job.h"
+#include "match/load.h"
 
 namespace recon {
 namespace {
@@ -91,7 +92,9 @@ int check(const CheckOptions& options) {
   }
   write_output(options.json ? as_json(rules, previews) : as_text(rules, previews));
   flush_output();
-  return kExitFine;
+  const std::vector<std::string> findings = statement_findings(files);
+  for (const std::string& finding : findings) fmt::print(stderr, "{}\n", printable(finding));
+  return findings.empty() ? kExitFine : kExitFindings;
 }
 
 }  // namespace

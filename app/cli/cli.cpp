@@ -163,7 +163,10 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
   }
   std::vector<std::string_view> known;
   known.reserve(commands.size());
-  for (const Command& command : commands) known.emplace_back(command.name);
+  for (const Command& command : commands) {
+    // A guess is followed without much thought, and this one deletes.
+    if (command.name != "remove") known.emplace_back(command.name);
+  }
   throw Error(fmt::format(R"(unknown command "{}"; did you mean "{}"? See recon --help)", name,
                           nearest_name(name, known)));
 }

@@ -10,7 +10,7 @@
 namespace recon {
 
 inline constexpr int kExitFine = 0;
-inline constexpr int kExitFindings = 1;  // breaks or rejected records
+inline constexpr int kExitFindings = 1;  // breaks, rejected records, or a statement that is amiss
 inline constexpr int kExitFailed = 2;
 
 struct Command {

@@ -17,6 +17,7 @@
 #include "match/columns.h"
 #include "match/job.h"
 #include "match/load.h"
+#include "match/near_keys.h"
 #include "match/output.h"
 #include "match/run.h"
 
@@ -29,6 +30,7 @@ constexpr std::size_t kLeastMemory = 64 * std::size_t{1024};
 
 constexpr const char* kMatchExamples =
     R"(recon match bank.csv books.csv --key reference --compare amount
+recon match old.csv new.csv --key id --compare-all --except updated_at --tolerance price=0.01
 recon match bank.csv books.jsonl --key ref=order.id --compare amount=total
 recon match bank.csv books.csv --key id --compare date --time-format %d/%m/%Y=
 recon match -c recon.yaml orders='orders-*.csv.gz' payments=payments.jsonl
@@ -37,8 +39,7 @@ recon match -c recon.yaml checkout orders=jan.csv orders=feb.csv payments=all.js
 struct MatchOptions {
   std::string rule_file;
   std::vector<std::string> words;
-  std::vector<std::string> keys;
-  std::vector<std::string> compared;
+  ColumnOptions columns;
   SourceSettings settings = option_settings(true);
   bool all = false;
   bool history = false;
@@ -111,15 +112,17 @@ MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom
       throw Error(fmt::format("with a rule file, set `{}` in the source instead of {}",
                               settings[0].first, option_for(settings[0].first)));
     }
-    if (!options.keys.empty() || !options.compared.empty()) {
-      throw Error("--key and --compare stand in for a rule file; leave out either them or -c");
+    if (options.columns != ColumnOptions()) {
+      throw Error(
+          "--key, --compare and the options that go with them stand in for a rule file; leave out "
+          "either them or -c");
     }
     return job_from_rule_file(options.rule_file, options.words, room);
   }
-  if (options.keys.empty()) {
+  if (options.columns.keys.empty()) {
     throw Error("name the column that pairs the records with --key, or give a rule file with -c");
   }
-  return job_from_columns(options.words, options.keys, options.compared, threads, room, settings);
+  return job_from_columns(options.words, options.columns, settings, threads, room);
 }
 
 void report_rejections(LoadedInput& input, std::size_t limit, bool has_rule_file,
@@ -179,13 +182,18 @@ int match(const MatchOptions& options) {
       in_users_terms([&] { return load_files(job, group_count(job, style), rejections, scratch); });
   report_rejections(input, rejections, !options.rule_file.empty(), scratch);
   const MatchResult result = run_match(job, std::move(input), style, scratch);
-  print_result(*job.rule, result, selection, format);
+  const std::vector<std::string> findings = statement_findings(job.files);
+  print_result(*job.rule, result, findings, selection, format, folder);
+  for (const std::string& note :
+       concatenated({findings, job.notes, explain_missing_keys(job, result.totals)})) {
+    fmt::print(stderr, "{}\n", printable(note));
+  }
   const EventCounts events = result.totals.all_events();
   if (events.of(EventResult::kAccepted) == 0 && events.of(EventResult::kFiltered) > 0) {
     std::fputs("nothing was compared, since no record passed its source's `where`\n", stderr);
     return kExitFindings;
   }
-  return has_findings(result.totals) ? kExitFindings : kExitFine;
+  return has_findings(result.totals) || !findings.empty() ? kExitFindings : kExitFine;
 }
 
 }  // namespace
@@ -194,23 +202,36 @@ Command match_command() {
   const auto options = std::make_shared<MatchOptions>();
   Command command = {
       .name = "match",
-      .summary = "Reconcile files: CSV, JSON, Protobuf or Avro",
+      .summary = "Reconcile files: CSV, JSON, xlsx, bank statements, Protobuf or Avro",
       .examples = kMatchExamples,
       .options =
           {
               {"FILES", &options->words, "With -c, [NAME] SOURCE=FILE...; otherwise the files"},
               {"-c,--config", &options->rule_file, "The rule file", "RULES"},
-              {"--key", &options->keys,
-               "Without a rule file, a column of the key; a=b where the files name it differently",
+              {"--key", &options->columns.keys,
+               "Without a rule file, a column of the key; a,b for several, and a=b where the files "
+               "name it differently",
                "COLUMN"},
-              {"--compare", &options->compared,
-               "Without a rule file, a column that must agree; a=b likewise", "COLUMN"},
+              {"--key-as", &options->columns.key_kinds,
+               "Read a column of the key as a number, date, time, in upper case or as text, as in "
+               "id=number",
+               "COLUMN=KIND"},
+              {"--compare", &options->columns.compared,
+               "Without a rule file, a column that must agree; a,b and a=b likewise", "COLUMN"},
+              {"--compare-all", &options->columns.compares_all,
+               "Compare every column that the files share, and name the others"},
+              {"--except", &options->columns.excepted,
+               "A column to leave out of that; a,b likewise", "COLUMN"},
+              {"--tolerance", &options->columns.tolerances,
+               "How far values may differ, such as 0.01, 0.5% or 2m; price=0.01 for one column",
+               "SPAN"},
               {"--all", &options->all, "Print settled keys as well as breaks"},
               {"--history", &options->history, "Print every outcome and action, in time order"},
               {"--summary", &options->summary, "Print only the totals"},
-              one_of({"table", "jsonl", "csv"},
-                     {"--format", &options->format,
-                      "table (the default on a terminal), jsonl (elsewhere) or csv", "FORMAT"}),
+              one_of(
+                  {"table", "jsonl", "csv", "xlsx"},
+                  {"--format", &options->format,
+                   "table (the default on a terminal), jsonl (elsewhere), csv or xlsx", "FORMAT"}),
               {"--threads", &options->threads, "How many threads to use; one a core by default",
                "N"},
               {"--memory", &options->memory,

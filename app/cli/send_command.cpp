@@ -1,6 +1,8 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <deque>
 #include <filesystem>
 
 #include "app/cli/nats_options.h"
@@ -10,6 +12,7 @@
 #include "cluster/nats/bulk_publisher.h"
 #include "formats/files/file_messages.h"
 #include "formats/files/text_encoding.h"
+#include "match/file_arguments.h"
 
 namespace recon {
 namespace {
@@ -17,49 +20,73 @@ namespace {
 // A script may send right after it has started a node.
 constexpr Nanos kStartPatience = 4 * kSecond;
 
+// A message's label has its file's number above its line.
+constexpr int kLineBits = 48;
+
 struct SendOptions : ClusterOptions {
   std::string source;
-  std::string file;
+  std::vector<std::string> files;
   std::string subject;
   std::string encoding;
-
-  [[nodiscard]] std::string place(std::uint64_t line) const {
-    return fmt::format("{}, line {}", file == "-" ? "standard input" : file, line);
-  }
+  std::string sheet;
 };
 
+using SentFiles = std::deque<FileMessages>;
+
+std::vector<FileArgument> files_to_send(const SendOptions& options) {
+  if (std::ranges::count(options.files, "-") > 1) {
+    throw Error("standard input can be only one of the files");
+  }
+  std::vector<FileArgument> files;
+  files.reserve(options.files.size());
+  for (const std::string& path : options.files) files.push_back({options.source, path});
+  files = with_patterns_expanded(files);
+  for (const auto& [source, path] : files) {
+    if (std::error_code error; path != "-" && !exists(std::filesystem::status(path, error))) {
+      throw Error(fmt::format("cannot read {}: {}", path, error.message()));
+    }
+  }
+  return files;
+}
+
+std::string place_of(const SentFiles& files, std::uint64_t label) {
+  const std::string& name = files[label >> kLineBits].file().name();
+  return fmt::format("{}, line {}", name == "-" ? "standard input" : name,
+                     label & ((std::uint64_t{1} << kLineBits) - 1));
+}
+
 // Returns how many went to each destination.
-std::vector<std::uint64_t> publish_file(const SendOptions& options, const Rule& rule,
-                                        const Source& source, const std::vector<Destination>& to,
-                                        BulkPublisher& publisher) {
+std::vector<std::uint64_t> publish_files(const SentFiles& files, const Rule& rule,
+                                         const Source& source, const std::vector<Destination>& to,
+                                         BulkPublisher& publisher) {
   Partitioner partitioner(rule, source, to.front().subject);
-  const auto refuse = [&](std::uint64_t line, std::string_view why) {
-    publisher.finish();
-    return Error(
-        fmt::format("{}: {}. Records stored: {}", options.place(line), why, publisher.stored()));
-  };
-  const auto checked_partition = [&](std::string_view body, std::uint64_t line) {
+  const auto checked_partition = [&](std::string_view body, std::uint64_t label) {
+    const auto refusal = [&](std::string_view why) {
+      return Error(fmt::format("{}: {}. Nothing is stored", place_of(files, label), why));
+    };
     if (body.size() > publisher.largest_body()) {
-      throw refuse(
-          line, fmt::format("the record has {} bytes, and NATS takes {} at most; shorten it or "
-                            "raise the server's max_payload",
-                            with_thousands(body.size()), with_thousands(publisher.largest_body())));
+      throw refusal(fmt::format(
+          "the record has {} bytes, and NATS takes {} at most; shorten it or raise the server's "
+          "max_payload",
+          with_thousands(body.size()), with_thousands(publisher.largest_body())));
     }
     const auto partition = partitioner.partition_of(body);
-    if (!partition) throw refuse(line, Partitioner::kSpansText);
+    if (!partition) throw refusal(Partitioner::kSpansText);
     return *partition;
   };
-  // A file that can be read twice is sent whole or not at all.
-  if (std::filesystem::is_regular_file(options.file == "-" ? "/dev/stdin" : options.file)) {
-    for_each_message(options.file, source, checked_partition, options.encoding);
-  }
-  std::vector<std::uint64_t> counts(to.size());
-  const auto add = [&](std::string_view body, std::uint64_t line) {
-    const std::uint32_t partition = checked_partition(body, line);
-    publisher.add(body, line, partition);
-    ++counts[partition];
+  const auto for_all = [&files](const MessageCallback& take) {
+    for (std::uint64_t i = 0; i < files.size(); ++i) {
+      files[i].for_each(
+          [&](std::string_view body, std::uint64_t line) { take(body, i << kLineBits | line); });
+    }
   };
-  for_each_message(options.file, source, add, options.encoding);
+  for_all(checked_partition);  // so that all is sent, or nothing
+  std::vector<std::uint64_t> counts(to.size());
+  for_all([&](std::string_view body, std::uint64_t label) {
+    const std::uint32_t partition = checked_partition(body, label);
+    publisher.add(body, label, partition);
+    ++counts[partition];
+  });
   publisher.finish();
   return counts;
 }
@@ -94,10 +121,7 @@ void report(const SendOptions& options, const std::vector<Destination>& to,
 }
 
 int run_send(const SendOptions& options) {
-  if (std::error_code error;
-      options.file != "-" && !exists(std::filesystem::status(options.file, error))) {
-    throw Error(fmt::format("cannot read {}: {}", options.file, error.message()));
-  }
+  const std::vector<FileArgument> paths = files_to_send(options);
   if (!options.encoding.empty() && known_encoding(options.encoding).empty()) {
     throw Error(fmt::format("--encoding is '{}'; give one of {}", options.encoding,
                             fmt::join(encoding_names(), ", ")));
@@ -114,23 +138,35 @@ int run_send(const SendOptions& options) {
   BulkPublisher publisher(client.nats(), to.front().stream, to.front().subject);
   for (std::size_t i = 1; i < to.size(); ++i) publisher.add_subject(to[i].stream, to[i].subject);
   std::vector<std::uint64_t> counts;
+  SentFiles files;
+  std::vector<const SourceFile*> read;
   try {
-    counts = publish_file(options, *rule, source, to, publisher);
+    PipeRoom room = usual_room();
+    room.memory /= paths.size();
+    for (const FileArgument& each : paths) {
+      files.emplace_back(each.path, FileContent(each.path, room), source,
+                         FileSettings{options.encoding, options.sheet});
+      read.push_back(&files.back().file());
+    }
+    counts = publish_files(files, *rule, source, to, publisher);
   } catch (const BulkPublisher::Failure& failure) {
     const std::string cause = with_shown_subjects(failure.what(), source, to);
     throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
-                            options.place(failure.label()), cause,
+                            place_of(files, failure.label()), cause,
                             with_thousands(publisher.stored())));
   } catch (const Error& error) {
-    throw Error(absl::StrReplaceAll(error.what(),
-                                    {{"`encoding`", "--encoding or the source's `encoding`"}}));
+    throw Error(
+        absl::StrReplaceAll(error.what(), {{"`encoding`", "--encoding or the source's `encoding`"},
+                                           {"`sheet`", "--sheet or the source's `sheet`"}}));
   }
   if (publisher.reordered()) {
     tell("warning: NATS was away for a moment, and some records are stored out of order");
   }
   for (Destination& each : to) each.subject = with_shown_subjects(each.subject, source, {each});
   report(options, to, counts, publisher.stored());
-  return kExitFine;
+  const std::vector<std::string> findings = statement_findings(read);
+  for (const std::string& finding : findings) tell(finding);
+  return findings.empty() ? kExitFine : kExitFindings;
 }
 
 }  // namespace
@@ -138,18 +174,20 @@ int run_send(const SendOptions& options) {
 Command send_command() {
   const auto options = std::make_shared<SendOptions>();
   return {
-      "send", "Publish a file's records as events of one source",
+      "send", "Publish the records of files as events of one source",
       "recon send checkout orders orders.csv\n"
+      "recon send payouts bank 'statements/*.xml'\n"
       "echo '{\"order_id\": \"A-1\", \"total\": \"9.90\"}' | recon send checkout orders -",
       options->around({
           {.names = "SOURCE", .value = &options->source, .help = "Its source", .required = true},
-          {.names = "FILE",
-           .value = &options->file,
-           .help = "Any file that recon match reads; - for standard input",
+          {.names = "FILES",
+           .value = &options->files,
+           .help = "Any files or patterns that recon match reads; - for standard input",
            .required = true},
           {"--subject", &options->subject, "Which of the source's subjects to use", "SUBJECT"},
           {"--encoding", &options->encoding,
            "The file's, such as windows-1250, in place of the source's", "NAME"},
+          {"--sheet", &options->sheet, "Of a workbook, by its name or number; likewise", "NAME"},
       }),
       [options] { return run_send(*options); }};
 }

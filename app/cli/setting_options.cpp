@@ -14,15 +14,17 @@ struct SettingOption {
   const char* value_name;
   bool is_notation = false;
 };
-constexpr std::array<SettingOption, 7> kSettingOptions = {{
+constexpr auto kSettingOptions = std::to_array<SettingOption>({
     {"separator", "comma, semicolon, tab or bar; a=b likewise, and a= for one file", "MARK"},
     {"encoding", "Such as windows-1250 or utf-16; likewise", "NAME"},
     {"header_line", "The line that names the columns; likewise", "N"},
     {"footer_lines", "How many lines to skip at the end; likewise", "N"},
+    {"sheet", "Of a workbook, by its name or number; likewise", "NAME"},
     {"decimal_mark", "What stands before the decimals, . or ,; likewise", "MARK", true},
     {"time_format", "How times are written, such as %d/%m/%Y; likewise", "FORMAT", true},
     {"timezone", "Of times without one, such as Europe/Berlin; likewise", "ZONE", true},
-}};
+    {"year", "Of dates without one, such as 2025; likewise", "YEAR", true},
+});
 
 }  // namespace
 

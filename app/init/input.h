@@ -6,64 +6,99 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/time.h"
+#include "engine/rule.h"
+#include "formats/extract/captures.h"
 
 namespace recon {
-
 struct NatsSettings;
-struct Source;
+}
 
-// The records of a file or a subject as rows of named columns, for `recon init`.
-class InitInput {
+namespace recon::init {
+
+inline constexpr std::uint64_t kMaxFileRecords = 2'000'000;
+inline constexpr std::size_t kMaxJsonPaths = 2000;
+
+// Names, each with its value in YAML.
+using YamlSettings = std::vector<std::pair<std::string, std::string>>;
+
+// As a Captured, but with its own text. That of a path through an array is the sum.
+struct Cell {
+  Captured::Kind kind = Captured::Kind::kAbsent;
+  std::string text;
+};
+
+struct Row {
+  std::vector<Cell> cells;  // by column; those at the end may be lacking
+  Nanos stored = 0;         // of a message
+  bool is_short = false;    // a line of CSV that is rejected unless `where` drops it
+};
+
+// The records of a file or a subject as rows of named columns.
+class Input {
  public:
-  struct Cell {
-    std::size_t column = 0;
-    std::string text;        // trimmed, and not empty
-    bool is_number = false;  // in JSON, where no notation applies
-  };
-  struct Row {
-    std::vector<Cell> cells;  // a column under [*] may have several
-    std::uint64_t line = 0;
-    Nanos stored = 0;  // of a message
-  };
   using Visit = absl::FunctionRef<void(const Row&)>;
 
-  std::string name;                 // for the rule's source
-  std::string origin;               // the file or the subject
-  std::string format;               // in words
-  char separator = 0;               // of CSV
-  std::vector<std::string> layout;  // the settings that it was read with, as lines of YAML
-  bool is_subject = false;
-  bool is_whole = true;  // no record is left out
+  // What `match` makes of the records under a rule.
+  struct Trial {
+    std::uint64_t filtered = 0;
+    std::uint64_t rejected = 0;
+    std::string first_rejection;
+  };
 
-  std::vector<std::string> columns;  // as paths; they grow while rows are visited
-  std::uint64_t unreadable = 0;      // records of the last scan
-
-  // By the name of a column of CSV: where it first has bytes that do not fit the encoding.
-  absl::flat_hash_map<std::string, std::uint64_t> misread_lines;
-  std::string encoding;
+  // These throw Error. The second reads what the streams hold of the same stretch of time, and
+  // takes nothing out of them.
+  static Input of_file(const std::string& path, Source source);
+  static std::vector<Input> of_subjects(const NatsSettings& nats,
+                                        const std::vector<std::string>& subjects);
 
   // Goes through the same records each time.
   void scan(Visit visit);
 
-  // Throws Error if it cannot be read.
-  static InitInput of_file(const std::string& path, const Source& source);
-  // What the streams hold of the same stretch of time. Takes nothing out of them. Throws Error.
-  static std::vector<InitInput> of_subjects(const NatsSettings& nats,
-                                            const std::vector<std::string>& subjects);
+  [[nodiscard]] bool is_csv() const { return separator != 0; }
+  [[nodiscard]] const std::string* setting(std::string_view setting_name) const;
+
+  std::string name;    // for the rule's source
+  std::string origin;  // the file or the subject
+  std::string format;  // in words
+  char separator = 0;  // of CSV
+  bool is_subject = false;
+  bool has_header = true;
+  YamlSettings settings;  // that it is read with
+
+  // Of a file. Throws Error where `match` would.
+  std::function<Trial(const Source&)> try_source;
+
+  // These are set by a scan.
+  std::vector<std::string> columns;   // as paths; empty for one that no path can name
+  bool is_whole = true;               // no record is left out
+  bool has_more_paths = false;        // than can be looked at
+  bool has_pathless_members = false;  // of JSON, which no column stands for
+  std::uint64_t unreadable = 0;
+  absl::flat_hash_map<std::size_t, std::string> misread;  // by column: bytes of another encoding
 
  private:
+  class File;
   class Flattener;
 
-  void add(const std::string& path, std::string_view text, bool is_number, Row& row);
-  void visit_json(std::string_view json, Row row, Visit visit);
+  std::optional<std::size_t> column_at(const std::string& path);
+  void visit_json(std::string_view json, Nanos stored, Visit visit);
 
-  std::function<void(InitInput&, Visit)> scan_;
+  std::function<void(Input&, Visit)> scan_;
   absl::flat_hash_map<std::string, std::size_t> positions_;
 };
 
-}  // namespace recon
+// Whether a rule that names this path gets the column or member of that name.
+bool names_a_column(const std::string& path);
+
+inline bool is_through_array(std::string_view path) {
+  return path.find("[*]") != std::string_view::npos;
+}
+
+}  // namespace recon::init

@@ -1,366 +1,202 @@
 #include "app/init/sample.h"
 
-#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <bitset>
 #include <limits>
 
-#include "base/bytes.h"
+#include "app/init/vocabulary.h"
 #include "base/error.h"
-#include "formats/notation/survey.h"
-#include "formats/rules/yaml_tree.h"
+#include "base/text.h"
 
-namespace recon {
+namespace recon::init {
 namespace {
 
-constexpr std::size_t kSketchSize = 4096;
-constexpr std::size_t kClassifiedValues = 200;
-constexpr std::size_t kMaxSampledRows = 100'000;
+constexpr std::size_t kSketchSize = 1024;
+constexpr std::size_t kMaxOddRows = 2000;
+constexpr std::uint64_t kRowsAtEachEnd = 5;
 constexpr std::uint64_t kAllHashes = std::numeric_limits<std::uint64_t>::max();
 
-std::uint64_t hash_of(std::string_view text) { return hash_bytes(text, 1); }
-bool is_in_array(std::string_view path) { return path.find("[*]") != std::string_view::npos; }
-double share_below(std::uint64_t hash) { return std::ldexp(static_cast<double>(hash), -64); }
+std::size_t rows_to_hold(const Input& input) {
+  constexpr std::size_t kCells = 400'000;
+  return std::clamp<std::size_t>(kCells / std::max<std::size_t>(input.columns.size(), 1), 200,
+                                 20'000);
+}
 
-// The smallest hashes of a column's values. Two columns keep the same values, in whatever order
-// they come, so a sketch shows an overlap that the first rows of two long files would not.
-struct Sketch {
-  absl::btree_set<std::uint64_t> hashes;
-  std::uint64_t limit = kAllHashes;  // all below it are kept
-  std::uint64_t filled = 0;
-  std::uint64_t measures = 0;  // among the first values: amounts, times of day and truth values
+// Alike for an amount in any notation, sign and unit, since those are not known yet.
+std::uint64_t rough_hash(std::string_view text, std::string& scratch) {
+  scratch.clear();
+  for (const char c : text) {
+    const bool counts = absl::ascii_isalnum(c) || !absl::ascii_isascii(c);
+    if (counts && (c != '0' || !scratch.empty())) scratch += absl::ascii_tolower(c);
+  }
+  if (text.find_first_of(".,") != std::string_view::npos) {
+    scratch.erase(scratch.find_last_not_of('0') + 1);
+  }
+  return hash_of(scratch);
+}
 
-  void take(const std::string& text, const TimeReader& times) {
-    if (++filled <= kClassifiedValues) {
-      const Readings number = read_number(text);
-      const bool is_fraction =
-          number.is_read() && std::ranges::all_of(number.ways, [](const std::string& way) {
-            return way.empty() ||
-                   way.find('.') != std::string::npos;  // unlike 1.000, which may be whole
-          });
-      const bool is_moment = text.find(':') != std::string::npos && times.read(text).is_read();
-      measures += is_fraction || is_moment || text == "true" || text == "false" ? 1 : 0;
+// What may bear on the type or the notation of its column.
+constexpr std::size_t kKindsOfValue = 512;
+std::size_t kind_of_value(std::string_view text) {
+  constexpr std::size_t kByFeatures = 256;
+  const std::string_view bare = trim(text);
+  std::size_t features = (bare.size() < text.size() ? 1 : 0) | (bare.starts_with('-') ? 2 : 0) |
+                         (bare.size() > 1 && bare[0] == '0' ? 4 : 0);
+  for (const char c : bare) {
+    if (absl::ascii_isdigit(c)) {
+      features |= 8;
+    } else {
+      features |= absl::ascii_isalpha(c) ? 16 : (c == '.' ? 32 : (c == ',' ? 64 : 128));
     }
-    const std::uint64_t hash = hash_of(text);
-    if (hash >= limit || !hashes.insert(hash).second || hashes.size() <= kSketchSize) return;
-    limit = *hashes.rbegin();
-    hashes.erase(limit);
   }
+  return (features & 8) == 0 && is_null_word(bare) ? kByFeatures + (hash_of(bare) >> 56) : features;
+}
 
-  [[nodiscard]] std::uint64_t scaled(std::size_t count, std::uint64_t below) const {
-    const auto estimate = std::llround(static_cast<double>(count) / share_below(below));
-    return std::min(filled, static_cast<std::uint64_t>(estimate));
+// Keeps the smallest hashes, which are those of the same values in any order of the rows.
+struct ColumnCensus {
+  Hashes sketch;
+  std::uint64_t limit = kAllHashes;
+  std::bitset<kKindsOfValue> kinds;
+
+  void take(std::uint64_t hash) {
+    if (hash < limit) sketch.push_back(hash);
+    if (sketch.size() == 2 * kSketchSize) settle();
   }
-  [[nodiscard]] std::uint64_t distinct() const { return scaled(hashes.size(), limit); }
-  [[nodiscard]] bool may_be_key() const {
-    return filled > 0 && 4 * measures <= std::min<std::uint64_t>(filled, kClassifiedValues);
-  }
-  // Unlike a currency or a status.
-  [[nodiscard]] bool tells_records_apart() const {
-    return distinct() >= 50 || (2 * distinct() > filled && (filled == 1 || distinct() > 1));
-  }
-  [[nodiscard]] std::uint64_t shared_with(const Sketch& other) const {
-    std::vector<std::uint64_t> both;
-    std::ranges::set_intersection(hashes, other.hashes, std::back_inserter(both));
-    return std::min(
-        {scaled(both.size(), std::min(limit, other.limit)), distinct(), other.distinct()});
+  void settle() {
+    sketch = distinct(std::move(sketch));
+    if (sketch.size() <= kSketchSize) return;
+    limit = sketch[kSketchSize];
+    sketch.resize(kSketchSize);
   }
 };
 
-std::vector<Sketch> sketch_columns(InitInput& input, InputCensus& census) {
-  const TimeReader times({}, {});
-  std::vector<Sketch> sketches;
-  input.scan([&](const InitInput::Row& row) {
-    ++census.records;
-    sketches.resize(input.columns.size());
-    for (const InitInput::Cell& cell : row.cells) sketches[cell.column].take(cell.text, times);
+// How many values two columns share, by their sketches.
+double estimate_shared(const Hashes& left, const Hashes& right, std::size_t shared) {
+  const auto limit = [](const Hashes& sketch) {
+    return sketch.size() < kSketchSize ? kAllHashes : sketch.back();
+  };
+  return static_cast<double>(shared) * static_cast<double>(kAllHashes) /
+         static_cast<double>(std::min(limit(left), limit(right)));
+}
+
+std::string_view text_at(const Row& row, std::size_t column) {
+  return column < row.cells.size() ? std::string_view(row.cells[column].text) : "";
+}
+
+}  // namespace
+
+Sampler::Sampler(std::vector<Input>& inputs) : inputs_(inputs) {
+  for (Input& input : inputs) survey(input);
+}
+
+void Sampler::survey(Input& input) {
+  Census& census = censuses_.emplace_back();
+  Sample& first = census.first;
+  std::vector<ColumnCensus> columns;
+  std::string scratch;
+  input.scan([&](const Row& row) {
+    columns.resize(input.columns.size());
+    bool is_odd = false;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::string_view text = text_at(row, i);
+      if (!text.empty()) columns[i].take(rough_hash(text, scratch));
+      const std::size_t kind = kind_of_value(text);
+      is_odd |= !columns[i].kinds[kind];
+      columns[i].kinds[kind] = true;
+    }
+    if (is_odd && census.odd_rows.size() < kMaxOddRows) census.odd_rows.push_back(first.records);
+    if (first.records++ < rows_to_hold(input)) first.rows.push_back(row);
   });
-  if (census.records == 0) {
+  if (first.records == 0) {
     throw Error(input.unreadable == 0
                     ? fmt::format("{} has no records to learn from", input.origin)
                     : fmt::format("none of the {} records of {} can be read as {}",
                                   input.unreadable, input.origin, input.format));
   }
-  sketches.resize(input.columns.size());
-  for (std::size_t i = 0; i < sketches.size(); ++i) {
-    census.filled.push_back(sketches[i].filled);
-    if (is_in_array(input.columns[i]) || !sketches[i].may_be_key()) sketches[i] = {};
+  for (std::uint64_t i = 0; i < std::min(kRowsAtEachEnd, first.records); ++i) {
+    census.odd_rows.insert(census.odd_rows.end(), {i, first.records - 1 - i});
   }
-  return sketches;
+  for (ColumnCensus& column : columns) {
+    column.settle();
+    census.sketches.push_back(std::move(column.sketch));
+  }
 }
 
-// The best partner in each other input for one column of the first. Returns how many have one.
-std::size_t complete(KeyChoice& choice, const std::vector<InitInput>& inputs,
-                     const std::vector<std::vector<Sketch>>& sketches) {
-  const Sketch& own = sketches[0][choice.columns[0]];
-  const std::string& name = inputs[0].columns[choice.columns[0]];
-  choice.distinct = {own.distinct()};
-  choice.shared = own.distinct();
-  choice.is_exact = own.limit == kAllHashes;
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
-    double best = 0;
-    std::size_t partner = 0;
-    for (std::size_t column = 0; column < sketches[i].size(); ++column) {
-      const Sketch& other = sketches[i][column];
-      const std::uint64_t shared = own.shared_with(other);
-      if (shared == 0 || 10 * shared < std::min(own.distinct(), other.distinct()) ||
-          !(own.tells_records_apart() || other.tells_records_apart())) {
-        continue;
-      }
-      const std::string& other_name = inputs[i].columns[column];
-      const double score = static_cast<double>(shared) *
-                           (plain_name(name) == plain_name(other_name) ? 1.05 : 1) *
-                           (is_named_like_an_id(name) || is_named_like_an_id(other_name) ? 1.2 : 1);
-      if (score > best) std::tie(best, partner) = std::pair(score, column);
-    }
-    if (best == 0) return i;
-    const Sketch& other = sketches[i][partner];
-    choice.columns.push_back(partner);
-    choice.distinct.push_back(other.distinct());
-    choice.shared = std::min(choice.shared, own.shared_with(other));
-    choice.is_exact &= other.limit == kAllHashes;
-    choice.score += best;
+std::vector<Sampler::Anchor> Sampler::anchors() const {
+  constexpr std::size_t kMaxAnchors = 3;
+  const auto is_held = [](const Census& each) {
+    return each.first.rows.size() == each.first.records;
+  };
+  if (std::ranges::all_of(censuses_, is_held)) return {};
+  const std::vector<Hashes>& own = censuses_.front().sketches;
+  std::vector<std::pair<double, Anchor>> rivals;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const bool is_identifier = Meanings(inputs_[0].columns[i]).has(Meaning::kIdentifier);
+    rivals.emplace_back(is_identifier ? 1.5 : 1, Anchor{i});
   }
-  return inputs.size();
+  for (std::size_t input = 1; input < inputs_.size(); ++input) {
+    const std::vector<Hashes>& other = censuses_[input].sketches;
+    const auto overlaps = find_overlaps(own, other);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const Overlap best = overlaps[i].empty() ? Overlap{} : overlaps[i].front();
+      rivals[i].first *= estimate_shared(own[i], other[best.right], best.shared);
+      rivals[i].second.push_back(best.right);
+    }
+  }
+  std::ranges::stable_sort(rivals, std::greater(), [](const auto& rival) { return rival.first; });
+  std::vector<Anchor> best;
+  for (const auto& [score, anchor] : rivals) {
+    if (score > 0 && best.size() < kMaxAnchors) best.push_back(anchor);
+  }
+  return best;
 }
 
-std::string listed_columns(const InitInput& input) {
-  constexpr std::size_t kMost = 12;
-  const auto shown = std::span(input.columns).first(std::min(kMost, input.columns.size()));
-  return fmt::format("\n  {} has {}{}", input.origin, fmt::join(shown, ", "),
-                     shown.size() < input.columns.size() ? ", ..." : "");
+std::vector<Sample> Sampler::take_first() {
+  std::vector<Sample> samples;
+  for (Census& census : censuses_) samples.push_back(std::move(census.first));
+  return samples;
 }
 
-// Turns the cells of one input's sampled rows into plain values.
-class Normaliser {
- public:
-  Normaliser(const InitInput& input, const std::vector<InitInput::Row>& rows)
-      : input_(input), rows_(rows) {
-    for (const std::string& name : input.columns) surveys_.emplace_back(name, std::nullopt, times_);
-    for (const InitInput::Row& row : rows) {
-      for (const InitInput::Cell& cell : row.cells) {
-        if (!cell.is_number) surveys_[cell.column].take(cell.text, row.line, [] { return true; });
-      }
-    }
+std::vector<Sample> Sampler::take(const Anchor& anchor) {
+  constexpr std::size_t kMaxRepeats = 200;
+  // By the shortest input, since only its values can be shared.
+  std::size_t shortest = 0;
+  std::size_t room = rows_to_hold(inputs_.front());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (censuses_[i].first.records < censuses_[shortest].first.records) shortest = i;
+    room = std::min(room, rows_to_hold(inputs_[i]));
   }
-
-  std::vector<Sample::Column> columns() {
-    std::vector<Sample::Column> columns(surveys_.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) verdicts_.push_back(settle(i, columns[i]));
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      for (const InitInput::Cell& cell : rows_[row].cells) put(cell, row, columns[cell.column]);
-    }
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      classify_numbers(input_.columns[i], columns[i]);
-    for (const InitInput::Row& row : rows_) {
-      for (const InitInput::Cell& cell : row.cells) note_unfit_settings(cell, columns[cell.column]);
-    }
-    return columns;
-  }
-
- private:
-  ColumnSurvey::Verdict settle(std::size_t index, Sample::Column& column) const {
-    const ColumnSurvey& survey = surveys_[index];
-    column.type = survey.type();
-    column.values.resize(rows_.size());
-    ColumnSurvey::Verdict verdict;
-    try {
-      verdict = survey.settle(surveys_, input_.separator);
-    } catch (const Error& error) {
-      column.problem = error.what();
-    }
-    if (verdict.has_odd_cells) return verdict;
-    const ColumnSurvey::Evidence& evidence = survey.evidence();
-    const auto at = static_cast<std::size_t>(verdict.way.value_or(Way::kPoint));
-    if (column.type == FieldType::kDecimal && evidence.values > 0) {
-      column.currency = survey.currency();
-      // In CSV a sign needs no setting, and one would stop `match` from comparing the signs.
-      const bool is_found = input_.separator != 0 && at == 0 && !column.currency.empty() &&
-                            (evidence.proofs[0] || !evidence.doubt);
-      const bool rests_on_others = evidence.doubt && (at == 1 || input_.separator == ';');
-      if (!is_found && (!evidence.is_plain || rests_on_others))
-        column.settings = {{"decimal_mark", std::string(kDecimalMarks[at])}};
-    } else if (column.type == FieldType::kTime && !evidence.is_plain) {
-      if (verdict.way) {
-        column.settings = {{"time_format", std::string(kDateOrders[at])}};
-      } else if (input_.separator == 0) {
-        column.settings = {{"timezone", "UTC"}};
-      }
-    }
-    return verdict;
-  }
-
-  // A setting holds for all of a source's columns, so each must be read under it as it is here.
-  void note_unfit_settings(const InitInput::Cell& cell, Sample::Column& column) const {
-    if (column.type == FieldType::kText || cell.is_number ||
-        std::ranges::none_of(cell.text, absl::ascii_isdigit)) {
-      return;
-    }
-    const bool is_time = column.type == FieldType::kTime;
-    const Readings readings = is_time ? times_.read(cell.text) : read_number(cell.text);
-    const std::string& own = readings.in(verdicts_[cell.column].way.value_or(Way::kPoint));
-    for (std::size_t way = 0; way < 2; ++way) {
-      const bool is_unix = is_time && Decimal::parse(own);
-      if (!own.empty() && readings.ways[way] == own && !is_unix) continue;
-      const std::pair<std::string, std::string> setting(
-          is_time ? "time_format" : "decimal_mark", (is_time ? kDateOrders : kDecimalMarks)[way]);
-      if (std::ranges::count(column.unfit_settings, setting) == 0) {
-        column.unfit_settings.push_back(setting);
-      }
-    }
-  }
-
-  void put(const InitInput::Cell& cell, std::size_t row, Sample::Column& column) const {
-    std::string text = cell.text;
-    const ColumnSurvey::Verdict& verdict = verdicts_[cell.column];
-    if (column.type != FieldType::kText && !cell.is_number && !verdict.has_odd_cells) {
-      const Readings readings =
-          column.type == FieldType::kTime ? times_.read(text) : read_number(text);
-      const std::string& plain = readings.in(verdict.way.value_or(Way::kPoint));
-      if (!plain.empty()) text = plain;
-    }
-    std::string& value = column.values[row];
-    if (value.empty() || !is_in_array(input_.columns[cell.column])) {
-      value = text;
-      return;
-    }
-    const auto before = Decimal::parse(value);
-    const auto more = Decimal::parse(text);
-    const auto sum = before && more ? add(*before, *more) : std::nullopt;
-    value = sum ? sum->text() : "unreadable";
-  }
-
-  static void classify_numbers(const std::string& path, Sample::Column& column) {
-    if (is_in_array(path) && column.type != FieldType::kDecimal)
-      column.values.assign(column.values.size(), {});
-    if (column.type != FieldType::kDecimal) return;
-    constexpr Nanos kYear2000 = 946'684'800 * kSecond;
-    const std::string name = "_" + plain_name(path) + "_";
-    const auto has = [&name](const char* word) { return name.find(word) != std::string::npos; };
-    const bool is_time =
-        std::ranges::any_of(std::array{"time", "date", "created", "_ts_", "_at_", "epoch"}, has) &&
-        std::ranges::all_of(column.values, [](const std::string& value) {
-          return value.empty() || parse_time(value).value_or(0) >= kYear2000;
-        });
-    if (is_time) column.type = FieldType::kTime;
-    column.is_whole_number = !is_time && std::ranges::all_of(column.values, [](const auto& value) {
-      return value.find('.') == std::string::npos;
+  std::vector<Hashes> anchors(inputs_.size());
+  absl::flat_hash_set<std::uint64_t> wanted;
+  std::string scratch;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    inputs_[i].scan([&](const Row& row) {
+      anchors[i].push_back(rough_hash(text_at(row, anchor[i]), scratch));
     });
+    Hashes sorted = anchors[i];
+    std::ranges::sort(sorted);
+    std::size_t repeats = 0;
+    for (std::size_t at = 0; at < sorted.size(); ++at) {
+      const bool is_repeat = at > 0 && sorted[at] == sorted[at - 1];
+      if ((i == shortest && at < room) || (is_repeat && ++repeats <= kMaxRepeats)) {
+        wanted.insert(sorted[at]);
+      }
+    }
+    for (const std::uint64_t row : censuses_[i].odd_rows) wanted.insert(anchors[i].at(row));
   }
-
-  const InitInput& input_;
-  const std::vector<InitInput::Row>& rows_;
-  TimeReader times_{{}, {}};
-  std::vector<ColumnSurvey> surveys_;
-  std::vector<ColumnSurvey::Verdict> verdicts_;
-};
-
-}  // namespace
-
-KeySearch search_keys(std::vector<InitInput>& inputs) {
-  KeySearch search{.inputs = std::vector<InputCensus>(inputs.size())};
-  std::vector<std::vector<Sketch>> sketches;
-  sketches.reserve(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    sketches.push_back(sketch_columns(inputs[i], search.inputs[i]));
-  }
-  std::size_t furthest = 1;
-  for (std::size_t column = 0; column < sketches[0].size(); ++column) {
-    KeyChoice choice{.columns = {column}};
-    const std::size_t reached = complete(choice, inputs, sketches);
-    if (reached == inputs.size()) search.choices.push_back(choice);
-    furthest = std::max(furthest, reached);
-  }
-  if (search.choices.empty()) {
-    throw Error(
-        fmt::format("nothing overlaps: {} shares no column of identifying values with {}. Check "
-                    "that they cover "
-                    "the same period and write their keys alike{}{}",
-                    inputs[furthest].origin, furthest == 1 ? inputs[0].origin : "all before it",
-                    listed_columns(inputs[0]), listed_columns(inputs[furthest])));
-  }
-  std::ranges::stable_sort(search.choices, std::greater(), &KeyChoice::score);
-  return search;
-}
-
-std::vector<Sample> take_samples(std::vector<InitInput>& inputs, const KeyChoice& key) {
-  // By the smallest input, since only its keys can be shared.
-  const std::uint64_t fewest = std::max<std::uint64_t>(std::ranges::min(key.distinct), 1);
-  const std::uint64_t limit =
-      fewest <= kSketchSize ? kAllHashes : kAllHashes / fewest * kSketchSize;
-  const auto smallest =
-      static_cast<std::size_t>(std::ranges::min_element(key.distinct) - key.distinct.begin());
-  absl::flat_hash_map<std::string, std::size_t> numbers;
-  std::vector<Sample> samples(inputs.size());
-  for (std::size_t turn = 0; turn < inputs.size(); ++turn) {
-    const std::size_t i = (smallest + turn) % inputs.size();
-    std::vector<InitInput::Row> rows;
-    inputs[i].scan([&](const InitInput::Row& row) {
-      const auto cell = std::ranges::find(row.cells, key.columns[i], &InitInput::Cell::column);
-      if (cell == row.cells.end() || rows.size() == kMaxSampledRows) return;
-      if (turn == 0 && hash_of(cell->text) <= limit)
-        numbers.try_emplace(cell->text, numbers.size());
-      const auto number = numbers.find(cell->text);
-      if (number == numbers.end()) return;
-      samples[i].rows.resize(numbers.size());
-      samples[i].rows[number->second].push_back(rows.size());
-      samples[i].stored.push_back(row.stored);
-      rows.push_back(row);
+  std::vector<Sample> samples;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    Sample& sample = samples.emplace_back();
+    inputs_[i].scan([&](const Row& row) {
+      const bool is_wanted = wanted.contains(anchors[i].at(sample.records++));
+      if (is_wanted && sample.rows.size() < 4 * room + kMaxOddRows) sample.rows.push_back(row);
     });
-    samples[i].rows.resize(numbers.size());
-    samples[i].columns = Normaliser(inputs[i], rows).columns();
   }
   return samples;
 }
 
-std::map<std::string, std::string> settings_for(const InitInput& input, const Sample& sample,
-                                                const std::vector<std::size_t>& used,
-                                                std::vector<std::string>& problems) {
-  std::map<std::string, std::string> settings;
-  for (const std::size_t column : used) {
-    for (const auto& setting : sample.columns[column].settings) {
-      const auto spoilt = std::ranges::find_if(used, [&](std::size_t other) {
-        return std::ranges::count(sample.columns[other].unfit_settings, setting) > 0;
-      });
-      if (spoilt == used.end()) {
-        settings.insert(setting);
-      } else if (input.separator == 0) {
-        problems.push_back(fmt::format("`{}: {}`, which {} needs but some values of {} do not fit",
-                                       setting.first, in_quotes(setting.second),
-                                       in_quotes(input.columns[column]),
-                                       in_quotes(input.columns[*spoilt])));
-      }
-    }
-  }
-  return settings;
-}
-
-std::string plain_name(std::string_view path) {
-  while (path.ends_with("[*]") || path.ends_with('.'))
-    path.remove_suffix(path.back() == '.' ? 1 : 3);
-  std::string name;
-  char before = 0;
-  for (const char c : path.substr(path.rfind('.') + 1)) {
-    const bool begins_word =
-        !absl::ascii_isalnum(before) || (absl::ascii_islower(before) && absl::ascii_isupper(c));
-    before = c;
-    if (!absl::ascii_isalnum(c)) continue;
-    if (begins_word && !name.empty()) name += '_';
-    name += absl::ascii_tolower(c);
-  }
-  return name;
-}
-
-bool is_named_like_an_id(std::string_view path) {
-  const std::string name = plain_name(path);
-  const std::string_view last = std::string_view(name).substr(name.rfind('_') + 1);
-  constexpr auto kWords =
-      std::to_array<std::string_view>({"id", "uuid", "guid", "key", "ref", "reference", "no", "nr",
-                                       "number", "seq", "sequence", "sequential", "line"});
-  return std::ranges::count(kWords, last) > 0;
-}
-
-}  // namespace recon
+}  // namespace recon::init

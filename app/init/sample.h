@@ -2,68 +2,48 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "app/init/input.h"
-#include "engine/rule.h"
+#include "app/init/overlap.h"
 
-// How `recon init` finds columns that could be the key, and samples the records of some keys.
-namespace recon {
+namespace recon::init {
 
-// One column of each input.
-struct KeyChoice {
-  std::vector<std::size_t> columns;
-  std::vector<std::uint64_t> distinct;  // values in each; estimated if there are thousands
-  std::uint64_t shared = 0;             // the least that the first has with another
-  bool is_exact = true;
-  double score = 0;
-};
-
-struct InputCensus {
-  std::uint64_t records = 0;
-  std::vector<std::uint64_t> filled;  // by column
-};
-
-struct KeySearch {
-  std::vector<InputCensus> inputs;
-  std::vector<KeyChoice> choices;  // the best first; never empty
-};
-
-// Throws Error if an input has no records, or nothing in common with the others.
-KeySearch search_keys(std::vector<InitInput>& inputs);
-
-// All the records of the same few thousand keys in each input, written as the engine reads them.
+// Some or all of an input's rows, in their order.
 struct Sample {
-  struct Column {
-    FieldType type = FieldType::kText;
-    std::vector<std::string> values;  // by row; empty for none
-    bool is_whole_number = false;     // or a code
-    std::string problem;              // why it cannot be used
-    std::string_view currency;        // the codes that its signs may stand for
-    using Settings = std::vector<std::pair<std::string, std::string>>;
-    Settings settings;        // of a source, without which it may be misread
-    Settings unfit_settings;  // under which some value would be rejected or misread
-  };
-  std::vector<Column> columns;
-  std::vector<Nanos> stored;                   // by row
-  std::vector<std::vector<std::size_t>> rows;  // by key, numbered alike in all samples
+  std::uint64_t records = 0;  // of the whole input
+  std::vector<Row> rows;
 };
 
-std::vector<Sample> take_samples(std::vector<InitInput>& inputs, const KeyChoice& key);
+// Takes rows that belong together from inputs that are too long to be held.
+class Sampler {
+ public:
+  // One column of each input. Rows that have the same value there are taken or left together.
+  using Anchor = std::vector<std::size_t>;
 
-// The settings that the used columns need, but for those that would spoil one of them. CSV does
-// without these, since each column shows its own notation; otherwise they are added to `problems`.
-std::map<std::string, std::string> settings_for(const InitInput& input, const Sample& sample,
-                                                const std::vector<std::size_t>& used,
-                                                std::vector<std::string>& problems);
+  // Throws Error if an input has no records. The inputs must outlive this.
+  explicit Sampler(std::vector<Input>& inputs);
 
-// The last step of a path in lower case, with _ between its words: "order.unitPrice" is unit_price.
-std::string plain_name(std::string_view path);
-// Whether that ends in a word such as id, number or reference.
-bool is_named_like_an_id(std::string_view path);
+  // The columns that share most values, the best first. None if all rows can be held.
+  [[nodiscard]] std::vector<Anchor> anchors() const;
 
-}  // namespace recon
+  // The first rows. It can be called once.
+  std::vector<Sample> take_first();
+  // With the rows that stand out: those at either end, the first with each kind of value in a
+  // column, and some whose anchor repeats.
+  std::vector<Sample> take(const Anchor& anchor);
+
+ private:
+  struct Census {
+    Sample first;
+    std::vector<Hashes> sketches;  // by column: the smallest hashes of its values
+    std::vector<std::uint64_t> odd_rows;
+  };
+
+  void survey(Input& input);
+
+  std::vector<Input>& inputs_;
+  std::vector<Census> censuses_;
+};
+
+}  // namespace recon::init

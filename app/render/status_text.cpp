@@ -75,8 +75,17 @@ std::string router_lines(const ReconciliationOverview& view) {
   return text;
 }
 
+std::string differences_line(const Totals& totals) {
+  std::vector<std::string> parts;
+  for (const auto& [field, count] : totals.differences) {
+    if (count != 0) parts.push_back(fmt::format("{} in {}", with_thousands(count), field));
+  }
+  return parts.empty() ? "" : labelled("Differ", fmt::to_string(fmt::join(parts, ", ")));
+}
+
 std::string activity_lines(const ReconciliationOverview& view) {
-  std::string text = labelled("Keys", counts_text(view.totals.keys));
+  std::string text =
+      labelled("Keys", counts_text(view.totals.keys)) + differences_line(view.totals);
   std::string_view label = "Events";
   for (const auto& [source, events] : view.totals.events) {
     text += labelled(std::exchange(label, ""), fmt::format("{}: {}", source, counts_text(events)));

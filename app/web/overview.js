@@ -130,6 +130,24 @@ function riskCard(name, breaks) {
   );
 }
 
+/** @param {Api.Reconciliation} standing @returns {Child} */
+function differencesCard({ differences }) {
+  const differing = Object.entries(differences)
+    .filter(([, breaks]) => breaks > 0)
+    .sort(([, left], [, right]) => right - left);
+  return (
+    differing.length > 0 &&
+    card(
+      "Differences",
+      h("small", { class: "dim" }, "A break may differ in several fields"),
+      table(differing, [
+        ["Field", ([field]) => plain(field)],
+        ["Open breaks", ([, breaks]) => count(breaks), "number"],
+      ]),
+    )
+  );
+}
+
 /** @param {string} name @param {Api.Node[]} nodes @returns {HTMLElement} */
 function nodesCard(name, nodes) {
   /** @param {Api.Node} node */
@@ -184,6 +202,7 @@ export function showOverview(view) {
         overTime("Throughput, a second", overview.series, THROUGHPUT, ""),
       ),
       sourcesCard(overview.sources),
+      standing && differencesCard(standing),
       h("div", { class: "grid" }, riskCard(name, breaks), nodesCard(name, status.nodes)),
     ];
   });

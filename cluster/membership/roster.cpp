@@ -18,11 +18,15 @@ bool has_caught_up(const pb::ShardReport& report) {
 // What all nodes say of one shard.
 struct ShardReports {
   const pb::ShardReport* furthest = nullptr;
+  const pb::Participation* reporter = nullptr;  // of that one
   bool serving = false;
   bool caught_up = false;
 
-  void add(const pb::ShardReport& report, bool node_is_gone) {
-    if (furthest == nullptr || report.frame() > furthest->frame()) furthest = &report;
+  void add(const pb::Participation& part, const pb::ShardReport& report, bool node_is_gone) {
+    if (furthest == nullptr || report.frame() > furthest->frame()) {
+      furthest = &report;
+      reporter = &part;
+    }
     serving = serving || (report.phase() == pb::ShardReport::SERVING && !node_is_gone);
     caught_up = caught_up || has_caught_up(report);
   }
@@ -80,6 +84,9 @@ void add_shard(ReconciliationOverview& view, const ShardReports& reports) {
   view.shards_serving += reports.serving ? 1 : 0;
   view.shards_counted += reports.caught_up ? 1 : 0;
   view.totals += from_proto(report.totals());
+  for (int i = 0; i < std::min(report.differences_size(), reports.reporter->fields_size()); ++i) {
+    view.totals.differences[reports.reporter->fields(i)] += report.differences(i);
+  }
   view.unpublished += report.unpublished();
   if (report.frame() > 0 && report.clock() > 0) {
     view.clock = std::min<Nanos>(view.clock.value_or(kNever), report.clock());
@@ -150,7 +157,7 @@ Overview Roster::overview() const {
       view.shard_count = std::max(view.shard_count, part.shard_count());
       if (!beat->gone()) add_node(view, beat->node(), part);
       for (const pb::ShardReport& report : part.shards()) {
-        shards[part.name()][report.shard()].add(report, beat->gone());
+        shards[part.name()][report.shard()].add(part, report, beat->gone());
       }
     }
   }

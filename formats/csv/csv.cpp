@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kLookaheadBytes = 8192;
+constexpr const char* kTextAfterQuote = "not valid CSV: text follows a cell's closing quote";
 
 std::size_t closing_quote(std::string_view text, std::size_t opening) {
   std::size_t at = text.find('"', opening + 1);
@@ -51,10 +52,29 @@ inline std::string_view without_formula(std::string_view cell) {
   return is_wrapped ? cell.substr(2, cell.size() - 3) : cell;
 }
 
+// White space after a closing quote is harmless.
+std::size_t after_padding(std::string_view text, std::size_t from, CsvDialect dialect) {
+  return std::min(text.find_first_not_of(dialect.separator == '\t' ? " " : " \t", from),
+                  text.size());
+}
+
 bool is_cell_end(std::string_view rest, CsvDialect dialect) {
-  if (dialect.is_spaced) rest.remove_prefix(after_spaces(rest, 0));
+  if (!rest.empty() && rest.front() == dialect.separator) return true;
+  rest.remove_prefix(after_padding(rest, 0, dialect));
   return rest.empty() || rest.front() == dialect.separator || rest.front() == '\n' ||
          rest == "\r" || rest.starts_with("\r\n");
+}
+
+// Where a writer has not doubled the quotes inside a cell. Only within its line, and before a quote
+// that may open the next cell, since one that is never closed would otherwise swallow those.
+std::size_t closing_quote_of_raw(std::string_view row, std::size_t opening, CsvDialect dialect) {
+  for (std::size_t at = opening;
+       (at = row.find_first_of("\"\n", at + 1)) != kNowhere && row[at] == '"';) {
+    if (is_cell_end(row.substr(at + 1), dialect)) return at;
+    const std::size_t before = dialect.is_spaced ? row.find_last_not_of(' ', at - 1) : at - 1;
+    if (row[before] == dialect.separator) break;
+  }
+  return kNowhere;
 }
 
 std::string_view unquoted(std::string_view inside, Captures& storage) {
@@ -159,13 +179,19 @@ const char* split_cells(std::string_view row, CsvDialect dialect, Captures& stor
       at = end;
       continue;
     }
-    const std::size_t close = closing_quote(row, at);
-    if (close == kNowhere) return "not valid CSV: a quoted cell is not closed";
-    cells.push_back(unquoted(row.substr(at + 1, close - at - 1), storage));
-    at = dialect.is_spaced ? after_spaces(row, close + 1) : close + 1;
-    if (at < row.size() && row[at] != dialect.separator) {
-      return "not valid CSV: text follows a cell's closing quote";
+    std::size_t close = closing_quote(row, at);
+    if (close != kNowhere && is_cell_end(row.substr(close + 1), dialect)) {
+      cells.push_back(unquoted(row.substr(at + 1, close - at - 1), storage));
+    } else if (const std::size_t raw = closing_quote_of_raw(row, at, dialect); raw != kNowhere) {
+      close = raw;
+      cells.push_back(row.substr(at + 1, close - at - 1));
+    } else {
+      return close == kNowhere ? "not valid CSV: a quoted cell is not closed" : kTextAfterQuote;
     }
+    at = close + 1;
+    if (at == row.size() || row[at] == dialect.separator) continue;
+    at = after_padding(row, at, dialect);
+    if (at < row.size() && row[at] != dialect.separator) return kTextAfterQuote;
   }
   return nullptr;
 }

@@ -40,6 +40,8 @@ LaterHeaders::LaterHeaders(const CsvTable& table)
   for (const std::string& name : names_) {
     note_spelling(name);
     note_spelling(loose_.emplace_back(loose_name(name)));
+    first_named_.emplace(name, loose_.size() - 1);
+    first_loosely_named_.emplace(loose_.back(), loose_.size() - 1);
   }
 }
 
@@ -132,15 +134,15 @@ bool LaterHeaders::split(std::string_view row, char separator) {
 
 // Two columns may have one name, so the one in the cell's own place comes first.
 std::size_t LaterHeaders::column_named(std::string_view cell, std::size_t place) const {
-  const auto find = [place](const std::vector<std::string>& names, std::string_view name) {
+  const auto find = [place](const std::vector<std::string>& names, const Places& firsts,
+                            std::string_view name) {
     if (place < names.size() && names[place] == name) return place;
-    const auto found = std::ranges::find(names, name);
-    return found == names.end() ? std::string_view::npos
-                                : static_cast<std::size_t>(found - names.begin());
+    const auto found = firsts.find(absl::string_view(name.data(), name.size()));
+    return found == firsts.end() ? std::string_view::npos : found->second;
   };
-  const std::size_t exact = find(names_, cell);
-  return exact != std::string_view::npos || !may_be_name(cell) ? exact
-                                                               : find(loose_, loose_name(cell));
+  const std::size_t exact = find(names_, first_named_, cell);
+  if (exact != std::string_view::npos || !may_be_name(cell)) return exact;
+  return find(loose_, first_loosely_named_, loose_name(cell));
 }
 
 LaterHeaders::Kind LaterHeaders::judge_names() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -46,6 +48,9 @@ class LaterHeaders {
   const CsvTable& table_;
   std::vector<std::string> names_;  // as the file's header has them
   std::vector<std::string> loose_;
+  using Places = absl::flat_hash_map<std::string, std::size_t>;  // of the first with a name
+  Places first_named_;
+  Places first_loosely_named_;
   // A sieve that most cells fail at their first byte. Bit N of a byte's entry is set if some name
   // has that byte at place N, and bit N of `lengths_` if one ends there.
   std::array<std::uint64_t, 256> places_ = {};

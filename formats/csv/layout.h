@@ -14,6 +14,7 @@ struct CsvLayout {
   std::string encoding;  // as known_encoding names it, or empty
   std::optional<std::uint32_t> header_line;
   std::optional<std::uint32_t> footer_lines;
+  std::string sheet;  // of a workbook
 };
 
 const CsvLayout& layout_of(const Source& source);

@@ -1,10 +1,12 @@
 #include "formats/csv/reader.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <tuple>
 
 #include "base/error.h"
@@ -55,19 +57,23 @@ std::vector<std::uint32_t> sorted_by_name(const std::vector<std::string>& column
 class ColumnFinder {
  public:
   ColumnFinder(const Extractor& extractor, const std::vector<std::string>& columns)
-      : extractor_(extractor), columns_(columns) {}
+      : extractor_(extractor), columns_(columns), exact_(index(columns)) {}
 
   // The columns that a path's name could mean.
   std::vector<std::size_t> find(const std::string& name) {
-    std::vector<std::size_t> found = positions(columns_, name);
+    std::vector<std::size_t> found = positions(exact_, name);
+    if (found.empty() && name.find('#') != std::string::npos) {
+      if (paths_.empty()) paths_ = index(column_paths(columns_));
+      found = positions(paths_, name);
+    }
     if (!found.empty()) return found;
     const std::string loose = loose_name(name);
     if (loose.empty()) return found;
-    while (loose_.size() < columns_.size()) {
+    for (std::size_t i = 0; !has_loose_ && i < columns_.size(); ++i) {
       // A column that the source reads by its exact name is not another path's as well.
-      const std::string& column = columns_[loose_.size()];
-      loose_.push_back(is_read(column) ? "" : loose_name(column));
+      if (!is_read(columns_[i])) loose_[loose_name(columns_[i])].push_back(i);
     }
+    has_loose_ = true;
     return positions(loose_, loose);
   }
 
@@ -78,13 +84,16 @@ class ColumnFinder {
   }
 
  private:
-  static std::vector<std::size_t> positions(const std::vector<std::string>& names,
-                                            const std::string& name) {
-    std::vector<std::size_t> found;
-    for (std::size_t i = 0; i < names.size() && found.size() < 2; ++i) {
-      if (names[i] == name) found.push_back(i);
-    }
-    return found;
+  using Index = absl::flat_hash_map<std::string, std::vector<std::size_t>>;
+
+  static Index index(const std::vector<std::string>& names) {
+    Index places;
+    for (std::size_t i = 0; i < names.size(); ++i) places[names[i]].push_back(i);
+    return places;
+  }
+  static std::vector<std::size_t> positions(const Index& names, const std::string& name) {
+    const auto found = names.find(name);
+    return found == names.end() ? std::vector<std::size_t>() : found->second;
   }
 
   [[nodiscard]] bool is_read(std::string_view name) const {
@@ -95,41 +104,59 @@ class ColumnFinder {
 
   const Extractor& extractor_;
   const std::vector<std::string>& columns_;
-  std::vector<std::string> loose_;  // made only once a name has no exact match
+  Index exact_;
+  Index paths_;  // both are made only once a name has no exact match
+  Index loose_;
+  bool has_loose_ = false;
 };
 
 }  // namespace
 
 CsvReader::CsvReader(const Extractor& extractor, const std::vector<std::string>& columns,
                      CsvDialect dialect, std::string_view encoding)
-    : trie_(extractor.trie()),
+    : extractor_(extractor),
+      trie_(extractor.trie()),
       encoding_(encoding),
       dialect_(dialect),
       by_name_(sorted_by_name(columns)) {
   ColumnFinder finder(extractor, columns);
   // Also where the path could do without its column, since it would be taken for absent.
   for (const PathTrie::Member& path : trie_.node(PathTrie::kRoot).members) {
+    if (!trie_.node(path.node).is_read || !finder.find(path.name).empty()) continue;
     const auto misread = std::ranges::find_if(
         columns, [&path](const std::string& column) { return may_be_misread(column, path.name); });
-    if (misread != columns.end() && trie_.node(path.node).is_read &&
-        finder.find(path.name).empty()) {
+    if (misread != columns.end()) {
       throw NameNotText(encoding_problem("the name " + listed({*misread}), encoding));
     }
   }
   if (const auto lacking = finder.first_lacking()) {
-    throw Error(
-        fmt::format("there is no column '{}'; the columns are {}", *lacking, listed(columns)));
+    throw Error(fmt::format("there is no column '{}'; the columns are {}", *lacking,
+                            listed(column_paths(columns))));
   }
   for (const auto& [name, node] : trie_.node(PathTrie::kRoot).members) {
     if (!trie_.node(node).is_read) continue;
     const std::vector<std::size_t> found = finder.find(name);
-    if (found.size() == 1) bindings_.push_back({found[0], node});
-    if (found.size() < 2) continue;
-    if (columns[found[0]] == columns[found[1]]) {
-      throw Error(fmt::format("two columns are named {}; rename one", listed({columns[found[0]]})));
+    if (found.empty()) continue;
+    bindings_.push_back({found[0], node});
+    if (found.size() == 1) continue;
+    const std::vector<std::string> paths = column_paths(columns);
+    for (const std::size_t other : std::span(found).subspan(1)) {
+      const std::string both = listed({paths[found[0]], paths[other]});
+      if (columns[other] != columns[found[0]]) {
+        throw Error(
+            fmt::format("'{}' could be either of the columns {}; name one exactly", name, both));
+      }
+      namesakes_.push_back(
+          {other, found[0],
+           fmt::format("two columns are named '{}', and here they differ; name one of {}", name,
+                       both)});
     }
-    throw Error(fmt::format("'{}' could be either of the columns {}; name one exactly", name,
-                            listed({columns[found[0]], columns[found[1]]})));
+  }
+}
+
+void CsvReader::capture(Extraction& out) const {
+  for (const auto& [column, node] : bindings_) {
+    out.captures.slots[node].value = {Captured::Kind::kText, out.cells[column]};
   }
 }
 
@@ -140,12 +167,16 @@ CsvReader::Result CsvReader::read(std::string_view row, Extraction& out) const {
     out.reason = problem;
     return Result::kMalformed;
   }
-  if (out.cells.size() != by_name_.size() && !drop_spare_cells(out)) return Result::kMalformed;
+  const std::size_t count = out.cells.size();
+  if (count != by_name_.size() && !fit_cells(out)) return Result::kMalformed;
   if (!is_plain && !is_utf8(row) && !holds_text(out)) return Result::kNotText;
-  out.cells_by_name = by_name_;
-  for (const auto& [column, node] : bindings_) {
-    out.captures.slots[node].value = {Captured::Kind::kText, out.cells[column]};
+  for (const Namesake& each : namesakes_) {
+    if (out.cells[each.column] == out.cells[each.read_column] || count < by_name_.size()) continue;
+    out.reason = each.problem;
+    return Result::kMalformed;
   }
+  out.cells_by_name = by_name_;
+  capture(out);
   return Result::kRead;
 }
 
@@ -158,7 +189,7 @@ bool CsvReader::holds_text(Extraction& out) const {
   return true;
 }
 
-bool CsvReader::drop_spare_cells(Extraction& out) const {
+bool CsvReader::fit_cells(Extraction& out) const {
   const std::size_t count = out.cells.size();
   if (count == by_name_.size() + dialect_.spare_cells) {
     while (out.cells.size() > by_name_.size() && trim(out.cells.back()).empty())
@@ -167,7 +198,32 @@ bool CsvReader::drop_spare_cells(Extraction& out) const {
   }
   out.reason = fmt::format("the row has {} cell{} instead of {}", count, count == 1 ? "" : "s",
                            by_name_.size());
+  if (count > by_name_.size() || !std::ranges::all_of(out.cells, is_utf8)) return false;
+  out.cells.resize(by_name_.size(), "");
+  capture(out);
+  const auto lacks = [&](std::uint32_t node) {
+    const auto bound = std::ranges::find(bindings_, node, &Binding::node);
+    return bound == bindings_.end() || bound->column >= count;
+  };
+  if (extractor_.drops_short_row(out, lacks)) return true;
+  out.cells.resize(count);
   return false;
+}
+
+std::vector<std::string> column_paths(const std::vector<std::string>& columns) {
+  absl::flat_hash_map<std::string, std::size_t> totals;
+  absl::flat_hash_map<std::string, std::size_t> seen;
+  for (const std::string& name : columns) ++totals[name];
+  std::vector<std::string> paths;
+  for (const std::string& name : columns) {
+    const std::size_t number = name.empty() ? paths.size() + 1 : ++seen[name];
+    std::string& path = paths.emplace_back(name);
+    if (!name.empty() && totals[name] == 1) continue;
+    do {
+      path += fmt::format("#{}", number);
+    } while (totals.contains(path));
+  }
+  return paths;
 }
 
 bool has_columns(const Extractor& extractor, const std::vector<std::string>& columns) {

@@ -34,6 +34,9 @@ class ValueTest {
   [[nodiscard]] FieldType type() const { return type_; }
   [[nodiscard]] bool has_operands() const { return !values_.empty(); }
 
+  // Whether it asks for certain values, rather than for any or for none of some.
+  [[nodiscard]] bool wants_value() const { return !negated_ && kind_ != PathTest::Kind::kExists; }
+
   [[nodiscard]] Result of(const Captured& value) const {
     if (kind_ != PathTest::Kind::kEquals) [[unlikely]] {
       return of_other_kind(value);

@@ -10,6 +10,7 @@
 #include "formats/extract/refinement.h"
 #include "formats/json/index.h"
 #include "formats/notation/values.h"
+#include "formats/rules/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -62,10 +63,32 @@ bool is_damaged(const Captured& value, std::string_view text) {
          has_lost_digits(text);
 }
 
-bool read_key_part(const Formula& formula, Extraction& out, std::string_view& part) {
+[[gnu::cold, gnu::noinline]] bool accept_empty_part(Extraction& out, const Formula& formula,
+                                                    const Captured& value, bool is_one_of_several) {
+  std::string detail = what_it_is(value);
+  if (is_one_of_several && miss_of(value).empty()) {
+    if (formula.steps() != nullptr && formula.steps()->may_be_empty()) return true;
+    detail += "; to allow that, set `may_be_empty: true` beside that part's `path`";
+  }
+  return reject(out, "no key", formula, detail);
+}
+
+[[gnu::cold, gnu::noinline]] void refuse_disguised_date(const Extraction& out, const Formula& field,
+                                                        std::string_view text) {
+  const char* const disguise = out.event.deleted ? nullptr : date_in_disguise(text);
+  if (disguise == nullptr) return;
+  throw UnreadableValue(fmt::format("{} in '{}' {}{}", in_quotes(text), field.description(),
+                                    disguise, kOrUnixAdvice));
+}
+
+bool read_key_part(const Formula& formula, Extraction& out, std::string_view& part,
+                   bool is_one_of_several = false) {
   const Captured& value = formula.evaluate(out.captures);
   part = trim(value.text);
-  if (value.is_null() || part.empty()) return reject(out, "no key", formula, what_it_is(value));
+  if (value.is_null() || part.empty()) {
+    part = "";
+    return accept_empty_part(out, formula, value, is_one_of_several);
+  }
   if (value.kind != Kind::kText && value.kind != Kind::kNumber) {
     return reject(out, "the key is neither text nor a number", formula, what_it_is(value));
   }
@@ -141,6 +164,9 @@ Extractor::Extractor(const Source& source, Reading reading)
       reading_(reading) {
   for (const Field& field : source.fields) {
     fields_.emplace_back(expressions_.emplace_back(field.expression), trie_, field.type);
+    if (field.type == FieldType::kTime) {
+      time_fields_.push_back(static_cast<std::uint32_t>(field_types_.size()));
+    }
     field_types_.push_back(field.type);
   }
   note_uses(source);
@@ -175,10 +201,15 @@ void Extractor::note_use(const Formula& formula, bool as_written) {
   std::vector<NodeUse> found;
   formula.collect_uses(found, as_written);
   for (NodeUse& use : found) {
-    const auto known = std::ranges::find_if(uses_, [&use](const NodeUse& each) {
-      return each.node == use.node && each.type == use.type && each.cut == use.cut;
-    });
-    if (known == uses_.end()) {
+    // Nodes mostly come in rising order, so that a wide table needs no long search.
+    const auto known =
+        use.node > highest_used_node_
+            ? uses_.rend()
+            : std::find_if(uses_.rbegin(), uses_.rend(), [&use](const NodeUse& each) {
+                return each.node == use.node && each.type == use.type && each.part == use.part;
+              });
+    highest_used_node_ = std::max(highest_used_node_, use.node);
+    if (known == uses_.rend()) {
       uses_.push_back(std::move(use));
     } else if (known->maps != use.maps) {
       known->maps.insert(known->maps.end(), use.maps.begin(), use.maps.end());
@@ -267,9 +298,53 @@ void Extractor::read_event(Extraction& out) const {
     const std::size_t count = fields_.size();
     for (std::size_t i = 0; i < count; ++i) read_field(i, out);
   }
+  check_times(out);
   out.event.values = out.values;
   out.event.fingerprint = takes_fingerprints_ ? std::optional(fingerprint(out)) : std::nullopt;
   out.kind = RecordKind::kEvent;
+}
+
+// Taken for Unix times, dates that are months apart would agree within a tolerance of minutes.
+void Extractor::check_times(const Extraction& out) const {
+  for (const std::uint32_t field : time_fields_) {
+    const std::optional<std::string_view>& text = out.values[field];
+    if (!text) continue;
+    const std::size_t size = text->size();
+    if (size <= 8 || size == 12 || size == 14 || (*text)[5] == '.') [[unlikely]] {
+      refuse_disguised_date(out, fields_[field], *text);
+    }
+  }
+}
+
+bool Extractor::drops_short_row(Extraction& out,
+                                const std::function<bool(std::uint32_t)>& lacks_node) const {
+  const bool has_key = std::ranges::any_of(key_, [&out](const Formula& part) {
+    try {
+      return !is_blank(part.evaluate(out.captures));
+    } catch (const UnreadableValue&) {
+      return true;
+    }
+  });
+  // A stray quote may have cut the row short, or moved its cells.
+  const auto has_quote = [](std::string_view cell) {
+    return cell.find('"') != std::string_view::npos;
+  };
+  if (has_key && std::ranges::any_of(out.cells, has_quote)) return false;
+  for (Captures::Slot& slot : out.captures.slots) compose(slot.value, out.captures);
+  // A range would need the notation, but no blank is in one.
+  const bool is_dropped = std::ranges::any_of(where_, [&](const Test& each) {
+    const Captured& value = each.path.evaluate(out.captures);
+    return (each.test.type() == FieldType::kText || is_blank(value)) &&
+           each.test.of(value) == ValueTest::Result::kFails &&
+           !(has_key && each.test.wants_value() && is_blank(value) &&
+             lacks_node(each.path.first_node()));
+  });
+  if (!is_dropped && !has_key && !key_.empty()) {
+    out.reason +=
+        fmt::format("; if it is no record, leave it out with `where: {{{}: {{exists: true}}}}`",
+                    in_quotes(trie_.node(key_.front().first_node()).path));
+  }
+  return is_dropped;
 }
 
 // Of the record, and of what the source reads from around it.
@@ -337,15 +412,18 @@ const Extractor::Test* Extractor::first_failing(const std::vector<Test>& tests,
 bool Extractor::read_key(Extraction& out) const {
   if (key_.size() == 1) return read_key_part(key_.front(), out, out.event.key);
   std::string& compound = out.captures.new_text();
+  bool has_part = false;
   for (const Formula& formula : key_) {
     std::string_view part;
-    if (!read_key_part(formula, out, part)) return false;
+    if (!read_key_part(formula, out, part, true)) return false;
+    has_part = has_part || !part.empty();
     compound += compound.empty() ? '[' : ',';
     append_json_string(compound, part);
     if (compound.size() >= kMaxKeyBytes) return reject_long(out, "key", formula);
   }
   out.event.key = compound += ']';
-  return true;
+  return has_part || key_.empty() ||
+         reject(out, "no key", key_.front(), "is empty, like its other parts");
 }
 
 bool Extractor::read_order(Extraction& out) const {

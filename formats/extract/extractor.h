@@ -72,6 +72,11 @@ class Extractor {
   // stands as rejected. Throws Error only as Notation::learn says.
   void finish(Extraction& out) const;
 
+  // Of a row that lacks its last cells, which are captured as empty: whether `where` leaves it out.
+  // A row with a key may be a record that was cut short, so a value that it lacks decides nothing.
+  // Otherwise this adds advice to `out.reason`, if there is any.
+  bool drops_short_row(Extraction& out, const std::function<bool(std::uint32_t)>& lacks_node) const;
+
   // The first path, among those that must be there, for which `exists` is false. Of the choices of
   // a `first`, one is enough, and a path with a default may be lacking.
   [[nodiscard]] std::optional<std::string> first_lacking(
@@ -96,6 +101,7 @@ class Extractor {
   [[nodiscard]] std::uint64_t fingerprint(const Extraction& out) const;
   void read_field(std::size_t field, Extraction& out) const;
   void read_delta(Extraction& out) const;
+  void check_times(const Extraction& out) const;
   bool read_key(Extraction& out) const;
   bool read_order(Extraction& out) const;
   bool read_time(Extraction& out) const;
@@ -111,12 +117,14 @@ class Extractor {
   std::vector<Test> deleted_;
   std::vector<Formula> fields_;
   std::vector<FieldType> field_types_;
+  std::vector<std::uint32_t> time_fields_;
   bool is_delta_;
   bool takes_fingerprints_;
   bool is_binary_;
   std::vector<std::uint32_t> shared_nodes_;
   Reading reading_;
   std::vector<NodeUse> uses_;
+  std::uint32_t highest_used_node_ = 0;
 };
 
 }  // namespace recon

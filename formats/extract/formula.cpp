@@ -56,11 +56,12 @@ Captured value_at(std::uint32_t node, const Captures& captures,
   return found == element.end() ? Captured{} : found->value;
 }
 
-FieldType type_of_terms(const Expression& expression, FieldType own) {
-  const bool calculates = expression.kind == Expression::Kind::kSum ||
-                          expression.kind == Expression::Kind::kProduct ||
-                          (expression.refinement && expression.refinement->reads_minor_units());
-  return calculates ? FieldType::kDecimal : own;
+FieldType type_of_term(const Expression& expression, std::size_t term, FieldType own) {
+  if (expression.kind == Expression::Kind::kFirst) return own;
+  const Refinement* const steps = expression.refinement.get();
+  if (steps == nullptr) return FieldType::kDecimal;
+  if (term > (steps->partner() == "debit" ? 1 : 0)) return FieldType::kText;
+  return steps->type().value_or(steps->reads_minor_units() ? FieldType::kDecimal : own);
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ std::string describe(const Expression& expression) {
   terms.reserve(expression.terms.size());
   for (const Expression& term : expression.terms) terms.push_back(describe(term));
   if (expression.kind == Expression::Kind::kRefined) {
-    return fmt::format("{} ({})", terms.front(), expression.refinement->words(terms.back()));
+    return fmt::format("{} ({})", terms.front(), expression.refinement->words(terms));
   }
   std::string_view name = "first";
   if (expression.kind != Expression::Kind::kFirst)
@@ -100,13 +101,13 @@ Formula::Formula(const Expression& expression, PathTrie& trie, FieldType type)
       arrays_.push_back({trie.node(each).parent, each});
     }
     is_plain_path_ = arrays_.empty();
+    first_node_ = place_.leaf;
     std::uint32_t holder = is_plain_path_ ? trie.node(place_.leaf).parent : arrays_.front().node;
     for (; holder != PathTrie::kRoot; holder = trie.node(holder).parent) holders_.push_back(holder);
   }
   for (const Expression& term : expression.terms) {
-    const bool is_currency = kind_ == Expression::Kind::kRefined && !terms_.empty();
-    terms_.emplace_back(term, trie,
-                        is_currency ? FieldType::kText : type_of_terms(expression, type));
+    terms_.emplace_back(term, trie, type_of_term(expression, terms_.size(), type));
+    if (first_node_ == PathTrie::kRoot) first_node_ = terms_.back().first_node_;
   }
   if (kind_ == Expression::Kind::kProduct) pair_up_arrays();
   if (kind_ == Expression::Kind::kRefined) follow_refined_term();
@@ -119,13 +120,12 @@ void Formula::follow_refined_term() {
     arrays_ = term.arrays_;
     place_ = term.place_;
   }
-  std::vector<const Formula*> currencies;
-  if (terms_.size() > 1) terms_.back().collect_paths(currencies);
-  for (const Formula* path : currencies) {
+  std::vector<const Formula*> others;
+  for (const Formula& other : std::span(terms_).subspan(1)) other.collect_paths(others);
+  for (const Formula* path : others) {
     if (path->arrays_ != arrays_) {
-      throw Error(fmt::format(
-          "the currency {} must be outside any array, or in the same elements as the amount's path",
-          path->description_));
+      throw Error(fmt::format("{} must be outside any array, or in the same elements as {}",
+                              path->description_, term.description_));
     }
   }
 }
@@ -146,8 +146,13 @@ Formula::Presence Formula::presence(const Captures& captures, bool blank_is_abse
   if (kind_ == Expression::Kind::kPath) {
     return is_path_present(captures, blank_is_absent) ? Presence::kPresent : Presence::kAbsent;
   }
-  if (kind_ == Expression::Kind::kRefined)
-    return terms_.front().presence(captures, blank_is_absent);
+  if (kind_ == Expression::Kind::kRefined) {
+    const Presence own = terms_.front().presence(captures, blank_is_absent);
+    if (refinement_->partner().empty()) return own;
+    const Presence other = terms_[1].presence(captures, blank_is_absent);
+    if (own == other || refinement_->partner() == "debit") return std::max(own, other);
+    return std::max(own, other) >= Presence::kPresent ? Presence::kPartial : own;
+  }
   Presence all = Presence::kConstant;
   bool lacks_one = false;
   for (const Formula& term : terms_) {
@@ -161,22 +166,52 @@ Formula::Presence Formula::presence(const Captures& captures, bool blank_is_abse
 
 void Formula::collect_uses(std::vector<NodeUse>& uses, bool as_written, NodeUse use) const {
   if (kind_ == Expression::Kind::kPath) {
-    const bool is_text = as_written || (use.cut != nullptr && type_ != FieldType::kDecimal);
-    use.type = is_text ? FieldType::kText : type_;
+    use.type = as_written ? FieldType::kText : type_;
     for (const std::uint32_t node : {place_.whole, place_.leaf}) {
       use.node = node;
       if (node != PathTrie::kRoot) uses.push_back(use);
     }
-  } else if (kind_ == Expression::Kind::kRefined) {
-    if (terms_.size() > 1) terms_.back().collect_uses(uses, true, {});
-    if (refinement_->cuts_text()) {
-      use = {.cut = refinement_.get()};
-    } else if (refinement_->has_map()) {
-      use.maps.push_back(refinement_.get());
-    }
-    terms_.front().collect_uses(uses, as_written || refinement_->is_base64(), use);
-  } else {
+    return;
+  }
+  if (kind_ != Expression::Kind::kRefined) {
     for (const Formula& term : terms_) term.collect_uses(uses, as_written, use);
+    return;
+  }
+  const Formula& term = terms_.front();
+  as_written = as_written && !refinement_->type();
+  for (const Formula& other : std::span(terms_).subspan(1)) {
+    other.collect_uses(uses, as_written || other.type_ == FieldType::kText, {});
+  }
+  as_written = as_written || refinement_->is_base64();
+  if (refinement_->gives_days()) use.days = refinement_.get();
+  if (!refinement_->makes_part()) {
+    if (refinement_->has_map()) use.maps.push_back(refinement_.get());
+    return term.collect_uses(uses, as_written, use);
+  }
+  if (!as_written && term.type_ != FieldType::kText) {
+    uses.push_back(
+        {first_node_, term.type_, use.maps, std::make_shared<const Formula>(*this), use.days});
+  }
+  term.collect_uses(uses, true, {.days = use.days});
+}
+
+bool Formula::has_typed_term() const {
+  return std::ranges::any_of(terms_, [](const Formula& term) {
+    return (term.refinement_ && term.refinement_->type()) || term.has_typed_term();
+  });
+}
+
+Captured Formula::written_part(Captures& captures) const {
+  if (has_typed_term()) return {};  // which has read its own notation
+  const Scope written{captures.repeated, 0, true};
+  try {
+    const Captured partner =
+        refinement_->partner().empty() ? Captured{} : terms_[1].evaluate(captures, written);
+    const Refinement::Edited part =
+        refinement_->edit(terms_.front().evaluate(captures, written), partner, {}, captures);
+    return part.is_mapped ? Captured{} : part.value;
+  } catch (const UnreadableValue&) {
+    return {};  // its record is rejected
   }
 }
 
@@ -227,7 +262,7 @@ Captured Formula::evaluate(Captures& captures, Scope scope) const {
 Captured Formula::in_notation(std::uint32_t node, const Captured& value, Captures& captures,
                               Scope scope) const {
   if (captures.notation == nullptr || scope.as_written || type_ == FieldType::kText ||
-      value.kind != Captured::Kind::kText || captures.notation->passes(type_, value.text)) {
+      captures.notation->passes(type_, value)) {
     return value;
   }
   return captures.notation->read(node, type_, value, captures);
@@ -274,21 +309,36 @@ Captured Formula::refine(Captures& captures, Scope scope) const {
       captures.slots[place_.whole].value.kind == Captured::Kind::kAbsent) {
     return refinement_->or_default(add_up_elements(captures, scope));
   }
+  const Refinement& steps = *refinement_;
   const Formula& term = terms_.front();
+  if (steps.type()) scope.as_written = false;
   const Scope written{scope.values, scope.depth, true};
-  Captured value = term.evaluate(captures, refinement_->reads_text() ? written : scope);
+  const bool has_notation = captures.notation != nullptr && !scope.as_written && !steps.is_base64();
+  const Captured partner =
+      steps.partner().empty()
+          ? Captured{}
+          : terms_[1].evaluate(captures, steps.partner() == "debit" ? scope : written);
+  const bool makes_part = steps.makes_part();
+  const Captured value =
+      term.evaluate(captures, makes_part || steps.reads_text() ? written : scope);
   // What a map does not list is read as it would be without the map.
-  bool is_edited = false;
-  if (captures.notation != nullptr && !scope.as_written && refinement_->has_map() &&
-      !refinement_->cuts_text() && !refinement_->is_base64() && !refinement_->lists(value)) {
-    const Captured plain = term.evaluate(captures, scope);
-    is_edited = plain.text != value.text;
-    value = plain;
+  const Captured plain = has_notation && !makes_part && steps.has_map() && !steps.lists(value)
+                             ? term.evaluate(captures, scope)
+                             : value;
+  const bool is_rewritten = plain.text.data() != value.text.data() && plain.text != value.text;
+  Refinement::Edited edited = is_rewritten
+                                  ? Refinement::Edited{plain}
+                                  : steps.edit(value, partner, term.description_, captures);
+  const Captured::Kind kind = edited.value.kind;
+  if (has_notation && makes_part && !edited.is_mapped && term.type_ != FieldType::kText &&
+      (kind == Captured::Kind::kText || kind == Captured::Kind::kNumber)) {
+    edited.value =
+        captures.notation->read_part(steps, first_node_, term.type_, edited.value, captures);
   }
-  const Captured currency = terms_.size() > 1 && !is_blank(value)
+  const Captured currency = steps.reads_currency() && !(is_blank(edited.value) && is_blank(partner))
                                 ? terms_.back().evaluate(captures, written)
                                 : Captured{};
-  return refinement_->apply(value, is_edited, currency, term.description_, captures);
+  return steps.apply(edited, partner, currency, term.description_, captures);
 }
 
 }  // namespace recon

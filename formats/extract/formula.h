@@ -19,12 +19,16 @@ std::string describe(const Expression& expression);
 // An object of `units` and `nanos` as a number; any other value as it is.
 Captured money_as_number(const Captured& value, Captures& captures);
 
+class Formula;
+
 // What a formula does with the value at one node.
 struct NodeUse {
   std::uint32_t node = 0;
   FieldType type = FieldType::kText;
   std::vector<const Refinement*> maps;  // what these list is not read as that type
-  const Refinement* cut = nullptr;      // only the part that this leaves is, and must be plain
+  // If set, what this makes of the text is read in its place, and `node` is its first path.
+  std::shared_ptr<const Formula> part;
+  const Refinement* days = nullptr;  // which takes the part for a calendar day
 
   [[nodiscard]] bool is_mapped(const Captured& value) const;
 };
@@ -51,7 +55,7 @@ class Formula {
     if (is_plain_path_) [[likely]] {
       const Captured& value = evaluate(captures);
       if (captures.notation == nullptr || type_ == FieldType::kText ||
-          captures.notation->passes(type_, value.text)) [[likely]] {
+          captures.notation->passes(type_, value)) [[likely]] {
         return value;
       }
     }
@@ -63,6 +67,9 @@ class Formula {
     collect_uses(uses, as_written, {});
   }
 
+  // Of a NodeUse::part: what its notation is to read, or null if that is nothing.
+  [[nodiscard]] Captured written_part(Captures& captures) const;
+
   // Whether a record says anything about the paths. A null does, also that of an object around
   // them; constants and defaults do not. kPartial is for a calculation that lacks some of its
   // terms.
@@ -70,6 +77,9 @@ class Formula {
   [[nodiscard]] Presence presence(const Captures& captures, bool blank_is_absent) const;
 
   [[nodiscard]] const std::string& description() const { return description_; }
+  [[nodiscard]] std::uint32_t first_node() const { return first_node_; }
+  // Null unless it is refined.
+  [[nodiscard]] const Refinement* steps() const { return refinement_.get(); }
 
  private:
   // The part of the record that is being read: all of it, or one element of an array.
@@ -90,6 +100,7 @@ class Formula {
 
   void collect_uses(std::vector<NodeUse>& uses, bool as_written, NodeUse use) const;
   void collect_paths(std::vector<const Formula*>& paths) const;
+  [[nodiscard]] bool has_typed_term() const;
   void pair_up_arrays();
   void follow_refined_term();
 
@@ -104,6 +115,7 @@ class Formula {
   std::string description_;
   PathTrie::Place place_;
   bool is_plain_path_ = false;
+  std::uint32_t first_node_ = PathTrie::kRoot;  // of its first path
   std::vector<Array> arrays_;  // over whose elements the value is added up, outermost first
   std::vector<std::uint32_t> holders_;  // the nodes that a path leads through, outside any [*]
   std::vector<Formula> terms_;

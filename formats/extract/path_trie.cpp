@@ -32,6 +32,11 @@ std::string extended(const std::string& path, const PathStep& step) {
 
 }  // namespace
 
+std::uint32_t PathTrie::Node::member_among_many(std::string_view name) const {
+  const auto found = by_name.find(absl::string_view(name.data(), name.size()));
+  return found == by_name.end() ? 0 : found->second;
+}
+
 std::uint32_t PathTrie::Node::element(std::size_t index) const {
   const auto found = std::ranges::find(elements, index, &Element::index);
   return found == elements.end() ? 0 : found->node;
@@ -106,6 +111,7 @@ std::uint32_t PathTrie::child(std::uint32_t parent, const PathStep& step) {
     case PathStep::Kind::kMember:
       if (const std::uint32_t known = from.member(step.name)) return known;
       from.members.push_back({step.name, id});
+      from.by_name.emplace(step.name, id);
       from.marks |= Node::mark_of(step.name);
       break;
     case PathStep::Kind::kIndex:

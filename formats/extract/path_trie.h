@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -25,6 +27,8 @@ class PathTrie {
     std::uint32_t node = 0;
   };
   struct Node {
+    static constexpr std::size_t kFewMembers = 24;
+
     std::string path;  // for messages
     std::uint32_t parent = 0;
     bool is_read = false;      // a path ends here
@@ -34,7 +38,8 @@ class PathTrie {
     std::vector<Member> members;
     std::vector<Element> elements;
     std::uint32_t each = 0;
-    std::uint64_t marks = 0;  // of the members' names
+    std::uint64_t marks = 0;                                  // of the members' names
+    absl::flat_hash_map<std::string, std::uint32_t> by_name;  // the members again
 
     // One of 64 bits, which tells most other names from the members' in one step.
     static std::uint64_t mark_of(std::string_view name) {
@@ -45,6 +50,9 @@ class PathTrie {
     // The child for a member's name, or 0. Most names that differ do so in length or at an end.
     [[nodiscard]] std::uint32_t member(std::string_view name) const {
       if ((marks & mark_of(name)) == 0) return 0;
+      if (members.size() > kFewMembers) [[unlikely]] {
+        return member_among_many(name);
+      }
       for (const Member& candidate : members) {
         const std::string& wanted = candidate.name;
         if (wanted.size() == name.size() && wanted.front() == name.front() &&
@@ -54,6 +62,7 @@ class PathTrie {
       }
       return 0;
     }
+    [[nodiscard, gnu::noinline]] std::uint32_t member_among_many(std::string_view name) const;
     [[nodiscard]] std::uint32_t element(std::size_t index) const;
   };
 

@@ -9,8 +9,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_text.h"
+#include "base/text.h"
 #include "formats/files/compression.h"
 #include "formats/files/text_encoding.h"
+#include "formats/json/index.h"
+#include "formats/statements/statement_file.h"
+#include "formats/workbook/sheet_table.h"
 
 namespace recon {
 namespace {
@@ -58,30 +63,78 @@ FileContent::FileContent(const std::filesystem::path& path, PipeRoom room)
   }
 }
 
-void FileContent::replace(const std::function<void(const ByteSink&)>& produce) {
+FileContent FileContent::of_bytes(std::string_view bytes, PipeRoom room) {
+  FileContent content(std::move(room));
+  content.replace([bytes](const ByteSink& sink) { sink(bytes); });
+  return content;
+}
+
+void FileContent::replace(const Producer& produce) {
   file_ = std::make_unique<const InputFile>(room_, produce);
   text_ = file_->bytes();
+}
+
+// How far the input has been read is not known here, so all of it is let go now and then.
+void FileContent::transcribe(const Producer& produce) {
+  replace([&](const ByteSink& sink) {
+    std::size_t unreleased = 0;
+    produce([&](std::string_view part) {
+      sink(part);
+      unreleased += part.size();
+      if (unreleased < 4 * kSampledBytes) return;
+      file_->release(text_);
+      unreleased = 0;
+    });
+  });
 }
 
 void FileContent::unpack() {
   const Compression compression = compression_of(text_);
   if (compression == Compression::kNone) return;
   compression_ = compression == Compression::kGzip ? "gzip" : "zstd";
-  replace([&](const ByteSink& sink) {
-    // How far the input has been read is not known here, so all of it is let go now and then.
-    std::size_t unreleased = 0;
-    const ByteSink take = [&](std::string_view part) {
-      sink(part);
-      unreleased += part.size();
-      if (unreleased < 4 * kSampledBytes) return;
-      file_->release(text_);
-      unreleased = 0;
-    };
+  transcribe([&](const ByteSink& sink) {
     std::string problem;
-    if (!decompress(compression, text_, std::numeric_limits<std::size_t>::max(), take, problem)) {
+    if (!decompress(compression, text_, std::numeric_limits<std::size_t>::max(), sink, problem)) {
       throw Error(fmt::format("cannot unpack it: {}", problem));
     }
   });
+}
+
+// One text may be repeated in every record, so a small file could otherwise fill the disk.
+void FileContent::limit_room() {
+  constexpr std::size_t kFreeBytes = std::size_t{64} << 20;
+  constexpr std::size_t kMaxGrowth = 200;
+  room_.most = std::min(room_.most, kFreeBytes + kMaxGrowth * text_.size());
+  room_.memory = std::min(room_.memory, 4 * kSampledBytes);
+}
+
+void FileContent::take_sheet(const SheetWish& wish) {
+  limit_room();
+  encoding_ = kUtf8;
+  transcribe([&](const ByteSink& sink) { sheet_ = transcribe_sheet(text_, wish, room_, sink); });
+}
+
+void FileContent::take_entries() {
+  require_utf8();
+  limit_room();
+  transcribe([this](const ByteSink& sink) {
+    statements_ = std::make_shared<const Statements>(transcribe_statements(text_, sink));
+  });
+}
+
+void FileContent::require_utf8() const {
+  for (std::string_view rest = text_; !rest.empty();) {
+    std::string_view part = utf8_prefix(rest, kSampledBytes);
+    if (part.empty() || !is_utf8(part)) {
+      while (!part.empty() && utf8_character_size(part) > 0) {
+        part.remove_prefix(utf8_character_size(part));
+      }
+      const auto line = std::count(text_.data(), part.data(), '\n') + 1;
+      throw Error(encoding_problem(fmt::format("line {}", line), encoding_));
+    }
+    file_->release(part);
+    rest.remove_prefix(part.size());
+  }
 }
 
 void FileContent::make_text(std::string_view encoding) {

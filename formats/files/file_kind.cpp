@@ -18,8 +18,7 @@ constexpr std::size_t kSampleLines = 20;
 using namespace std::string_view_literals;
 
 constexpr std::string_view kHowToExport =
-    "open it and choose File > Save As > CSV UTF-8 for the sheet, or run: soffice --headless "
-    "--convert-to csv FILE";
+    "open it and choose File > Save As > xlsx, or run: soffice --headless --convert-to xlsx FILE";
 constexpr std::string_view kHowToUnpack = "unpack it first; only gzip and zstd are read directly";
 
 constexpr const char* kNotText =
@@ -32,13 +31,13 @@ struct Signature {
   std::string_view what;
   std::string_view advice;
 };
-constexpr std::array<Signature, 13> kUnreadable = {{
-    {"PK\x03\x04", "xl/", "an Excel workbook (xlsx)", kHowToExport},
+constexpr std::array<Signature, 12> kUnreadable = {{
     {"PK\x03\x04", "opendocument.spreadsheet", "an OpenDocument workbook (ods)", kHowToExport},
-    {"PK\x03\x04", "", "a zip archive or a workbook", "unpack it, or export the sheet as CSV"},
-    {"\xD0\xCF\x11\xE0", "", "an Excel workbook (xls, or one with a password)", kHowToExport},
+    {"PK\x03\x04", "", "a zip archive", kHowToUnpack},
+    {"\xD0\xCF\x11\xE0", "", "an Excel workbook (xls, or one with a password)",
+     "open it, and save it as xlsx without a password"},
     {"<?xml", "office:spreadsheet", "a workbook in XML", kHowToExport},
-    {"<?xml", "", "XML", "export the data as CSV or JSON"},
+    {"<?xml", "", "XML, but no statement in camt or OFX", "export the data as CSV or JSON"},
     {"PAR1\x15", "", "Parquet",
      R"(convert it, as with: duckdb -c "COPY (FROM 'FILE') TO 'out.csv'")"},
     {"%PDF-", "", "a PDF document", "ask its issuer for the same data as CSV"},

@@ -13,7 +13,6 @@
 #include "formats/csv/layout.h"
 #include "formats/csv/messages.h"
 #include "formats/extract/refinement.h"
-#include "formats/files/source_file.h"
 #include "formats/rules/file.h"
 #include "formats/rules/yaml_tree.h"
 
@@ -55,6 +54,7 @@ class RowMessages {
         source_(source),
         separator_(message_dialect(source).separator),
         message_notation_(source, file.extractor()),
+        paths_(column_paths(file.columns())),
         nodes_(file.columns().size()) {
     for (const auto& [column, node] : file.bindings()) nodes_[column].push_back(node);
     for (const std::string& column : file.columns()) {
@@ -67,7 +67,8 @@ class RowMessages {
   void check_all() {
     const std::vector<NodeUse>& uses = file_.extractor().uses();
     const bool may_refuse = std::ranges::any_of(uses, [&uses](const NodeUse& use) {
-      return !use.maps.empty() || std::ranges::count(uses, use.node, &NodeUse::node) > 1;
+      return use.part || !use.maps.empty() ||
+             std::ranges::count(uses, use.node, &NodeUse::node) > 1;
     });
     const auto records = file_.records();
     for (RawRecord record; records->next(record); file_.release(record.text)) {
@@ -84,7 +85,7 @@ class RowMessages {
  private:
   // What one use makes of a value. Empty if that rejects the record.
   static std::optional<Captured> read_as(const NodeUse& use, const Captured& value, Captures& row) {
-    if (row.notation == nullptr || use.type == FieldType::kText || use.cut != nullptr ||
+    if (row.notation == nullptr || use.type == FieldType::kText || use.part ||
         value.kind != Captured::Kind::kText || use.is_mapped(value)) {
       return value;
     }
@@ -107,6 +108,20 @@ class RowMessages {
     });
   }
 
+  // A part has no cell of its own in which it could be sent plainly.
+  void check_part(const NodeUse& use, std::uint64_t line) {
+    trial_.captures.slots = row_.captures.slots;
+    const auto read = [&use](Captures& captures) -> std::optional<std::string> {
+      try {
+        return std::string(use.part->read(captures).text);
+      } catch (const UnreadableValue&) {
+        return std::nullopt;
+      }
+    };
+    if (read(row_.captures) != read(trial_.captures))
+      refuse(use, use.part->written_part(row_.captures), line);
+  }
+
   // Replaces the cells that a message must write otherwise. False if the row is to be rejected for
   // a cell that a message would get away with.
   bool choose_values(std::uint64_t line) {
@@ -114,6 +129,7 @@ class RowMessages {
     message_notation_.apply(trial_);
     replacements_.clear();
     for (const NodeUse& use : file_.extractor().uses()) {
+      if (use.part) check_part(use, line);
       const Captured& cell = row_.captures.slots[use.node].value;
       std::optional<Captured> plain = read_as(use, cell, row_.captures);
       if (plain && plain->text == cell.text) continue;
@@ -135,10 +151,11 @@ class RowMessages {
   [[noreturn]] void refuse(const NodeUse& use, const Captured& cell, std::uint64_t line) const {
     const bool is_time = use.type == FieldType::kTime;
     throw Error(fmt::format(
-        "{}: line {}: {} in column {} is used both as written and as a {}, and a message does not "
-        "show its notation; give source '{}' a `{}`",
-        file_.name(), line, in_quotes(cell.text), in_quotes(name_of(use.node)),
-        is_time ? "time" : "number", source_.name, is_time ? "time_format" : "decimal_mark"));
+        "{}: line {}: {} in column {} must be sent as written and read as a {}, and a message does "
+        "not show its notation; give source '{}' a `{}`",
+        file_.name(), line, in_quotes(cell.text),
+        in_quotes(file_.extractor().trie().node(use.node).path), is_time ? "time" : "number",
+        source_.name, is_time ? "time_format" : "decimal_mark"));
   }
 
   std::string_view as_object() {
@@ -152,7 +169,7 @@ class RowMessages {
     };
     // So that a row is the same bytes, and thus a repeat, in an export with another order.
     for (const std::size_t i : row_.cells_by_name) {
-      if (nodes_[i].empty()) add(file_.columns()[i], {Captured::Kind::kText, row_.cells[i]});
+      if (nodes_[i].empty()) add(paths_[i], {Captured::Kind::kText, row_.cells[i]});
       for (const std::uint32_t node : nodes_[i])
         add(name_of(node), row_.captures.slots[node].value);
     }
@@ -197,6 +214,7 @@ class RowMessages {
   const Source& source_;
   char separator_;
   Notation message_notation_;
+  std::vector<std::string> paths_;
   std::vector<std::vector<std::uint32_t>> nodes_;  // that read each column
   std::string header_;
   Extraction row_;
@@ -205,16 +223,16 @@ class RowMessages {
   std::string body_;
 };
 
-// The sender need not have the environment that the cluster's conditions read. It never applies
-// them, and needs only their paths, and which of them are read as written.
+// The sender need not have the environment that the cluster's conditions read. It needs only
+// their paths, and which of them are read as written.
 void do_without_environment(std::vector<PathTest>& tests) {
   for (PathTest& test : tests) {
     try {
       for (const std::string& value : test.values) expand_environment(value);
     } catch (const Error&) {
       const bool reads_text = test.kind < PathTest::Kind::kAbove;
-      test = {.path = test.path};
-      if (reads_text) test.values.emplace_back();
+      test = {.path = test.path, .negated = true};  // so that it holds
+      if (reads_text) test.values.emplace_back("\x7f");
     }
   }
 }
@@ -227,44 +245,53 @@ void check_sendable(const SourceFile& file, const Source& source) {
                             source.format == Format::kAvro ? "Avro" : "Protobuf"));
   }
   if (file.kind() == FileKind::kCsv && !source.each.empty()) {
-    throw Error(fmt::format("{} is CSV, but source '{}' takes messages with records at '{}'",
-                            file.name(), source.name, source.each));
+    throw Error(fmt::format("{} is {}, but source '{}' takes messages with records at '{}'",
+                            file.name(), file.format_name(), source.name, source.each));
   }
+}
+
+Source without_environment(Source source) {
+  do_without_environment(source.where);
+  do_without_environment(source.deleted);
+  return source;
+}
+
+Source with_settings(Source source, const FileSettings& settings) {
+  CsvLayout layout = layout_of(source);
+  if (!settings.encoding.empty()) layout.encoding = settings.encoding;
+  if (!settings.sheet.empty()) layout.sheet = settings.sheet;
+  source.layout = std::make_shared<const CsvLayout>(std::move(layout));
+  return source;
 }
 
 }  // namespace
 
-void for_each_message(const std::filesystem::path& path, const Source& source,
-                      const MessageCallback& callback, std::string_view encoding) {
-  Source sender = source;
-  do_without_environment(sender.where);
-  do_without_environment(sender.deleted);
-  Source reader = sender;
-  if (!encoding.empty()) {
-    CsvLayout layout = layout_of(source);
-    layout.encoding = encoding;
-    reader.layout = std::make_shared<const CsvLayout>(std::move(layout));
-  }
+FileMessages::FileMessages(const std::filesystem::path& path, FileContent content,
+                           const Source& source, const FileSettings& settings)
+    : sender_(without_environment(source)),
+      file_(path, std::move(content), with_settings(sender_, settings), Reading::kMessages,
+            usual_room()) {
+  check_sendable(file_, sender_);
+  if (file_.kind() == FileKind::kCsv) RowMessages(file_, sender_).check_all();
+}
 
-  const SourceFile file(path, reader, Reading::kMessages);
-  check_sendable(file, sender);
-  RowMessages rows(file, sender);
-  if (file.kind() == FileKind::kCsv) rows.check_all();
+void FileMessages::for_each(const MessageCallback& callback) const {
+  RowMessages rows(file_, sender_);
   std::string storage;
-  const auto records = file.records();
+  const auto records = file_.records();
   for (RawRecord record; records->next(record);) {
     std::string_view body = record.text;
-    if (file.kind() == FileKind::kCsv) {
+    if (file_.kind() == FileKind::kCsv) {
       body = rows.of(record);
-    } else if (file.binary() != nullptr) {
+    } else if (file_.binary() != nullptr) {
       // A part of a binary message may well read as a whole one, so it is never sent.
       if (record.problem != nullptr) {
-        throw Error(fmt::format("{}: record {}: {}", file.name(), record.line, record.problem));
+        throw Error(fmt::format("{}: record {}: {}", file_.name(), record.line, record.problem));
       }
-      body = file.binary()->as_message(record.text, storage);
+      body = file_.binary()->as_message(record.text, storage);
     }
     callback(body, record.line);
-    file.release(record.text);
+    file_.release(record.text);
   }
 }
 

@@ -35,6 +35,10 @@ void read_parts(int descriptor, std::size_t most, const ByteSink& sink) {
 
 }  // namespace
 
+TooLarge::TooLarge(std::size_t most)
+    : Error(fmt::format("it unpacks to more than {} MiB; split it, or export it as CSV",
+                        most >> 20)) {}
+
 std::string read_file_start(const std::filesystem::path& path, std::size_t most) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.is_open()) fail_with_errno();
@@ -95,7 +99,9 @@ void InputFile::release(std::string_view part) const {
 void InputFile::collect(const PipeRoom& room, const std::function<void(const ByteSink&)>& produce) {
   constexpr std::size_t kWrittenBytes = 64 * std::size_t{1024};
   std::optional<TempFile> overflow;
+  std::size_t total = 0;
   produce([&](std::string_view part) {
+    if ((total += part.size()) > room.most) throw TooLarge(room.most);
     copy_ += part;
     if (!overflow && copy_.size() > room.memory) overflow.emplace(room.folder);
     if (!overflow || copy_.size() < kWrittenBytes) return;

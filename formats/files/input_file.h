@@ -7,12 +7,21 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
+
 namespace recon {
 
 // Where the bytes of a pipe are kept: in memory up to a size, and past it in a temporary file.
 struct PipeRoom {
   std::size_t memory = std::numeric_limits<std::size_t>::max();
   std::filesystem::path folder;
+  std::size_t most = std::numeric_limits<std::size_t>::max();  // past it, TooLarge is thrown
+};
+
+class TooLarge : public Error {
+ public:
+  explicit TooLarge(std::size_t most);
+  TooLarge(const std::string& place, const TooLarge& cause) : Error(place + ": " + cause.what()) {}
 };
 
 // Takes the next part of some bytes.

@@ -2,10 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/error.h"
 #include "formats/csv/layout.h"
 #include "formats/files/text_encoding.h"
 #include "formats/json/index.h"
+#include "formats/notation/values.h"
+#include "formats/statements/checks.h"
+#include "formats/statements/statement_file.h"
+#include "formats/workbook/sheet_table.h"
 
 namespace recon {
 namespace {
@@ -26,18 +33,20 @@ void refuse_envelope_paths(const Source& source) {
 
 }  // namespace
 
-SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
-                       const PipeRoom& room)
+SourceFile::SourceFile(const std::filesystem::path& path, FileContent content, const Source& source,
+                       Reading reading, const PipeRoom& room)
     : name_(path.string()),
-      content_(path, room),
+      content_(std::move(content)),
       extractor_(source, reading),
       notation_(source, extractor_) {
   try {
     if (reading == Reading::kFiles) refuse_envelope_paths(source);
-    refuse_foreign_file(content_.text());
+    if (!needs_transcription(content_.text())) refuse_foreign_file(content_.text());
     binary_ = BinaryFile::open(content_.file(), source, room);
     if (binary_) {
       text_ = binary_->content().bytes();
+    } else if (is_workbook(content_.text())) {
+      open_sheet(source);
     } else {
       open_text(path, source);
     }
@@ -47,6 +56,8 @@ SourceFile::SourceFile(const std::filesystem::path& path, const Source& source, 
     if (!csv_) {
       documents_.emplace(source, extractor_, notation_, binary_ ? binary_->schema() : nullptr);
     }
+  } catch (const TooLarge& error) {
+    throw TooLarge(name_, error);
   } catch (const Error& error) {
     fail(error);
   }
@@ -57,7 +68,14 @@ void SourceFile::fail(const Error& error) const {
 }
 
 void SourceFile::open_text(const std::filesystem::path& path, const Source& source) {
-  content_.make_text(layout_of(source).encoding);
+  const std::string_view encoding = layout_of(source).encoding;
+  content_.make_text(encoding.empty() ? declared_encoding(content_.text()) : encoding);
+  if (source.format != Format::kCsv && is_statement(content_.text())) {
+    content_.take_entries();
+    kind_ = FileKind::kJsonValues;
+    text_ = content_.text();
+    return;
+  }
   // The extension that tells is the one before .gz.
   kind_ = detect_file_kind(content_.text(), content_.compression().empty() ? path : path.stem(),
                            source.format);
@@ -65,8 +83,25 @@ void SourceFile::open_text(const std::filesystem::path& path, const Source& sour
   if (kind_ == FileKind::kCsv) open_table(source);
 }
 
+void SourceFile::open_sheet(const Source& source) {
+  CsvLayout layout = layout_of(source);
+  content_.take_sheet(
+      {.sheet = layout.sheet,
+       .is_header = [&](const auto& row) { return has_columns(extractor_, row); },
+       .has_decimal_comma = source.notation && source.notation->decimal_mark == ","});
+  kind_ = FileKind::kCsv;
+  text_ = content_.text();
+  layout.separator = ',';
+  Source with_commas = source;
+  with_commas.layout = std::make_shared<const CsvLayout>(std::move(layout));
+  open_table(with_commas);
+}
+
 void SourceFile::open_table(const Source& source) {
   table_ = find_table(text_, source, extractor_);
+  for (std::string& name : table_.columns) {
+    if (!content_.sheet().empty()) std::ranges::replace(name, kBreakInCell, '\n');
+  }
   if (table_.columns.empty()) {  // it has only empty rows
     text_ = text_.substr(0, 0);
     kind_ = FileKind::kJsonLines;
@@ -89,6 +124,8 @@ void SourceFile::open_table(const Source& source) {
 }
 
 std::string_view SourceFile::format_name() const {
+  if (statements() != nullptr) return statements()->format;
+  if (!content_.sheet().empty()) return "xlsx";
   return binary_ ? binary_->format_name() : name_of(kind_);
 }
 
@@ -141,9 +178,31 @@ bool SourceFile::capture_row(const RawRecord& record, Extraction& out) const {
     return false;
   }
   if (!fits || !csv_) return false;
-  const CsvReader::Result result = csv_->read(record.text, out);
+  const CsvReader::Result result =
+      content_.sheet().empty() ? csv_->read(record.text, out) : read_sheet_row(record.text, out);
   if (result != CsvReader::Result::kRead) explain_row(record, result, out);
   return result == CsvReader::Result::kRead;
+}
+
+[[gnu::noinline]] CsvReader::Result SourceFile::read_sheet_row(std::string_view row,
+                                                               Extraction& out) const {
+  if (row.find(kBreakInCell) != std::string_view::npos) {
+    std::string& mended = out.captures.new_text() = row;
+    std::ranges::replace(mended, kBreakInCell, '\n');
+    row = mended;
+  }
+  const CsvReader::Result result = csv_->read(row, out);
+  // The point of a number cell is a decimal point, however the text cells write theirs.
+  for (Captures::Slot& slot : out.captures.slots) {
+    const char* const begin = slot.value.text.data();
+    const bool is_bare = std::less_equal()(row.data(), begin) &&
+                         std::less()(begin, row.data() + row.size()) &&
+                         (begin == row.data() || begin[-1] == ',');
+    if (is_bare && slot.value.text.find('.') != std::string_view::npos) {
+      slot.value.kind = Captured::Kind::kNumber;
+    }
+  }
+  return result;
 }
 
 // A wrong encoding is the whole file's, and may give other rows a wrong meaning unnoticed.
@@ -161,6 +220,18 @@ bool SourceFile::capture_row(const RawRecord& record, Extraction& out) const {
 
 void SourceFile::release(std::string_view part) const {
   (binary_ ? binary_->content() : content_.file()).release(part);
+}
+
+std::vector<std::string> statement_findings(const std::vector<const SourceFile*>& files) {
+  std::vector<NamedStatements> all;
+  for (const SourceFile* file : files) {
+    if (file->statements() != nullptr) all.push_back({file->name(), file->statements()});
+  }
+  return check_statements(all);
+}
+
+bool needs_transcription(std::string_view bytes) {
+  return is_workbook(bytes) || is_statement(bytes);
 }
 
 }  // namespace recon

@@ -26,7 +26,11 @@ class SourceFile {
  public:
   // Throws Error, naming the file, if it cannot be read, leaves doubt or lacks a column.
   SourceFile(const std::filesystem::path& path, const Source& source, Reading reading,
-             const PipeRoom& room = usual_room());
+             const PipeRoom& room = usual_room())
+      : SourceFile(path, FileContent(path, room), source, reading, room) {}
+  // From content that has not been made text yet.
+  SourceFile(const std::filesystem::path& path, FileContent content, const Source& source,
+             Reading reading, const PipeRoom& room);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] FileKind kind() const { return kind_; }
@@ -36,6 +40,8 @@ class SourceFile {
   [[nodiscard]] const FileContent& content() const { return content_; }
   [[nodiscard]] const Extractor& extractor() const { return extractor_; }
   [[nodiscard]] const BinaryFile* binary() const { return binary_.get(); }  // null for text
+  // Null unless it is a bank's, whose entries are read as JSON. A workbook is read as CSV.
+  [[nodiscard]] const Statements* statements() const { return content_.statements(); }
 
   // Of a CSV file. The header is empty where the file has none.
   [[nodiscard]] const CsvTable& table() const { return table_; }
@@ -61,7 +67,9 @@ class SourceFile {
 
  private:
   void open_text(const std::filesystem::path& path, const Source& source);
+  void open_sheet(const Source& source);
   void open_table(const Source& source);
+  CsvReader::Result read_sheet_row(std::string_view row, Extraction& out) const;
   bool capture_row(const RawRecord& record, Extraction& out) const;
   void explain_row(const RawRecord& record, CsvReader::Result result, Extraction& out) const;
   [[noreturn]] void fail(const Error& error) const;
@@ -77,5 +85,11 @@ class SourceFile {
   FileKind kind_ = FileKind::kBinary;
   CsvTable table_;
 };
+
+// What check_statements finds in those files of one source that are a bank's.
+std::vector<std::string> statement_findings(const std::vector<const SourceFile*>& files);
+
+// Whether these bytes are a workbook or a bank's statements, by their start.
+bool needs_transcription(std::string_view bytes);
 
 }  // namespace recon

@@ -1,11 +1,17 @@
 #include "formats/notation/notation.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <deque>
+#include <map>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,6 +19,7 @@
 #include "formats/notation/column.h"
 #include "formats/notation/reader.h"
 #include "formats/notation/survey.h"
+#include "formats/rules/yaml_tree.h"
 
 namespace recon {
 namespace {
@@ -41,14 +48,42 @@ std::set<std::uint32_t> order_nodes(const Source& source, const Extractor& extra
   return order;
 }
 
-// The part of a text that is read as a number, or nothing.
-std::string_view cut_out(const Refinement& cut, const Captured& value, Captures& scratch) {
-  try {
-    const Captured part = cut.edit_text(value, {}, scratch);
-    return part.is_null() ? std::string_view() : part.text;
-  } catch (const UnreadableValue&) {
-    return {};  // its record is rejected
-  }
+using CreditPaths = std::map<std::uint32_t, std::string>;  // by the node of their debit
+
+void collect_debits(const Expression& expression, PathTrie& trie, CreditPaths& credits) {
+  for (const Expression& term : expression.terms) collect_debits(term, trie, credits);
+  if (!expression.refinement || expression.refinement->partner() != "debit") return;
+  const Expression* credit = &expression;
+  while (!credit->terms.empty()) credit = &credit->terms.front();
+  std::set<std::uint32_t> nodes;
+  collect_nodes(expression.terms[1], trie, nodes);
+  for (const std::uint32_t node : nodes) credits.emplace(node, credit->text);
+}
+
+CreditPaths credit_paths(const Source& source, const Extractor& extractor) {
+  PathTrie trie = extractor.trie();
+  CreditPaths credits;
+  for (const Expression& part : source.key) collect_debits(part, trie, credits);
+  for (const Field& field : source.fields) collect_debits(field.expression, trie, credits);
+  return credits;
+}
+
+// Empty for zero, and for what is no number.
+std::optional<bool> has_minus(std::string_view text) {
+  if (text.find_first_of("123456789") == std::string_view::npos) return std::nullopt;
+  const Readings readings = read_number(text);
+  if (!readings.is_read()) return std::nullopt;
+  return readings.in(Way::kPoint).starts_with('-') || readings.in(Way::kComma).starts_with('-');
+}
+
+[[noreturn]] void refuse_reversal(std::string_view text, std::string_view debit,
+                                  std::string_view credit, bool is_negative) {
+  std::string term = fmt::format("{{first: [{}, 0]}}", in_quotes(debit));
+  if (is_negative) term = fmt::format("{{product: [{}, -1]}}", term);
+  throw UnreadableValue(
+      fmt::format("{} in '{}' has another sign than the other debits; to read it as a reversal, "
+                  "write {{sum: [{{first: [{}, 0]}}, {}]}} for `debit` and `credit`",
+                  in_quotes(text), debit, in_quotes(credit), term));
 }
 
 }  // namespace
@@ -58,25 +93,45 @@ class Notation::Columns : public NotationReader {
   Columns(const Source& source, const Extractor& extractor);
 
   [[nodiscard]] bool has_work() const {
-    return !all_.empty() && (rows_ || reads(FieldType::kTime) || reads(FieldType::kDecimal));
+    return std::ranges::any_of(all_, [this](const Column& each) { return rows_ || each.is_on; });
   }
   void learn(Rows rows, char separator, std::string_view text);
 
   [[nodiscard]] Captured read(std::uint32_t node, FieldType type, const Captured& text,
-                              Captures& captures) const override;
+                              Captures& captures) const override {
+    return read_at({nullptr, node, type}, text, captures);
+  }
+  [[nodiscard]] Captured read_part(const Refinement& steps, std::uint32_t node, FieldType type,
+                                   const Captured& text, Captures& captures) const override {
+    const bool is_plain = type == FieldType::kDecimal && passes(type, text);
+    return is_plain ? text : read_at({&steps, node, type}, text, captures);
+  }
 
  private:
+  using Place = std::tuple<const Refinement*, std::uint32_t, FieldType>;
   struct Column {
     NodeUse use;
     ColumnNotation set;  // by the settings alone
+    bool is_on = false;  // a setting has it read also where nothing is learnt
+    std::optional<bool> reversals_have_minus = std::nullopt;  // for debits of both signs
   };
+  struct OwnFormat {
+    NotationSettings settings;
+    TimeReader times;
+  };
+
+  void add(const NodeUse& use, bool is_order);
+  [[nodiscard]] Captured read_at(const Place& place, const Captured& text,
+                                 Captures& captures) const;
 
   // Whether a setting turns on the notations of this type.
   [[nodiscard]] bool reads(FieldType type) const {
-    return type == FieldType::kTime ? !settings_.time_format.empty() || !settings_.timezone.empty()
-                                    : !settings_.decimal_mark.empty();
+    if (type != FieldType::kTime) return !settings_.decimal_mark.empty();
+    return !settings_.time_format.empty() || !settings_.timezone.empty() || !settings_.year.empty();
   }
   [[nodiscard]] bool is_filtered(const Captures& row, Extraction& copy) const;
+  [[nodiscard]] std::array<std::uint64_t, 2> count_signs(const NodeUse& use, bool filters) const;
+  void find_reversals();
   [[nodiscard]] bool begins_plainly(const std::vector<ColumnSurvey>& surveys) const;
   [[nodiscard]] std::vector<ColumnSurvey> new_surveys() const;
   void take(const Captures& row, std::uint64_t line, std::vector<ColumnSurvey>& surveys,
@@ -88,7 +143,11 @@ class Notation::Columns : public NotationReader {
   const Extractor& extractor_;
   NotationSettings settings_;
   TimeReader times_;
+  CreditPaths credits_;
+  std::deque<OwnFormat> own_formats_;  // of the parts that are times
   std::vector<Column> all_;
+  absl::flat_hash_map<Place, std::size_t> places_;  // in all_
+  bool has_parts_ = false;
 
   Rows rows_;  // empty but for a CSV file
   char separator_ = 0;
@@ -102,16 +161,40 @@ class Notation::Columns : public NotationReader {
 Notation::Columns::Columns(const Source& source, const Extractor& extractor)
     : extractor_(extractor),
       settings_(source.notation ? *source.notation : NotationSettings{}),
-      times_(settings_.time_format, settings_.timezone) {
+      times_(settings_.time_format, settings_.timezone, settings_.year),
+      credits_(credit_paths(source, extractor)) {
   const std::set<std::uint32_t> order = order_nodes(source, extractor);
   for (const NodeUse& use : extractor.uses()) {
-    if (use.type == FieldType::kText) continue;
-    ColumnNotation set(extractor.trie().node(use.node).path, use.type, settings_, times_);
-    set.is_order = use.type == FieldType::kTime && order.contains(use.node);
-    all_.push_back({use, std::move(set)});
+    if (use.type != FieldType::kText) add(use, order.contains(use.node));
   }
   const bool has_points = settings_.decimal_mark != ",";
-  passing_ = {.numbers = has_points, .thousandths = has_points, .times = !reads(FieldType::kTime)};
+  passing_ = {.numbers = has_points,
+              .thousandths = has_points,
+              .times = !reads(FieldType::kTime),
+              .json_numbers = !times_.reads_numbers(),
+              .unix_digits = times_.unix_digits()};
+}
+
+void Notation::Columns::add(const NodeUse& use, bool is_order) {
+  const Refinement* const steps = use.part ? use.part->steps() : nullptr;
+  const bool asks_for_type = steps != nullptr && steps->type();
+  const NotationSettings* settings = &settings_;
+  const TimeReader* times = &times_;
+  if (asks_for_type && use.type == FieldType::kTime) {
+    NotationSettings own = settings_;
+    if (!steps->time_format().empty()) own.time_format = steps->time_format();
+    const TimeReader reader(own.time_format, own.timezone, own.year);
+    own_formats_.push_back(
+        {std::move(own), use.days != nullptr ? reader.in_days(use.days->zone_of_days()) : reader});
+    settings = &own_formats_.back().settings;
+    times = &own_formats_.back().times;
+  }
+  ColumnNotation set(extractor_.trie().node(use.node).path, use.type, *settings, *times);
+  set.is_order = is_order && use.type == FieldType::kTime && !asks_for_type;
+  set.has_own_format = steps != nullptr && !steps->time_format().empty();
+  has_parts_ |= steps != nullptr;
+  places_.emplace(Place(steps, use.node, use.type), all_.size());
+  all_.push_back({use, std::move(set), asks_for_type || reads(use.type)});
 }
 
 // Whether `where` leaves the row out for a reason that has nothing to do with its notation.
@@ -126,25 +209,56 @@ bool Notation::Columns::is_filtered(const Captures& row, Extraction& copy) const
 void Notation::Columns::take(const Captures& row, std::uint64_t line,
                              std::vector<ColumnSurvey>& surveys, Extraction& scratch) const {
   scratch.captures.reset(0);
+  if (has_parts_) scratch.captures.slots = row.slots;
   for (std::size_t i = 0; i < all_.size(); ++i) {
-    const auto& [use, set] = all_[i];
-    const Captured& value = row.slots[use.node].value;
-    if (set.is_set() || value.kind != Captured::Kind::kText || use.is_mapped(value) ||
+    const NodeUse& use = all_[i].use;
+    const ColumnNotation& set = all_[i].set;
+    if (set.is_set()) continue;
+    const Captured value =
+        use.part ? use.part->written_part(scratch.captures) : row.slots[use.node].value;
+    if (value.kind != Captured::Kind::kText || use.is_mapped(value) ||
         (set.is_order && Decimal::parse(value.text))) {
       continue;
     }
-    surveys[i].take(use.cut != nullptr ? cut_out(*use.cut, value, scratch.captures) : value.text,
-                    line, [&] { return !is_filtered(row, scratch); });
+    surveys[i].take(value.text, line, [&] { return !is_filtered(row, scratch); });
+  }
+}
+
+// The numbers without a minus, and those with one.
+std::array<std::uint64_t, 2> Notation::Columns::count_signs(const NodeUse& use,
+                                                            bool filters) const {
+  std::array<std::uint64_t, 2> counts{};
+  Extraction scratch;
+  rows_([&](const Captures& row, std::uint64_t /*line*/) {
+    scratch.captures.reset(0);
+    scratch.captures.slots = row.slots;
+    const Captured value =
+        use.part ? use.part->written_part(scratch.captures) : row.slots[use.node].value;
+    const auto is_negative = use.is_mapped(value) ? std::nullopt : has_minus(value.text);
+    if (is_negative && !(filters && is_filtered(row, scratch))) ++counts[*is_negative ? 1 : 0];
+    return true;
+  });
+  return counts;
+}
+
+// `debit` goes by a number's size alone, and so would take a reversal for one more payment.
+void Notation::Columns::find_reversals() {
+  for (Column& column : all_) {
+    if (column.use.type != FieldType::kDecimal || !credits_.contains(column.use.node)) continue;
+    if (std::ranges::min(count_signs(column.use, false)) == 0) continue;
+    const auto [positive, negative] = count_signs(column.use, true);
+    if (positive == 0 || negative == 0) continue;
+    column.reversals_have_minus = negative <= positive;
+    passing_.numbers = false;
   }
 }
 
 // Whether no later value can change what those so far mean.
 bool Notation::Columns::begins_plainly(const std::vector<ColumnSurvey>& surveys) const {
-  return std::ranges::none_of(all_, [](const Column& each) { return each.use.cut != nullptr; }) &&
-         std::ranges::all_of(surveys, [](const ColumnSurvey& each) {
-           const ColumnSurvey::Evidence& evidence = each.evidence();
-           return evidence.is_plain && (evidence.proofs[0] || !evidence.doubt);
-         });
+  return !has_parts_ && std::ranges::all_of(surveys, [](const ColumnSurvey& each) {
+    const ColumnSurvey::Evidence& evidence = each.evidence();
+    return evidence.is_plain && (evidence.proofs[0] || !evidence.doubt);
+  });
 }
 
 // Lets through what the rest of the file cannot give another meaning.
@@ -163,6 +277,7 @@ void Notation::Columns::learn(Rows rows, char separator, std::string_view text) 
   rows_ = std::move(rows);
   separator_ = separator;
   text_ = text;
+  find_reversals();
   if (std::ranges::all_of(all_, [](const Column& each) { return each.set.is_set(); })) return;
   // What is sent cannot be taken back.
   const bool may_wait = extractor_.reading() == Reading::kFiles;
@@ -182,7 +297,8 @@ void Notation::Columns::learn(Rows rows, char separator, std::string_view text) 
 std::vector<ColumnSurvey> Notation::Columns::new_surveys() const {
   std::vector<ColumnSurvey> surveys;
   surveys.reserve(all_.size());
-  for (const Column& column : all_) surveys.emplace_back(column.set.name, column.set.type, times_);
+  for (const Column& column : all_)
+    surveys.emplace_back(column.set.name, column.set.type, column.set.times());
   return surveys;
 }
 
@@ -193,7 +309,6 @@ void Notation::Columns::settle(const std::vector<ColumnSurvey>& surveys) const {
     if (column.is_set()) continue;
     const ColumnSurvey& survey = surveys[i];
     const ColumnSurvey::Verdict verdict = survey.settle(surveys, separator_, text_);
-    if (all_[i].use.cut != nullptr && verdict.way == Way::kComma) survey.refuse_cut_commas();
     column.way = verdict.way;
     column.has_odd_cells = verdict.has_odd_cells;
     column.counts_seconds = survey.counts_seconds();
@@ -216,21 +331,23 @@ void Notation::Columns::settle_late() const {
   settle(surveys);
 }
 
-Captured Notation::Columns::read(std::uint32_t node, FieldType type, const Captured& text,
-                                 Captures& captures) const {
-  const auto column = std::ranges::find_if(all_, [&](const Column& each) {
-    return each.use.node == node && each.use.type == type && each.use.cut == nullptr;
-  });
-  if (column == all_.end() || !(rows_ || reads(type))) return text;
-  if (!rows_ || column->set.is_set()) return column->set.read(text, captures);
+Captured Notation::Columns::read_at(const Place& place, const Captured& text,
+                                    Captures& captures) const {
+  const auto found = places_.find(place);
+  if (found == places_.end()) return text;
+  const auto& [use, set, is_on, reversals_have_minus] = all_[found->second];
+  if (reversals_have_minus && has_minus(text.text) == reversals_have_minus) {
+    refuse_reversal(text.text, set.name, credits_.at(use.node), *reversals_have_minus);
+  }
+  if (!rows_ || set.is_set()) return is_on ? set.read(text, captures) : text;
   if (!is_settled_) {
-    if (!depends_on_column(trim(text.text), type) ||
-        (column->set.is_order && Decimal::parse(text.text))) {
-      return reads(type) ? column->set.read(text, captures) : text;
+    if (!depends_on_column(trim(text.text), use.type) ||
+        (set.is_order && Decimal::parse(text.text))) {
+      return is_on ? set.read(text, captures) : text;
     }
     settle_late();
   }
-  return learnt_[static_cast<std::size_t>(column - all_.begin())].read(text, captures);
+  return learnt_[found->second].read(text, captures);
 }
 
 Notation::Notation(const Source& source, const Extractor& extractor) {

@@ -51,6 +51,7 @@ constexpr auto kSigns =
                          {"£", "GBP"},
                          {"¥", "CNY JPY"},
                          {"￥", "CNY JPY"},
+                         {"\\", "JPY KRW"},  // the byte of their signs in Shift_JIS and EUC-KR
                          {"円", "JPY"},
                          {"元", "CNY"},
                          {"₹", "INR"},
@@ -121,7 +122,7 @@ class Peeler {
 
   bool take_currency() {
     for (const auto& [text, codes] : kSigns) {
-      if (!take(text)) continue;
+      if ((text == "\\" && !rest_.starts_with(text)) || !take(text)) continue;
       currency_ = codes;
       return true;
     }
@@ -224,12 +225,13 @@ const char* damage_of(std::string_view written) {
            (text.starts_with(word) && read_both_ways(text.substr(word.size())).is_read());
   };
   if (is_number_with("%")) {
-    return "is a percentage, which may stand for itself or for a hundredth of it; export the "
-           "column as plain numbers, or compare it as text";
+    return "is a percentage, which may stand for itself or for a hundredth of it; read the "
+           "number with `regex`, as in {path: rate, regex: '(.*)%'}, or compare it as text";
   }
   if (std::ranges::any_of(std::array{"CR", "DR", "DB", "CR.", "DR."}, is_number_with)) {
     return "is marked as a credit or a debit, and which of them is negative depends on whose books "
-           "these are; export signed amounts, or compare the column as text";
+           "these are; list each mark under `negative` or `positive`, as in {path: amount, "
+           "negative: DR, positive: CR}";
   }
   return nullptr;
 }

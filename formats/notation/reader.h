@@ -18,6 +18,8 @@ class NotationReader {
     bool numbers = false;
     bool thousandths = false;  // such as 1.234
     bool times = false;
+    bool json_numbers = true;
+    std::size_t unix_digits = 0;  // failing that, those that are times of so many digits
   };
 
   virtual ~NotationReader() = default;
@@ -26,6 +28,20 @@ class NotationReader {
   // UnreadableValue to reject the record, and Error if the value puts its whole file in doubt.
   [[nodiscard]] virtual Captured read(std::uint32_t node, FieldType type, const Captured& text,
                                       Captures& captures) const = 0;
+
+  // The same for what these steps have made of a text, whose first path ends at `node`.
+  [[nodiscard]] virtual Captured read_part(const Refinement& /*steps*/, std::uint32_t node,
+                                           FieldType type, const Captured& text,
+                                           Captures& captures) const {
+    return passes(type, text) ? text : read(node, type, text, captures);
+  }
+
+  [[nodiscard]] bool passes(FieldType type, const Captured& value) const {
+    if (value.kind == Captured::Kind::kText) return passes(type, value.text);
+    if (value.kind != Captured::Kind::kNumber || passing_.json_numbers) return true;
+    if (type != FieldType::kTime) return passes(type, value.text);
+    return value.text.size() == passing_.unix_digits && has_only_digits(value.text);
+  }
 
   // Quick, and true only of what the engine reads either rightly or not at all.
   [[nodiscard]] bool passes(FieldType type, std::string_view text) const {
@@ -79,10 +95,17 @@ class NotationReader {
     return true;
   }
 
+  // Of 8 to 24 bytes.
+  static bool has_only_digits(std::string_view text) {
+    const std::size_t last = text.size() - 8;
+    return are_within(word_at<std::uint64_t>(text.data()), '0') &&
+           are_within(word_at<std::uint64_t>(text.data() + last), '0') &&
+           (last <= 8 || are_within(word_at<std::uint64_t>(text.data() + 8), '0'));
+  }
+
   static bool looks_like_plain_time(std::string_view text) {
     if (text.size() != 10 && text.size() != 13) return looks_like_timestamp(text);
-    return are_within(word_at<std::uint64_t>(text.data()), '0') &&
-           are_within(word_at<std::uint64_t>(text.data() + text.size() - 8), '0');
+    return has_only_digits(text);
   }
 };
 

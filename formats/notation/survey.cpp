@@ -13,6 +13,8 @@
 namespace recon {
 namespace {
 
+constexpr std::uint64_t kEnoughTexts = 2000;  // to stop trying each for a number and a time
+
 // Whether some cell of rows that no comma separates can only be a number with a decimal comma.
 bool shows_decimal_comma(std::string_view rows, char separator) {
   if (separator == ',') return false;
@@ -41,7 +43,6 @@ ColumnSurvey::ColumnSurvey(std::string name, std::optional<FieldType> type, cons
 
 void ColumnSurvey::take(std::string_view text, std::uint64_t line,
                         absl::FunctionRef<bool()> counts) {
-  constexpr std::uint64_t kEnoughTexts = 2000;  // to stop trying each for a number and a time
   const Cell cell{trim(text), line, counts};
   if (cell.text.empty()) return;
   if (type_ == FieldType::kDecimal) {
@@ -108,9 +109,11 @@ bool ColumnSurvey::take_number(const Cell& cell) {
 bool ColumnSurvey::take_time(const Cell& cell) {
   const Readings readings = reader_->read(cell.text);
   note(times_, readings, cell);
+  if (readings.damage != nullptr && !type_ && unsettled_times_++ == 0)
+    unsettled_time_ = cell.example();
   const PlainNumber count = PlainNumber::read(readings.ways[0]);
   if (count.is_plain() && count.units != 0) {
-    const bool is_disguised = date_in_disguise(cell.text) != nullptr;
+    const bool is_disguised = date_in_disguise(cell.text, kLeastSpreadsheetDays) != nullptr;
     const std::size_t digits = std::min(readings.ways[0].find('.'), readings.ways[0].size());
     if (is_disguised || digits <= 8 || digits == 12) ++small_numbers_;
     if (is_disguised) {
@@ -133,19 +136,20 @@ FieldType ColumnSurvey::type() const {
 
 FieldType ColumnSurvey::common_type(std::span<const ColumnSurvey* const> files) {
   std::uint64_t texts = 0;
+  std::uint64_t unsettled = 0;
   std::uint64_t values = 0;
   std::uint64_t times = 0;
   std::uint64_t amounts = 0;  // unlike plain numbers, which may be Unix times
   bool has_times = false;
   for (const ColumnSurvey* file : files) {
     if (file->currencies_[1]) return FieldType::kText;
-    texts += file->texts_;
+    (file->awaits_time_setting() ? unsettled : texts) += file->texts_;
     values += std::max(file->numbers_.values, file->times_.values);
     times += file->times_.values;
     amounts += file->numbers_.odd_values;
     has_times |= file->times_.values > file->numbers_.values;
   }
-  if (texts > values) return FieldType::kText;
+  if (texts + (has_times ? 0 : unsettled) > values) return FieldType::kText;
   return has_times && times > amounts ? FieldType::kTime : FieldType::kDecimal;
 }
 
@@ -164,19 +168,14 @@ void ColumnSurvey::fail(const Example& example, std::string_view problem) const 
                           in_quotes(name_), problem));
 }
 
-void ColumnSurvey::refuse_cut_commas() const {
-  const Evidence& own = evidence();
-  const Example& example = own.proofs[1] ? own.proofs[1] : own.doubt;
-  if (!example) return;
-  fail(example,
-       "is written with a decimal comma, but what strip_prefix or regex cuts out must be plain; "
-       "read the column without them, as a currency sign needs neither");
-}
-
 bool ColumnSurvey::has_few_odd_values() const {
   const Evidence& own = evidence();
   return own.odd_values <=
          std::min(own.plain_values, std::max<std::uint64_t>(3, own.plain_values / 100));
+}
+
+bool ColumnSurvey::awaits_time_setting() const {
+  return 2 * unsettled_times_ > std::min(texts_, kEnoughTexts) + times_.values;
 }
 
 bool ColumnSurvey::is_faulty() const {
@@ -188,7 +187,9 @@ bool ColumnSurvey::is_faulty() const {
 void ColumnSurvey::refuse_fault() const {
   const Evidence& own = evidence();
   if (own.damaged) fail(own.damaged, own.damage);
-  if (disguised_ && !counts_seconds()) fail(disguised_, date_in_disguise(disguised_.text));
+  if (disguised_ && !counts_seconds()) {
+    fail(disguised_, std::string(date_in_disguise(disguised_.text)).append(kOrUnixAdvice));
+  }
   if (currencies_[1]) {
     fail(currencies_[1],
          fmt::format("is in another currency than {} on line {}, and only the numbers would be "
@@ -206,24 +207,38 @@ void ColumnSurvey::refuse_fault() const {
                    kind == FieldType::kTime ? "time_format" : "decimal_mark"));
 }
 
-ColumnSurvey::Verdict ColumnSurvey::settle(std::span<const ColumnSurvey> file, char separator,
-                                           std::string_view rows) const {
+ColumnSurvey::Surroundings::Surroundings(std::span<const ColumnSurvey> file, char separator,
+                                         std::string_view rows)
+    : separator_(separator), rows_(rows) {
+  for (const ColumnSurvey& column : file) {
+    if (column.type() == FieldType::kText) continue;
+    const bool is_time = column.type() == FieldType::kTime;
+    const auto& found = column.evidence().proofs;
+    const bool are_odd = found[0] && found[1] && column.has_few_odd_values();
+    std::array<bool, 2>& proved = is_time ? times_ : numbers_;
+    proved[0] |= found[0] && !(are_odd && is_time);
+    proved[1] |= found[1] && !are_odd;
+  }
+}
+
+// Semicolons are what spreadsheets write where the comma is the decimal mark.
+bool ColumnSurvey::Surroundings::suggests_decimal_comma() const {
+  if (separator_ == ';') return true;
+  if (!shows_decimal_comma_) shows_decimal_comma_ = shows_decimal_comma(rows_, separator_);
+  return *shows_decimal_comma_;
+}
+
+ColumnSurvey::Verdict ColumnSurvey::settle(const Surroundings& file) const {
   const FieldType kind = type();
   if (kind == FieldType::kText) return {};
-  const Evidence& own = evidence();
-  std::array<bool, 2> elsewhere{};
-  for (const ColumnSurvey& other : file) {
-    if (other.type() != kind) continue;
-    const auto& proofs = other.evidence().proofs;
-    const bool are_odd = proofs[0] && proofs[1] && other.has_few_odd_values();
-    elsewhere[0] |= proofs[0] && !(are_odd && kind == FieldType::kTime);
-    elsewhere[1] |= proofs[1] && !are_odd;
+  if (kind == FieldType::kTime && awaits_time_setting()) {
+    fail(unsettled_time_, reader_->read(unsettled_time_.text).damage);
   }
-  // Semicolons are what spreadsheets write where the comma is the decimal mark.
+  const Evidence& own = evidence();
+  const std::array<bool, 2> elsewhere = file.proofs(kind);
   const auto is_plain_as_it_looks = [&] {
     return !own.has_a_plain_doubt || own.proofs[0] ||
-           (!own.proofs[1] && !elsewhere[1] &&
-            (elsewhere[0] || (separator != ';' && !shows_decimal_comma(rows, separator))));
+           (!own.proofs[1] && !elsewhere[1] && (elsewhere[0] || !file.suggests_decimal_comma()));
   };
   if (is_faulty()) {
     if (has_few_odd_values() && is_plain_as_it_looks()) return {.has_odd_cells = true};

@@ -66,13 +66,32 @@ class ColumnSurvey {
     std::optional<Way> way;      // empty if no value depends on it
     bool has_odd_cells = false;  // it is plain but for a few, which are not to be read
   };
-  // `file` holds all surveyed columns, this one too, and `rows` may hold the text of others.
-  // Throws Error, with the line, the value and the setting, for doubt, contradiction or damage.
-  [[nodiscard]] Verdict settle(std::span<const ColumnSurvey> file, char separator,
-                               std::string_view rows = {}) const;
+  // What the whole of a file says for each of its columns.
+  class Surroundings {
+   public:
+    // `file` holds all surveyed columns, and `rows`, which must outlive it, may hold others' text.
+    Surroundings(std::span<const ColumnSurvey> file, char separator, std::string_view rows);
 
-  // For numbers that are cut out of a text. Throws Error if one has, or may have, a decimal comma.
-  void refuse_cut_commas() const;
+    // By Way.
+    [[nodiscard]] std::array<bool, 2> proofs(FieldType type) const {
+      return type == FieldType::kTime ? times_ : numbers_;
+    }
+    [[nodiscard]] bool suggests_decimal_comma() const;
+
+   private:
+    std::array<bool, 2> numbers_{};
+    std::array<bool, 2> times_{};
+    char separator_;
+    std::string_view rows_;
+    mutable std::optional<bool> shows_decimal_comma_;
+  };
+
+  // Throws Error, with the line, the value and the setting, for doubt, contradiction or damage.
+  [[nodiscard]] Verdict settle(const Surroundings& file) const;
+  [[nodiscard]] Verdict settle(std::span<const ColumnSurvey> file, char separator,
+                               std::string_view rows = {}) const {
+    return settle(Surroundings(file, separator, rows));
+  }
 
  private:
   struct Cell;
@@ -82,6 +101,7 @@ class ColumnSurvey {
   bool take_time(const Cell& cell);
   [[nodiscard]] bool has_few_odd_values() const;
   [[nodiscard]] bool is_faulty() const;
+  [[nodiscard]] bool awaits_time_setting() const;
   [[noreturn]] void refuse_fault() const;
   [[noreturn]] void fail(const Example& example, std::string_view problem) const;
 
@@ -91,6 +111,8 @@ class ColumnSurvey {
   Evidence numbers_;
   Evidence times_;
   std::uint64_t texts_ = 0;
+  std::uint64_t unsettled_times_ = 0;  // among those texts, such as 31.01.24
+  Example unsettled_time_;
   std::string_view currency_;
   std::array<Example, 2> currencies_;  // the first with one, and the first with another
   std::uint64_t small_numbers_ = 0;

@@ -1,12 +1,15 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "base/decimal.h"
 #include "base/error.h"
+#include "base/plain_number.h"
 #include "base/text.h"
 #include "formats/notation/values.h"
 #include "formats/rules/yaml_tree.h"
@@ -17,6 +20,13 @@ namespace {
 constexpr std::size_t kMaxTimeBytes = 200;
 constexpr absl::CivilSecond kCivilEpoch(1970, 1, 1);
 constexpr int kSerialOfEpoch = 25'569;
+constexpr absl::CivilMonth kLeapYear(2000);
+
+constexpr const char* kLacksYear =
+    "has no year; set `year`, such as 2025, or 2025-07 for the twelve months from then";
+constexpr const char* kOtherAbbreviation =
+    "has an abbreviation that is not its source's at that time; set `timezone` to the zone that it "
+    "stands for, such as Europe/Berlin for CET, or write its letters in a `time_format` pattern";
 
 // In English, German, French, Spanish, Portuguese, Italian and Dutch.
 constexpr std::array<std::string_view, 12> kMonthNames = {
@@ -50,27 +60,30 @@ int month_named(std::string_view word) {
 struct Stamp {
   struct Part {
     int value = 0;
-    std::size_t digits = 0;  // none for a month's name
+    std::size_t digits = 0;  // none for a month's name, or a year that is left out
   };
   std::array<Part, 3> parts;
   std::optional<Nanos> time_of_day;
   std::optional<Nanos> offset;
+  bool has_abbreviation = false;
 };
 
 class StampScanner {
  public:
   explicit StampScanner(std::string_view text) : rest_(text) {}
 
-  std::optional<Stamp> stamp() {
+  std::optional<Stamp> stamp(std::size_t parts) {
     Stamp stamp;
     skip_weekday();
-    if (!date(stamp)) return std::nullopt;
+    if (!date(stamp, parts)) return std::nullopt;
     if (rest_.empty()) return stamp;
     if (!take("T") && !take(", ") && !take(" at ") && !take(" ")) return std::nullopt;
     skip(" ");
     stamp.time_of_day = time_of_day();
     skip(" ");
-    if (!rest_.empty()) {
+    stamp.has_abbreviation = rest_.size() >= 3 && rest_.size() <= 5 && rest_ != "UTC" &&
+                             rest_ != "GMT" && std::ranges::all_of(rest_, absl::ascii_isupper);
+    if (!rest_.empty() && !stamp.has_abbreviation) {
       stamp.offset = offset();
       if (!stamp.offset) return std::nullopt;
     }
@@ -123,10 +136,10 @@ class StampScanner {
     }
   }
 
-  bool date(Stamp& stamp) {
+  bool date(Stamp& stamp, std::size_t parts) {
     std::array<std::string_view, 3> gaps;
     int names = 0;
-    for (std::size_t i = 0; i < stamp.parts.size(); ++i) {
+    for (std::size_t i = 0; i < parts; ++i) {
       if (i > 0) gaps[i] = skip("-/., ");
       Stamp::Part& part = stamp.parts[i] = number(4);
       if (part.digits == 0) {
@@ -138,8 +151,9 @@ class StampScanner {
         std::ignore = take("st") || take("nd") || take("rd") || take("th");
       }
     }
+    if (parts == 2) take(".");
     if (names == 1) return true;
-    return gaps[1] == gaps[2] &&
+    return gaps[1] == gaps[parts - 1] &&
            (gaps[1] == "-" || gaps[1] == "/" || gaps[1] == "." || gaps[1] == ". ");
   }
 
@@ -177,19 +191,30 @@ std::optional<absl::CivilDay> day_of(int year, int month, int day) {
   return date.month() == month && date.day() == day ? std::optional(date) : std::nullopt;
 }
 
-std::optional<absl::CivilDay> day_of(const Stamp& stamp, Way way) {
+int year_of(int month, absl::CivilMonth first) {
+  return static_cast<int>(first.year()) + (month < first.month() ? 1 : 0);
+}
+
+std::optional<absl::CivilDay> day_of(const Stamp& stamp, Way way, bool is_year_first,
+                                     absl::CivilMonth first_month) {
+  constexpr int kFirstShortYear = 69;  // as strptime has it
   auto [day, month, year] = stamp.parts;
-  if (day.digits == 4) {
+  if (day.digits == 4 || (is_year_first && day.digits == 2 && year.digits % 4 != 0)) {
     std::swap(day, year);
   } else if (day.digits == 0 || (month.digits != 0 && way == Way::kMonthFirst)) {
     std::swap(day, month);
   }
-  if (year.digits != 4 || day.digits > 2 || month.digits > 2) return std::nullopt;
+  if (year.digits % 2 != 0 || day.digits > 2 || month.digits > 2) return std::nullopt;
+  if (year.digits == 2) year.value += year.value < kFirstShortYear ? 2000 : 1900;
+  if (year.digits == 0) year.value = year_of(month.value, first_month);
   return day_of(year.value, month.value, day.value);
 }
 
-bool has_short_year(const Stamp& stamp) {
-  return stamp.parts[2].digits == 2 && stamp.parts[0].digits <= 2 && stamp.parts[1].digits <= 2;
+// Such as 24/01/31, in which any part could be the year.
+bool hides_year(const Stamp& stamp) {
+  const auto& [first, second, third] = stamp.parts;
+  return first.digits > 0 && first.digits <= 2 && second.digits > 0 && second.digits <= 2 &&
+         (third.digits == 2 || (third.digits == 1 && first.digits == 2));
 }
 
 WideNanos since_epoch(absl::CivilSecond time) { return WideNanos{time - kCivilEpoch} * kSecond; }
@@ -243,39 +268,72 @@ std::string exact_time_text(WideNanos time) {
   return text += 'Z';
 }
 
-const char* date_in_disguise(std::string_view number) {
+const char* date_in_disguise(std::string_view number, int least_days) {
+  constexpr int kMostDays = 60'000;
   number = trim(number);
   const std::string_view whole = number.substr(0, number.find_first_not_of("0123456789"));
-  if (whole.size() == 5 && whole >= "20000" && whole < "60000") {
-    return "looks like a spreadsheet's count of days, but would be read as seconds since 1970; set "
-           "`time_format` to spreadsheet or to unix_s";
+  if (whole.size() == 5) {
+    const auto days = PlainNumber::read(whole).units;
+    if (days < least_days || days >= kMostDays) return nullptr;
+    return "looks like a count of days, but would be read as seconds; set `time_format` to "
+           "unix_days for days since 1970, or to spreadsheet for days since 1900";
   }
-  if ((whole.size() == 8 || whole.size() == 12 || whole.size() == 14) &&
-      (whole.starts_with("19") || whole.starts_with("20")) &&
-      parse_wide_time(
+  if ((whole.size() != 8 && whole.size() != 12 && whole.size() != 14) ||
+      (!whole.starts_with("19") && !whole.starts_with("20")) ||
+      !parse_wide_time(
           fmt::format("{}-{}-{}", whole.substr(0, 4), whole.substr(4, 2), whole.substr(6, 2)))) {
-    return "looks like a date without separators, but would be read as a Unix time; set "
-           "`time_format` to a pattern such as \"%Y%m%d\", or to unix_s or unix_ms";
+    return nullptr;
   }
-  return nullptr;
+  if (whole.size() == 8)
+    return "looks like a date without separators; set `time_format` to \"%Y%m%d\"";
+  return whole.size() == 12
+             ? "looks like a time without separators; set `time_format` to \"%Y%m%d%H%M\""
+             : "looks like a time without separators; set `time_format` to \"%Y%m%d%H%M%S\"";
 }
 
-TimeReader::TimeReader(const std::string& time_format, const std::string& timezone) {
+TimeReader::TimeReader(const std::string& time_format, const std::string& timezone,
+                       const std::string& year) {
   if (!timezone.empty()) zone_ = load_zone(timezone);
-  constexpr std::array<std::pair<std::string_view, Nanos>, 4> kUnixUnits = {
-      {{"unix_s", kSecond}, {"unix_ms", kMillisecond}, {"unix_us", 1000}, {"unix_ns", 1}}};
-  for (const auto& [name, unit] : kUnixUnits) {
-    if (name == time_format) unit_ = unit;
+  if (!year.empty()) {
+    const std::string day = year + (year.size() == 4 ? "-01-01" : "-01");
+    const auto start = day.size() == 10 && day[4] == '-' ? parse_wide_time(day) : std::nullopt;
+    if (!start) {
+      throw Error(
+          fmt::format("{} is no year; write 2025, or 2025-07 for the twelve months from then",
+                      in_quotes(year)));
+    }
+    first_month_ = absl::CivilMonth(second_of(*start));
   }
-  if (unit_ != 0) {
-    style_ = Style::kUnix;
-  } else if (time_format == "spreadsheet") {
-    style_ = Style::kSpreadsheet;
-  } else if (std::ranges::count(kDateOrders, time_format) > 0) {
-    style_ = Style::kOrdered;
-  } else if (!time_format.empty()) {
+  struct Format {
+    std::string_view name;
+    Style style;
+    Nanos unit = 0;
+    std::size_t digits = 0;
+  };
+  constexpr auto kFormats = std::to_array<Format>({{"", Style::kAny},
+                                                   {kDateOrders[0], Style::kOrdered},
+                                                   {kDateOrders[1], Style::kOrdered},
+                                                   {"year_first", Style::kYearFirst},
+                                                   {"unix_s", Style::kUnix, kSecond, 10},
+                                                   {"unix_ms", Style::kUnix, kMillisecond, 13},
+                                                   {"unix_us", Style::kUnix, 1000, 16},
+                                                   {"unix_ns", Style::kUnix, 1, 19},
+                                                   {"unix_days", Style::kUnixDays, kDay},
+                                                   {"spreadsheet", Style::kSpreadsheet, kDay}});
+  const auto named = std::ranges::find(kFormats, std::string_view(time_format), &Format::name);
+  if (named == kFormats.end()) {
     set_pattern(time_format);
+    return;
   }
+  style_ = named->style;
+  unit_ = named->unit;
+  unix_digits_ = named->digits;
+}
+
+TimeReader TimeReader::in_days(const std::string& timezone) const {
+  TimeReader days = *this;
+  days.zone_of_days_ = timezone.empty() ? zone_.value_or(absl::UTCTimeZone()) : load_zone(timezone);
+  return days;
 }
 
 void TimeReader::set_pattern(const std::string& format) {
@@ -290,30 +348,33 @@ void TimeReader::set_pattern(const std::string& format) {
                                           {"%z", "%Ez"},
                                           {"%-", "%"}});
   const std::string fields = absl::StrReplaceAll(pattern_, {{"%%", ""}});
-  if (contains(fields, "%Z")) {
-    throw Error(
-        "%Z cannot be read, since one abbreviation names several zones; write the letters "
-        "themselves and set `timezone`");
-  }
   pattern_has_offset_ = std::ranges::any_of(std::array{"%Ez", "%E*z", "%:z", "%s"},
                                             [&](auto field) { return contains(fields, field); });
+  pattern_has_abbreviation_ = !pattern_has_offset_ && contains(fields, "%Z");
   // What it writes it must read back, to the day and perhaps further.
-  const absl::CivilSecond sample(2031, 11, 23, 15, 47, 58);
-  const absl::TimeZone utc = absl::UTCTimeZone();
-  absl::Time read;
-  const bool is_read =
-      pattern_.size() <= kMaxTimeBytes &&
-      absl::ParseTime(pattern_, absl::FormatTime(pattern_, absl::FromCivil(sample, utc), utc),
-                      &read, nullptr);
-  const absl::CivilSecond back = absl::ToCivilSecond(read, utc);
-  if (is_read && (back == sample || back == absl::CivilMinute(sample) ||
-                  back == absl::CivilHour(sample) || back == absl::CivilDay(sample))) {
-    return;
+  const auto reads_back = [this] {
+    const absl::CivilSecond sample(2031, 11, 23, 15, 47, 58);
+    const absl::TimeZone utc = absl::UTCTimeZone();
+    const std::string written = absl::FormatTime(pattern_, absl::FromCivil(sample, utc), utc);
+    absl::Time read;
+    if (!absl::ParseTime(pattern_, written, &read, nullptr)) return false;
+    const absl::CivilSecond back = absl::ToCivilSecond(read, utc);
+    is_pattern_date_ = back == absl::CivilDay(sample);
+    is_pattern_numeric_ = Decimal::parse(written.substr(pattern_lacks_year_ ? 5 : 0)).has_value();
+    return is_pattern_date_ || back == sample || back == absl::CivilMinute(sample) ||
+           back == absl::CivilHour(sample);
+  };
+  if (pattern_.size() <= kMaxTimeBytes) {
+    if (reads_back()) return;
+    pattern_lacks_year_ = true;
+    pattern_.insert(0, "%E4Y ");
+    // With an offset, Abseil gives only the month in UTC, which may lie in another year.
+    if (!pattern_has_offset_ && reads_back()) return;
   }
   throw Error(fmt::format(
-      "{} is no time format; write day_first, month_first, unix_s, unix_ms, unix_us, unix_ns, "
-      "spreadsheet, or a pattern with the year, month and day such as \"%d.%m.%Y %H:%M\" (%I needs "
-      "%p)",
+      "{} is no time format; write day_first, month_first, year_first, unix_s, unix_ms, unix_us, "
+      "unix_ns, unix_days, spreadsheet, or a pattern with the month and day such as \"%d.%m.%Y "
+      "%H:%M\" (%I needs %p, and %z the year)",
       in_quotes(format)));
 }
 
@@ -325,85 +386,163 @@ WideNanos TimeReader::from_local(WideNanos local) const {
          (local - since_epoch(civil));
 }
 
-Readings TimeReader::read_count(std::string_view number) const {
-  const Decimal count = Decimal::parse(number).value_or(Decimal{});
-  if (style_ == Style::kAny) {
-    return parse_wide_time(number) ? either_way(std::string(number)) : Readings{};
+// One abbreviation names several zones, so a word of the text must be the set zone's. That also
+// tells the two passes of a repeated hour apart.
+std::optional<WideNanos> TimeReader::from_abbreviated(WideNanos local,
+                                                      std::string_view text) const {
+  const std::vector<std::string> words =
+      absl::StrSplit(std::string(text), absl::ByAnyChar(" ,()[]0123456789"));
+  const auto has = [&words](const char* word) { return std::ranges::count(words, word) > 0; };
+  if (has("UTC") || has("GMT") || has("Z")) return local;
+  if (!zone_) return std::nullopt;
+  const absl::CivilSecond civil = second_of(local);
+  const absl::TimeZone::TimeInfo passes = zone_->At(civil);
+  for (const absl::Time time : {passes.pre, passes.post}) {
+    const absl::TimeZone::CivilInfo then = zone_->At(time);
+    if (then.cs == civil && has(then.zone_abbr)) return local - WideNanos{then.offset} * kSecond;
   }
-  auto time = in_nanos(count, style_ == Style::kUnix ? unit_ : kDay);
-  if (!time || style_ == Style::kUnix)
-    return time ? either_way(exact_time_text(*time)) : Readings{};
+  return std::nullopt;
+}
+
+std::string TimeReader::text_of(WideNanos time, bool is_date) const {
+  if (!zone_of_days_) return exact_time_text(time);
+  const absl::TimeZone zone = is_date ? zone_.value_or(absl::UTCTimeZone()) : *zone_of_days_;
+  const absl::CivilSecond local = zone.At(absl::FromUnixSeconds(second_of(time) - kCivilEpoch)).cs;
+  return exact_time_text(since_epoch(local)).substr(0, 10);
+}
+
+// In the unit that its size implies.
+Readings TimeReader::read_unix(std::string_view number) const {
+  const auto time = parse_wide_time(number);
+  if (!time) return {};
+  if (!zone_of_days_) return either_way(std::string(number));
+  if (const char* disguise = date_in_disguise(number)) return {.damage = disguise};
+  // Any counts of days would be the same day.
+  constexpr WideNanos kDoubtfulSpan = WideNanos{100'000'000} * kSecond;
+  if (*time > -kDoubtfulSpan && *time < kDoubtfulSpan) {
+    return {.damage =
+                "is too small to show its unit; set `time_format`, such as unix_days or unix_s"};
+  }
+  return either_way(text_of(*time));
+}
+
+Readings TimeReader::read_count(std::string_view number) const {
+  const auto count = Decimal::parse(number);
+  auto time = count ? in_nanos(*count, unit_) : std::nullopt;
+  if (!time) return {};
+  if (style_ == Style::kUnix) return either_way(text_of(*time));
+  if (style_ == Style::kUnixDays) {
+    const bool is_date = *time % kDay == 0;
+    const std::string text = text_of(from_local(*time), is_date);
+    return either_way(is_date && !zone_ ? text.substr(0, 10) : text);
+  }
   // Spreadsheets count a 29 February 1900, and their fractions are a little off the second.
   if (*time < WideNanos{61} * kDay) return {};
   *time = (*time + kSecond / 2) / kSecond * kSecond - WideNanos{kSerialOfEpoch} * kDay;
-  return either_way(exact_time_text(from_local(*time)));
+  return either_way(text_of(from_local(*time), *time % kDay == 0));
 }
 
 Readings TimeReader::read_calendar(std::string_view text) const {
-  const auto stamp = StampScanner(text).stamp();
+  auto stamp = StampScanner(text).stamp(3);
+  const bool lacks_year = !stamp;
+  if (lacks_year) stamp = StampScanner(text).stamp(2);
   if (!stamp) return {};
-  if (has_short_year(*stamp)) {
+  if (style_ == Style::kAny && hides_year(*stamp)) {
     return {.damage =
-                "has a year of two digits, which leaves the century and the order open; set "
-                "`time_format` to a pattern such as \"%d/%m/%y\""};
+                "has a year of two digits, which leaves the order open; set `time_format` to "
+                "day_first, month_first or year_first"};
   }
+  const bool is_year_first = style_ == Style::kYearFirst;
   Readings readings;
   for (const Way way : {Way::kDayFirst, Way::kMonthFirst}) {
-    const auto day = day_of(*stamp, way);
+    const auto day = day_of(*stamp, is_year_first && lacks_year ? Way::kMonthFirst : way,
+                            is_year_first, first_month_.value_or(kLeapYear));
     if (!day) continue;
+    if (lacks_year && !first_month_) return {.damage = kLacksYear};
     const WideNanos local = since_epoch(*day) + stamp->time_of_day.value_or(0);
+    std::optional time = stamp->offset ? local - *stamp->offset : from_local(local);
+    if (stamp->has_abbreviation) time = from_abbreviated(local, text);
+    if (!time) {
+      readings.damage = kOtherAbbreviation;
+      continue;
+    }
     std::string& read = readings.ways[static_cast<std::size_t>(way)];
-    read = exact_time_text(stamp->offset ? local - *stamp->offset : from_local(local));
-    if (!stamp->time_of_day && !zone_) read.resize(read.find('T'));
+    read = text_of(*time, !stamp->time_of_day);
+    if (!stamp->time_of_day && !zone_) read = read.substr(0, 10);
   }
+  if (readings.is_read()) readings.damage = nullptr;
   return readings;
 }
 
-std::string TimeReader::read_pattern(std::string_view text) const {
+Readings TimeReader::read_pattern(std::string_view text) const {
   absl::Time time;
-  if (!absl::ParseTime(pattern_, {text.data(), text.size()}, &time, nullptr) ||
-      time == absl::InfiniteFuture() || time == absl::InfinitePast()) {
-    return {};
+  const auto parse = [&](absl::civil_year_t year) {
+    const std::string whole =
+        pattern_lacks_year_ ? fmt::format("{:04} {}", year, text) : std::string(text);
+    return absl::ParseTime(pattern_, whole, &time, nullptr) && time != absl::InfiniteFuture() &&
+           time != absl::InfinitePast();
+  };
+  if (!parse(kLeapYear.year())) return {};
+  if (pattern_lacks_year_) {
+    if (!first_month_) return {.damage = kLacksYear};
+    const int month = absl::ToCivilMonth(time, absl::UTCTimeZone()).month();
+    if (!parse(year_of(month, *first_month_))) return {};
   }
   const timespec parts = absl::ToTimespec(time);
   const WideNanos read = WideNanos{parts.tv_sec} * kSecond + parts.tv_nsec;
-  return exact_time_text(pattern_has_offset_ ? read : from_local(read));
+  std::optional instant = pattern_has_offset_ ? read : from_local(read);
+  if (pattern_has_abbreviation_) instant = from_abbreviated(read, text);
+  if (!instant) return {.damage = kOtherAbbreviation};
+  return either_way(text_of(*instant, is_pattern_date_));
 }
 
 Readings TimeReader::read(std::string_view text) const {
   text = trim(text);
   if (text.size() > kMaxTimeBytes || std::ranges::none_of(text, absl::ascii_isdigit)) return {};
-  const bool is_standard = text.size() >= 10 && text[4] == '-' && parse_wide_time(text);
-  const bool has_offset = is_standard && text.find_first_of("Zz+-", 10) != std::string_view::npos;
+  const auto standard = text.size() >= 10 && text[4] == '-' ? parse_wide_time(text) : std::nullopt;
+  const bool has_offset = standard && text.find_first_of("Zz+-", 10) != std::string_view::npos;
   if (style_ == Style::kPattern && !has_offset) {
-    if (const std::string time = read_pattern(text); !time.empty()) return either_way(time);
+    Readings readings = read_pattern(text);
+    if (readings.is_read() || !standard) return readings;
   }
-  if (is_standard)
-    return has_offset || !zone_ ? either_way(std::string(text)) : read_calendar(text);
-  if (style_ == Style::kPattern) return {};
+  if (standard) {
+    if (!has_offset && zone_) return read_calendar(text);
+    return either_way(zone_of_days_ ? text_of(*standard, text.size() == 10) : std::string(text));
+  }
 
   // No count has groups of thousands, so a comma is its decimal mark.
   std::string number(text);
   std::ranges::replace(number, ',', '.');
-  if (!Decimal::parse(number)) {
-    return style_ == Style::kAny || style_ == Style::kOrdered ? read_calendar(text) : Readings{};
+  if (unit_ != 0) return read_count(number);
+  if (style_ != Style::kAny || !Decimal::parse(number)) return read_calendar(text);
+  if (first_month_) {
+    if (Readings date = read_calendar(text); date.is_read()) return date;  // such as 17.06
   }
-  if (style_ == Style::kOrdered) return {};
   constexpr std::size_t kSecondsDigits = 10;
-  if (style_ == Style::kAny && number.find("E+") <= kSecondsDigits) {
+  if (number.find("E+") <= kSecondsDigits) {
     return {.damage =
                 "is a Unix time that a spreadsheet has rounded; export the column with all "
                 "its digits, or set `time_format` to its unit, such as unix_ms"};
   }
-  return read_count(number);
+  return read_unix(number);
+}
+
+Readings TimeReader::read_json_number(std::string_view number) const {
+  if (unit_ != 0) return read_count(number);
+  return is_pattern_numeric_ ? read_pattern(number) : read_unix(number);
 }
 
 bool TimeReader::claims_number(std::string_view number) const {
-  if (style_ == Style::kPattern) return !read_pattern(number).empty();
-  if (style_ == Style::kSpreadsheet) return date_in_disguise(number) != nullptr;
+  if (style_ == Style::kPattern) return read_pattern(number).is_read();
+  const std::size_t digits = number.substr(0, number.find_first_not_of("0123456789")).size();
+  if (style_ == Style::kSpreadsheet) {
+    return date_in_disguise(number, kLeastSpreadsheetDays) != nullptr;
+  }
+  if (style_ == Style::kUnixDays) {
+    return digits == number.size() && digits == 5 && date_in_disguise(number) != nullptr;
+  }
   constexpr std::size_t kLeastUnixDigits = 9;
-  return style_ == Style::kUnix &&
-         number.substr(0, number.find_first_not_of("0123456789")).size() >= kLeastUnixDigits;
+  return style_ == Style::kUnix && digits >= kLeastUnixDigits;
 }
 
 }  // namespace recon

@@ -29,9 +29,11 @@ std::string joined(const std::vector<std::string>& texts) {
   return fmt::format("{}", fmt::join(texts, "; "));
 }
 
-std::string field_cell(const SourceReport& report, std::string_view field) {
+// `place` is where the field mostly is, which spares a wide table the search.
+std::string field_cell(const SourceReport& report, std::string_view field, std::size_t place) {
   std::vector<std::string> texts;
-  if (const auto index = index_of(report.fields, field)) {
+  const bool is_in_place = place < report.fields.size() && report.fields[place].name == field;
+  if (const auto index = is_in_place ? std::optional(place) : index_of(report.fields, field)) {
     for (const auto& value : report.fields[*index].values) texts.push_back(value.value_or(""));
   }
   return joined(texts);
@@ -49,35 +51,52 @@ std::string csv_line(std::vector<std::string> cells, bool for_terminal) {
   return line;
 }
 
-std::string outcome_csv_header(const Rule& rule) {
+std::vector<std::string> outcome_columns(const Rule& rule) {
   std::vector<std::string> cells = {"key", "status", "missing", "differences"};
   for (const Source& source : rule.sources) {
     for (const Field& field : source.fields) cells.push_back(source.name + "." + field.name);
   }
   cells.insert(cells.end(), {"action", "revision", "late", "first_seen", "deadline", "decided",
                              "firing", "by", "reason", "repaired"});
-  return line_of(std::move(cells));
+  return cells;
 }
 
-std::string outcome_csv_row(const Rule& rule, const Outcome& outcome) {
+std::vector<OutcomeCell> outcome_cells(const Rule& rule, const Outcome& outcome) {
   std::vector<std::string> differing;
   differing.reserve(outcome.differences.size());
   for (const Difference& difference : outcome.differences) differing.push_back(difference.field);
-  std::vector<std::string> cells = {outcome.key, std::string(name_of(outcome.heading.status)),
-                                    joined(outcome.missing), joined(differing)};
+  std::vector<OutcomeCell> cells = {{outcome.key},
+                                    {std::string(name_of(outcome.heading.status))},
+                                    {joined(outcome.missing)},
+                                    {joined(differing)}};
   std::vector<std::string> repaired;
   for (std::size_t i = 0; i < rule.sources.size(); ++i) {
     if (outcome.sources[i].repaired) repaired.push_back(outcome.sources[i].name);
+    std::size_t place = 0;
     for (const Field& field : rule.sources[i].fields) {
-      cells.push_back(field_cell(outcome.sources[i], field.name));
+      cells.push_back(
+          {field_cell(outcome.sources[i], field.name, place++), field.type == FieldType::kDecimal});
     }
   }
-  cells.insert(cells.end(), {outcome.action, std::to_string(outcome.heading.revision),
-                             outcome.late ? "true" : "false", format_time(outcome.first_seen),
-                             format_time(outcome.deadline), format_time(outcome.decided),
-                             outcome.firing > 0 ? std::to_string(outcome.firing) : "", outcome.by,
-                             outcome.reason, joined(repaired)});
-  return line_of(std::move(cells));
+  cells.insert(cells.end(), {{outcome.action},
+                             {std::to_string(outcome.heading.revision), true},
+                             {outcome.late ? "true" : "false"},
+                             {format_time(outcome.first_seen)},
+                             {format_time(outcome.deadline)},
+                             {format_time(outcome.decided)},
+                             {outcome.firing > 0 ? std::to_string(outcome.firing) : "", true},
+                             {outcome.by},
+                             {outcome.reason},
+                             {joined(repaired)}});
+  return cells;
+}
+
+std::string outcome_csv_header(const Rule& rule) { return line_of(outcome_columns(rule)); }
+
+std::string outcome_csv_row(const Rule& rule, const Outcome& outcome) {
+  std::vector<std::string> texts;
+  for (OutcomeCell& cell : outcome_cells(rule, outcome)) texts.push_back(std::move(cell.text));
+  return line_of(std::move(texts));
 }
 
 std::string totals_csv(const Rule& rule, const Totals& totals) {

@@ -23,6 +23,7 @@ nlohmann::ordered_json totals_json(const Totals& totals) {
   for (const auto& [source, events] : totals.events) {
     json["sources"][source] = counts_json(kEventResultNames, events);
   }
+  json["differences"] = totals.differences;
   if (totals.redriven > 0) json["redriven"] = totals.redriven;
   return json;
 }

@@ -32,13 +32,14 @@ Expression read_leaf(const Setting& setting, Role role) {
 }
 
 Expression read_operation(const Setting& operation, Role role) {
-  if (operation.name() == "path") {
+  if (operation.name() == "path" || operation.name() == "credit") {
     return read_expression(operation, role == Role::kTerm ? Role::kField : role);
   }
   Expression expression{.kind = Expression::Kind::kFirst};
   if (operation.name() != "first") {
     if (role == Role::kIdentity) {
-      operation.fail("only fields can be calculated; use a path or {first: [...]} here");
+      operation.fail(
+          "only fields can be calculated; use a path or {first: [...]} here, or add as: decimal");
     }
     expression.kind =
         operation.name() == "sum" ? Expression::Kind::kSum : Expression::Kind::kProduct;
@@ -64,36 +65,45 @@ bool is_total(const Expression& expression, bool is_choice = false) {
          });
 }
 
-Expression refined(Expression term, const Setting& setting, const Settings& settings, Role role) {
+Expression with_steps(Expression term, const Setting& setting, const Settings& settings,
+                      Role role) {
   const auto refinement = std::make_shared<const Refinement>(settings);
   if (refinement->reads_text() && is_total(term)) {
     setting.fail(
-        "strip_prefix, regex, map and base64_decimal cannot read a total; give them to "
-        "each of its paths");
+        "join, nulls, strip_prefix, regex, map, negative and base64_decimal cannot read a total; "
+        "give them to each of its paths");
   }
-  Expression expression{
-      Expression::Kind::kRefined, {}, {std::move(term)}, refinement, refinement->yaml("")};
-  if (refinement->reads_currency()) {
-    const Setting& currency = settings.require("minor_units", "");
-    expression.terms.push_back(
-        read_expression(currency, role == Role::kTerm ? Role::kField : role));
-    if (is_total(expression.terms.back())) currency.fail("a currency cannot be added up");
-  }
+  const std::string text = refinement->yaml(std::array<std::string, 3>{});
+  if (text.empty()) return term;  // as with `trim: false`
+  Expression expression{Expression::Kind::kRefined, {}, {std::move(term)}, refinement, text};
+  const auto add_term = [&](std::string_view name) {
+    const Setting& other = settings.require(name, "");
+    expression.terms.push_back(read_expression(other, role == Role::kTerm ? Role::kField : role));
+    if (name != "debit" && is_total(expression.terms.back())) other.fail("this cannot be added up");
+  };
+  if (!refinement->partner().empty()) add_term(refinement->partner());
+  if (refinement->reads_currency()) add_term("minor_units");
   return expression;
 }
 
-// Whether a number or a time of this type is read from a part of a text.
-bool is_cut_out(const Expression& expression, FieldType own, FieldType wanted) {
-  const Refinement* const refinement = expression.refinement.get();
-  if (calculates(expression) || (refinement != nullptr && refinement->reads_minor_units())) {
-    own = FieldType::kDecimal;
+// [Date, Time] is {path: Date, join: Time}.
+Expression read_joined(const Setting& list, Role role) {
+  constexpr std::size_t kMaxJoined = 8;
+  const std::vector<Setting> items = list.one_or_more("a path, or a list of paths to join");
+  if (items.size() > kMaxJoined)
+    list.fail(fmt::format("at most {} paths can be joined", kMaxJoined));
+  std::optional<Expression> joined;
+  for (const Setting& item : items) {
+    Expression next = read_expression(item, role == Role::kTerm ? Role::kField : role);
+    if (is_total(next)) item.fail("a total cannot be joined");
+    if (!joined) {
+      joined = std::move(next);
+      continue;
+    }
+    joined = refined(std::move(*joined), "join: next");
+    joined->terms.back() = std::move(next);
   }
-  if (refinement != nullptr) {
-    return (own == wanted && refinement->cuts_text()) ||
-           is_cut_out(expression.terms.front(), own, wanted);
-  }
-  return std::ranges::any_of(expression.terms,
-                             [&](const Expression& term) { return is_cut_out(term, own, wanted); });
+  return std::move(joined).value();
 }
 
 }  // namespace
@@ -111,39 +121,30 @@ void check_path(const Setting& setting, const std::string& path, Role role) {
 }
 
 Expression read_expression(const Setting& setting, Role role) {
+  if (setting.is_list()) return read_joined(setting, role);
   if (!setting.is_map()) return read_leaf(setting, role);
-  constexpr std::array<std::string_view, 4> kOperations = {"path", "sum", "product", "first"};
+  constexpr std::array<std::string_view, 5> kOperations = {"path", "sum", "product", "first",
+                                                           "credit"};
   std::vector<std::string_view> known(kOperations.begin(), kOperations.end());
   known.insert(known.end(), Refinement::kNames.begin(), Refinement::kNames.end());
   const Settings settings(setting, known);
   const auto is_set = [&](std::string_view name) { return settings.find(name) != nullptr; };
+  if (is_set("debit") != is_set("credit")) setting.fail("give debit and credit together");
   if (std::ranges::count_if(kOperations, is_set) != 1) {
-    setting.fail("give exactly one of path, sum, product and first");
+    setting.fail("give exactly one of path, sum, product, first, and debit with credit");
   }
-  Expression term =
-      read_operation(settings.require(*std::ranges::find_if(kOperations, is_set), ""), role);
+  // A calculated number has many spellings, unless `as` gives it one.
+  Expression term = read_operation(settings.require(*std::ranges::find_if(kOperations, is_set), ""),
+                                   role == Role::kIdentity && is_set("as") ? Role::kField : role);
   if (std::ranges::none_of(Refinement::kNames, is_set)) return term;
-  return refined(std::move(term), setting, settings, role);
+  return with_steps(std::move(term), setting, settings, role);
 }
 
-void check_notation(const Settings& settings, const Source& source, const Rule& rule) {
-  for (const std::string_view name : {"decimal_mark", "time_format", "timezone"}) {
-    const Setting* const setting = settings.find(name);
-    if (setting == nullptr || setting->text("text") == ".") continue;
-    const FieldType type = name == "decimal_mark" ? FieldType::kDecimal : FieldType::kTime;
-    const auto check = [&](const Expression& expression, FieldType own) {
-      if (!is_cut_out(expression, own, type)) return;
-      setting->fail(
-          fmt::format("this applies to whole values, and so not to {}; read that without "
-                      "strip_prefix and regex",
-                      describe(expression)));
-    };
-    if (source.time) check(*source.time, FieldType::kTime);
-    for (const Field& field : source.fields) {
-      const auto compared = std::ranges::find(rule.comparisons, field.name, &Comparison::field);
-      check(field.expression, compared == rule.comparisons.end() ? field.type : compared->type);
-    }
-  }
+Expression refined(Expression term, std::string_view steps) {
+  const Setting::Document document{.file_name = "steps", .reads_environment = false};
+  const auto tree = read_yaml(fmt::format("{{{}}}", steps), document.file_name);
+  const Setting map(document, *tree);
+  return with_steps(std::move(term), map, Settings(map, Refinement::kNames), Role::kField);
 }
 
 }  // namespace recon

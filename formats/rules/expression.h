@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "engine/rule.h"
 #include "formats/rules/setting.h"
@@ -16,8 +17,7 @@ void check_path(const Setting& setting, const std::string& path, ExpressionRole 
 
 Expression read_expression(const Setting& setting, ExpressionRole role);
 
-// A source's notation applies to whole values, so a number or a time that is cut out of a text
-// would be read as if there were none. This refuses such a source, given the rule's comparisons.
-void check_notation(const Settings& settings, const Source& source, const Rule& rule);
+// With further steps, such as "as: date, may_be_empty: true". Throws Error if they are wrong.
+Expression refined(Expression term, std::string_view steps);
 
 }  // namespace recon

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <system_error>
 
 #include "base/error.h"
@@ -11,7 +12,10 @@
 #include "engine/partition.h"
 #include "formats/files/input_file.h"
 #include "formats/notation/given_time.h"
+#include "formats/notation/values.h"
 #include "formats/rules/actions.h"
+#include "formats/rules/expression.h"
+#include "formats/rules/notation_settings.h"
 #include "formats/rules/setting.h"
 #include "formats/rules/source.h"
 #include "formats/rules/text.h"
@@ -52,15 +56,51 @@ Tolerance read_tolerance(const Setting& setting, FieldType type) {
   return {.amount = *amount, .is_percent = is_percent};
 }
 
-Comparison read_comparison(const Setting& entry) {
+// The same day is the same time, once each source's value has been cut down to its day.
+void take_for_days(const Setting& entry, const Setting* timezone, std::vector<Source>& sources) {
+  std::set<std::string> zones;
+  for (const Source& source : sources) {
+    if (index_of(source.fields, entry.name()) && source.notation)
+      zones.insert(source.notation->timezone);
+  }
+  zones.erase("");
+  if (timezone != nullptr) zones = {read_time_setting(*timezone)};
+  if (zones.size() > 1) {
+    entry.fail(
+        fmt::format("its sources are in several zones; say whose days count, as in {{type: date, "
+                    "timezone: {}}}",
+                    string_text(*zones.begin())));
+  }
+  const std::string steps = "day_in: " + string_text(zones.empty() ? "UTC" : *zones.begin());
+  for (Source& source : sources) {
+    if (const auto field = index_of(source.fields, entry.name())) {
+      Expression& expression = source.fields[*field].expression;
+      expression = refined(std::move(expression), steps);
+    }
+  }
+}
+
+FieldType read_compared_type(const Setting& type, const Setting& entry, const Setting* timezone,
+                             std::vector<Source>& sources) {
+  constexpr std::array<std::string_view, 4> kNames = {"text", "decimal", "time", "date"};
+  const auto position = type.choice<std::size_t>(kNames);
+  if (position < kFieldTypeNames.size()) return static_cast<FieldType>(position);
+  take_for_days(entry, timezone, sources);
+  return FieldType::kTime;
+}
+
+Comparison read_comparison(const Setting& entry, std::vector<Source>& sources) {
   Comparison comparison{.field = entry.name()};
   if (!entry.is_map()) {
-    if (!entry.is_null()) comparison.type = entry.choice<FieldType>(kFieldTypeNames);
+    if (!entry.is_null()) comparison.type = read_compared_type(entry, entry, nullptr, sources);
     return comparison;
   }
-  const Settings settings(entry, {"type", "tolerance", "ignore_case", "nulls"});
-  if (const Setting* type = settings.find("type")) {
-    comparison.type = type->choice<FieldType>(kFieldTypeNames);
+  const Settings settings(entry, {"type", "tolerance", "ignore_case", "nulls", "timezone"});
+  const Setting* const type = settings.find("type");
+  const Setting* const timezone = settings.find("timezone");
+  if (type != nullptr) comparison.type = read_compared_type(*type, entry, timezone, sources);
+  if (timezone != nullptr && (type == nullptr || type->text("a type") != "date")) {
+    timezone->fail("timezone needs type: date; that of times without one is a setting of a source");
   }
   if (const Setting* tolerance = settings.find("tolerance")) {
     comparison.tolerance = read_tolerance(*tolerance, comparison.type);
@@ -187,7 +227,7 @@ Rule read_rule(const Setting& entry, RuleUse use) {
   check_servable(settings, sources, rule, use);
   if (const Setting* compare = settings.find("compare")) {
     for (const Setting& field : compare->entries("a map such as {amount: {type: decimal}}")) {
-      rule.comparisons.push_back(read_comparison(field));
+      rule.comparisons.push_back(read_comparison(field, rule.sources));
       check_comparable(field, rule.sources);
     }
   }

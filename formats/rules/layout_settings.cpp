@@ -11,8 +11,8 @@
 namespace recon {
 namespace {
 
-constexpr std::array<std::string_view, 4> kLayoutNames = {"separator", "encoding", "header_line",
-                                                          "footer_lines"};
+constexpr std::array<std::string_view, 5> kLayoutNames = {"separator", "encoding", "header_line",
+                                                          "footer_lines", "sheet"};
 constexpr std::uint32_t kMaxLayoutLines = 1'000'000;
 
 // The first name of each is the one that is shown.
@@ -60,6 +60,7 @@ void read_layout(const Settings& settings, Source& source) {
   if (const Setting* lines = find("footer_lines")) {
     layout.footer_lines = lines->whole_number(0, kMaxLayoutLines);
   }
+  if (const Setting* sheet = find("sheet")) layout.sheet = sheet->text("a sheet's name or number");
   if (is_set) source.layout = std::make_shared<const CsvLayout>(std::move(layout));
 }
 
@@ -69,6 +70,7 @@ void write_layout(const SettingWriter& out, const Source& source) {
   if (!layout.encoding.empty()) out.set("encoding", string_text(layout.encoding));
   if (layout.header_line) out.set("header_line", std::to_string(*layout.header_line));
   if (layout.footer_lines) out.set("footer_lines", std::to_string(*layout.footer_lines));
+  if (!layout.sheet.empty()) out.set("sheet", string_text(layout.sheet));
 }
 
 }  // namespace

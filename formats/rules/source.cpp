@@ -37,6 +37,10 @@ Settings settings_of_source(const Setting& source) {
 
 std::optional<Expression> read_identity(const Setting* setting) {
   if (setting == nullptr) return std::nullopt;
+  // Unlike the parts of a key, different texts may give the same when they are joined.
+  if (setting->is_list() && (setting->name() == "id" || setting->name() == "item")) {
+    setting->fail_expecting("a path such as order.id");
+  }
   return read_expression(*setting, ExpressionRole::kIdentity);
 }
 
@@ -275,7 +279,6 @@ void read_requirements(const Setting& sources, Rule& rule) {
   const std::vector<Setting> entries = sources.entries(kSourcesWhat);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Settings settings = settings_of_source(entries[i]);
-    check_notation(settings, rule.sources[i], rule);
     const Setting* const required = settings.find("required");
     if (required == nullptr) continue;
     if (!required->is_map()) {

@@ -32,12 +32,16 @@ std::string expression_text(const Expression& expression) {
   if (expression.kind == Kind::kPath) return string_text(expression.text);
   if (expression.kind == Kind::kNumber) return expression.text;
   if (expression.kind == Kind::kRefined) {
-    const std::string currency =
-        expression.terms.size() > 1 ? expression_text(expression.terms.back()) : "";
-    const Expression& term = expression.terms.front();
-    std::string text = expression_text(term);
-    if (term.kind == Kind::kPath || term.kind == Kind::kRefined) text = "{path: " + text + "}";
-    return text.insert(text.size() - 1, ", " + expression.refinement->yaml(currency));
+    std::vector<std::string> terms;
+    for (const Expression& term : expression.terms) terms.push_back(expression_text(term));
+    const Kind first = expression.terms.front().kind;
+    std::string text = terms.front();
+    if (expression.refinement->partner() == "debit") {
+      text = "{credit: " + text + "}";
+    } else if (first == Kind::kPath || first == Kind::kRefined) {
+      text = "{path: " + text + "}";
+    }
+    return text.insert(text.size() - 1, ", " + expression.refinement->yaml(terms));
   }
   const char* const name = expression.kind == Kind::kSum       ? "sum"
                            : expression.kind == Kind::kProduct ? "product"

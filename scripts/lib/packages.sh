@@ -7,7 +7,7 @@ product_packages=(
   g++ cmake lld ninja-build pkgconf protobuf-compiler tzdata
   libabsl-dev libboost-dev libcaf-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgmp-dev libicu-dev liblmdb-dev libre2-dev libsnappy-dev libzstd-dev zlib1g-dev
-  libprotobuf-dev libprotoc-dev libsimdjson-dev libssl-dev libxxhash-dev
+  libexpat1-dev libzip-dev libprotobuf-dev libprotoc-dev libsimdjson-dev libssl-dev libxxhash-dev
   libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev
 )
 packaging_packages=(dpkg-dev file ca-certificates)

@@ -114,6 +114,7 @@ describe("the console", () => {
     await visit("overview");
     await sees("3 missing, 1 mismatched, 1 conflict");
     await page.getByRole("row", { name: "USD 1 80.50" }).waitFor();
+    await page.getByRole("row", { name: "amount 1", exact: true }).waitFor();
     await page.getByRole("row", { name: /node-1 ready router/ }).waitFor();
     await page.getByRole("img", { name: "Throughput, a second" }).waitFor();
     await photograph(page, "overview");

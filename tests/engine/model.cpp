@@ -341,6 +341,12 @@ StatusCounts Model::held_keys() const {
 Totals Model::totals() const {
   Totals totals = totals_;
   totals.keys += held_keys();
+  for (const auto& [name, key] : keys_) {
+    if (!is_break(key.status)) continue;
+    Outcome outcome;
+    key.events.describe(outcome);
+    for (const Difference& difference : outcome.differences) ++totals.differences[difference.field];
+  }
   return totals;
 }
 

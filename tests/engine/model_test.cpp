@@ -22,11 +22,13 @@ std::optional<std::uint64_t> number_from_environment(const char* name) {
   return text != nullptr ? std::optional(std::stoull(text)) : std::nullopt;
 }
 
-// Whether a source without records is listed is no part of the meaning.
+// Whether a source without records, or a field without differences, is listed is no part of the
+// meaning.
 Totals without_idle_sources(Totals totals) {
   std::erase_if(totals.events, [](const auto& entry) { return entry.second == EventCounts(); });
   std::erase_if(totals.punctuality,
                 [](const auto& entry) { return entry.second == Punctuality(); });
+  std::erase_if(totals.differences, [](const auto& entry) { return entry.second == 0; });
   return totals;
 }
 

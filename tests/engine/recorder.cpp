@@ -138,6 +138,7 @@ std::ostream& operator<<(std::ostream& out, const Totals& totals) {
   }
   out << "matches " << totals.time_to_match.count() << '/' << totals.time_to_match.sum_microseconds
       << " redriven " << totals.redriven << ' ';
+  out << "differences " << testing::PrintToString(totals.differences) << ' ';
   return out << "keys " << testing::PrintToString(totals.keys) << " outcomes "
              << testing::PrintToString(totals.outcomes);
 }

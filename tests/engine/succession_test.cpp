@@ -136,13 +136,19 @@ TEST_F(Succession, NeitherColdKeysNorSnapshotsShowAndEachStatusFitsItsValues) {
       time_ += kMillisecond;
       calm.advance(time_, expected);
       outcomes_of_versions += expected.messages.size() - before;
+      std::map<std::string, std::uint64_t> differences;
+      for (const Comparison& comparison : rule.comparisons) differences[comparison.field] = 0;
       for (const std::string& key : all_keys()) {
         const std::optional<Break> held = calm.appraise(key);
+        if (held && is_break(held->status)) {
+          for (const std::string& field : held->differences) ++differences[field];
+        }
         if (!held || held->status == Status::kResolved || held->status == Status::kConflict)
           continue;
         ASSERT_EQ(held->status == Status::kMatched,
                   held->missing.empty() && held->differences.empty());
       }
+      ASSERT_EQ(calm.totals().differences, differences);
     }
     calm.advance(time_ + kDay, expected);
     stormy.advance(time_ + kDay, actual);

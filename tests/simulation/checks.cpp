@@ -104,6 +104,9 @@ std::string describe(const Totals& totals) {
   for (const auto& [source, counts] : totals.events) {
     if (counts != EventCounts()) text += ", " + source + " " + listed(counts);
   }
+  for (const auto& [field, count] : totals.differences) {
+    if (count != 0) text += fmt::format(", {} in {}", count, field);
+  }
   return text;
 }
 

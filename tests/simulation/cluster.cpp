@@ -25,6 +25,9 @@ void add_to_census(Census& census, const std::string& node, const pb::Participat
     if (report.phase() != pb::ShardReport::SERVING) continue;
     census.owners.at(report.shard()).push_back(node);
     census.totals += from_proto(report.totals());
+    for (int field = 0; field < report.differences_size(); ++field) {
+      census.totals.differences[part.fields(field)] += report.differences(field);
+    }
     census.unpublished += report.unpublished();
   }
 }

@@ -216,21 +216,28 @@ TEST(Refinements, RefuseMistakes) {
   const auto field = [](std::string_view text) {
     return fmt::format("fields: {{f: {{{}}}}}", text);
   };
-  expect_refused(
-      {{field("case: upper"), "exactly one of path"},
-       {field("path: a, case: title"), "upper or lower"},
-       {field("path: a, regex: '('"), "not a regular expression"},
-       {field("path: a, regex: a"), "parentheses"},
-       {field("path: a, case: upper, map: {a: b, A: c}"), "mapped twice"},
-       {field("path: a, exponents: {ISK: 2}"), "needs minor_units"},
-       {field("path: a, minor_units: 0.01"), "number of digits"},
-       {field("path: a, minor_units: 'l[*].c'"), "outside any array"},
-       {field("path: a, base64_decimal: true"), "or variable"},
-       {field("path: a, base64_decimal: 2, case: lower"), "spoil base64"},
-       {field("sum: [a, b], base64_decimal: 2"), "cannot read a total"},
-       {field("first: ['l[*]'], regex: '(.)'"), "cannot read a total"},
-       {field("sum: [{path: a, strip_prefix: EUR}]") + ", decimal_mark: ','", "whole values"},
-       {"time: {path: a, regex: '(.+)!'}, timezone: Europe/Berlin", "whole values"}});
+  expect_refused({{field("case: upper"), "exactly one of path"},
+                  {field("path: a, case: title"), "upper or lower"},
+                  {field("path: a, regex: '('"), "not a regular expression"},
+                  {field("path: a, regex: a"), "parentheses"},
+                  {field("path: a, case: upper, map: {a: b, A: c}"), "mapped twice"},
+                  {field("path: a, exponents: {ISK: 2}"), "needs minor_units"},
+                  {field("path: a, minor_units: 0.01"), "number of digits"},
+                  {field("path: a, minor_units: 'l[*].c'"), "outside any array"},
+                  {field("path: a, base64_decimal: true"), "or variable"},
+                  {field("path: a, base64_decimal: 2, case: lower"), "spoil base64"},
+                  {field("sum: [a, b], base64_decimal: 2"), "cannot read a total"},
+                  {field("first: ['l[*]'], regex: '(.)'"), "cannot read a total"},
+                  {field("sum: [a, b], negative: DR"), "cannot read a total"},
+                  {field("debit: a"), "debit and credit together"},
+                  {field("path: a, debit: b, credit: c"), "exactly one of path"},
+                  {field("debit: a, credit: b, nulls: ['-']"), "give them to each"},
+                  {field("path: a, sign: b"), "\"negative\" is missing"},
+                  {field("path: a, negative: D, positive: [C, d]"), "negative too"},
+                  {field("path: a, sign: 'l[*].s', negative: D"), "outside any array"},
+                  {field("path: a, negative: DR, as: date"), "remove one"},
+                  {field("path: a, day_in: Berlin"), "unknown time zone"},
+                  {field("path: a, time_format: days"), "unix_days"}});
 }
 
 TEST(Refinements, TellReadersWhatIsTypedAndWhatMayBeLacking) {
@@ -241,8 +248,8 @@ TEST(Refinements, TellReadersWhatIsTypedAndWhatMayBeLacking) {
   for (recon::Field& field : source.fields) field.type = FieldType::kDecimal;
   const Extractor extractor(source, Reading::kFiles);
   std::vector<std::string> typed;
-  for (const auto& [node, type, maps, cut] : extractor.uses()) {
-    if (type == FieldType::kText || cut != nullptr) continue;
+  for (const auto& [node, type, maps, part, days] : extractor.uses()) {
+    if (type == FieldType::kText || part) continue;
     typed.push_back(extractor.trie().node(node).path + (type == FieldType::kTime ? " time" : ""));
   }
   EXPECT_THAT(typed, ElementsAre("a", "d", "n", "t time"));

@@ -114,7 +114,9 @@ TEST(Extraction, ReadsKeys) {
   EXPECT_EQ(extract("key: {first: [a, b]}", R"({"a":" ","b":7})"), "7");
   EXPECT_EQ(extract("key: a.k", "{}"), "rejected: no key: 'a.k' is absent");
   EXPECT_EQ(extract("key: k", R"({"k":null})"), "rejected: no key: 'k' is null");
-  EXPECT_EQ(extract("key: [a, b]", R"({"a":1,"b":" "})"), "rejected: no key: 'b' is empty");
+  EXPECT_EQ(extract("key: [a, b]", R"({"a":1,"b":" "})"),
+            "rejected: no key: 'b' is empty; to allow that, set `may_be_empty: true` beside that "
+            "part's `path`");
   for (const char* json : {R"({"k":true})", R"({"k":{}})", R"({"k":[1]})"}) {
     EXPECT_THAT(extract("key: k", json), HasSubstr("neither text nor a number: 'k'"));
   }

@@ -64,7 +64,6 @@ TEST(CsvFile, NeedsEachColumnThatIsReadOnce) {
               HasSubstr("data: there is no column 'v'; the columns are 'k', 'w'"));
   EXPECT_THAT(refusal("k^v\n"), HasSubstr("set `separator`"));
   EXPECT_THAT(refusal("Title\n\nk;w\na;1,5\n"), HasSubstr("the columns are 'k', 'w'"));
-  EXPECT_THAT(refusal("k,v,v\n"), HasSubstr("two columns are named 'v'"));
   EXPECT_THAT(records("k,v,x,x\n"), IsEmpty());
   EXPECT_THAT(records("b\n1\n", "key: {first: [a, b]}"), ElementsAre("2: 1"));
 }
@@ -174,7 +173,7 @@ TEST(JsonFile, AcceptsEachFileOfJsonTestSuiteAsAMember) {
 
 TEST(SourceFile, RefusesWhatItWouldMisread) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"PK\x03\x04 xl/workbook.xml", "", "(xlsx); open it and choose File > Save As"},
+      {"PK\x03\x04 xl/workbook.xml", "", "the workbook is damaged"},
       {"PK\x03\x04 vnd.oasis.opendocument.spreadsheet", "", "(ods)"},
       {"\xD0\xCF\x11\xE0", "", "(xls"},
       {"<html><table>", "", "web page"},

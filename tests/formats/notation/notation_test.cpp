@@ -83,6 +83,7 @@ TEST(NotationValues, ReadsNumbersWithEitherMark) {
            {"\u221212,50 EUR", "|-12.50"},
            {"R$ 5,00", "|5.00"},
            {"USD12", "12"},
+           {"-\\1,315,000", "-1315000|"},
            {"－１，２３４．５０", "-1234.50|"},
            {"1,5E+3", "|1500"},
            {"12%", "damaged"},
@@ -93,7 +94,8 @@ TEST(NotationValues, ReadsNumbersWithEitherMark) {
   for (const char* text :
        {"",     "-",          "n/a",          "1,23,45",  "12,34.5", "1,2345.6",   "1,234 567.8",
         "1 23", "123,45,678", "1,234,56,789", "01,234.5", "(-5)",    "-5-",        "(5",
-        "12,-", "INV123",     "$5 €",         "5 kg",     "1.2.3",   "2024-01-31", "1,234.5e3"}) {
+        "12,-", "INV123",     "$5 €",         "5 kg",     "1.2.3",   "2024-01-31", "1,234.5e3",
+        "5\\"}) {
     EXPECT_EQ(shown(read_number(text)), "") << text;
   }
 }
@@ -115,50 +117,73 @@ TEST(NotationValues, ReadsBackWhatIsWrittenInAnyStyle) {
 
 TEST(NotationValues, ReadsTimes) {
   struct Case {
-    std::string text, expected, format{}, zone{};
+    std::string text, expected, format{}, zone{}, year{};
   };
   const std::string ten = "2024-01-31T10:00:00Z";
-  for (const Case& each :
-       std::vector<Case>{{ten, ten},
-                         {"2024-01-31 12:00:00 +02", ten},
-                         {"2024-01-31 10:00:00 UTC", ten},
-                         {"2024-01-31 10:00:00 +0000 UTC", ten},
-                         {"2024/1/31 4:30 GMT-05:30", ten},
-                         {"2024-01-31 10:00:00,25", "2024-01-31T10:00:00.250Z"},
-                         {"31.01.2024 10:00", ten + "|"},
-                         {"1/31/2024, 10:00:00 AM", "|" + ten},
-                         {"1/31/2024 12:05 am", "|2024-01-31T00:05:00Z"},
-                         {"1/31/2024 12:05\u202fPM", "|2024-01-31T12:05:00Z"},
-                         {"01-02-2024", "2024-02-01|2024-01-02"},
-                         {"03/03/2024", "2024-03-03"},
-                         {"Wed, 31 Jan 2024 10:00:00 GMT", ten},
-                         {"February 1st, 2024", "2024-02-01"},
-                         {"01-FEB-2024", "2024-02-01"},
-                         {"1. März 2024", "2024-03-01"},
-                         {"1706695200,5", "1706695200.5"},
-                         {"31/01/24", "damaged"},
-                         {"1.70667E+12", "damaged"},
-                         {"30/02/2024", ""},
-                         {"31/01/2024 13:00 PM", ""},
-                         {"31/01/2024 10:00 CET", ""},
-                         {"31/01-2024", ""},
-                         {"86400", "1970-01-01T00:01:26.400Z", "unix_ms"},
-                         {"-1", "1969-12-31T23:59:59.999999999Z", "unix_ns"},
-                         {"1706695200000", "", "unix_s"},
-                         {"45322,4166666667", ten, "spreadsheet"},
-                         {"45322", "", "day_first"},
-                         {"20240131", "2024-01-31T00:00:00Z", "%Y%m%d"},
-                         {"31/01/24 11:00", ten, "%d/%m/%y %H:%M", "Europe/Berlin"},
-                         {"31/01/24", "", "%d/%m/%Y"},
-                         {"infinite-future", "", "%d/%m/%Y"},
-                         {"31.01.2024 12:00 +0200", ten, "%d.%m.%Y %H:%M %z", "Asia/Tokyo"},
-                         {"2024-01-02", "2024-02-01T00:00:00Z", "%Y-%d-%m"},
-                         {ten, ten, "%Y-%m-%dT%H:%M:%SZ", "Asia/Tokyo"},
-                         {"2024-01-31 15:30", ten, "", "+05:30"},
-                         {"2024-07-01", "2024-06-30T22:00:00Z", "", "Europe/Berlin"},
-                         {"2024-10-27 02:30", "2024-10-27T00:30:00Z", "", "Europe/Berlin"},
-                         {"2024-03-31 02:30", "2024-03-31T01:30:00Z", "", "Europe/Berlin"}}) {
-    EXPECT_EQ(shown(TimeReader(each.format, each.zone).read(each.text)), each.expected)
+  for (const Case& each : std::vector<Case>{
+           {ten, ten},
+           {"2024-01-31 12:00:00 +02", ten},
+           {"2024-01-31 10:00:00 UTC", ten},
+           {"2024-01-31 10:00:00 +0000 UTC", ten},
+           {"2024/1/31 4:30 GMT-05:30", ten},
+           {"2024-01-31 10:00:00,25", "2024-01-31T10:00:00.250Z"},
+           {"31.01.2024 10:00", ten + "|"},
+           {"1/31/2024, 10:00:00 AM", "|" + ten},
+           {"1/31/2024 12:05 am", "|2024-01-31T00:05:00Z"},
+           {"1/31/2024 12:05\u202fPM", "|2024-01-31T12:05:00Z"},
+           {"01-02-2024", "2024-02-01|2024-01-02"},
+           {"03/03/2024", "2024-03-03"},
+           {"Wed, 31 Jan 2024 10:00:00 GMT", ten},
+           {"February 1st, 2024", "2024-02-01"},
+           {"01-FEB-2024", "2024-02-01"},
+           {"1. März 2024", "2024-03-01"},
+           {"1706695200,5", "1706695200.5"},
+           {"31/01/24", "damaged"},
+           {"1.70667E+12", "damaged"},
+           {"30/02/2024", ""},
+           {"31/01/2024 13:00 PM", ""},
+           {"31/01/2024 10:00 CET", "damaged"},
+           {"31/01/2024 11:00 CET", ten + "|", "", "Europe/Berlin"},
+           {"31/01/2024 11:00 CEST", "damaged", "", "Europe/Berlin"},
+           {"1/31/2024 5:00 AM EST", "|" + ten, "", "America/New_York"},
+           {"2024-10-27 02:30 CEST", "2024-10-27T00:30:00Z", "", "Europe/Berlin"},
+           {"2024-10-27 02:30 CET", "2024-10-27T01:30:00Z", "", "Europe/Berlin"},
+           {"Wed Jan 31 11:00:00 CET 2024", ten, "%a %b %d %T %Z %Y", "Europe/Berlin"},
+           {"Wed Jan 31 10:00:00 UTC 2024", ten, "%a %b %d %T %Z %Y", "Europe/Berlin"},
+           {"Wed Jan 31 11:00:00 EST 2024", "damaged", "%a %b %d %T %Z %Y", "Europe/Berlin"},
+           {"31.01.24", "2024-01-31|", "day_first"},
+           {"1/2/69", "1969-02-01|1969-01-02", "day_first"},
+           {"24/1/5", "2024-01-05", "year_first"},
+           {"31-Jan-24", "2024-01-31"},
+           {"17/06", "damaged"},
+           {"17/06", "2025-06-17|", "", "", "2025"},
+           {"17.06", "2025-06-17|", "", "", "2025"},
+           {"31.01. 10:00", ten + "|", "", "", "2023-12"},
+           {"Dec 30", "2023-12-30", "", "", "2023-12"},
+           {"29 Feb", "", "", "", "2025"},
+           {"0229", "2024-02-29T00:00:00Z", "%m%d", "", "2023-12"},
+           {"0229", "damaged", "%m%d"},
+           {"20161", "2025-03-14", "unix_days"},
+           {"-1", "1969-12-31", "unix_days"},
+           {"20161.5", "2025-03-14T12:00:00Z", "unix_days"},
+           {"31/01-2024", ""},
+           {"86400", "1970-01-01T00:01:26.400Z", "unix_ms"},
+           {"-1", "1969-12-31T23:59:59.999999999Z", "unix_ns"},
+           {"1706695200000", "", "unix_s"},
+           {"45322,4166666667", ten, "spreadsheet"},
+           {"45322", "", "day_first"},
+           {"20240131", "2024-01-31T00:00:00Z", "%Y%m%d"},
+           {"31/01/24 11:00", ten, "%d/%m/%y %H:%M", "Europe/Berlin"},
+           {"31/01/24", "", "%d/%m/%Y"},
+           {"infinite-future", "", "%d/%m/%Y"},
+           {"31.01.2024 12:00 +0200", ten, "%d.%m.%Y %H:%M %z", "Asia/Tokyo"},
+           {"2024-01-02", "2024-02-01T00:00:00Z", "%Y-%d-%m"},
+           {ten, ten, "%Y-%m-%dT%H:%M:%SZ", "Asia/Tokyo"},
+           {"2024-01-31 15:30", ten, "", "+05:30"},
+           {"2024-07-01", "2024-06-30T22:00:00Z", "", "Europe/Berlin"},
+           {"2024-10-27 02:30", "2024-10-27T00:30:00Z", "", "Europe/Berlin"},
+           {"2024-03-31 02:30", "2024-03-31T01:30:00Z", "", "Europe/Berlin"}}) {
+    EXPECT_EQ(shown(TimeReader(each.format, each.zone, each.year).read(each.text)), each.expected)
         << each.text;
   }
 }
@@ -167,7 +192,7 @@ TEST(NotationRule, RefusesWrongSettings) {
   for (const std::string setting :
        {"decimal_mark: x", "timezone: Europe/Berlim", "timezone: localtime", "timezone: ''",
         "timezone: ../zoneinfo/UTC", "time_format: DD/MM/YYYY", "time_format: '%d/%M/%Y'",
-        "time_format: '%F %I:%M'", "time_format: '%F %T %Z'", "time_format: '%H:%M'"}) {
+        "time_format: '%F %I:%M'", "year: 25", "year: 2025-13", "time_format: '%H:%M'"}) {
     EXPECT_THAT(read("a.csv", "k,n\n", setting),
                 HasSubstr("test.yaml:1: r.sources.s." + setting.substr(0, setting.find(':'))));
   }
@@ -245,7 +270,7 @@ TEST(NotationCsv, ReadsAValueAlikeWhereverItStands) {
 TEST(NotationCsv, LeavesAFewOddCellsAsWritten) {
   EXPECT_EQ(read("a.csv", "k,n\na,5%\nb,5.00\n"), "a|5% b|5.00");
   EXPECT_EQ(read("a.csv", "k,n\na,\"12,5\"\nb,5.00\nc,6.00\n"), "a|12,5 b|5.00 c|6.00");
-  EXPECT_EQ(read("a.csv", "k,t\na,5\nb,30000\n", "", "t: t"), "a|5 b|30000");
+  EXPECT_EQ(read("a.csv", "k,n,t\na,1,5\nb,1,30000\n", "time: t"), "a|1 b|1");
   EXPECT_THAT(read("a.csv", "k;n\na;1.500\nb;2.500\nc;5%\n"), HasSubstr("error: "));
 }
 
@@ -271,9 +296,9 @@ TEST(NotationCsv, ReadsWhatAMapDoesNotList) {
             "a|2024-01-31 b|~");
 }
 
-TEST(NotationCsv, RefusesDecimalCommasInCutText) {
+TEST(NotationCsv, ReadsCutTextInItsNotation) {
   const std::string fields = "n: {path: n, strip_prefix: x}";
-  EXPECT_THAT(read("a.csv", "k;n\na;x1.500\nb;x1,50\n", "", fields), HasSubstr("must be plain"));
+  EXPECT_EQ(read("a.csv", "k;n\na;x1.500\nb;x1,50\n", "", fields), "a|1500 b|1.50");
   EXPECT_EQ(read("a.csv", "k;n\na;x1.500\nb;x1.50\n", "", fields), "a|1.500 b|1.50");
 }
 
@@ -306,14 +331,14 @@ TEST(NotationCsv, IsSentSoThatANodeReadsItAlike) {
 
 TEST(NotationCsv, LeavesCountersAndFilteredRowsAlone) {
   EXPECT_EQ(read("a.csv", "k,n\n007,1\n", "decimal_mark: ',', where: {k: {min: 5}}"), "007|1");
-  EXPECT_EQ(read("a.csv", "k,t\na,5\nb,10\nc,45292\n", "", "t: t"), "a|5 b|10 c|45292");
+  EXPECT_EQ(read("a.csv", "k,n,t\na,1,5\nb,1,10\nc,1,45292\n", "time: t"), "a|1 b|1 c|1");
   EXPECT_EQ(read("a.csv", "k,n,o\na,1,45292\nb,1,13/01/2024\n", "expect: latest, order_by: o"),
             "a order=45292|1 b order=2024-01-13|1");
   EXPECT_EQ(read("a.csv", "k,n,kind\na,5,sale\nb,5%,rate\n", "where: {kind: sale}"),
             "a|5 filtered");
 }
 
-TEST(NotationJson, AppliesOnlySettingsAndOnlyToTexts) {
+TEST(NotationJson, AppliesOnlySettings) {
   const std::string numbers =
       "{\"k\":1,\"n\":\"1.234,5\"}\n{\"k\":2,\"n\":1.234}\n{\"k\":3,\"n\":\"12.5\"}\n";
   EXPECT_EQ(read("a.jsonl", numbers), "1|1.234,5 2|1.234 3|12.5");
@@ -327,7 +352,7 @@ TEST(NotationJson, AppliesOnlySettingsAndOnlyToTexts) {
       "{\"k\":4,\"t\":\"5\"}\n";
   EXPECT_EQ(read("a.jsonl", times, "time_format: day_first", "t: t"),
             "1|2024-02-01 2|5 3|2024-01-02 rejected: \"5\" in 't' does not fit `time_format: "
-            "\"day_first\"`");
+            "\"day_first\"`; a value may have its own beside its `path`");
 }
 
 }  // namespace

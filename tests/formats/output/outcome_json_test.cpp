@@ -265,11 +265,13 @@ TEST(TotalsJson, AddsUpTheSources) {
   totals.events["b"].of(EventResult::kAccepted) = 3;
   totals.events["b"].of(EventResult::kRejected) = 1;
   totals.keys.of(Status::kMissing) = 4;
+  totals.differences = {{"amount", 3}, {"currency", 0}};
   EXPECT_EQ(totals_json(totals).dump(),
             R"({"events":{"accepted":5,"duplicate":0,"filtered":0,"rejected":1},"keys":{)"
             R"("waiting":0,"matched":0,"mismatched":0,"missing":4,"conflict":0,"resolved":0},)"
             R"("sources":{"a":{"accepted":2,"duplicate":0,"filtered":0,"rejected":0},)"
-            R"("b":{"accepted":3,"duplicate":0,"filtered":0,"rejected":1}}})");
+            R"("b":{"accepted":3,"duplicate":0,"filtered":0,"rejected":1}},)"
+            R"("differences":{"amount":3,"currency":0}})");
   totals.redriven = 2;
   EXPECT_EQ(totals_json(totals).at("redriven"), 2);
 }

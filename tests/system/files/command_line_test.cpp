@@ -50,6 +50,15 @@ TEST_F(CommandLine, EachMistakeIsOneMessage) {
   expect_one_message("recon --version >&-", "cannot write to standard output");
 }
 
+TEST_F(CommandLine, NoUnknownCommandIsCorrectedToRemove) {
+  for (const std::string typed : {"remov", "move", "approve", "reopen", "help remote"}) {
+    const RunResult result = shell("recon " + typed);
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.err, HasSubstr("unknown command"));
+    EXPECT_THAT(result.err, testing::Not(HasSubstr("remove")));
+  }
+}
+
 TEST_F(CommandLine, ArgumentsArriveWholeAndOptionsTakeOneEach) {
   folder.write("[a,b]", "id,x\n1,2\n");
   folder.write("b.csv", "id,x\n1,2\n");

@@ -2,50 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "tests/system/shop.h"
+#include "tests/system/files/in_folder.h"
 
 namespace recon::test {
 namespace {
-
-class InFolder : public testing::Test {
- protected:
-  RunResult recon(Lines args) {
-    args.insert(args.begin(), recon_binary().string());
-    return run(args, {.directory = folder_.path()});
-  }
-
-  // Proposes a rule for the files, and runs the command that it names.
-  json propose_and_match(Lines files) {
-    files.insert(files.begin(), {"init", "-o", "rule.yaml"});
-    const RunResult init = recon(files);
-    EXPECT_EQ(init.status, 0) << init.err;
-    rule_ = read_file(folder_ / "rule.yaml");
-    const std::string_view lead = "run: recon";
-    std::string rest = init.err.substr(init.err.find(lead) + lead.size());
-    rest.pop_back();
-    const RunResult match =
-        run({"sh", "-c", "\"$0\"" + rest + " --summary", recon_binary().string()},
-            {.directory = folder_.path()});
-    EXPECT_LT(match.status, 2) << match.err << rule_;
-    const json totals = json::parse(match.out)["reconciliations"]["main"];
-    EXPECT_EQ(totals["events"]["rejected"], 0) << match.err;
-    return totals["keys"];
-  }
-
-  // Compares the values of two CSV files, row by row.
-  RunResult match_values(const Lines& a, const Lines& b) {
-    for (const auto& [name, values] : {std::pair("a.csv", a), std::pair("b.csv", b)}) {
-      std::string text = "k,v\n";
-      for (std::size_t i = 0; i < values.size(); ++i)
-        text += fmt::format("{},\"{}\"\n", i, values[i]);
-      folder_.write(name, text);
-    }
-    return recon({"match", "a.csv", "b.csv", "--key", "k", "--compare", "v"});
-  }
-
-  TempDir folder_;
-  std::string rule_;
-};
 
 using InitFiles = InFolder;
 using MatchNotations = InFolder;
@@ -53,13 +13,13 @@ using MatchNotations = InFolder;
 TEST_F(InitFiles, FindsThePaymentsExample) {
   const auto example = source_dir() / "examples/payments";
   const json keys = propose_and_match({example / "orders.csv", example / "payments.jsonl"});
-  EXPECT_THAT(
-      rule_, AllOf(HasSubstr("key: order_id\n"), HasSubstr("key: order.id\n"),
-                   HasSubstr("id: payment_id"), HasSubstr("time: ts"), HasSubstr("total: amount\n"),
-                   HasSubstr("ignore_case: true"), HasSubstr("tolerance: 0.01")));
-  EXPECT_EQ(keys["matched"], 4);
+  EXPECT_THAT(rule_, AllOf(HasSubstr("key: order_id\n"), HasSubstr("key: order.id\n"),
+                           HasSubstr("id: payment_id"), HasSubstr("time: ts"),
+                           HasSubstr("total: amount\n"), HasSubstr("ignore_case: true"),
+                           HasSubstr("tolerance: 0.01"), HasSubstr("not: [failed]")));
+  EXPECT_EQ(keys["matched"], 3);
   EXPECT_EQ(keys["mismatched"], 2);
-  EXPECT_EQ(keys["missing"], 1);
+  EXPECT_EQ(keys["missing"], 2);
 }
 
 TEST_F(InitFiles, FindsOlistsOwnRule) {
@@ -74,7 +34,7 @@ TEST_F(InitFiles, FindsOlistsOwnRule) {
 }
 
 TEST_F(InitFiles, SeesThroughOrderNotationMinorUnitsAndRowNumbers) {
-  constexpr int kCount = 12'000;
+  constexpr int kCount = 24'000;  // more than a sample holds
   std::string bank = "Nr;Referenz;Betrag;Tag\n";
   std::string shop;
   for (int i = 0; i < kCount; ++i) {
@@ -88,7 +48,7 @@ TEST_F(InitFiles, SeesThroughOrderNotationMinorUnitsAndRowNumbers) {
       propose_and_match({folder_.write("bank.csv", bank), folder_.write("shop.jsonl", shop)});
   EXPECT_THAT(rule_, AllOf(HasSubstr("key: a.b\n"), HasSubstr("{path: a.cents, minor_units: 2}"),
                            HasSubstr("decimal_mark: \",\""), HasSubstr("time_format: day_first"),
-                           HasSubstr("tag: {type: time}"), HasSubstr("Runner-up: Nr")));
+                           HasSubstr("tag: {type: time}"), HasSubstr("of a sample")));
   EXPECT_EQ(keys["matched"], kCount);
 }
 
@@ -99,12 +59,19 @@ TEST_F(InitFiles, TakesTheLatestWhereSumsDoNotAgree) {
   EXPECT_THAT(rule_, HasSubstr("expect: latest"));
 }
 
+TEST_F(InitFiles, TakesTheLatestByItsVersion) {
+  folder_.write("a.csv", "id,price\nA,5.10\nB,7.20\nC,9.30\n");
+  folder_.write("b.csv", "id,price,version\nA,5.10,2\nA,8.00,1\nB,7.20,1\nC,3.00,1\nC,9.30,2\n");
+  EXPECT_EQ(propose_and_match({"a.csv", "b.csv"})["matched"], 3) << rule_;
+  EXPECT_THAT(rule_, AllOf(HasSubstr("expect: latest\n"), HasSubstr("order_by: version\n")));
+}
+
 TEST_F(InitFiles, TakesNoSecondPaymentForAnUpdate) {
   folder_.write("a.csv", "order,total\nA,5\nB,7\nC,9\n");
   folder_.write("b.csv", "charge_id,order,amount\nc1,A,5\nc2,B,7\nc3,C,9\nc4,B,7\n");
   const json keys = propose_and_match({"a.csv", "b.csv"});
   EXPECT_EQ(keys["matched"], 2) << rule_;
-  EXPECT_EQ(keys["conflict"], 1) << rule_;
+  EXPECT_EQ(keys["mismatched"], 1) << rule_;
 }
 
 TEST_F(InitFiles, WritesDownTheLayoutThatItIsGiven) {
@@ -277,6 +244,7 @@ TEST_F(InitSubjects, ProposesARuleAndLeavesTheStreamsAsTheyWere) {
                               HasSubstr("within: "), HasSubstr("40 records, 1 unreadable")))
       << init.err;
   EXPECT_THAT(init.err, HasSubstr("recon serve -c recon.yaml"));
+  EXPECT_THAT(init.err, HasSubstr("Left out as unreadable: 1 message of orders."));
   EXPECT_EQ(client_.info("ORDERS").messages, 41);
   EXPECT_EQ(client_.info("PAYMENTS").messages, 40);
   EXPECT_THAT(recon({"init", "--nats", nats_.url(), "orders.>", "refunds.>"}).err,

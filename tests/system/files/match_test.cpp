@@ -103,6 +103,38 @@ class Match : public testing::Test {
   TempDir folder;
 };
 
+TEST_F(Match, NamesAnOptionThatReadsCountsOfDays) {
+  folder.write("a.jsonl",
+               "{\"id\":1,\"due\":20161}\n{\"id\":2,\"due\":7305}\n{\"id\":3,\"due\":20162}\n");
+  folder.write("b.csv", "id,due\n1,2025-03-14\n2,1990-01-01\n3,2025-03-16\n");
+  const std::string words = "match a.jsonl b.csv --key id --compare due";
+  expect_refused(words, "set --time-format to unix_days");
+  expect_refused(words + " --time-format unix_s", "set --time-format to unix_days");
+  EXPECT_THAT(verdicts(recon(words + " --time-format unix_days")), ElementsAre("3 mismatched"));
+  folder.write("a.jsonl", "{\"id\":1,\"due\":15730}\n");
+  folder.write("b.csv", "id,due\n1,1943-01-24\n");
+  expect_refused(words, "or to spreadsheet");
+  EXPECT_EQ(recon(words + " --time-format spreadsheet").status, 0);
+  folder.write("a.jsonl", "{\"id\":1,\"due\":86400000000}\n");
+  folder.write("b.jsonl", "{\"id\":1,\"due\":86400000000000}\n");
+  EXPECT_EQ(
+      recon("match a.jsonl b.jsonl --key id --compare due --time-format unix_ms=unix_us").status,
+      0);
+}
+
+TEST_F(Match, AsksForWhatADateLeavesOpen) {
+  folder.write("a.csv", "id,day\n1,2025-06-17\n2,2025-06-19\n");
+  folder.write("b.csv", "id,day\n1,17.06.25\n2,18.06.25\n");
+  folder.write("c.csv", "id,day\n1,17/06\n2,18/06\n");
+  const std::string words = "match --key id --compare day a.csv ";
+  expect_refused(words + "b.csv", "set --time-format to day_first");
+  EXPECT_THAT(verdicts(recon(words + "b.csv --time-format day_first")),
+              ElementsAre("2 mismatched"));
+  expect_refused(words + "c.csv", "set --year");
+  EXPECT_THAT(verdicts(recon(words + "c.csv --year 2025")), ElementsAre("2 mismatched"));
+  EXPECT_EQ(recon("match --key id --compare day b.csv b.csv").status, 0);
+}
+
 TEST_F(Match, PrintsTheLastOutcomeOfEachBreakByKey) {
   const RunResult result = shop();
   EXPECT_EQ(result.status, 1);
@@ -214,7 +246,7 @@ TEST_F(Match, PairsKeysWhoseAccentsAreWrittenDifferently) {
   folder.write("a.csv", "id\ne\u0301\n");
   const RunResult result = recon("match a.csv - --key id --all", "id\n\u00E9\n");
   EXPECT_THAT(verdicts(result), ElementsAre("\u00E9 matched"));
-  EXPECT_EQ(result.err, "");
+  EXPECT_THAT(split(result.err, '\n'), ElementsAre(StartsWith("only the presence")));
 }
 
 TEST_F(Match, ReportsRejectedRecords) {
@@ -226,7 +258,8 @@ TEST_F(Match, ReportsRejectedRecords) {
   EXPECT_EQ(result.out, "");
   EXPECT_THAT(result.err, AllOf(StartsWith("a.jsonl:2: rejected: no key: 'id' is absent\n"),
                                 HasSubstr("and 2 more"), Not(HasSubstr("a.jsonl:13"))));
-  EXPECT_EQ(split(recon("match a.jsonl - --key id --history", "id\n1\n").err, '\n').size(), 12U);
+  const Lines all = split(recon("match a.jsonl - --key id --history", "id\n1\n").err, '\n');
+  EXPECT_EQ(std::ranges::count_if(all, testing::Matches(HasSubstr("rejected: no key"))), 12);
 }
 
 TEST_F(Match, WithoutRulesJudgesColumnsByTheirValues) {
@@ -269,7 +302,7 @@ TEST_F(Match, RefusesWithOneMessage) {
   expect_refused("match o.csv --key id", "give 2 to 32 files");
   expect_refused("match o.csv o.csv --key ref", "the columns are 'id', 'ts', 'total'");
   expect_refused("match p.jsonl p.jsonl --key order.id --compare amont", "'amont'");
-  expect_refused("match o.csv o.csv --key id --format xml", "table, jsonl or csv");
+  expect_refused("match o.csv o.csv --key id --format xml", "table, jsonl, csv or xlsx");
 }
 
 TEST_F(Match, ShowsProgressAndATableOnlyOnATerminal) {

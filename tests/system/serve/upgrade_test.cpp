@@ -69,6 +69,7 @@ void ReleasedStore::expect_whole() {
       {"complete", true}, {"keys", before["keys"]}, {"sources", before["sources"]}, {"version", 2}}
                                .dump()));
   ASSERT_TRUE(eventually([this] { return notices().size() == 2; }));
+  EXPECT_TRUE(status_shows(R"({"differences": {"amount": 1, "city": 0}})"));
   EXPECT_THAT(ask({"rejected", "shop"}).dump(), HasSubstr("no key"));
   EXPECT_THAT(ask({"explain", "shop", "written-off"}).dump(), HasSubstr("a test order"));
   EXPECT_THAT(ask({"parked", "shop"}).dump(), HasSubstr("twice"));
@@ -94,7 +95,8 @@ void ReleasedStore::expect_whole() {
   }
   client_.publish(events);
   EXPECT_TRUE(status_shows(R"({"unpublished": 0, "events": {"duplicate": 3}, "keys": {"waiting": 0,
-      "matched": 2005, "mismatched": 0, "missing": 0, "conflict": 1, "resolved": 1}})"));
+      "matched": 2005, "mismatched": 0, "missing": 0, "conflict": 1, "resolved": 1},
+      "differences": {"amount": 0}})"));
   // Once settled, a key from the first version follows the second, whose deadline is far off.
   client_.publish({pay("short", "c3", "1.00")});
   EXPECT_TRUE(status_shows(R"({"keys": {"waiting": 1}})"));

@@ -1,0 +1,77 @@
+#include "app/init/rule_text.h"
+
+#include <fmt/format.h>
+
+#include "app/init/term.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "formats/rules/file.h"
+
+namespace recon::init {
+
+std::string UniqueNames::take(const std::string& wanted) {
+  constexpr std::size_t kMaxNameBytes = 56;
+  const std::string_view stem = utf8_prefix(wanted, kMaxNameBytes);
+  std::string name(stem);
+  for (int number = 2; !taken_.insert(name).second; ++number) {
+    name = fmt::format("{}_{}", stem, number);
+  }
+  return name;
+}
+
+std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal,
+                      const std::vector<std::string>& comments) {
+  std::string out;
+  const auto line = [&out](std::size_t depth, std::string_view text, std::string_view remark = {}) {
+    out.append(2 * depth, ' ').append(text);
+    if (!remark.empty()) out.append(text.empty() ? "# " : "  # ").append(printable(remark));
+    out += '\n';
+  };
+  const auto lines = [&line](std::size_t depth, const YamlSettings& settings) {
+    for (const auto& [name, value] : settings) line(depth, fmt::format("{}: {}", name, value));
+  };
+  for (const std::string& comment : comments) line(0, {}, comment);
+  line(0, "reconciliations:");
+  line(1, "main:");
+  if (inputs.front().is_subject) {
+    const Nanos delay = proposal.usual_delay / kMillisecond * kMillisecond;
+    line(2, "within: " + format_duration((2 * delay / kMinute + 1) * kMinute),
+         "99% of the shared keys reached all their subjects within " + format_duration(delay));
+  } else {
+    line(2, {},
+         "To serve this rule, add a deadline such as `within: 5m`, and each source's `subject`.");
+  }
+  line(2, "sources:");
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Proposal::Source& source = proposal.sources[i];
+    line(3, yaml_text(inputs[i].name) + ":", source.about);
+    if (inputs[i].is_subject) line(4, "subject: " + yaml_text(inputs[i].origin));
+    lines(4, source.settings);
+    if (!source.fields.empty()) line(4, "fields:");
+    lines(5, source.fields);
+  }
+  if (!proposal.comparisons.empty()) line(2, "compare:");
+  lines(3, proposal.comparisons);
+  return out;
+}
+
+void try_proposal(const std::vector<Input>& inputs, Proposal& proposal) {
+  const RuleUse use = inputs.front().is_subject ? RuleUse::kServe : RuleUse::kFiles;
+  const RulePtr rule =
+      parse_rules(rule_text(inputs, proposal, {}), "the proposed rule", use).front();
+  for (std::size_t i = 0; i < inputs.size() && use == RuleUse::kFiles; ++i) {
+    const Input::Trial trial = inputs[i].try_source(rule->sources[i]);
+    for (const auto& [name, value] : proposal.sources[i].settings) {
+      if (name != "where") continue;
+      proposal.remarks.push_back(
+          fmt::format("Left out as no transactions: {} of {}, by `where: {}`.",
+                      counted(trial.filtered, "record"), inputs[i].name, value));
+    }
+    if (trial.rejected == 0) continue;
+    proposal.remarks.push_back(fmt::format("{} of {} will be rejected, the first on {}.",
+                                           counted(trial.rejected, "record"), inputs[i].name,
+                                           trial.first_rejection));
+  }
+}
+
+}  // namespace recon::init

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "app/init/proposal.h"
+
+namespace recon::init {
+
+// For sources and fields.
+class UniqueNames {
+ public:
+  // Shortened and numbered as needed.
+  std::string take(const std::string& wanted);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+// The rule file, under these comments.
+std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal,
+                      const std::vector<std::string>& comments);
+
+// Reads each file under the rule as `match` will, and adds a remark on the records that it filters
+// or rejects. Throws Error where `match` would.
+void try_proposal(const std::vector<Input>& inputs, Proposal& proposal);
+
+}  // namespace recon::init

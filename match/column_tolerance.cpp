@@ -1,0 +1,92 @@
+#include "match/column_tolerance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace recon {
+namespace {
+
+std::string_view values_of(FieldType type) {
+  return type == FieldType::kTime ? "times" : "numbers";
+}
+
+// A few words among its values do not keep a column that is named from its tolerance.
+void make_fit(const ColumnTolerance& given, ColumnType& column, std::vector<std::string>& notes) {
+  if (column.type == given.type) return;
+  if (column.is_verbatim) {
+    throw Error(fmt::format("--tolerance {}: the notation of '{}' is in doubt; set `{}`",
+                            given.option, given.column,
+                            given.type == FieldType::kTime ? "time_format" : "decimal_mark"));
+  }
+  if (column.mostly != given.type) {
+    throw Error(fmt::format(
+        "--tolerance {} is for {}, which '{}' does not hold; times take a duration such as 2m, "
+        "numbers an amount or a percentage, and text none",
+        given.option, values_of(given.type), given.column));
+  }
+  column.type = given.type;
+  notes.push_back(fmt::format("'{}' was compared as {}, so the words in it agree with nothing",
+                              given.column, values_of(given.type)));
+}
+
+}  // namespace
+
+ColumnTolerance::ColumnTolerance(const std::string& typed) : option(typed) {
+  const std::size_t equals = typed.rfind('=');
+  if (equals != std::string::npos) column = typed.substr(0, equals);
+  std::string span = typed.substr(equals + 1);
+  tolerance.is_percent = span.ends_with('%');
+  if (tolerance.is_percent) span.pop_back();
+  if (const auto amount = Decimal::parse(span); amount && amount->units >= 0) {
+    tolerance.amount = *amount;
+  } else if (const auto duration = parse_duration(span); duration && !tolerance.is_percent) {
+    type = FieldType::kTime;
+    tolerance.amount = Decimal{.units = *duration, .scale = 9}.reduced();
+  } else {
+    throw Error(fmt::format(
+        "--tolerance is '{}'; give an amount, a percentage or a duration, as in 0.01, fee=0.5% or "
+        "booked=2d",
+        typed));
+  }
+}
+
+std::vector<Tolerance> share_out_tolerances(std::vector<ColumnTolerance> given,
+                                            const std::vector<ColumnNames>& columns,
+                                            std::vector<ColumnType>& types,
+                                            std::vector<std::string>& notes) {
+  std::ranges::stable_partition(given, [](const auto& each) { return !each.column.empty(); });
+  std::vector<Tolerance> tolerances(columns.size());
+  std::vector<bool> is_set(columns.size());
+  for (const ColumnTolerance& each : given) {
+    const bool is_for_all = each.column.empty();
+    // A name as it is written comes before those that are only alike.
+    const auto exact = std::ranges::find_if(columns, [&each](const ColumnNames& names) {
+      return std::ranges::count(names, each.column) > 0;
+    });
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      bool fits = types[i].type == each.type;
+      if (!is_for_all) {
+        fits = exact != columns.end() ? columns[i] == *exact : is_called(columns[i], each.column);
+      }
+      if (!fits || is_set[i]) continue;
+      make_fit(each, types[i], notes);
+      tolerances[i] = each.tolerance;
+      is_set[i] = true;
+      names.push_back(columns[i].front());
+    }
+    if (names.empty()) {
+      throw Error(fmt::format(
+          "--tolerance {} applies to nothing: it needs a compared column {} that has no other",
+          each.option, is_for_all ? fmt::format("of {}", values_of(each.type)) : "of that name"));
+    }
+    if (!is_for_all || columns.size() == 1) continue;
+    notes.push_back(fmt::format("--tolerance {} applied to {}", each.option, listed_names(names)));
+  }
+  return tolerances;
+}
+
+}  // namespace recon
