@@ -21,7 +21,7 @@ namespace {
 using init::Input;
 
 struct InitOptions {
-  SourceSettings layout = option_settings(true);
+  SourceSettings layout = option_settings();
   ConnectOptions nats;
   std::vector<std::string> words;
   std::string output;

@@ -40,7 +40,7 @@ struct MatchOptions {
   std::string rule_file;
   std::vector<std::string> words;
   ColumnOptions columns;
-  SourceSettings settings = option_settings(true);
+  SourceSettings settings = option_settings();
   bool all = false;
   bool history = false;
   bool summary = false;
@@ -96,7 +96,7 @@ void keep_freed_memory([[maybe_unused]] const MemoryPlan& plan) {
 
 // Without a rule file, a message that asks for a setting should name its option.
 std::string in_terms_of_options(std::string text) {
-  static const SourceSettings settings = option_settings(true);
+  static const SourceSettings settings = option_settings();
   text = with_option_names(std::move(text), settings);
   if (text.find("--encoding") != std::string::npos) {
     text += ". Where the files differ, name each one's: --encoding utf-8=windows-1250";

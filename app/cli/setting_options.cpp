@@ -12,7 +12,6 @@ struct SettingOption {
   std::string_view name;
   const char* help;
   const char* value_name;
-  bool is_notation = false;
 };
 constexpr auto kSettingOptions = std::to_array<SettingOption>({
     {"separator", "comma, semicolon, tab or bar; a=b likewise, and a= for one file", "MARK"},
@@ -20,19 +19,17 @@ constexpr auto kSettingOptions = std::to_array<SettingOption>({
     {"header_line", "The line that names the columns; likewise", "N"},
     {"footer_lines", "How many lines to skip at the end; likewise", "N"},
     {"sheet", "Of a workbook, by its name or number; likewise", "NAME"},
-    {"decimal_mark", "What stands before the decimals, . or ,; likewise", "MARK", true},
-    {"time_format", "How times are written, such as %d/%m/%Y; likewise", "FORMAT", true},
-    {"timezone", "Of times without one, such as Europe/Berlin; likewise", "ZONE", true},
-    {"year", "Of dates without one, such as 2025; likewise", "YEAR", true},
+    {"decimal_mark", "What stands before the decimals, . or ,; likewise", "MARK"},
+    {"time_format", "How times are written, such as %d/%m/%Y; likewise", "FORMAT"},
+    {"timezone", "Of times without one, such as Europe/Berlin; likewise", "ZONE"},
+    {"year", "Of dates without one, such as 2025; likewise", "YEAR"},
 });
 
 }  // namespace
 
-SourceSettings option_settings(bool with_notation) {
+SourceSettings option_settings() {
   SourceSettings settings;
-  for (const SettingOption& each : kSettingOptions) {
-    if (with_notation || !each.is_notation) settings.emplace_back(each.name, "");
-  }
+  for (const SettingOption& each : kSettingOptions) settings.emplace_back(each.name, "");
   return settings;
 }
 

@@ -9,9 +9,8 @@
 // The settings of a source that have an option too, for use without a rule file.
 namespace recon {
 
-// Those that say how to read a file's rows, and with `with_notation` also its values. All are
-// empty.
-SourceSettings option_settings(bool with_notation);
+// Those that say how to read a file's rows and values. All are empty.
+SourceSettings option_settings();
 // They write into `settings`.
 std::vector<Option> options_for(SourceSettings& settings);
 

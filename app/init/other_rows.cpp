@@ -66,11 +66,13 @@ class OtherRows {
   void refuse_failures() {
     constexpr std::size_t kMaxStatuses = 32;
     for (std::size_t i = 0; has_amounts_ && i < side_.columns.size(); ++i) {
-      // A record of the type Void takes back another, which would be left standing.
       const Meanings& name = side_.columns[i].name;
-      if (!name.has(Meaning::kStatus) || name.has(Meaning::kType)) continue;
+      if (!name.has(Meaning::kStatus)) continue;
       for (const std::string& word : side_.columns[i].words(kMaxStatuses)) {
-        if (is_failure_word(word)) test_of(i).unwanted.push_back(yaml_text(word));
+        // A record of the type Void takes back another, which would be left standing.
+        if (is_failure_word(word) || (is_cancellation_word(word) && !name.has(Meaning::kType))) {
+          test_of(i).unwanted.push_back(yaml_text(word));
+        }
       }
     }
   }

@@ -27,11 +27,11 @@ constexpr auto kNameWords = std::to_array<std::string_view>({
     "currency ccy curr *währung *waehrung devise moneda moeda munt divisa",
     "*time date day created updated ts at epoch due *datum tag fecha",
     "version revision rev updated modified lsn op",
-    "status state type result kind category",
+    "status state result outcome type kind category event",
     "text *description desc memo details narrative narration particulars note notes comment "
     "remarks purpose *zweck buchungstext beschreibung libellé omschrijving concepto descrizione",
     "fee fees tax vat",
-    "type kind category",
+    "type kind category event",
 });
 
 constexpr auto kBalanceLabels = std::to_array<std::string_view>(
@@ -128,9 +128,13 @@ bool is_null_word(std::string_view text) {
 }
 
 bool is_failure_word(std::string_view text) {
-  return lists_word(
-      "failed declined denied refused rejected reverted void voided canceled cancelled",
-      fold_case(text));
+  const std::string words = plain_name(text);
+  return lists_word("failed failure declined denied refused rejected",
+                    std::string_view(words).substr(words.rfind('_') + 1));
+}
+
+bool is_cancellation_word(std::string_view text) {
+  return lists_word("reverted void voided canceled cancelled", fold_case(text));
 }
 
 bool is_balance_label(std::string_view text) {

@@ -47,6 +47,7 @@ class Meanings {
 // These take trimmed cells.
 bool is_null_word(std::string_view text);
 bool is_failure_word(std::string_view text);  // of a payment that moved no money
+bool is_cancellation_word(std::string_view text);
 bool is_balance_label(std::string_view text);
 bool is_totals_label(std::string_view text);
 

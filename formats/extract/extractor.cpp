@@ -75,7 +75,7 @@ bool is_damaged(const Captured& value, std::string_view text) {
 
 [[gnu::cold, gnu::noinline]] void refuse_disguised_date(const Extraction& out, const Formula& field,
                                                         std::string_view text) {
-  const char* const disguise = out.event.deleted ? nullptr : date_in_disguise(text);
+  const char* const disguise = out.event.deleted ? nullptr : date_in_disguise(text, kEarliestDays);
   if (disguise == nullptr) return;
   throw UnreadableValue(fmt::format("{} in '{}' {}{}", in_quotes(text), field.description(),
                                     disguise, kOrUnixAdvice));

@@ -272,9 +272,13 @@ const char* date_in_disguise(std::string_view number, int least_days) {
   constexpr int kMostDays = 60'000;
   number = trim(number);
   const std::string_view whole = number.substr(0, number.find_first_not_of("0123456789"));
-  if (whole.size() == 5) {
-    const auto days = PlainNumber::read(whole).units;
-    if (days < least_days || days >= kMostDays) return nullptr;
+  if (whole.size() <= 5) {
+    const auto days = Decimal::parse(whole.size() == 5 ? whole : number);
+    // Zero is the same in every unit.
+    if (!days || days->units == 0 || compare(*days, {least_days, 0}) < 0 ||
+        compare(*days, {kMostDays, 0}) >= 0) {
+      return nullptr;
+    }
     return "looks like a count of days, but would be read as seconds; set `time_format` to "
            "unix_days for days since 1970, or to spreadsheet for days since 1900";
   }

@@ -64,6 +64,7 @@ std::string exact_time_text(WideNanos time);
 // For a number that would pass for a Unix time in the 1970s, such as 45292 or 20240131, what else
 // it looks like and what to set. Otherwise null. Below `least_days` it may well be seconds.
 const char* date_in_disguise(std::string_view number, int least_days = 10'000);
+inline constexpr int kEarliestDays = -60'000;
 inline constexpr int kLeastSpreadsheetDays = 20'000;
 // Ends that advice, where a rule says that the number is a time.
 inline constexpr std::string_view kOrUnixAdvice =

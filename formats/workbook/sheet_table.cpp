@@ -40,11 +40,13 @@ const Workbook::Sheet& named_sheet(const Workbook& book, std::string_view name) 
                           sheet_names(all)));
 }
 
-// To take the first of several could leave records unread, and nobody would know.
+// To take the first of several could leave records unread, and nobody would know. That includes a
+// sheet on which the table goes on without its header.
 const Workbook::Sheet& only_sheet_with_table(Workbook& book, const SheetWish& wish) {
   if (book.sheets().size() == 1) return book.sheets().front();
   Sheets filled;
   Sheets fitting;
+  std::size_t table_width = 0;
   for (const Workbook::Sheet& sheet : book.sheets()) {
     if (sheet.is_hidden) continue;
     std::size_t rows = 0;
@@ -53,7 +55,10 @@ const Workbook::Sheet& only_sheet_with_table(Workbook& book, const SheetWish& wi
       std::vector<std::string> names;
       names.reserve(cells.size());
       for (const Workbook::Cell& cell : cells) names.emplace_back(trim(cell.text));
-      fits = wish.is_header(names);
+      const std::size_t width = cells.back().column - cells.front().column + 1;
+      fits = wish.is_header(names) || (rows == 0 && width == table_width &&
+                                       std::ranges::any_of(cells, &Workbook::Cell::is_number));
+      if (fits) table_width = width;
       return ++rows < kRowsSearchedForHeader && !fits;
     });
     if (rows > 0) filled.push_back(&sheet);

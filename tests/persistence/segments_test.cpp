@@ -218,12 +218,13 @@ TEST_F(SegmentsTest, PagesThatWereReadDoNotPileUp) {
   open();
   const std::vector<std::uint64_t> ids = fill(2000);
   const std::size_t before = resident_file_bytes();
-  std::size_t most = before;
-  for (const std::uint64_t id : ids) {
-    ASSERT_TRUE(holds(a_, id));
-    if (id % 16 == 0) most = std::max(most, resident_file_bytes());
+  // How much one read maps is the kernel's choice, so only what is left in between counts.
+  std::size_t least = SIZE_MAX;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    ASSERT_TRUE(holds(a_, ids[i]));
+    if (i >= ids.size() * 3 / 4) least = std::min(least, resident_file_bytes());
   }
-  EXPECT_LT(most - before, 24 * kMebibyte);
+  EXPECT_LT(least, before + 24 * kMebibyte);
 }
 
 TEST_F(SegmentsTest, LargeStoreIsNeitherCopiedNorReadAtTheStart) {

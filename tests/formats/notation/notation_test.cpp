@@ -348,11 +348,12 @@ TEST(NotationJson, AppliesOnlySettings) {
                  "n: 'l[*].p'"),
             "1|3.75");
   const std::string times =
-      "{\"k\":1,\"t\":\"01/02/2024\"}\n{\"k\":2,\"t\":5}\n{\"k\":3,\"t\":\"2024-01-02\"}\n"
+      "{\"k\":1,\"t\":\"01/02/2024\"}\n{\"k\":2,\"t\":1706695200}\n{\"k\":3,\"t\":\"2024-01-02\"}\n"
       "{\"k\":4,\"t\":\"5\"}\n";
-  EXPECT_EQ(read("a.jsonl", times, "time_format: day_first", "t: t"),
-            "1|2024-02-01 2|5 3|2024-01-02 rejected: \"5\" in 't' does not fit `time_format: "
-            "\"day_first\"`; a value may have its own beside its `path`");
+  EXPECT_EQ(
+      read("a.jsonl", times, "time_format: day_first", "t: t"),
+      "1|2024-02-01 2|1706695200 3|2024-01-02 rejected: \"5\" in 't' does not fit `time_format: "
+      "\"day_first\"`; a value may have its own beside its `path`");
 }
 
 }  // namespace

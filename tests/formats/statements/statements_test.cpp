@@ -221,6 +221,8 @@ TEST(Statements, ReportWhatDoesNotAddUpAndAreReadAllTheSame) {
       {"march.bai", "125750,2", "125750,3", "credits is 3 for 1257.50, but"},
       {"march.bai", "50000,,,015,171540", "50001,,,015,171539", "a difference of -0.02"},
       {"march.bai", "99,481460,1,13/", "", "the file has no trailer"},
+      {"march.bai", "333,1,250314", "333,2,250314", "1:2: finding: the group deletes an earlier"},
+      {"march.bai", "333,1,250314", "333,4,250314", "1:2: finding: the group is marked as a test"},
       {"march.bai", ",4210,V", ",-4210,V", "1:5: finding: a minus may repeat"},
       {"march.ofx", "-42,10", "42,10", "1:10: finding: no amount in the file has a minus"},
       {"march.ofx", "</OFX>", "", "does not end in </OFX>"},

@@ -117,7 +117,9 @@ TEST(Workbook, TakesTheOnlySheetWithTheTableOrAsks) {
                      {".Old", table("old")},
                      {"March", table("march")}}};
   EXPECT_THAT(records(book.bytes()), ElementsAre("2: march|"));
-  book.sheets.emplace_back("1", table("april"));
+  book.sheets.emplace_back("More", sheet_row({text_cell("late"), number_cell("5")}));
+  EXPECT_THAT(refusal(book.bytes()), HasSubstr(R"(set `sheet` to one of "March", "More")"));
+  book.sheets.back() = {"1", table("april")};
   EXPECT_THAT(refusal(book.bytes()), HasSubstr(R"(set `sheet` to one of "March", "1")"));
   EXPECT_THAT(records(book.bytes(), with("sheet: march")), ElementsAre("2: march|"));
   EXPECT_THAT(records(book.bytes(), with("sheet: 1")), ElementsAre("2: april|"));

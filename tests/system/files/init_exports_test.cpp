@@ -103,6 +103,19 @@ TEST_F(InitExports, KeepsARecordThatVoidsAnother) {
       << rule_;
 }
 
+TEST_F(InitExports, TakesNoFailedPaymentForAPaidOne) {
+  for (const auto& [column, word] : {std::pair("status", "Declined"),
+                                     {"type", "failed"},
+                                     {"event", "charge.failed"},
+                                     {"outcome", "payment_failure"}}) {
+    const std::string payments =
+        fmt::format("id,amount,{}\nA1,1.10,ok\nA2,2.20,{}\nA3,3.30,ok\n", column, word);
+    EXPECT_EQ(breaks_between(payments, "ref,total\nA1,1.10\nA2,2.20\nA3,3.30\n"),
+              (Breaks{{"A2", "missing"}}))
+        << rule_;
+  }
+}
+
 TEST_F(InitExports, KeepsAPaymentWhoseTextBeginsLikeABalance) {
   const std::string bank =
       statement("Posted,Id,Text,Sum\n", "2025-03-{day:02},{ref},Shop,{amount}");
