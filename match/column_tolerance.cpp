@@ -1,5 +1,6 @@
 #include "match/column_tolerance.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +12,12 @@ namespace {
 
 std::string_view values_of(FieldType type) {
   return type == FieldType::kTime ? "times" : "numbers";
+}
+
+// An id that is one off is another id.
+bool is_named_as_id(const std::string& name) {
+  return name == "id" || name.ends_with("Id") || name.ends_with("_ID") || name == "ID" ||
+         (name.ends_with("id") && !absl::ascii_isalpha(name[name.size() - 3]));
 }
 
 // A few words among its values do not keep a column that is named from its tolerance.
@@ -68,7 +75,7 @@ std::vector<Tolerance> share_out_tolerances(std::vector<ColumnTolerance> given,
     });
     std::vector<std::string> names;
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      bool fits = types[i].type == each.type;
+      bool fits = types[i].type == each.type && std::ranges::none_of(columns[i], is_named_as_id);
       if (!is_for_all) {
         fits = exact != columns.end() ? columns[i] == *exact : is_called(columns[i], each.column);
       }

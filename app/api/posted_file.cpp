@@ -19,7 +19,8 @@ constexpr std::size_t kMaxPostedFileBytes = std::size_t{256} << 20;  // unpacked
 
 bool is_posted_file(std::string_view body, const Source& source) {
   if (source.format == Format::kProtobuf || source.format == Format::kAvro) return false;
-  return is_workbook(body) || (source.format != Format::kCsv && is_statement(body));
+  return is_workbook(body) || is_old_workbook(body) ||
+         (source.format != Format::kCsv && is_statement(body));
 }
 
 PostedFile read_posted_file(std::string_view body, std::string_view charset, const Source& source) {

@@ -54,13 +54,14 @@ std::optional<Choice> best_in(const std::shared_ptr<const Study>& study) {
       "Check "
       "that they cover the same period and write their keys alike";
   for (const Side& side : study.sides) {
-    text += fmt::format("\n  {} has {}", side.input->origin, listed(side.input->columns));
+    // That is the likelier cause.
     for (std::size_t i = 0; i < side.columns.size(); ++i) {
-      if (const auto found = side.input->misread.find(i); found != side.input->misread.end()) {
-        text += "\n  " + found->second;
-      } else if (!side.columns[i].doubt.empty()) {
-        text += fmt::format("\n  {}: {}", side.input->origin, side.columns[i].doubt);
-      }
+      if (side.input->misread.contains(i)) throw Error(side.input->misread.at(i));
+    }
+    text += fmt::format("\n  {} has {}", side.input->origin, listed(side.input->columns));
+    for (const Column& column : side.columns) {
+      if (!column.doubt.empty())
+        text += fmt::format("\n  {}: {}", side.input->origin, column.doubt);
     }
   }
   throw Error(text);

@@ -44,8 +44,13 @@ class FieldFinder {
     for (const SeriesPair& pair : alike_in_values()) {
       if (is_free(pair)) add(pair);
     }
+    const bool is_renamed_copy = are_in_step();
     for (const SeriesPair& pair : namesakes) {
-      if (is_free(pair) && !set_aside_as_unrelated(pair)) add(pair);
+      if (is_free(pair) && (is_renamed_copy || !set_aside_as_unrelated(pair))) add(pair);
+    }
+    for (std::size_t i = 0; is_renamed_copy && i < left_.columns.size(); ++i) {
+      const SeriesPair pair = {left_.columns[i].typed, right_.columns[i].typed};
+      if (pair[0] && pair[1] && is_free(pair)) add(pair);
     }
     add_currencies();
     // Amounts that never agree are the worst of breaks, and no reason to compare none.
@@ -71,6 +76,16 @@ class FieldFinder {
       taken_[series.side][column] = true;
       choice_.taken[series.side][column] = true;
     }
+  }
+
+  // Whether most columns have partners, and the rest stand in the same places. That is one table
+  // under other names, so the rest are damaged.
+  [[nodiscard]] bool are_in_step() const {
+    constexpr std::size_t kLeastColumns = 6;
+    const std::vector<bool>& own = taken_[left_.index];
+    return own.size() >= kLeastColumns && own == taken_[right_.index] &&
+           4 * static_cast<std::size_t>(std::ranges::count(own, false)) <= own.size() &&
+           !left_.input->is_statement;
   }
 
   // A third side joins the field of two that it meets on the same terms.
@@ -138,7 +153,11 @@ class FieldFinder {
   [[nodiscard]] std::vector<SeriesPtr> free_series(const Side& side) const {
     std::vector<SeriesPtr> all = side.worked_out;
     for (const Column& column : side.columns) all.push_back(column.typed);
-    std::erase_if(all, [this](const SeriesPtr& series) { return !series || !is_free(*series); });
+    std::erase_if(all, [&](const SeriesPtr& series) {
+      return !series || !is_free(*series) ||
+             (are_other_formats(left_, right_) &&
+              is_up_to_format(side.path(series->term.column())));
+    });
     return all;
   }
 

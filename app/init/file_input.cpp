@@ -224,6 +224,7 @@ Input Input::of_file(const std::string& path, Source source) {
   input.name = source_name_for(path);
   input.origin = path;
   input.format = file.format_name();
+  input.is_statement = file.statements() != nullptr;
   input.scan_ = [kept](Input& self, Visit visit) { kept->scan(self, visit); };
   input.try_source = [kept](const Source& tried) { return kept->try_source(tried); };
   std::vector<SettingText> settings;

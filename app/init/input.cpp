@@ -97,6 +97,9 @@ class Input::Flattener final : public nlohmann::json_sax<nlohmann::json> {
     note_in_array(text);
     const bool is_term = is_through_array(place_.path);
     const auto term = is_term ? Decimal::parse(text) : std::nullopt;
+    if (is_term && !term && kind != Kind::kNull && input_.unsummable_.size() < kMaxJsonPaths) {
+      input_.unsummable_.insert(place_.path);
+    }
     Cell* const cell = is_term && !term ? nullptr : cell_here();
     if (cell == nullptr) return true;
     const auto before = is_term ? Decimal::parse(cell->text) : std::nullopt;
@@ -155,6 +158,9 @@ void Input::visit_json(std::string_view json, Nanos stored, Visit visit) {
 void Input::scan(Visit visit) {
   unreadable = 0;
   scan_(*this, visit);
+  for (std::string& path : columns) {
+    if (unsummable_.contains(path)) path.clear();
+  }
 }
 
 const std::string* Input::setting(std::string_view setting_name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
 #include <cstddef>
@@ -69,6 +70,7 @@ class Input {
   std::string format;  // in words
   char separator = 0;  // of CSV
   bool is_subject = false;
+  bool is_statement = false;
   bool has_header = true;
   YamlSettings settings;  // that it is read with
 
@@ -92,6 +94,7 @@ class Input {
 
   std::function<void(Input&, Visit)> scan_;
   absl::flat_hash_map<std::string, std::size_t> positions_;
+  absl::flat_hash_set<std::string> unsummable_;  // paths through arrays, which hold texts too
 };
 
 // Whether a rule that names this path gets the column or member of that name.

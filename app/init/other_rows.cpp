@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "app/init/study.h"
 #include "base/text.h"
@@ -51,28 +52,24 @@ class OtherRows {
     }
   }
 
+  // A test must not also leave out a transaction of the next export. So a label is best, and then
+  // what a transaction is least likely to lack.
   void add_tests() {
-    // A date is what a transaction is least likely to lack in the next export.
-    for (const Role role : {Role::kDate, Role::kAmount}) require_values(role);
     for (std::size_t row = 0; row < side_.rows(); ++row) {
-      if (is_other_[row] && !side_.is_short[row]) refuse_label(row);
+      if (is_other_[row] && has_number(row)) refuse_label(row);
     }
-    for (const Role role : {Role::kText, Role::kCode}) require_values(role);
+    for (const Role role : {Role::kAmount, Role::kDate}) require_values(role);
+    if (!has_amounts_) require_values(Role::kCode);
     for (std::size_t row = 0; row < side_.rows(); ++row) {
       if (is_other_[row]) refuse_label(row);
     }
   }
 
   void refuse_failures() {
-    constexpr std::size_t kMaxStatuses = 32;
     for (std::size_t i = 0; has_amounts_ && i < side_.columns.size(); ++i) {
-      const Meanings& name = side_.columns[i].name;
-      if (!name.has(Meaning::kStatus)) continue;
-      for (const std::string& word : side_.columns[i].words(kMaxStatuses)) {
-        // A record of the type Void takes back another, which would be left standing.
-        if (is_failure_word(word) || (is_cancellation_word(word) && !name.has(Meaning::kType))) {
-          test_of(i).unwanted.push_back(yaml_text(word));
-        }
+      if (!side_.columns[i].name.has(Meaning::kStatus)) continue;
+      for (const std::string& word : words_of_failure(i)) {
+        test_of(i).unwanted.push_back(yaml_text(word));
       }
     }
   }
@@ -106,6 +103,53 @@ class OtherRows {
     if (2 * amounts > filled && !column.name.has(Meaning::kIdentifier)) return Role::kAmount;
     if (2 * dates > filled) return Role::kDate;
     return 2 * codes > filled ? Role::kCode : Role::kText;
+  }
+
+  [[nodiscard]] std::set<std::string> words_of_failure(std::size_t index) const {
+    constexpr std::size_t kMaxStatuses = 32;
+    const Column& column = side_.columns[index];
+    const bool is_type = column.name.has(Meaning::kType);
+    std::set<std::string> words;
+    for (const std::string& word : column.words(kMaxStatuses)) {
+      // A record of the type Void takes back another, which would be left standing.
+      if (is_failure_word(word) || (is_cancellation_word(word) && !is_type)) words.insert(word);
+      const bool has_ended_well = is_success_word(word);
+      if (is_type || !(has_ended_well || fold_case(word) == "paid")) continue;
+      // The next export may have these. Beside Paid, Pending may be an invoice that is owed.
+      for (std::string other : {"failed", "declined", "denied", "reversed", "pending"}) {
+        if (side_.input->is_statement ? other != "pending"
+                                      : !has_ended_well && other == "pending") {
+          continue;
+        }
+        if (absl::ascii_isupper(word.back())) absl::AsciiStrToUpper(&other);
+        if (absl::ascii_isupper(word.front())) other[0] = absl::ascii_toupper(other[0]);
+        words.insert(std::move(other));
+      }
+    }
+    for (std::size_t row = 0; is_type && row < side_.rows(); ++row) {
+      if (moves_balance(row)) words.erase(std::string(column.at(row)));
+    }
+    return words;
+  }
+
+  [[nodiscard]] bool has_number(std::size_t row) const {
+    for (std::size_t i = 0; i < roles_.size(); ++i) {
+      const bool is_money = roles_[i] == Role::kAmount || roles_[i] == Role::kBalance;
+      if (is_money && !is_prose(side_.columns[i].at(row))) return true;
+    }
+    return false;
+  }
+
+  // A row that only states the balance has it as its amount too, or shares it with a neighbour.
+  [[nodiscard]] bool moves_balance(std::size_t row) const {
+    const auto place = std::ranges::find(roles_, Role::kBalance);
+    if (place == roles_.end()) return false;
+    const Column& balance = side_.columns[static_cast<std::size_t>(place - roles_.begin())];
+    const std::string_view own = balance.at(row);
+    const auto has_it = [&](const Column& column) { return column.at(row) == own; };
+    return !own.empty() && std::ranges::count_if(side_.columns, has_it) == 1 &&
+           (row == 0 || balance.at(row - 1) != own) &&
+           (row + 1 == side_.rows() || balance.at(row + 1) != own);
   }
 
   // A date or a reference.
@@ -147,6 +191,7 @@ class OtherRows {
         has_balance |= roles_[i] == Role::kBalance;
       }
     }
+    if (is_marked && has_amount && moves_balance(row)) return false;
     const bool is_at_an_end = row < kRowsAtAnEnd || row + kRowsAtAnEnd >= side_.rows();
     // A label in a transaction's text, such as a payee named Total, does not count.
     if (has_amounts_ && (!is_marked || !has_amount || (is_at_an_end && !has_own_reference(row))) &&

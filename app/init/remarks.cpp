@@ -80,7 +80,7 @@ class Relaxation {
   void try_for_text() {
     offer_step("trim: true");
     offer("`ignore_case: true`", with_step(study_, pair_, "case: lower"));
-    offer_step("as: decimal");
+    if (study_.column_of(*pair_[0]).currency.empty()) offer_step("as: decimal");
     std::vector<std::string> words = {""};
     for (const SeriesPtr& series : pair_) {
       for (const std::string& word : study_.column_of(*series).null_words) {
@@ -249,6 +249,7 @@ std::vector<std::string> remarks_on_the_rest(const Study& study, const Key& key,
     for (std::size_t i = 0; i < side.columns.size(); ++i) {
       const std::string name =
           side.path(i).empty() ? fmt::format("column {}", i + 1) : yaml_text(side.path(i));
+      if (side.path(i).empty() && !side.input->is_csv()) continue;  // its array stands for it
       if (!choice.taken[side.index][i]) unused.push_back(name);
       if (const std::string& doubt = side.columns[i].doubt; !doubt.empty()) {
         remarks.push_back(

@@ -59,9 +59,12 @@ class RepeatChooser {
     const std::size_t sums = keys_that_agree_as_sums();
     for (const Side& side : study_.sides) {
       const std::size_t repeated = key_.pairing.counts(side.index).repeated;
-      // Without a reference, two equal rows are two payments, also in the next export.
+      // Two equal rows of a file are two payments, also in the next export. But a list of orders
+      // beside their payments has neither a sum nor a count that another side could bear out.
+      const auto has_own = [this](const Side& each) { return has_amount(each); };
+      const bool is_list = !has_amount(side) && std::ranges::any_of(study_.sides, has_own);
       if (key_.pairing.expect[side.index] == Expect::kLatest ||
-          (repeated == 0 && (key_.has_identifier || side.input->is_subject))) {
+          (repeated == 0 && (side.input->is_subject || is_list))) {
         continue;
       }
       repeats_.settings[side.index].emplace_back("expect", "many");
@@ -74,8 +77,8 @@ class RepeatChooser {
     }
     if (sums > 0) {
       repeats_.remarks.push_back(fmt::format(
-          "For {}, records agree only once they are added up. To make those a break too, remove "
-          "`expect: many`.",
+          "For {}, records agree only once they are added up. To make those a break too, give each "
+          "source the field `records: {{sum: [1]}}`, and compare it as a decimal.",
           counted(sums, "key")));
     }
     return std::move(repeats_);
@@ -105,6 +108,10 @@ class RepeatChooser {
 
   // Messages are delivered twice. A row that a table has twice is a fault, whatever its id.
   void choose_id(const Side& side) {
+    if (side.input->is_statement) {
+      repeats_.settings[side.index].emplace_back("id", "id");  // so that downloads may overlap
+      return;
+    }
     if (side.input->is_csv() || study_.is_copy() || key_.pairing.counts(side.index).repeated == 0)
       return;
     for (std::size_t i = 0; i < side.columns.size(); ++i) {

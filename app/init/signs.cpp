@@ -30,7 +30,12 @@ class SignFinder {
       if (side == 0 && keeps_left_) break;
       SeriesPair learnt = plain;
       learnt[side] = with_learnt_words(plain[side], *plain[1 - side]);
-      if (learnt != plain && agreeing(learnt) > agreeing(best) + 1) return learnt;
+      if (learnt == plain) continue;
+      const std::optional<Term::Signs>& signs = learnt[side]->term.signs;
+      const bool has_reversals = std::ranges::any_of(signs->negative, is_reversal_word) ||
+                                 std::ranges::any_of(signs->positive, is_reversal_word);
+      const std::size_t gain = agreeing(learnt);
+      if (has_reversals ? 2 * gain > agreeing(best) : gain > agreeing(best) + 1) return learnt;
     }
     return best;
   }
@@ -97,9 +102,16 @@ class SignFinder {
     return study_.are_namesakes(*left, *right) && 2 * agreement.agreeing >= agreement.compared;
   }
 
-  // Words such as Sale and Refund mean what most of their rows have on the other side.
+  // Words such as Sale and Fee mean what most of their rows have on the other side, if they have
+  // several. A refund goes the other way than the commonest, whatever that side says.
   [[nodiscard]] SeriesPtr with_learnt_words(const SeriesPtr& series, const Series& partner) const {
-    if (!lacks_signs(*series) || !partner.has_negatives) return series;
+    const auto is_type = [](const Column& column) { return column.name.has(Meaning::kType); };
+    // Without signs, that side may tell its refunds by a word too.
+    if (!lacks_signs(*series) ||
+        (!partner.has_negatives &&
+         std::ranges::any_of(study_.sides[partner.side].columns, is_type))) {
+      return series;
+    }
     const Side& side = study_.sides[series->side];
     const Series other = pairing_.fold(partner);
     std::optional<Term::Signs> best;
@@ -114,8 +126,15 @@ class SignFinder {
       Term::Signs signs{i};
       std::size_t all = 0;
       std::size_t outvoted = 0;
+      const auto commonest = std::ranges::max_element(
+          votes, {}, [](const auto& each) { return each.second[0] + each.second[1]; });
       for (const auto& [word, both] : votes) {
-        (both[1] > both[0] ? signs.negative : signs.positive).push_back(word);
+        if (is_reversal_word(word) && !is_reversal_word(commonest->first)) {
+          const auto& [plus, minus] = commonest->second;
+          (minus > plus ? signs.positive : signs.negative).push_back(word);
+        } else if (both[0] + both[1] > 1) {
+          (both[1] > both[0] ? signs.negative : signs.positive).push_back(word);
+        }
         all += both[0] + both[1];
         outvoted += std::min(both[0], both[1]);
       }

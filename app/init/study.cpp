@@ -59,6 +59,12 @@ Kinship kinship_of(const Side& left, const Side& right) {
   if (!left.input->has_header && !have_one_layout(left, right)) return kinship;
   Namesakes& namesakes = kinship.namesakes;
   pair_names(left, right, namesakes, [](const Side& side, std::size_t i) { return side.path(i); });
+  if (are_other_formats(left, right)) {
+    for (std::size_t i = 0; i < namesakes.size(); ++i) {
+      if (is_up_to_format(left.path(i))) namesakes[i].reset();
+    }
+    return kinship;
+  }
   const auto count_shared_names = [&namesakes] {
     return static_cast<std::size_t>(
         std::ranges::count_if(namesakes, [](const auto& each) { return each.has_value(); }));

@@ -19,6 +19,16 @@ struct Kinship {
   bool is_copy = false;
 };
 
+// Of two statements. Each format has some members in its own words, or not at all.
+inline bool are_other_formats(const Side& left, const Side& right) {
+  return left.input->is_statement && right.input->is_statement &&
+         left.input->format != right.input->format;
+}
+inline bool is_up_to_format(std::string_view member) {
+  return member == "text" || member == "creditor_reference" || member.starts_with("party") ||
+         member.starts_with("details");
+}
+
 // The samples of all inputs, read as well as each allows without knowing the key.
 class Study {
  public:

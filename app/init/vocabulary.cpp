@@ -134,7 +134,16 @@ bool is_failure_word(std::string_view text) {
 }
 
 bool is_cancellation_word(std::string_view text) {
-  return lists_word("reverted void voided canceled cancelled", fold_case(text));
+  return lists_word("reverted reversed void voided canceled cancelled", fold_case(text));
+}
+
+bool is_success_word(std::string_view text) {
+  return lists_word("completed succeeded success successful settled booked posted",
+                    fold_case(text));
+}
+
+bool is_reversal_word(std::string_view text) {
+  return lists_word("refund chargeback reversal return", fold_case(text));
 }
 
 bool is_balance_label(std::string_view text) {

@@ -48,6 +48,8 @@ class Meanings {
 bool is_null_word(std::string_view text);
 bool is_failure_word(std::string_view text);  // of a payment that moved no money
 bool is_cancellation_word(std::string_view text);
+bool is_success_word(std::string_view text);
+bool is_reversal_word(std::string_view text);  // of a record that takes money back
 bool is_balance_label(std::string_view text);
 bool is_totals_label(std::string_view text);
 

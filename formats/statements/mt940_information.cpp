@@ -39,8 +39,9 @@ CodedTexts split_at_codes(std::string_view text, const RE2& code) {
 
 void set_if_given(std::string& member, std::string_view value) {
   if (first_given({value}).empty()) return;
-  member.clear();
-  append_words(member, value);
+  std::string words;  // the value may view the member
+  append_words(words, value);
+  member = std::move(words);
 }
 
 // As in 166?00Transfer?20EREF+R-101?21SVWZ+Invoice?31DE02...?32Name, by Germany's banks and others.

@@ -14,6 +14,10 @@ namespace recon {
 inline constexpr char kBreakInCell = '\v';
 
 bool is_workbook(std::string_view bytes);
+// xls, or xlsx with a password. Neither can be read.
+inline bool is_old_workbook(std::string_view bytes) {
+  return bytes.starts_with("\xD0\xCF\x11\xE0");
+}
 
 struct SheetWish {
   std::string_view sheet;  // a name, or else a number from 1

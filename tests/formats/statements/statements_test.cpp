@@ -126,6 +126,14 @@ TEST(Mt940, TakesNoPaddingIntoAValue) {
             member("reference", text));
 }
 
+TEST(Mt940, KeepsTheEntrysReferenceBesideAStructuredTextWithoutOne) {
+  for (const std::string text : {"166?00Transfer?20SVWZ+Rent?32Ann", "/NAME/Ann/REMI/Rent"}) {
+    const std::string entry = ":61:250314C2,NTRFINV-2000//B1\n:86:" + text + "\n";
+    EXPECT_THAT(member("reference", mt940("1", "F:C250312EUR0,", entry, "F:C250314EUR2,")),
+                ElementsAre("INV-2000"));
+  }
+}
+
 TEST(Statements, LoseNoEntryWhenBatchesAreSplit) {
   EXPECT_THAT(
       without_lines(records(sample("march.xml"),

@@ -116,6 +116,58 @@ TEST_F(InitExports, TakesNoFailedPaymentForAPaidOne) {
   }
 }
 
+TEST_F(InitExports, WritesARuleThatFindsTheFaultsOfTheNextExport) {
+  const std::string rows =
+      statement("Date,Ref,Payee,Amount,Status\n", "2025-03-{day:02},{ref},Shop,{amount},Completed");
+  const std::string bank = rows + ",,Closing balance,960.76,\n";
+  const std::string books = statement("id,total\n", "{ref},{amount}");
+  ASSERT_EQ(breaks_between(bank, books), Breaks()) << rule_;
+  const std::string paid = "2025-03-13,R-7,Shop,-5.00,";
+  for (const auto& [in_bank, in_books] :
+       {std::pair<std::string, std::string>("2025-03-12,R-6,Shop,-9.99,Completed\n", ""),
+        {"", "R-6,-9.99\n"},
+        {"2025-03-13,FEE-1,,-5.00,Completed\n", ""},
+        {",R-7,Shop,-5.00,Completed\n", ""},
+        {paid + "Denied\n", "R-7,-5.00\n"},
+        {paid + "Pending\n", "R-7,-5.00\n"}}) {
+    folder_.write("a.csv", rows + in_bank);
+    folder_.write("b.csv", books + in_books);
+    EXPECT_EQ(run_match(" match -c rule.yaml a=a.csv b=b.csv").status, 1)
+        << in_bank << in_books << rule_;
+  }
+}
+
+TEST_F(InitExports, KeepsEveryRowThatMovesTheBalance) {
+  const std::string bank =
+      statement("Date,Type,Ref,Amount,Balance\n", "2025-03-{day:02},Card,{ref},{amount},{balance}");
+  const std::string books = statement("id,total\n", "{ref},{amount}");
+  for (const std::string type : {"Direct Debit Rejected", "Balance carried to savings"}) {
+    folder_.write("a.csv", bank + "2025-03-13," + type + ",,-450.00,5456.76\n");
+    folder_.write("b.csv", books);
+    EXPECT_EQ(run_match(propose({"a.csv", "b.csv"})).status, 1) << rule_;
+  }
+}
+
+TEST_F(InitExports, FindsARefundThatWasBookedAsIncome) {
+  const std::string sales =
+      "id,amount,type\nA1,1.10,Sale\nA2,2.20,Sale\nA3,3.30,Sale\nA4,4.40,Sale\n";
+  const std::string books = "ref,total\nA1,1.10\nA2,2.20\nA3,3.30\nA4,4.40\nA5,5.50\n";
+  EXPECT_EQ(breaks_between(sales + "A5,5.50,Refund\n", books), (Breaks{{"A5", "amount"}})) << rule_;
+  EXPECT_EQ(breaks_between(sales + "A5,5.50,Chargeback\nA6,6.60,Refund\n", books + "A6,-6.60\n"),
+            (Breaks{{"A5", "amount"}}))
+      << rule_;
+}
+
+TEST_F(InitExports, FindsAColumnThatWasLostAmongRenamedOnes) {
+  const std::string before =
+      statement("id,day,total,cents,way,status\n",
+                "{ref},2025-03-{day:02},{amount},{cents},{word},s{day}", "x", "y");
+  const std::string after =
+      statement("no,on,sum,units,side,status\n",
+                "{ref},2025-03-{day:02},{amount},{cents},{word},unknown", "x", "y");
+  EXPECT_EQ(breaks_between(before, after).size(), 6) << rule_;
+}
+
 TEST_F(InitExports, KeepsAPaymentWhoseTextBeginsLikeABalance) {
   const std::string bank =
       statement("Posted,Id,Text,Sum\n", "2025-03-{day:02},{ref},Shop,{amount}");
@@ -207,7 +259,7 @@ TEST_F(InitExports, LeavesOutRowsThatAreNoTransactions) {
   const std::string row = "{day}.3.2025;{ref};Card;{amount};{balance}";
   expect_only_the_fault(statement(header + "1.3.2025;;Opening balance;;5000.00\n", row) +
                             "13.3.2025;;Closing balance;;5906.76\n",
-                        "Amount: {exists: true}");
+                        R"(Text: {not: ["Opening balance", "Closing balance"]})");
   EXPECT_THAT(told_, HasSubstr("no transactions: 2 records of a"));
   expect_only_the_fault(
       statement(header + "1.3.2025;;Balance brought forward 28.2.;5000.00;\n", row),
@@ -216,7 +268,7 @@ TEST_F(InitExports, LeavesOutRowsThatAreNoTransactions) {
                         "footer_lines: 0");
   EXPECT_THAT(told_, HasSubstr("no transactions: 7 records of a"));
   expect_only_the_fault(statement("id,amount,status\nR-0,5.00,Declined\n", "{ref},{amount},Paid"),
-                        "where: {status: {not: [Declined]}}");
+                        "where: {status: {not: [Declined, Denied, Failed, Reversed]}}");
 }
 
 TEST_F(InitExports, LeavesOutATotalButNoPayeeOfThatName) {

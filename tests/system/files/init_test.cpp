@@ -194,8 +194,9 @@ TEST_F(MatchNotations, NamesASourceWithoutItsPacking) {
 TEST_F(InitFiles, NeitherItNorARuleTakesDollarsForEuros) {
   folder_.write("a.csv", "id,v\nA,$5.00\nB,$6.00\n");
   folder_.write("b.csv", "id,v\nA,€5.00\nB,€6.00\n");
-  EXPECT_THAT(recon({"init", "a.csv", "b.csv"}).out,
-              AllOf(HasSubstr("is in EUR"), Not(HasSubstr("type: decimal"))));
+  EXPECT_THAT(
+      recon({"init", "a.csv", "b.csv"}).out,
+      AllOf(HasSubstr("is in EUR"), HasSubstr("v: {type: text}"), Not(HasSubstr("as: decimal"))));
   EXPECT_EQ(propose_and_match({"a.csv", "a.csv"})["matched"], 2);
   EXPECT_THAT(rule_, AllOf(HasSubstr("type: decimal"), Not(HasSubstr("decimal_mark"))));
   const auto match = [this](const std::string& setting) {

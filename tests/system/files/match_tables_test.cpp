@@ -176,6 +176,8 @@ TEST_F(MatchTables, TakeTolerances) {
   expect_refusal(all + "nn=1", "applies to nothing");
   expect_refusal(all + "n=-1", "give an amount");
   expect_refusal("--key id --tolerance 1", "applies to nothing");
+  write("id,paid,account_id\n1,100,4001\n", "id,paid,account_id\n1,101,4002\n");
+  EXPECT_EQ(differences(all + "2%"), R"({"account_id":1,"paid":0})");
 }
 
 TEST_F(MatchTables, RepeatedKeysPairWithinATolerance) {

@@ -103,6 +103,16 @@ TEST_F(StatementFiles, LetInitProposeARuleThatFindsAWrongAmount) {
   EXPECT_THAT(command(match).out, HasSubstr("mismatched"));
 }
 
+TEST_F(StatementFiles, AgreeWithThemselvesAndTheirOtherFormatsUnderAProposedRule) {
+  for (const std::string other : {"bank.xml", "bank.sta", "bank.bai", "bank.ofx"}) {
+    const RunResult init = command({"init", "bank.xml", other});
+    folder_.write("proposed.yaml", init.out);
+    const RunResult match =
+        command({"match", "-c", "proposed.yaml", "bank=bank.xml", "bank_2=" + other});
+    EXPECT_EQ(match.status, 0) << match.out << match.err << init.out << init.err;
+  }
+}
+
 TEST_F(StatementFiles, GiveAWorkbookOfBreaksTotalsAndFindings) {
   folder_.write("books.csv",
                 replaced(std::string(kCashBooks), "1250.00", "1205.00") + "=1+1,5\n007,6\n");
@@ -160,6 +170,7 @@ TEST_F(ServedStatements, ArePostedEntryByEntry) {
   const HttpReply cut = upload("bank", bank_sample("xml").substr(0, 1500));
   EXPECT_EQ(cut.status, 400);
   EXPECT_THAT(cut.body, HasSubstr("cut short. Nothing is stored"));
+  EXPECT_THAT(upload("books", "\xD0\xCF\x11\xE0 and so on").body, HasSubstr("without a password"));
   EXPECT_EQ(upload("books",
                    TestWorkbook{{{"March", R"(<row r="999999999"><c><v>1</v></c></row>)"}}}.bytes())
                 .status,
