@@ -25,7 +25,8 @@ inline bool are_other_formats(const Side& left, const Side& right) {
          left.input->format != right.input->format;
 }
 inline bool is_up_to_format(std::string_view member) {
-  return member == "text" || member == "creditor_reference" || member.starts_with("party") ||
+  return member == "id" || member == "account" || member == "text" ||
+         member == "creditor_reference" || member.starts_with("party") ||
          member.starts_with("details");
 }
 
