@@ -20,6 +20,8 @@ recon_library(recon_engine "base;engine"
   PUBLIC recon_proto fmt::fmt recon_abseil PkgConfig::xxhash PkgConfig::gmpxx PkgConfig::icu)
 # An event passes through most of these files, so they are compiled, and inlined, as one.
 set_target_properties(recon_engine PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
+# Links must be the same on every machine, and a fused multiplication rounds otherwise.
+target_compile_options(recon_engine PRIVATE -ffp-contract=off)
 if(NOT RECON_SANITIZE)
   target_compile_options(recon_engine PRIVATE $<$<CONFIG:Release>:-O3>)
   # g++ would otherwise use up its allowance for inlining before it reaches the smallest functions.

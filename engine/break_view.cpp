@@ -104,7 +104,11 @@ Appraiser::Value Appraiser::appraise(const KeyState& key) {
     if (!value.amount) continue;
     amount_source = member.source;
     value.at_risk = value.amount->units < 0 ? negated(*value.amount) : *value.amount;
-    if (differs_in_amount_alone(key)) value.at_risk = spread_of(key).value_or(value.at_risk);
+    if (key.is_linked()) {
+      value.at_risk = key.tie->at_risk.value_or(Decimal{0, value.amount->scale});
+    } else if (differs_in_amount_alone(key)) {
+      value.at_risk = spread_of(key).value_or(value.at_risk);
+    }
     break;
   }
   value.currency = currency_of(key, amount_source);

@@ -228,6 +228,7 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
   converted.resolved_by = key.resolved_by;
   converted.resolved_for = key.resolved_for;
   converted.resolution_asked = key.resolution_asked;
+  if (key.tie && converted.tie) *converted.tie = *key.tie;
   converted.head.excused = converted.head.spared = 0;
   for (std::size_t source = 0; source < to.rule->sources.size(); ++source) {
     const auto old = index_of(from.rule->sources, to.rule->sources[source].name);

@@ -46,7 +46,7 @@ std::vector<Engine::Impl::Candidate> Engine::Impl::list_candidates() const {
   candidates.reserve(keys_.count());
   for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
     const std::string_view record = keys_.packed_record(slot);
-    if (record.empty() || !cold_.can_hold(record)) continue;
+    if (record.empty() || !cold_.can_hold(record) || pool_.holds(slot)) continue;
     const KeyHead head = keys_.head(slot);
     const Nanos ripe =
         head.status == Status::kWaiting
@@ -80,6 +80,7 @@ void Engine::Impl::evict(const std::vector<Candidate>& chosen, std::size_t least
 void Engine::Impl::warm(std::string_view record) {
   const std::uint32_t slot = keys_.restore(record);
   timers_.set(slot, next_timer_of(keys_.head(slot)));
+  if (pairs_) enter_pool(slot);
 }
 
 void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/activity.h"
+#include "engine/allowance.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -41,6 +42,8 @@ class Describer {
     }
     outcome.differences.clear();
     if (key_.head.status != Status::kMatched) list_differences(outcome);
+    list_allowed(outcome);
+    describe_tie(outcome);
     outcome.truncated = truncated_;
   }
 
@@ -128,7 +131,31 @@ class Describer {
     truncated_ = truncated_ || history.conflict_count > history.conflicts.size();
   }
 
+  void list_allowed(Outcome& outcome) const {
+    outcome.allowed.clear();
+    for (const Terms::Check& check : terms_.checks) {
+      if (check.comparison->allowances.empty() || agree_outright(key_, terms_, check)) continue;
+      if (auto allowed = allowed_difference(key_, terms_, check)) {
+        outcome.allowed.push_back(std::move(*allowed));
+      }
+    }
+  }
+
+  void describe_tie(Outcome& outcome) {
+    if (!key_.tie) return;
+    const Tie& tie = *key_.tie;
+    outcome.link = tie.is_linked() ? tie.link : KeyLink();
+    if (tie.is_linked()) outcome.allowed = tie.allowed;
+    truncated_ = truncated_ || tie.link.size > tie.link.keys.size() + 1;
+    outcome.suggestions = tie.suggestions;
+    outcome.unfinished = tie.unfinished;
+  }
+
   void list_differences(Outcome& outcome) const {
+    if (key_.is_linked()) {
+      outcome.differences = key_.tie->differences;
+      return;
+    }
     if (!deletions_agree(key_, terms_)) {
       Difference& difference = outcome.differences.emplace_back();
       difference.field = "deleted";

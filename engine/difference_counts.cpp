@@ -8,7 +8,7 @@ namespace recon {
 
 void DifferenceCounts::count_break(const KeyState& key, int change) {
   const Terms& terms = *terms_[key.head.terms];
-  if (terms.all_expect_one && std::has_single_bit(key.reported)) return;
+  if (terms.all_expect_one && std::has_single_bit(key.heard())) return;
   const auto step = static_cast<std::uint64_t>(change);
   if (!deletions_agree(key, terms)) deletions_ += step;
   by_check_.resize(terms_.size());

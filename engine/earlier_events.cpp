@@ -20,6 +20,7 @@ void Engine::Impl::apply_earlier(const RecordView& record, Listener& listener) {
                          .first_seen = stored.time,
                          .round_start = stored.time});
     count_key(key->head, 1);
+    count_in_scope(event.key, 1);
   }
   KeyHead& head = key->head;
   const std::uint32_t max_events = terms.rule->sources[event.source].max_events;

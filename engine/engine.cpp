@@ -54,6 +54,9 @@ std::uint32_t Engine::edition() const { return impl_->edition(); }
 Totals Engine::totals() const {
   Totals totals = impl_->totals_;
   totals.differences = impl_->differences_.by_field();
+  if (impl_->pairs_) {
+    for (const Pass& pass : rule()->passes) totals.links.emplace(pass.name, 0);
+  }
   return totals;
 }
 
@@ -74,7 +77,7 @@ Nanos Engine::next_outcome() const {
     return terms && (terms->rule->expire || !terms->firings.empty());
   };
   const bool can_publish =
-      held.of(Status::kWaiting) > 0 ||
+      held.of(Status::kWaiting) > 0 || impl_->pool_.next_due() != kNever ||
       (!impl_->terms_.empty() &&
        next_timer() < later(impl_->terms_.back()->since, Impl::kSuccessionSpan)) ||
       (has_breaks && std::any_of(impl_->terms_.begin(), impl_->terms_.end(), times_breaks));
@@ -108,12 +111,17 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
 bool Engine::Impl::advance(Nanos clock, Listener& listener) {
   if (is_in_grace(clock)) return true;
   while (!firing_.empty() || earliest_timer() < clock) {
+    if (run_ || (firing_.empty() && pool_.next_due() == earliest_timer())) [[unlikely]] {
+      if (!run_passes(listener)) return false;
+      continue;
+    }
     if (firing_.empty() && cold_.next_due() <= timers_.earliest()) {
       cold_.take_next_due([this](std::string_view record) { warm(record); });
       continue;
     }
     if (firing_.empty()) {
-      firing_time_ = timers_.take_earliest(std::min(clock, cold_.next_due()), firing_);
+      firing_time_ =
+          timers_.take_earliest(std::min({clock, cold_.next_due(), pool_.next_due()}), firing_);
       if (is_in_grace(firing_time_)) firing_time_ = grace_until_;
       // Slots depend on history, such as a restore, and keys do not.
       std::sort(firing_.begin(), firing_.end(),
@@ -176,6 +184,8 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       return;
     case RecordKind::kResolve:
       return apply_resolution(record, listener);
+    case RecordKind::kLink:
+      return apply_linking(record, listener);
     case RecordKind::kRepair:
       return apply_repair(record, listener);
     case RecordKind::kRedriven:
@@ -210,6 +220,8 @@ void Engine::Impl::adopt_rule(RulePtr rule, Nanos since) {
     source_punctuality_.push_back(&totals_.punctuality[source.name]);
   }
   terms_.push_back(std::make_unique<const Terms>(std::move(rule), since));
+  pairs_ = terms_.back()->of_links != nullptr;
+  if (pairs_) begin_pairing();
   keys_by_terms_.resize(terms_.size());
   converted_by_first_terms_.resize(terms_.size());
 }

@@ -109,11 +109,13 @@ class Engine {
   [[nodiscard]] std::vector<std::uint64_t> segment_ids() const;
   [[nodiscard]] std::uint64_t cold_keys() const;
 
-  // These three change nothing that the engine reports, and may be called between any two calls.
+  // These change nothing that the engine reports, and may be called between any two calls.
   // Empty if the key is not held.
   [[nodiscard]] std::optional<KeyReport> inspect(std::string_view key);
   // The key as a list of breaks would show it, whatever its status.
   [[nodiscard]] std::optional<Break> appraise(std::string_view key);
+  // The held keys of this name, in whatever scope; two at most.
+  [[nodiscard]] std::vector<std::string> namesakes(std::string_view name);
   // The breaks as they are now, for another thread to search.
   [[nodiscard]] BreakView view_breaks();
 

@@ -10,13 +10,17 @@
 #include "engine/gaps.h"
 #include "engine/intake.h"
 #include "engine/key_store.h"
+#include "engine/link_judge.h"
+#include "engine/pairing/pairing.h"
+#include "engine/pool.h"
+#include "engine/scope.h"
 #include "engine/timers.h"
 
 namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
 // (repairs and operators), succession.cpp (new rules), earlier_events.cpp, whole_key.cpp,
-// reporting.cpp, cooling.cpp and snapshot.cpp.
+// pairing_run.cpp, links.cpp, hand_links.cpp, reporting.cpp, cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {}
@@ -40,6 +44,23 @@ class Engine::Impl {
     Nanos ripe = 0;  // when it will have been left alone long enough
     Nanos due = 0;
     std::uint32_t slot = 0;
+  };
+
+  // The keys of a link that are still held, in order.
+  struct LinkMembers {
+    std::vector<std::uint32_t> slots;
+    bool is_whole = false;
+  };
+  // One run of the passes in one scope, which may have to pause for the listener.
+  struct PairingRun {
+    std::string scope;
+    Nanos time = 0;
+    Nanos ripe = kNever;                // when a pass with `after` will take more of its records
+    std::vector<std::string> doubted;   // keys whose links are to be judged again, the next last
+    std::vector<std::string> loosened;  // keys that have lost their links, likewise
+    std::vector<std::uint32_t> slots;   // by record
+    pairing::Result found;
+    std::size_t next_link = 0;
   };
 
   void apply_other(const RecordView& record, Listener& listener);
@@ -91,6 +112,50 @@ class Engine::Impl {
   void convert(std::string_view record, bool keeps_verdict);
   [[nodiscard]] Status status_by_new_terms(const KeyState& key, Nanos time) const;
   void judge_by_new_terms(KeyState& key, Nanos time, Listener& listener);
+  // Of a settled key that no event has changed. Its deadline is now at the earliest, so that it
+  // escalates and expires like any new break.
+  void reopen(KeyHead& head, Nanos time) const;
+
+  void begin_pairing();
+  [[nodiscard]] KeyName split(std::string_view key) const {
+    return split_key(*terms_.back()->rule, key);
+  }
+  void count_in_scope(std::string_view key, int change) {
+    if (pairs_) pool_.count(split(key).scope, change);
+  }
+  void touch_scope(std::string_view key, Nanos time) { pool_.touch(split(key).scope, time); }
+  // Stores the open key, in the pool or out of it, and returns its slot.
+  std::uint32_t store_key(KeyState& key) { return pairs_ ? store_for_passes(key) : keys_.save(); }
+  std::uint32_t store_for_passes(KeyState& key);
+  [[nodiscard]] bool is_pairable(const KeyState& key) const;
+  void enter_pool(std::uint32_t slot);
+  void leave_pool(std::uint32_t slot);
+  // Of the open key, which an event has changed.
+  void note_change(const KeyState& key, Nanos time);
+  void doubt_link(std::string_view name, const KeyState& key);
+  // Puts the key's timer off if the passes have yet to see all that came before it.
+  bool waits_for_passes(std::uint32_t slot, Nanos time);
+  // Begins the run that is due, or goes on with it. False if the listener was full.
+  bool run_passes(Listener& listener);
+  void begin_run();
+  void search_pool(const Pool::Scope& scope);
+  void give_hints(std::span<const pairing::Record> records, std::span<const std::uint32_t> hinted);
+
+  [[nodiscard]] LinkMembers members_of_link(std::string_view key);
+  [[nodiscard]] bool are_sound(std::span<const std::uint32_t> slots);
+  // Makes one link of keys that are in order, and decides them. `link` says how it was made.
+  void tie_together(std::span<const std::uint32_t> slots, const KeyLink& link, Nanos time,
+                    Listener& listener);
+  void judge_link_again(std::string_view key, Nanos time, Listener& listener);
+  // Takes the open key out of its link, without deciding it.
+  void untie(KeyState& key);
+  // Decides a key that has lost its link, unless it has a new one.
+  void release(std::string_view name, Nanos time, Listener& listener);
+
+  void apply_linking(const RecordView& record, Listener& listener);
+  void link_by_hand(std::span<const std::string> keys, const KeyLink& link, Nanos time,
+                    Listener& listener);
+  void part_by_hand(std::span<const std::string> keys, Nanos time, Listener& listener);
 
   void apply_earlier(const RecordView& record, Listener& listener);
   // Gives the open, dormant key its first event from after the start.
@@ -135,7 +200,7 @@ class Engine::Impl {
   [[nodiscard]] std::vector<Candidate> list_candidates() const;
   void evict(const std::vector<Candidate>& chosen, std::size_t least_bytes);
   [[nodiscard]] Nanos earliest_timer() const {
-    return std::min(timers_.earliest(), cold_.next_due());
+    return std::min({timers_.earliest(), cold_.next_due(), pool_.next_due()});
   }
 
   EngineOptions options_;
@@ -165,6 +230,12 @@ class Engine::Impl {
                  [this](std::string_view record) { return next_timer_of(keys_.head_of(record)); }};
   std::size_t memory_limit_ = SIZE_MAX;
   std::size_t unrelievable_bytes_ = 0;
+
+  bool pairs_ = false;  // the rule has passes
+  Pool pool_;
+  std::unique_ptr<PairingRun> run_;
+  std::unique_ptr<LinkJudge> link_judge_;
+  Tie verdict_;  // of the link that is being made
 
   Intake intake_;
   ByteWriter scratch_;

@@ -9,7 +9,9 @@ void append_values(ByteWriter& out, const Content& content, const std::vector<Te
     if (role.comparison != nullptr && !content.deleted) {
       append_identity(out, content.values[field], *role.comparison);
     }
-    if (!role.tested_values.empty()) append_written_identity(out, content.values[field]);
+    if (!role.tested_values.empty() || (role.is_paired && role.comparison == nullptr)) {
+      append_written_identity(out, content.values[field]);
+    }
   }
   // Leaving a field as it is says something else than null does.
   for (const char each : content.absent) {

@@ -32,6 +32,7 @@ void Engine::Impl::apply_resolution(const RecordView& record, Listener& listener
     return keys_.close_unchanged();
   }
   resolve(*key, stored.by(), stored.reason(), stored.asked(), record.time, listener);
+  if (key->tie) touch_scope(stored.key(), record.time);
   save_key(*key);
 }
 

@@ -19,7 +19,7 @@ Nanos span_between(Nanos from, Nanos to) {
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {
   std::uint32_t& next = key.head.next_firing;
-  while (next < terms.firings.size() && (terms.firings[next].unless & key.reported) != 0) ++next;
+  while (next < terms.firings.size() && (terms.firings[next].unless & key.heard()) != 0) ++next;
 }
 
 // A break is already what the deadline would make it, but a source may still miss that.
@@ -51,6 +51,7 @@ KeyState& Engine::Impl::create_key(Nanos time) {
   const auto latest = static_cast<std::uint32_t>(terms_.size() - 1);
   KeyState& key = keys_.create({.terms = latest, .first_seen = time, .round_start = time});
   count_key(key.head, 1);
+  count_in_scope(keys_.open_key(), 1);
   ++totals_.keys.of(Status::kWaiting);
   return key;
 }
@@ -100,6 +101,10 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
   KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
+  if (key.tie) [[unlikely]] {
+    note_change(key, time);
+    if (key.is_linked()) return;  // the next run decides it, with the others
+  }
   bool late = is_late(head, time);
   const Status status = judge(key, terms, late && !is_settled(head.status));
   if (is_settled(head.status) && status != Status::kMatched) {
@@ -122,7 +127,7 @@ Nanos Engine::Impl::schedule(KeyState& key) const {
 
 void Engine::Impl::save_key(KeyState& key) {
   const Nanos due = schedule(key);
-  timers_.set(keys_.save(), due);
+  timers_.set(store_key(key), due);
 }
 
 void Engine::Impl::pass_deadline(KeyState& key, Nanos time, Listener& listener) {
@@ -149,13 +154,14 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
 }
 
 void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener) {
+  if (pairs_ && waits_for_passes(slot, time)) return;
   KeyHead head = keys_.head(slot);
   if ((!is_settled(head.status) && !head.is_dormant) || head.is_stale) {
     KeyState& key = keys_.open(slot);
     if (head.is_stale) judge_by_new_terms(key, time, listener);
     if (!is_settled(key.head.status)) fire_timers(key, time, listener);
     head = key.head;
-    keys_.save();
+    store_key(key);
   }
   const Nanos due = next_timer_of(head);
   if (due > time) {
@@ -163,6 +169,8 @@ void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& list
     return;
   }
   count_key(head, -1);
+  leave_pool(slot);
+  count_in_scope(keys_.key(slot), -1);
   keys_.erase(slot);
   if (keys_.empty()) timers_ = Timers();
 }

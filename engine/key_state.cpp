@@ -235,6 +235,10 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   head = new_head;
   reported = 0;
   if (sources.size() < terms.roles.size()) sources.resize(terms.roles.size());
+  if (!terms.of_links) return tie.reset();
+  if (!tie) tie = std::make_unique<Tie>();
+  tie->loosen();
+  tie->apart.clear();
 }
 
 [[gnu::flatten]] void KeyState::pack(ByteWriter& out, Detail detail) const {
@@ -252,6 +256,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
     out.sized(state.held_bytes());
     if (state.history) pack_history(out, *state.history, detail);
   }
+  if (tie) tie->pack(out);
   if (head.status != Status::kResolved) return;
   out.sized(resolved_by);
   out.sized(resolved_for);
@@ -279,6 +284,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
     }
     state.packed = {start, in.rest().data()};
   }
+  if (tie) tie->unpack(in);
   if (head.status != Status::kResolved) return;
   resolved_by = in.sized();
   resolved_for = in.sized();

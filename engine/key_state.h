@@ -13,6 +13,7 @@
 #include "engine/stand_in_set.h"
 #include "engine/tally.h"
 #include "engine/terms.h"
+#include "engine/tie.h"
 
 namespace recon {
 
@@ -105,8 +106,8 @@ class SourceState {
 };
 
 // A key while it is worked on. At rest it is packed: the key, the head, the set of sources that
-// have reported, each of those, and who resolved it and why. One object serves key after key, so
-// that an ordinary event allocates nothing.
+// have reported, each of those, its tie, and who resolved it and why. One object serves key after
+// key, so that an ordinary event allocates nothing.
 class KeyState {
  public:
   KeyState() = default;
@@ -119,7 +120,11 @@ class KeyState {
   std::string resolved_by;           // all three meaningful while it is resolved
   std::string resolved_for;
   Nanos resolution_asked = 0;
+  std::unique_ptr<Tie> tie;  // exactly where its rule has passes
 
+  [[nodiscard]] bool is_linked() const { return tie && tie->is_linked(); }
+  // The sources that have reported to it or to its link.
+  [[nodiscard]] SourceSet heard() const { return is_linked() ? ~SourceSet{0} : reported; }
   [[nodiscard]] bool has_reported(std::size_t source) const {
     return (reported & source_bit(source)) != 0;
   }

@@ -28,6 +28,7 @@ class KeyStore {
   void name_unstored(std::string_view key) { key_ = key; }
 
   [[nodiscard]] std::string_view open_key() const { return key_; }
+  [[nodiscard]] std::uint32_t open_slot() const { return slot_.value_or(0); }
   // Stores the open key, closes it and returns its slot.
   std::uint32_t save();
   void close_unchanged();

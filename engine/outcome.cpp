@@ -74,6 +74,7 @@ Totals& Totals::operator+=(const Totals& other) {
   redriven += other.redriven;
   for (const auto& [source, count] : other.redriven_from) redriven_from[source] += count;
   for (const auto& [field, count] : other.differences) differences[field] += count;
+  for (const auto& [pass, count] : other.links) links[pass] += count;
   return *this;
 }
 

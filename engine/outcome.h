@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/time.h"
@@ -73,6 +74,7 @@ struct Totals {
   // Open breaks, by each field in which they differ. It follows from the held keys, so it is not
   // stored. Every compared field has an entry.
   std::map<std::string, std::uint64_t> differences;
+  std::map<std::string, std::uint64_t> links;  // that stand, forgotten or not, by their passes
 
   Totals& operator+=(const Totals& other);
   [[nodiscard]] EventCounts all_events() const;
@@ -88,12 +90,46 @@ struct NamedValues {
   std::string name;
   std::vector<std::optional<std::string>> values;
   bool operator==(const NamedValues&) const = default;
+  static auto members(auto& self) { return std::tie(self.name, self.values); }
 };
 
 struct Difference {
   std::string field;
   std::vector<NamedValues> by_source;
   bool operator==(const Difference&) const = default;
+  static auto members(auto& self) { return std::tie(self.field, self.by_source); }
+};
+
+struct AllowedDifference {
+  std::string name;
+  std::string field;
+  std::string amount;
+  bool operator==(const AllowedDifference&) const = default;
+  static auto members(auto& self) { return std::tie(self.name, self.field, self.amount); }
+};
+
+inline constexpr std::size_t kMaxShownLinkedKeys = 100;  // but in the first key of a link
+
+// Here and in a suggestion, keys are in order, and lack their scope.
+struct KeyLink {
+  std::uint64_t id = 0;
+  std::string pass;
+  std::uint32_t size = 0;  // in keys; 0 if there is no link
+  std::uint32_t permille = 0;
+  std::vector<std::string> keys;  // the others
+  std::string by;                 // who has made it by hand, and why
+  std::string reason;
+  std::vector<std::string> grounds;  // what its pass asks for; only in a key's report
+  bool operator==(const KeyLink&) const = default;
+};
+
+// Keys with which one that has no link may belong together.
+struct Suggestion {
+  std::string pass;
+  std::vector<std::string> keys;
+  std::vector<std::string> reasons;
+  bool operator==(const Suggestion&) const = default;
+  static auto members(auto& self) { return std::tie(self.pass, self.keys, self.reasons); }
 };
 
 struct EventReference {
@@ -147,6 +183,10 @@ struct Outcome {
   Nanos deadline = 0;
   Nanos decided = 0;
   std::vector<SourceReport> sources;  // all of the rule's, in its order
+  std::vector<AllowedDifference> allowed;
+  KeyLink link;
+  std::vector<Suggestion> suggestions;
+  std::vector<std::string> unfinished;  // passes whose search ran out of its budget
   bool operator==(const Outcome&) const = default;
 };
 

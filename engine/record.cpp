@@ -27,6 +27,20 @@ void write_message(ByteWriter& out, Nanos time, RecordKind kind,
   write_record(out, time, kind, [&] { out.raw(message.SerializeAsString()); });
 }
 
+void note_key_as_seen(const Resolution& seen, pb::ResolveRecord& record) {
+  record.set_key(seen.key);
+  record.set_first_seen(seen.first_seen);
+  record.set_revision(seen.revision);
+  record.set_held_digest(seen.held_digest);
+}
+
+template <typename Act, typename Record>
+void sign(const Act& act, Record& record) {
+  record.set_by(std::string(utf8_prefix(act.by, kMaxResolverBytes)));
+  record.set_reason(std::string(utf8_prefix(act.reason, kMaxResolutionReasonBytes)));
+  record.set_asked(act.asked);
+}
+
 }  // namespace
 
 [[gnu::flatten]] void write_event(ByteWriter& out, Nanos time, const Event& event) {
@@ -92,14 +106,17 @@ void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_v
 
 void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution) {
   pb::ResolveRecord record;
-  record.set_key(resolution.key);
-  record.set_first_seen(resolution.first_seen);
-  record.set_revision(resolution.revision);
-  record.set_by(std::string(utf8_prefix(resolution.by, kMaxResolverBytes)));
-  record.set_reason(std::string(utf8_prefix(resolution.reason, kMaxResolutionReasonBytes)));
-  record.set_asked(resolution.asked);
-  record.set_held_digest(resolution.held_digest);
+  note_key_as_seen(resolution, record);
+  sign(resolution, record);
   write_message(out, time, RecordKind::kResolve, record);
+}
+
+void write_link(ByteWriter& out, Nanos time, const Linking& linking) {
+  pb::LinkRecord record;
+  for (const Resolution& key : linking.keys) note_key_as_seen(key, *record.add_keys());
+  sign(linking, record);
+  record.set_parts(linking.parts);
+  write_message(out, time, RecordKind::kLink, record);
 }
 
 void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events) {

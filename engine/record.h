@@ -34,6 +34,7 @@ enum class RecordKind : std::uint8_t {
   kRedriven,
   kEarlier,
   kGrace,
+  kLink,
   kWholeKey = 0xff  // never stored; see whole_key.h
 };
 
@@ -110,6 +111,17 @@ struct Resolution {
   std::uint64_t held_digest = 0;  // heeded from edition 2 on, unless it is 0
 };
 
+// A person links keys of one scope, with all that they are linked to. With `parts` it undoes the
+// link of the first key or, if that has none, dismisses a suggestion of them all. If any key has
+// moved on since they saw it, it does nothing.
+struct Linking {
+  std::vector<Resolution> keys;  // without `by`, `reason` and `asked`
+  std::string by;
+  std::string reason;
+  Nanos asked = 0;
+  bool parts = false;
+};
+
 // Each appends one record. An engine must be given records in the order of their times.
 void write_event(ByteWriter& out, Nanos time, const Event& event);
 void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
@@ -123,6 +135,7 @@ void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_v
 // then, and none of those events is later than `time` would have been.
 void write_grace(ByteWriter& out, Nanos time, Nanos until);
 void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution);
+void write_link(ByteWriter& out, Nanos time, const Linking& linking);
 // A source's answer to a repair request, as event records of one source and the key that was first
 // seen then. It is taken only if that key is unsettled and the source has not reported.
 void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events);

@@ -5,7 +5,7 @@ namespace recon {
 namespace {
 
 bool matters(const Terms::Role& role) {
-  return role.comparison != nullptr || !role.tested_values.empty();
+  return role.comparison != nullptr || !role.tested_values.empty() || role.is_paired;
 }
 
 bool say_the_same(const Value& left, const Value& right, const Terms::Role& role) {

@@ -7,6 +7,7 @@
 #include "engine/crowded_key.h"
 #include "engine/describe.h"
 #include "engine/engine_impl.h"
+#include "engine/pairing/pairing.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -119,6 +120,10 @@ std::optional<KeyReport> Engine::Impl::inspect(std::string_view key) {
   report.present.key = key;
   report.present.late = head.late;
   describe(*state, head.last_outcome, report.present);
+  const Rule& rule = *terms_[head.terms]->rule;
+  if (const auto pass = index_of(rule.passes, report.present.link.pass)) {
+    report.present.link.grounds = pairing::grounds_of(rule, rule.passes[*pass]);
+  }
   return report;
 }
 
@@ -139,7 +144,7 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
       const Terms::Firing& firing = terms.firings[i];
       const Nanos time = reachable(later(head.round_start, firing.after));
       const auto action = static_cast<std::size_t>(firing.action - terms.rule->actions.data());
-      if (time > expiry || listed.test(action) || (firing.unless & key.reported) != 0) continue;
+      if (time > expiry || listed.test(action) || (firing.unless & key.heard()) != 0) continue;
       listed.set(action);
       timers.push_back({time, Kind::kAction, firing.action->name});
     }

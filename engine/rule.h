@@ -11,6 +11,7 @@
 #include "base/decimal.h"
 #include "base/time.h"
 #include "engine/edition.h"
+#include "engine/margin.h"
 #include "engine/status.h"
 
 namespace recon {
@@ -18,6 +19,7 @@ namespace recon {
 inline constexpr std::size_t kMaxSources = 32;
 inline constexpr std::size_t kMaxFields = 256;  // of one source
 inline constexpr std::size_t kMaxActions = 64;
+inline constexpr std::size_t kMaxNearFields = 4;  // of one pass
 inline constexpr std::uint32_t kMaxActionTimes = 1000;
 inline constexpr std::uint32_t kMaxShards = 1024;
 inline constexpr std::uint32_t kDefaultMaxEvents = 1'000'000;
@@ -94,6 +96,22 @@ struct Source {
   std::shared_ptr<const JsonSchema> json_schema;
   std::shared_ptr<const CsvLayout> layout;
   std::shared_ptr<const NotationSettings> notation;
+
+  bool is_paired = false;  // its rule has passes, so a record may lack a key
+  bool overlaps = false;   // its files may hold the same records
+
+  // Whether a record without an `id` is told by all that it holds.
+  [[nodiscard]] bool names_records() const { return is_paired || overlaps; }
+};
+
+// A difference that is as it should be, such as a discount or a fee.
+struct Allowance {
+  std::string name;
+  std::size_t source = 0;  // whose amount is short, or over
+  bool is_over = false;
+  Margin least;
+  Margin most;
+  std::string text;  // of both, as a rule file has them
 };
 
 // Applies to the sources that have a field of this name.
@@ -103,7 +121,42 @@ struct Comparison {
   Tolerance tolerance;
   bool ignore_case = false;
   bool nulls_equal = false;
+  std::vector<Allowance> allowances;
 };
+
+// One way of linking records that share no key. Of `mentions`, `adds_up` and `similar` it has one
+// at most.
+struct Pass {
+  static constexpr std::uint32_t kDefaultMax = 5;
+  static constexpr std::uint32_t kDefaultPermille = 800;
+
+  // Bounds the second source's value less the first's.
+  struct Near {
+    std::string field;
+    std::string text;  // as a rule file has it
+    Margin low;
+    Margin high;
+  };
+  struct Mention {
+    std::size_t source = 0;  // of the text; the value is the other's
+    std::string text;
+    std::string value;
+  };
+
+  std::string name;
+  std::vector<std::string> same;
+  std::vector<Near> near;
+  std::optional<Mention> mentions;
+  std::string adds_up;
+  std::uint32_t max = kDefaultMax;
+  std::vector<std::string> similar;
+  std::uint32_t permille = kDefaultPermille;  // the least confidence
+  bool only_suggests = false;
+  Nanos after = 0;
+};
+
+// Stands for the pass of a link that a person has made.
+inline constexpr std::string_view kManualPass = "manual";
 
 // Where a webhook is posted, or a source is asked for a key. Each text may hold ${NAME}.
 struct Endpoint {
@@ -166,7 +219,9 @@ struct Rule {
   int replicas = 0;              // 0: three on a NATS cluster, else one
   std::vector<Source> sources;
   std::vector<Comparison> comparisons;
-  std::vector<Action> actions;  // in any order; those with equal `after` fire in this one
+  std::vector<Pass> passes;        // only with two sources
+  std::vector<std::string> scope;  // fields; only with passes
+  std::vector<Action> actions;     // in any order; those with equal `after` fire in this one
   std::vector<Notification> notifications;
   Worth worth;
   bool live = false;  // each key's activity also goes to a plain subject
@@ -178,6 +233,9 @@ struct Rule {
 using RulePtr = std::shared_ptr<const Rule>;
 
 RulePtr in_edition(RulePtr rule, std::uint32_t edition);
+
+// The same in every source that has a key. 0 if none has.
+std::size_t key_parts(const Rule& rule);
 
 // The position of the element with this name, among sources, fields or actions.
 template <typename Named>

@@ -33,6 +33,7 @@ std::string Engine::Impl::snapshot() const {
     segment.set_id(id);
     segment.set_dead(dead);
   });
+  pool_.save(stored);
   ByteWriter keys;
   keys_.pack_all(keys);
   stored.set_keys(keys.view().data(), keys.size());
@@ -60,10 +61,12 @@ void Engine::Impl::restore(std::string_view snapshot) {
   last_number_ = stored.last_number();
   grace_from_ = stored.grace_from();
   grace_until_ = stored.grace_until();
+  pool_.restore(stored);
   KeyState unpacked;
   const auto count = [&](std::string_view record) {
     const KeyHead head = keys_.head_of(record);
     count_key(head, 1);
+    count_in_scope(ByteReader(record).sized(), 1);
     if (!is_break(head.status)) return;
     unpack_key(record, unpacked);
     differences_.count(unpacked, 1);

@@ -67,12 +67,14 @@ bool Engine::Impl::convert_keys() {
     if (options_.cooling.store->full()) return false;
   }
   is_converting_ = false;
+  pool_.touch_all(terms_.back()->since);
   return true;
 }
 
 void Engine::Impl::convert(std::uint32_t slot, bool keeps_verdict) {
   const std::string record(keys_.any_record(slot, Detail::kWhole, scratch_));
   timers_.set(slot, kNever);
+  leave_pool(slot);
   keys_.erase(slot);
   convert(record, keeps_verdict);
 }
@@ -105,8 +107,10 @@ void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
   count_key(head, 1);
   differences_.count(old, -1);
   differences_.count(key, 1);
+  const std::string_view name = ByteReader(record).sized();
+  if (key.is_linked()) doubt_link(name, key);
   scratch_.clear();
-  scratch_.sized(ByteReader(record).sized());
+  scratch_.sized(name);
   key.pack(scratch_);
   warm(scratch_.view());
 }
@@ -117,15 +121,16 @@ Status Engine::Impl::status_by_new_terms(const KeyState& key, Nanos time) const 
   return judge(key, *terms_[key.head.terms], is_overdue);
 }
 
+void Engine::Impl::reopen(KeyHead& head, Nanos time) const {
+  head.round_start =
+      std::max(head.round_start, time - terms_[head.terms]->rule->within.value_or(0));
+  head.next_firing = 0;
+}
+
 void Engine::Impl::judge_by_new_terms(KeyState& key, Nanos time, Listener& listener) {
   KeyHead& head = key.head;
-  const Terms& terms = *terms_[head.terms];
   const Status status = status_by_new_terms(key, time);
-  if (head.status == Status::kMatched && status != Status::kMatched) {
-    // Its deadline is now at the earliest, so that it escalates and expires like any new break.
-    head.round_start = std::max(head.round_start, time - terms.rule->within.value_or(0));
-    head.next_firing = 0;
-  }
+  if (head.status == Status::kMatched && status != Status::kMatched) reopen(head, time);
   head.awaits_deadline = head.awaits_deadline && status == Status::kConflict;
   decide(key, status, time, false, listener);
   schedule(key);

@@ -7,6 +7,32 @@
 #include "base/text.h"
 
 namespace recon {
+namespace {
+
+bool pass_reads(const Pass& pass, std::size_t source, const std::string& field) {
+  const auto& mention = pass.mentions;
+  return std::ranges::count(pass.same, field) > 0 || std::ranges::count(pass.similar, field) > 0 ||
+         std::ranges::count(pass.near, field, &Pass::Near::field) > 0 || pass.adds_up == field ||
+         (mention && field == (mention->source == source ? mention->text : mention->value));
+}
+
+RulePtr rule_of_links(Rule rule) {
+  rule.passes.clear();
+  rule.actions.clear();
+  for (Source& source : rule.sources) {
+    source.expect = Expect::kMany;
+    source.required_if.clear();
+  }
+  return std::make_shared<const Rule>(std::move(rule));
+}
+
+}  // namespace
+
+std::size_t key_parts(const Rule& rule) {
+  std::size_t parts = 0;
+  for (const Source& source : rule.sources) parts = std::max(parts, source.key.size());
+  return parts;
+}
 
 RulePtr in_edition(RulePtr rule, std::uint32_t edition) {
   if (rule->edition == edition) return rule;
@@ -40,7 +66,10 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
   }
   for (std::size_t source = 0; source < roles.size(); ++source) {
     for (std::size_t field = 0; field < roles[source].size(); ++field) {
-      const auto found = check_of.find(rule->sources[source].fields[field].name);
+      const std::string& name = rule->sources[source].fields[field].name;
+      roles[source][field].is_paired = std::ranges::any_of(
+          rule->passes, [&](const Pass& pass) { return pass_reads(pass, source, name); });
+      const auto found = check_of.find(name);
       if (found == check_of.end()) continue;
       checks[found->second].members.push_back({source, field});
       roles[source][field].comparison = checks[found->second].comparison;
@@ -56,6 +85,7 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
   }
   std::stable_sort(firings.begin(), firings.end(),
                    [](const Firing& a, const Firing& b) { return a.after < b.after; });
+  if (!rule->passes.empty()) of_links = std::make_shared<const Terms>(rule_of_links(*rule));
 }
 
 }  // namespace recon

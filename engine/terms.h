@@ -15,10 +15,11 @@ constexpr SourceSet source_bit(std::size_t source) { return SourceSet{1} << sour
 
 // One version of a rule, laid out for deciding keys.
 struct Terms {
-  // What a field of a source matters for. One with neither is only carried.
+  // What a field of a source matters for. One with none of these is only carried.
   struct Role {
     const Comparison* comparison = nullptr;
     std::vector<std::string> tested_values;  // those that conditions look for
+    bool is_paired = false;                  // a pass reads it
   };
   struct Member {
     std::size_t source = 0;
@@ -47,6 +48,8 @@ struct Terms {
   SourceSet required_if = 0;  // those that have conditions
   SourceSet expect_latest = 0;
   bool all_expect_one = true;
+  // By which the records of a link are judged as one key. Null without passes.
+  std::shared_ptr<const Terms> of_links;
 };
 
 // Every version of the rule so far, oldest first. Null where no key is left that needs it.

@@ -49,6 +49,11 @@ pb::Totals to_proto(const Totals& totals) {
   stored.mutable_outcomes()->Add(totals.outcomes.begin(), totals.outcomes.end());
   store_spans(totals.time_to_match, *stored.mutable_time_to_match());
   stored.set_redriven(totals.redriven);
+  for (const auto& [pass, count] : totals.links) {
+    pb::PassTotal& entry = *stored.add_links();
+    entry.set_pass(pass);
+    entry.set_count(count);
+  }
   return stored;
 }
 
@@ -68,6 +73,7 @@ Totals from_proto(const pb::Totals& stored) {
   totals.outcomes = counts_from<StatusCounts>(stored.outcomes());
   totals.time_to_match = spans_from(stored.time_to_match());
   totals.redriven = stored.redriven();
+  for (const pb::PassTotal& entry : stored.links()) totals.links[entry.pass()] = entry.count();
   return totals;
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "engine/allowance.h"
+
 namespace recon {
 namespace {
 
@@ -141,7 +143,7 @@ class IdentityWriter {
 }  // namespace
 
 SourceSet missing_sources(const KeyState& key, const Terms& terms) {
-  const SourceSet awaited = ~(key.reported | key.head.excused);
+  const SourceSet awaited = ~(key.heard() | key.head.excused);
   SourceSet missing = terms.always_required & awaited;
   for (SourceSet left = terms.required_if & awaited; left != 0; left &= left - 1) {
     const auto index = static_cast<std::size_t>(std::countr_zero(left));
@@ -172,6 +174,14 @@ bool deletions_agree(const KeyState& key, const Terms& terms) {
 }
 
 bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check) {
+  if (key.is_linked()) [[unlikely]] {
+    return std::ranges::count(key.tie->differences, check.comparison->field, &Difference::field) ==
+           0;
+  }
+  return agree_outright(key, terms, check) || allowed_difference(key, terms, check);
+}
+
+bool agree_outright(const KeyState& key, const Terms& terms, const Terms::Check& check) {
   Agreement agreement(*check.comparison);
   for (const auto [source, field] : check.members) {
     if (!is_compared(key, terms, {source, field})) continue;
@@ -194,7 +204,8 @@ Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
                   [&](const Terms::Check& check) { return values_agree(key, terms, check); })) {
     return Status::kMatched;
   }
-  return deadline_passed || terms.all_expect_one ? Status::kMismatched : Status::kWaiting;
+  const bool is_final = deadline_passed || (terms.all_expect_one && !key.is_linked());
+  return is_final ? Status::kMismatched : Status::kWaiting;
 }
 
 std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter& scratch) {
@@ -217,6 +228,7 @@ std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter
       }
     }
   }
+  if (key.is_linked()) key.tie->append_verdict(scratch);
   return hash_bytes(scratch.view());
 }
 

@@ -19,6 +19,8 @@ bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member);
 
 bool deletions_agree(const KeyState& key, const Terms& terms);
 bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check);
+// The same for the key's own values, and without the allowances.
+bool agree_outright(const KeyState& key, const Terms& terms, const Terms::Check& check);
 
 // Never kResolved, which is no property of the events.
 Status judge(const KeyState& key, const Terms& terms, bool deadline_passed);

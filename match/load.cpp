@@ -15,6 +15,7 @@
 #include "base/progress_bar.h"
 #include "engine/partition.h"
 #include "formats/extract/limits.h"
+#include "formats/extract/naming.h"
 #include "match/items.h"
 
 namespace recon {
@@ -91,13 +92,14 @@ class BatchDecoder {
         place_(place),
         groups_(groups, {RunWriter(scratch, event_chunk_bytes(job, groups, scratch.plan()))}),
         rejections_(scratch, scratch.plan().chunk_bytes(groups)),
-        kept_rejections_(rejections) {}
+        kept_rejections_(rejections),
+        source_(job.rule->sources[job.files[place].source]),
+        namer_(*job.rule, source_) {}
 
   // Meanwhile fetches the batch that will be cut next, after those that the file's `readers` have.
   void decode(const Batch& batch, std::size_t readers) {
     const SourceFile& file = *job_.files[place_].file;
-    const int shift =
-        job_.rule->sources[job_.files[place_].source].each.empty() ? 0 : kRankBitsOfPart;
+    const int shift = source_.each.empty() ? 0 : kRankBitsOfPart;
     if ((batch.first + batch.records.size()) >> (kRankBitsInFile - shift) != 0) {
       throw Error(fmt::format("{} has too many records for one file; split it", file.name()));
     }
@@ -126,7 +128,7 @@ class BatchDecoder {
     }
     const std::lock_guard lock(mutex);
     input.rejections.push_back(rejections_.finish());
-    input.left_out.events[job_.rule->sources[job_.files[place_].source].name] += counts_;
+    input.left_out.events[source_.name] += counts_;
   }
 
  private:
@@ -142,6 +144,9 @@ class BatchDecoder {
   }
 
   void take(const SourceFile& file, std::uint64_t rank, Origin origin) {
+    if (source_.names_records() && extraction_.kind == RecordKind::kEvent) [[unlikely]] {
+      namer_.name(extraction_, extraction_.event.id ? "" : occurrences_.identify(extraction_));
+    }
     if (extraction_.kind == RecordKind::kEvent) {
       add_event(rank, origin);
     } else if (extraction_.kind == RecordKind::kFiltered) {
@@ -173,6 +178,9 @@ class BatchDecoder {
   std::vector<Group> groups_;
   RunWriter rejections_;
   std::size_t kept_rejections_;
+  const Source& source_;
+  KeyNamer namer_;
+  Occurrences occurrences_;
   EventCounts counts_;
   Extraction extraction_;
 };
@@ -185,6 +193,7 @@ LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t re
   std::vector<BatchCutter> cutters(files);
   for (std::size_t i = 0; i < files; ++i) cutters[i].open(*job.files[i].file);
   std::vector<std::atomic<std::size_t>> readers(files);
+  std::vector<std::atomic_flag> taken(files);
   LoadedInput input{.events = std::vector<ItemRuns>(groups)};
   for (const Source& source : job.rule->sources) input.left_out.events[source.name] = {};
   std::mutex mutex;
@@ -193,6 +202,9 @@ LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t re
   // By rank. All before a failure is still read, so that the first is reported, on any threads.
   std::map<std::uint64_t, std::exception_ptr> failures;
   const auto decode_file = [&](std::uint32_t place, Batch& batch) {
+    // Occurrences are counted in the file's order.
+    if (job.rule->sources[job.files[place].source].names_records() && taken[place].test_and_set())
+      return;
     if (!cutters[place].next(batch)) return;
     BatchDecoder decoder(job, place, groups, rejections, scratch);
     ++readers[place];

@@ -244,7 +244,7 @@ std::vector<std::string> explain_missing_keys(const MatchJob& job, const Totals&
   const std::uint64_t missing = totals.keys.of(Status::kMissing);
   const bool is_small = std::ranges::all_of(
       sources, [&](const Source& source) { return events_of(source) <= kSampledKeys; });
-  if (missing < 2 || (!is_small && 2 * missing <= keys)) return {};
+  if (!job.rule->passes.empty() || missing < 2 || (!is_small && 2 * missing <= keys)) return {};
 
   std::vector<std::string> notes;
   const KeySample first = sample_keys(job, 0, events_of(sources.front()));

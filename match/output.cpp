@@ -54,7 +54,34 @@ std::string describe_unpaired(const SourceReport& source, bool is_truncated) {
   return fmt::format("no partner for {} {}", source.name, fmt::join(rows, ", "));
 }
 
-std::string describe_outcome(const Outcome& outcome) {
+std::string few_keys(const std::vector<std::string>& keys, std::size_t count) {
+  constexpr std::size_t kShown = 5;
+  const std::span shown = std::span(keys).first(std::min(keys.size(), kShown));
+  const std::string rest =
+      count > shown.size() ? fmt::format(" and {} more", count - shown.size()) : "";
+  return printable(fmt::format("{}{}", fmt::join(shown, ", "), rest));
+}
+
+// The name of a record without a key says nothing of it, so its line and its values are shown.
+void describe_pairing(const Outcome& outcome, std::vector<std::string>& parts) {
+  const KeyLink& link = outcome.link;
+  if (link.size > 0)
+    parts.push_back(
+        fmt::format("linked by {} with {}", link.pass, few_keys(link.keys, link.size - 1)));
+  for (const SourceReport& source : outcome.sources) {
+    if (source.events.empty() || !outcome.key.starts_with(source.name + ":")) continue;
+    parts.push_back(fmt::format("{}:{} has {}", printable(source.events.front().place),
+                                source.events.front().position, describe_values(source.fields)));
+  }
+  for (const Suggestion& each : outcome.suggestions) {
+    parts.push_back(fmt::format("perhaps {} ({})", few_keys(each.keys, each.keys.size()),
+                                printable(fmt::format("{}", fmt::join(each.reasons, ", ")))));
+  }
+  for (const std::string& pass : outcome.unfinished)
+    parts.push_back(fmt::format("pass {} had too many candidates to finish", pass));
+}
+
+std::string describe_outcome(const Rule& rule, const Outcome& outcome) {
   std::vector<std::string> parts;
   if (!outcome.action.empty()) parts.push_back(fmt::format("action {}", outcome.action));
   if (outcome.firing > 0) parts.back() += fmt::format(" #{}", outcome.firing);
@@ -74,6 +101,10 @@ std::string describe_outcome(const Outcome& outcome) {
     if (is_conflict || source.conflicts.empty()) continue;
     parts.push_back(describe_unpaired(source, outcome.truncated));
   }
+  for (const AllowedDifference& each : outcome.allowed) {
+    parts.push_back(fmt::format("{}: {} of {}", each.field, each.name, each.amount));
+  }
+  if (!rule.passes.empty()) describe_pairing(outcome, parts);
   if (outcome.late) parts.emplace_back("late");
   return fmt::format("{}", fmt::join(parts, "; "));
 }
@@ -111,6 +142,13 @@ std::string differences_table(const Totals& totals, bool colour) {
   return fields.empty() ? "" : table.render(colour) + "\n";
 }
 
+std::string links_table(const Rule& rule, const Totals& totals, bool colour) {
+  Table table({{"PASS"}, {"LINKS", Table::Align::kRight}});
+  for (const Pass& pass : rule.passes)
+    table.add_row({pass.name, with_thousands(totals.links.at(pass.name))});
+  return rule.passes.empty() ? "" : table.render(colour) + "\n";
+}
+
 void print_summary(const Rule& rule, const Totals& totals) {
   const bool colour = wants_colour(stdout);
   constexpr auto kRight = Table::Align::kRight;
@@ -136,8 +174,8 @@ void print_summary(const Rule& rule, const Totals& totals) {
                               colour_of_status(name_of(status)), colour && count > 0));
   }
   write_output(fmt::format("{}\n{}{} key{}: {}\n", table.render(colour),
-                           differences_table(totals, colour), with_thousands(keys),
-                           keys == 1 ? "" : "s", fmt::join(counts, ", ")));
+                           links_table(rule, totals, colour) + differences_table(totals, colour),
+                           with_thousands(keys), keys == 1 ? "" : "s", fmt::join(counts, ", ")));
 }
 
 // A body begins with its id, which ends in the number.
@@ -192,8 +230,8 @@ RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
     } else if (format == OutputFormat::kWorkbook) {
       append_outcome_sheet_row(text, rule, outcome);
     } else {
-      text +=
-          format == OutputFormat::kCsv ? outcome_csv_row(rule, outcome) : describe_outcome(outcome);
+      text += format == OutputFormat::kCsv ? outcome_csv_row(rule, outcome)
+                                           : describe_outcome(rule, outcome);
     }
   };
   if (format == OutputFormat::kJsonLines && selection != Selection::kNothing) {

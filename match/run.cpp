@@ -62,7 +62,8 @@ class GroupMatcher {
     ItemSorter<RankedEvent> sorter(scratch_);
     for (ItemRun& run : unsorted) sorter.add(std::move(run));
     const ItemRuns events = fewer_runs<RankedEvent>(scratch_, sorter.finish_here());
-    if (engine_bytes(events) <= scratch_.plan().engine_bytes) {
+    // The passes need all records of a scope at once.
+    if (engine_bytes(events) <= scratch_.plan().engine_bytes || !job_.rule->passes.empty()) {
       run_engine(events);
       return;
     }
@@ -75,7 +76,7 @@ class GroupMatcher {
   [[nodiscard]] bool can_go_key_by_key(std::span<const ItemRun> events) const {
     const std::uint64_t limit = std::min<std::uint64_t>(scratch_.plan().engine_bytes / 2,
                                                         std::numeric_limits<std::uint32_t>::max());
-    return !style_.renumber && engine_bytes(events) <= limit;
+    return !style_.renumber && job_.rule->passes.empty() && engine_bytes(events) <= limit;
   }
 
   void run_key_by_key(std::span<const ItemRun> events) {
@@ -178,7 +179,7 @@ void report_excess(ItemRuns rejections, Selection selection, Scratch& scratch) {
 
 // Only an outcome's id tells of shards. Without ids, keys are grouped as suits the machine.
 std::uint32_t group_count(const MatchJob& job, const RowStyle& style) {
-  if (style.renumber) return job.rule->shards;
+  if (style.renumber || !job.rule->passes.empty()) return job.rule->shards;
   return static_cast<std::uint32_t>(std::min(job.input_bytes() / kGroupInputBytes + 1, kMaxGroups));
 }
 
@@ -187,6 +188,7 @@ MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& st
   Totals totals = input.left_out;
   for (const Comparison& comparison : job.rule->comparisons)
     totals.differences[comparison.field] = 0;
+  for (const Pass& pass : job.rule->passes) totals.links[pass.name] = 0;
   ItemRuns rows;
   ItemRuns rejections;
   std::mutex mutex;

@@ -101,8 +101,8 @@ class LiveHub {
     for (Room& room : rooms_) {
       const Rule& own = *room.rule;
       if (own.name == rule->name && own.shards == rule->shards &&
-          own.partitions == rule->partitions &&
-          own.sources.front().key.size() == rule->sources.front().key.size()) {
+          own.partitions == rule->partitions && own.scope == rule->scope &&
+          key_parts(own) == key_parts(*rule)) {
         return room;
       }
     }

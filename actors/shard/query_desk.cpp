@@ -8,6 +8,7 @@
 #include "actors/shard/trail.h"
 #include "cluster/protocol/query_wire.h"
 #include "engine/break_search.h"
+#include "engine/scope.h"
 #include "engine/stored.h"
 #include "formats/output/outcome_json.h"
 
@@ -199,6 +200,11 @@ void QueryDesk::answer_keys(const pb::Question& question) {
 
 void QueryDesk::describe(const std::string& key, const pb::KeyQuestion& about,
                          pb::FoundKey& found) {
+  const RulePtr rule = engine_.rule();
+  if (const KeyName asked = rule ? split_key(*rule, key) : KeyName(); shard_asked_by(asked.scope)) {
+    for (std::string& held : engine_.namesakes(asked.name)) found.add_namesakes(std::move(held));
+    return;
+  }
   if (about.wants_trail()) {
     for (std::string& block : trail_.unstored_blocks(key)) found.add_trail(std::move(block));
     found.set_trail_has_holes(trail_.has_hidden_holes());

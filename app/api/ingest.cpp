@@ -41,6 +41,7 @@ struct Message {
   std::uint32_t line = 0;       // 0 if it is the whole body
   std::uint32_t number = line;  // tells it from the others, where several may share a line
   std::uint32_t partition = 0;
+  std::string_view headers;  // its own
 
   [[nodiscard]] std::string place() const {
     return line == 0 ? "the body" : fmt::format("line {}", line);
@@ -55,8 +56,8 @@ struct Parcel {
   std::string id;  // of the request; empty without an Idempotency-Key
 
   [[nodiscard]] std::string headers_of(const Message& message) const {
-    if (id.empty()) return headers;
-    return fmt::format("{}Nats-Msg-Id: {}-{}\r\n", headers, id, message.number);
+    const std::string all = std::string(message.headers) + headers;
+    return id.empty() ? all : fmt::format("{}Nats-Msg-Id: {}-{}\r\n", all, id, message.number);
   }
 };
 
@@ -153,9 +154,9 @@ std::vector<Message> messages_in(const Ingest::Post& post, const Source& source)
 std::vector<Message> messages_of(const PostedFile& file) {
   std::vector<Message> messages;
   messages.reserve(file.records.size());
-  for (const auto& [body, line] : file.records) {
-    messages.push_back(
-        {body, static_cast<std::uint32_t>(line), static_cast<std::uint32_t>(messages.size() + 1)});
+  for (const auto& [body, headers, line] : file.records) {
+    messages.push_back({body, static_cast<std::uint32_t>(line),
+                        static_cast<std::uint32_t>(messages.size() + 1), 0, headers});
   }
   return messages;
 }

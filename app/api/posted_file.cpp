@@ -32,15 +32,16 @@ PostedFile read_posted_file(std::string_view body, std::string_view charset, con
   bool is_too_large = false;
   try {
     const FileMessages messages("the body", FileContent::of_bytes(body, room), source, {encoding});
-    messages.for_each([&](std::string_view message, std::uint64_t line) {
-      posted.bytes += message.size();
+    messages.for_each([&](const FileMessage& message) {
+      posted.bytes += message.body.size();
       is_too_large =
           posted.records.size() == kMaxRecordsInMessage || posted.bytes > kMaxExpandedBytes;
       if (is_too_large) {
         throw Error(fmt::format("the body makes more than {} events or {} MiB; use recon send",
                                 kMaxRecordsInMessage, kMaxExpandedBytes >> 20));
       }
-      posted.records.push_back({std::string(message), line});
+      posted.records.push_back(
+          {std::string(message.body), std::string(message.headers), message.line});
     });
     posted.findings = statement_findings({&messages.file()});
   } catch (const Error& error) {

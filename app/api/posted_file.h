@@ -14,6 +14,7 @@ namespace recon {
 struct PostedFile {
   struct Record {
     std::string body;
+    std::string headers;
     std::uint64_t line = 0;
   };
   std::vector<Record> records;

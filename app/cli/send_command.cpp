@@ -60,31 +60,33 @@ std::vector<std::uint64_t> publish_files(const SentFiles& files, const Rule& rul
                                          const Source& source, const std::vector<Destination>& to,
                                          BulkPublisher& publisher) {
   Partitioner partitioner(rule, source, to.front().subject);
-  const auto checked_partition = [&](std::string_view body, std::uint64_t label) {
+  const auto checked_partition = [&](const FileMessage& message, std::uint64_t label) {
+    const std::string_view body = message.body;
     const auto refusal = [&](std::string_view why) {
       return Error(fmt::format("{}: {}. Nothing is stored", place_of(files, label), why));
     };
-    if (body.size() > publisher.largest_body()) {
+    if (body.size() + message.headers.size() > publisher.largest_body()) {
       throw refusal(fmt::format(
           "the record has {} bytes, and NATS takes {} at most; shorten it or raise the server's "
           "max_payload",
-          with_thousands(body.size()), with_thousands(publisher.largest_body())));
+          with_thousands(body.size() + message.headers.size()),
+          with_thousands(publisher.largest_body())));
     }
     const auto partition = partitioner.partition_of(body);
     if (!partition) throw refusal(Partitioner::kSpansText);
     return *partition;
   };
-  const auto for_all = [&files](const MessageCallback& take) {
+  const auto for_all = [&files](const auto& take) {
     for (std::uint64_t i = 0; i < files.size(); ++i) {
       files[i].for_each(
-          [&](std::string_view body, std::uint64_t line) { take(body, i << kLineBits | line); });
+          [&](const FileMessage& message) { take(message, i << kLineBits | message.line); });
     }
   };
   for_all(checked_partition);  // so that all is sent, or nothing
   std::vector<std::uint64_t> counts(to.size());
-  for_all([&](std::string_view body, std::uint64_t label) {
-    const std::uint32_t partition = checked_partition(body, label);
-    publisher.add(body, label, partition);
+  for_all([&](const FileMessage& message, std::uint64_t label) {
+    const std::uint32_t partition = checked_partition(message, label);
+    publisher.add(message.body, label, partition, message.headers);
     ++counts[partition];
   });
   publisher.finish();

@@ -17,7 +17,7 @@ class SignFinder {
       : study_(study), pairing_(pairing), taken_(taken), keeps_left_(keeps_left) {}
 
   [[nodiscard]] SeriesPair find(const SeriesPair& plain) const {
-    const SeriesPair best = turned_alike(plain);
+    SeriesPair best = turned_alike(plain);
     // A side that says which rows are debits is believed even where fewer keys then agree, or a
     // refund that was booked as income would pass.
     const SeriesPair known = {keeps_left_ ? plain[0] : with_known_words(plain[0]),

@@ -21,6 +21,7 @@ std::vector<std::string> one_key_each(const Rule& rule, std::set<std::uint32_t> 
   std::vector<std::string> keys;
   for (std::uint64_t number = 0; !shards.empty(); ++number) {
     std::string key = fmt::format(R"(["{}"])", number);
+    if (!rule.scope.empty()) key = key_in_any_scope(key, *shards.begin());
     if (shards.erase(shard_of_key(rule, key)) > 0) keys.push_back(std::move(key));
   }
   return keys;

@@ -9,6 +9,7 @@
 #include "app/ops/json_value.h"
 #include "base/text.h"
 #include "engine/record.h"
+#include "engine/scope.h"
 #include "formats/notation/given_time.h"
 #include "formats/output/published.h"
 
@@ -89,13 +90,35 @@ std::string compound_key(std::string_view typed, std::size_t count) {
 }
 
 std::string typed_key(const Rule& rule, std::string_view typed) {
-  const std::size_t parts = rule.sources.front().key.size();
-  std::string key = parts > 1 ? compound_key(typed, parts) : std::string(trim(typed));
+  const std::size_t parts = key_parts(rule);
+  const auto [name, scope] = split_key(rule, trim(typed));
+  const bool is_compound = parts > 1 && (rule.passes.empty() || name.starts_with('['));
+  std::string key = (is_compound ? compound_key(name, parts) : std::string(name)).append(scope);
   if (key.empty()) throw BadRequest("the key is empty");
   if (key.size() > kMaxKeyBytes) {
     throw BadRequest(fmt::format("no key has more than {} bytes", kMaxKeyBytes));
   }
   return key;
+}
+
+// A name does not tell its scope, so all shards are asked. One that nobody holds is given back.
+std::string in_its_scope(ClusterClient& client, const RulePtr& rule, const std::string& name) {
+  KeyQuery query;
+  for (std::uint32_t shard = 0; shard < rule->shards; ++shard) {
+    query.keys.push_back(key_in_any_scope(name, shard));
+  }
+  const auto answers = client.host().run(ask_keys(client.loop(), client.broker(), rule, query));
+  std::vector<std::string> held;
+  for (std::uint32_t shard = 0; shard < rule->shards; ++shard) {
+    if (!answers[shard].answered)
+      throw Error(unanswered_text({shard}) + ", so the key's scope is not known");
+    held.insert(held.end(), answers[shard].namesakes.begin(), answers[shard].namesakes.end());
+  }
+  if (held.size() > 1) {
+    throw BadRequest(fmt::format(
+        "several scopes have this key; give one of them, as in '{}' or '{}'", held[0], held[1]));
+  }
+  return held.empty() ? name : held.front();
 }
 
 }  // namespace
@@ -154,6 +177,8 @@ BreakFilter BreakWords::parse(const Rule& rule) const {
 std::string held_key(ClusterClient& client, const RulePtr& rule, std::string_view typed) {
   std::string key = typed_key(*rule, typed);
   std::string usual = composed(key);
+  if (!rule->scope.empty() && split_key(*rule, key).scope.empty())
+    return in_its_scope(client, rule, usual);
   if (usual == key) return key;
   const auto answers = client.host().run(ask_keys(client.loop(), client.broker(), rule, {{key}}));
   return answers.front().held || !answers.front().answered ? key : usual;
@@ -161,7 +186,7 @@ std::string held_key(ClusterClient& client, const RulePtr& rule, std::string_vie
 
 std::string key_in(const nlohmann::json& value, const Rule& rule) {
   if (const std::optional<std::string> text = scalar_text(value)) return typed_key(rule, *text);
-  if (value.is_array() && rule.sources.front().key.size() > 1 &&
+  if (value.is_array() && key_parts(rule) > 1 &&
       std::ranges::all_of(value, &nlohmann::json::is_primitive)) {
     return typed_key(rule, value.dump());
   }

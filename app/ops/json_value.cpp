@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/ops/request.h"
+#include "engine/scope.h"
 
 namespace recon {
 namespace {
@@ -93,9 +94,10 @@ nlohmann::ordered_json time_json(std::optional<Nanos> time) {
 }
 
 nlohmann::ordered_json key_json(const Rule& rule, const std::string& key) {
-  if (rule.sources.front().key.size() == 1) return key;
-  auto parts = nlohmann::ordered_json::parse(key, nullptr, false);
-  return parts.is_array() ? parts : nlohmann::ordered_json(key);
+  const std::string name(split_key(rule, key).name);
+  if (key_parts(rule) <= 1) return name;
+  auto parts = nlohmann::ordered_json::parse(name, nullptr, false);
+  return parts.is_array() ? parts : nlohmann::ordered_json(name);
 }
 
 }  // namespace recon

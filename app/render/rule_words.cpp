@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "engine/pairing/pairing.h"
 #include "formats/extract/condition.h"
 #include "formats/extract/formula.h"
 #include "formats/rules/template.h"
@@ -68,6 +69,10 @@ void add_source(const Rule& rule, const Source& source, Lines& lines) {
   add("An event counts only if", tests_in_words(source.where));
   if (source.json_schema) add("An event is rejected unless it fits", "the JSON Schema");
   add("The key is", listed(key));
+  if (source.is_paired)
+    add(key.empty() ? "Each record is" : "A record without a key is", "a key of its own");
+  if (source.names_records() && !source.id)
+    add("A record that another of its files repeats", "counts once");
   add("A redelivery is told by", words(source.id));
   add("An event replaces the earlier one with the same", words(source.item));
   add("Events are ordered by", words(source.order_by));
@@ -133,6 +138,26 @@ void add_action(const Rule& rule, const Action& action, Lines& lines) {
   }
 }
 
+void add_allowances(const Rule& rule, const Comparison& comparison, Lines& lines) {
+  for (const Allowance& each : comparison.allowances) {
+    lines.push_back(fmt::format("  In {} it may be {} by {}, as {}.",
+                                rule.sources[each.source].name, each.is_over ? "over" : "short",
+                                each.text, each.name));
+  }
+}
+
+void add_passes(const Rule& rule, Lines& lines) {
+  if (!rule.scope.empty())
+    lines.push_back(fmt::format("Records meet only with the same {}.", listed(rule.scope)));
+  for (const Pass& pass : rule.passes) {
+    const std::string age =
+        pass.after > 0 ? " that have been open for " + format_duration(pass.after) : "";
+    lines.push_back(fmt::format("Pass {} {} records{}, given {}.", pass.name,
+                                pass.only_suggests ? "suggests" : "links", age,
+                                listed(pairing::grounds_of(rule, pass))));
+  }
+}
+
 void add_follow_up(const Rule& rule, Lines& lines) {
   for (const Action& action : rule.actions) add_action(rule, action, lines);
   for (const Notification& each : rule.notifications) {
@@ -158,7 +183,9 @@ std::vector<std::string> rule_in_words(const Rule& rule) {
   for (const Source& source : rule.sources) add_source(rule, source, lines);
   for (const Comparison& comparison : rule.comparisons) {
     lines.push_back(comparison_in_words(rule, comparison));
+    add_allowances(rule, comparison, lines);
   }
+  add_passes(rule, lines);
   add_follow_up(rule, lines);
   if (rule.expire) {
     lines.push_back(

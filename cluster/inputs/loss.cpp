@@ -29,7 +29,7 @@ bool keeps_last_of_each_subject(const Source& source, const std::vector<std::str
   return source.expect == Expect::kLatest && !source.delta && !source.order_by &&
          source.each.empty() && std::ranges::all_of(source.where, tests_subject) &&
          (std::ranges::all_of(filters, is_bucket) ||
-          std::ranges::all_of(source.key, reads_only_subject));
+          (!source.key.empty() && std::ranges::all_of(source.key, reads_only_subject)));
 }
 
 bool may_be_dropped(const Skip& skip, const LossFinder::Passage& passage, const StreamInfo& info) {

@@ -45,7 +45,8 @@ void BulkPublisher::add_subject(const std::string& stream, std::string subject) 
   subjects_.push_back({std::move(subject)});
 }
 
-void BulkPublisher::add(std::string_view body, std::uint64_t label, std::size_t subject) {
+void BulkPublisher::add(std::string_view body, std::uint64_t label, std::size_t subject,
+                        std::string_view headers) {
   if (in_flight_.size() >= kMaxInFlight || bytes_in_flight_ >= kMaxBytesInFlight) {
     // Waiting for many answers at once saves waking for each.
     arrives_within(in_flight_[in_flight_.size() / 4].reply, kRequestTimeout);
@@ -53,9 +54,9 @@ void BulkPublisher::add(std::string_view body, std::uint64_t label, std::size_t 
   }
   while (!in_flight_.empty() && arrives_within(in_flight_.front().reply, 0)) settle_oldest();
 
-  std::string headers = id_header(stored_ + in_flight_.size());
+  std::string all_headers = id_header(stored_ + in_flight_.size()).append(headers);
   in_flight_.push_back(
-      {subject, std::move(headers), std::string(body), label, BlockingLoop::now()});
+      {subject, std::move(all_headers), std::string(body), label, BlockingLoop::now()});
   bytes_in_flight_ += body.size();
   send(in_flight_.back());
   // What follows a message that could not be sent must not overtake it on the next connection.

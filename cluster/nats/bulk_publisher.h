@@ -31,10 +31,12 @@ class BulkPublisher {
   // Each further subject has the next number, from 1 on. Throws BrokerError.
   void add_subject(const std::string& stream, std::string subject);
 
+  // With the headers that add() is given.
   [[nodiscard]] std::size_t largest_body() const { return largest_body_; }
 
   // Both throw Failure when NATS refuses a message, or stays away for too long.
-  void add(std::string_view body, std::uint64_t label, std::size_t subject = 0);
+  void add(std::string_view body, std::uint64_t label, std::size_t subject = 0,
+           std::string_view headers = {});
   void finish();
 
   [[nodiscard]] std::uint64_t stored() const { return stored_; }

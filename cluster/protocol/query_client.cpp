@@ -112,7 +112,8 @@ KeyAnswer key_answer(const pb::Answer& answer, const pb::FoundKey& found) {
           .trail = {found.trail().begin(), found.trail().end()},
           .trail_has_holes = found.trail_has_holes(),
           .frame = answer.frame(),
-          .clock = answer.clock()};
+          .clock = answer.clock(),
+          .namesakes = {found.namesakes().begin(), found.namesakes().end()}};
 }
 
 // Moves up to `most` breaks from the lanes to `out` in order. It stops where a lane has run dry

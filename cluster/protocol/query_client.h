@@ -35,6 +35,7 @@ struct KeyAnswer {
   bool trail_has_holes = false;
   std::uint64_t frame = 0;  // the last that the shard had applied
   Nanos clock = 0;
+  std::vector<std::string> namesakes;  // for a key_in_any_scope: a few of those that are held
 };
 
 // One answer for each key, in their order. There may be any number.

@@ -13,6 +13,7 @@
 #include "formats/extract/extractor.h"
 #include "formats/extract/limits.h"
 #include "formats/extract/message_headers.h"
+#include "formats/extract/naming.h"
 #include "formats/files/compression.h"
 #include "formats/json/index.h"
 
@@ -53,7 +54,8 @@ class MessageDecoder::Impl {
         source_(rule_->sources.at(source)),
         extractor_(source_, Reading::kMessages),
         notation_(source_, extractor_),
-        documents_(source_, extractor_, notation_, source_.schema) {
+        documents_(source_, extractor_, notation_, source_.schema),
+        namer_(*rule_, source_) {
     if (source_.format == Format::kCsv) rows_.emplace(source_, extractor_, notation_);
     if (source_.expect == Expect::kLatest) deletions_.emplace(source_);
   }
@@ -135,6 +137,11 @@ class MessageDecoder::Impl {
 
   void write(const InputMessage& message, std::uint32_t number, std::string_view record,
              Extraction& extraction, DecodedRecords& out) const {
+    if (source_.names_records() && extraction.kind == RecordKind::kEvent) [[unlikely]] {
+      const Origin origin(message.origin.place, message.origin.position, number);
+      namer_.name(extraction, identity_in_message(message.headers, origin,
+                                                  message.redriven_from.value_or(message.time)));
+    }
     if (extraction.kind == RecordKind::kRejected) {
       reject(message, number, record, extraction.reason, out);
     } else if (extraction.kind == RecordKind::kFiltered) {
@@ -196,6 +203,7 @@ class MessageDecoder::Impl {
   Extractor extractor_;
   Notation notation_;
   DocumentReader documents_;
+  KeyNamer namer_;
   std::optional<CsvMessageReader> rows_;
   std::optional<EmptyDeletions> deletions_;
 };

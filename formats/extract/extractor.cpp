@@ -17,6 +17,8 @@ namespace {
 
 using Kind = Captured::Kind;
 
+constexpr std::string_view kNoKey = "no key";
+
 [[gnu::cold, gnu::noinline]] bool reject(Extraction& out, std::string_view problem,
                                          const Formula& formula, std::string_view detail) {
   out.reason = fmt::format("{}: '{}' {}", problem, formula.description(), detail);
@@ -70,7 +72,7 @@ bool is_damaged(const Captured& value, std::string_view text) {
     if (formula.steps() != nullptr && formula.steps()->may_be_empty()) return true;
     detail += "; to allow that, set `may_be_empty: true` beside that part's `path`";
   }
-  return reject(out, "no key", formula, detail);
+  return reject(out, kNoKey, formula, detail);
 }
 
 [[gnu::cold, gnu::noinline]] void refuse_disguised_date(const Extraction& out, const Formula& field,
@@ -159,7 +161,9 @@ Extractor::Extractor(const Source& source, Reading reading)
       time_(reading == Reading::kFiles ? compile(source.time, FieldType::kTime) : std::nullopt),
       deleted_(compile(source.deleted, source)),
       is_delta_(source.delta),
-      takes_fingerprints_(source.expect == Expect::kOne),
+      takes_fingerprints_(source.expect == Expect::kOne && !source.names_records()),
+      names_records_(source.names_records()),
+      may_lack_key_(source.is_paired),
       is_binary_(source.format == Format::kProtobuf || source.format == Format::kAvro),
       reading_(reading) {
   for (const Field& field : source.fields) {
@@ -263,6 +267,7 @@ bool Extractor::begin(std::string_view record, Extraction& out) const {
   out.record = record;
   out.captures.reset(trie_.size());
   out.cells.clear();
+  out.event.fingerprint.reset();
   if (record.size() <= kMaxRecordBytes) return true;
   out.reason = fmt::format("the record is larger than {} MiB", kMaxRecordBytes >> 20);
   return false;
@@ -280,12 +285,14 @@ bool Extractor::begin(std::string_view record, Extraction& out) const {
 void Extractor::read_event(Extraction& out) const {
   for (Captures::Slot& slot : out.captures.slots) compose(slot.value, out.captures);
   for (Captures::Repeated& each : out.captures.repeated) compose(each.value, out.captures);
+  if (names_records_) out.event.fingerprint = fingerprint(out);
   if (const Test* failing = first_failing(where_, out.captures)) {
     out.kind = RecordKind::kFiltered;
     out.reason = failing->path.description();
     return;
   }
-  if (!read_key(out) || !read_label(id_, "id", out, out.event.id) ||
+  if (!(may_lack_key_ ? read_key_if_any(out) : read_key(out)) ||
+      !read_label(id_, "id", out, out.event.id) ||
       !read_label(item_, "item", out, out.event.item) || !read_order(out) || !read_time(out)) {
     return;
   }
@@ -300,7 +307,7 @@ void Extractor::read_event(Extraction& out) const {
   }
   check_times(out);
   out.event.values = out.values;
-  out.event.fingerprint = takes_fingerprints_ ? std::optional(fingerprint(out)) : std::nullopt;
+  if (takes_fingerprints_) out.event.fingerprint = fingerprint(out);
   out.kind = RecordKind::kEvent;
 }
 
@@ -318,13 +325,13 @@ void Extractor::check_times(const Extraction& out) const {
 
 bool Extractor::drops_short_row(Extraction& out,
                                 const std::function<bool(std::uint32_t)>& lacks_node) const {
-  const bool has_key = std::ranges::any_of(key_, [&out](const Formula& part) {
-    try {
-      return !is_blank(part.evaluate(out.captures));
-    } catch (const UnreadableValue&) {
-      return true;
-    }
-  });
+  const bool has_key = may_lack_key_ || std::ranges::any_of(key_, [&out](const Formula& part) {
+                         try {
+                           return !is_blank(part.evaluate(out.captures));
+                         } catch (const UnreadableValue&) {
+                           return true;
+                         }
+                       });
   // A stray quote may have cut the row short, or moved its cells.
   const auto has_quote = [](std::string_view cell) {
     return cell.find('"') != std::string_view::npos;
@@ -423,7 +430,13 @@ bool Extractor::read_key(Extraction& out) const {
   }
   out.event.key = compound += ']';
   return has_part || key_.empty() ||
-         reject(out, "no key", key_.front(), "is empty, like its other parts");
+         reject(out, kNoKey, key_.front(), "is empty, like its other parts");
+}
+
+[[gnu::noinline]] bool Extractor::read_key_if_any(Extraction& out) const {
+  if (!key_.empty() && read_key(out)) return true;
+  out.event.key = {};
+  return key_.empty() || out.reason.starts_with(kNoKey);
 }
 
 bool Extractor::read_order(Extraction& out) const {

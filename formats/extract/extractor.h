@@ -103,6 +103,7 @@ class Extractor {
   void read_delta(Extraction& out) const;
   void check_times(const Extraction& out) const;
   bool read_key(Extraction& out) const;
+  bool read_key_if_any(Extraction& out) const;
   bool read_order(Extraction& out) const;
   bool read_time(Extraction& out) const;
 
@@ -120,6 +121,8 @@ class Extractor {
   std::vector<std::uint32_t> time_fields_;
   bool is_delta_;
   bool takes_fingerprints_;
+  bool names_records_;  // then even a rejected record has a fingerprint, for its redrive
+  bool may_lack_key_;   // which is then empty
   bool is_binary_;
   std::vector<std::uint32_t> shared_nodes_;
   Reading reading_;

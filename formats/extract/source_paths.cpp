@@ -1,5 +1,7 @@
 #include "formats/extract/source_paths.h"
 
+#include "formats/extract/naming.h"
+
 namespace recon {
 
 std::vector<std::string> paths_in(const Expression& expression) {
@@ -29,6 +31,7 @@ std::vector<Path> paths_read_by(const Source& source) {
 
 std::set<std::string> headers_read_by(const Source& source) {
   std::set<std::string> names;
+  if (source.names_records()) names.emplace(kIdentityHeader);
   for (const Path& path : paths_read_by(source)) {
     if (path.kind == Path::Kind::kHeader) names.insert(path.name);
   }

@@ -12,6 +12,7 @@
 #include "base/json_text.h"
 #include "formats/csv/layout.h"
 #include "formats/csv/messages.h"
+#include "formats/extract/naming.h"
 #include "formats/extract/refinement.h"
 #include "formats/rules/file.h"
 #include "formats/rules/yaml_tree.h"
@@ -223,6 +224,34 @@ class RowMessages {
   std::string body_;
 };
 
+// A message alone cannot tell a twin from the same record in another download.
+class IdentityHeaders {
+ public:
+  explicit IdentityHeaders(const SourceFile& file) : file_(file) {}
+
+  // Lasts until the next call.
+  std::string_view of(const RawRecord& record) {
+    constexpr std::size_t kMaxHeaderBytes = 60'000;  // a stream stores 64 KiB of them
+    header_.assign(kIdentityHeader).append(": ");
+    file_.read(record, read_, [this](std::string_view /*bytes*/, std::uint32_t number) {
+      header_.append(number > 1 ? "," : "").append(occurrences_.identify(read_));
+    });
+    if (header_.size() > kMaxHeaderBytes) {
+      throw Error(
+          fmt::format("{}: line {} holds too many records for one message to name them all; "
+                      "put at most 2,000 on a line",
+                      file_.name(), record.line));
+    }
+    return header_ += "\r\n";
+  }
+
+ private:
+  const SourceFile& file_;
+  Occurrences occurrences_;
+  Extraction read_;
+  std::string header_;
+};
+
 // The sender need not have the environment that the cluster's conditions read. It needs only
 // their paths, and which of them are read as written.
 void do_without_environment(std::vector<PathTest>& tests) {
@@ -275,7 +304,8 @@ FileMessages::FileMessages(const std::filesystem::path& path, FileContent conten
   if (file_.kind() == FileKind::kCsv) RowMessages(file_, sender_).check_all();
 }
 
-void FileMessages::for_each(const MessageCallback& callback) const {
+void FileMessages::for_each(const std::function<void(const FileMessage&)>& take) const {
+  IdentityHeaders identities(file_);
   RowMessages rows(file_, sender_);
   std::string storage;
   const auto records = file_.records();
@@ -290,7 +320,7 @@ void FileMessages::for_each(const MessageCallback& callback) const {
       }
       body = file_.binary()->as_message(record.text, storage);
     }
-    callback(body, record.line);
+    take({body, sender_.names_records() ? identities.of(record) : "", record.line});
     file_.release(record.text);
   }
 }

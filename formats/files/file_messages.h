@@ -12,6 +12,13 @@ namespace recon {
 
 using MessageCallback = std::function<void(std::string_view body, std::uint64_t line)>;
 
+// It views its bytes.
+struct FileMessage {
+  std::string_view body;
+  std::string_view headers;  // "Name: value\r\n" for each
+  std::uint64_t line = 0;
+};
+
 // What takes the place of the source's settings for one file, unless it is empty.
 struct FileSettings {
   std::string_view encoding;
@@ -30,8 +37,8 @@ class FileMessages {
 
   [[nodiscard]] const SourceFile& file() const { return file_; }
 
-  // `body` lasts only for the call. Throws Error at a damaged binary record.
-  void for_each(const MessageCallback& callback) const;
+  // A message lasts only for the call. Throws Error at a damaged binary record.
+  void for_each(const std::function<void(const FileMessage&)>& take) const;
 
  private:
   Source sender_;
@@ -40,7 +47,8 @@ class FileMessages {
 
 inline void for_each_message(const std::filesystem::path& path, const Source& source,
                              const MessageCallback& callback, std::string_view encoding = {}) {
-  FileMessages(path, FileContent(path, usual_room()), source, {encoding}).for_each(callback);
+  FileMessages(path, FileContent(path, usual_room()), source, {encoding})
+      .for_each([&callback](const FileMessage& message) { callback(message.body, message.line); });
 }
 
 }  // namespace recon

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <string_view>
 #include <vector>
 
 #include "base/terminal.h"
 #include "base/text.h"
+#include "engine/scope.h"
 #include "formats/csv/csv.h"
 
 namespace recon {
@@ -39,6 +41,37 @@ std::string field_cell(const SourceReport& report, std::string_view field, std::
   return joined(texts);
 }
 
+bool has_allowances(const Rule& rule) {
+  return std::ranges::any_of(rule.comparisons,
+                             [](const Comparison& each) { return !each.allowances.empty(); });
+}
+
+void add_allowed_cells(const Outcome& outcome, std::vector<OutcomeCell>& cells) {
+  std::vector<std::string> names;
+  std::vector<std::string> amounts;
+  for (const AllowedDifference& allowed : outcome.allowed) {
+    names.push_back(allowed.name);
+    amounts.push_back(allowed.amount);
+  }
+  cells.insert(cells.end(), {{joined(names)}, {joined(amounts), true}});
+}
+
+void add_link_cells(const Rule& rule, const Outcome& outcome, std::vector<OutcomeCell>& cells) {
+  const KeyLink& link = outcome.link;
+  std::vector<std::string> suggested;
+  suggested.reserve(outcome.suggestions.size());
+  for (const Suggestion& each : outcome.suggestions)
+    suggested.push_back(fmt::format("{}", fmt::join(each.keys, " + ")));
+  cells.insert(cells.end(),
+               {{std::string(split_key(rule, outcome.key).scope_values())},
+                {link.size > 0 ? fmt::format("{:x}", link.id) : ""},
+                {link.pass},
+                {link.size > 0 ? Decimal{link.permille, 3}.reduced().text() : "", true},
+                {joined(link.keys)},
+                {joined(suggested)},
+                {joined(outcome.unfinished)}});
+}
+
 }  // namespace
 
 std::string csv_line(std::vector<std::string> cells, bool for_terminal) {
@@ -58,6 +91,11 @@ std::vector<std::string> outcome_columns(const Rule& rule) {
   }
   cells.insert(cells.end(), {"action", "revision", "late", "first_seen", "deadline", "decided",
                              "firing", "by", "reason", "repaired"});
+  if (has_allowances(rule)) cells.insert(cells.end(), {"allowed", "allowed_amount"});
+  if (!rule.passes.empty()) {
+    cells.insert(cells.end(), {"scope", "link", "pass", "confidence", "linked_with", "suggestions",
+                               "unfinished"});
+  }
   return cells;
 }
 
@@ -65,7 +103,7 @@ std::vector<OutcomeCell> outcome_cells(const Rule& rule, const Outcome& outcome)
   std::vector<std::string> differing;
   differing.reserve(outcome.differences.size());
   for (const Difference& difference : outcome.differences) differing.push_back(difference.field);
-  std::vector<OutcomeCell> cells = {{outcome.key},
+  std::vector<OutcomeCell> cells = {{std::string(split_key(rule, outcome.key).name)},
                                     {std::string(name_of(outcome.heading.status))},
                                     {joined(outcome.missing)},
                                     {joined(differing)}};
@@ -88,6 +126,8 @@ std::vector<OutcomeCell> outcome_cells(const Rule& rule, const Outcome& outcome)
                              {outcome.by},
                              {outcome.reason},
                              {joined(repaired)}});
+  if (has_allowances(rule)) add_allowed_cells(outcome, cells);
+  if (!rule.passes.empty()) add_link_cells(rule, outcome, cells);
   return cells;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "engine/scope.h"
 #include "formats/json/index.h"
 
 namespace recon {
@@ -81,13 +82,19 @@ class BodyWriter {
     raw(before);
     out_.json_string(value);
   }
-  [[gnu::always_inline]] void key(std::string_view before, std::string_view value) {
-    const auto& sources = context_.rule.sources;
-    if (sources.empty() || sources.front().key.size() <= 1 || !is_utf8(value)) {
-      return text(before, value);
-    }
+  // A record that has no key is named by a text, even where the others have compound keys.
+  [[gnu::always_inline]] void key_name(std::string_view before, std::string_view name) {
+    if (!name.starts_with('[') || key_parts(context_.rule) <= 1 || !is_utf8(name))
+      return text(before, name);
     raw(before);
-    raw(value);
+    raw(name);
+  }
+  [[gnu::always_inline]] void key(std::string_view before, std::string_view value) {
+    const KeyName key = split_key(context_.rule, value);
+    key_name(before, key.name);
+    if (key.scope.empty()) return;
+    raw(R"(,"scope":)");
+    raw(key.scope_values());
   }
   // True if it was cut.
   bool bounded_text(std::string_view before, std::string_view value) {
@@ -175,6 +182,10 @@ class OutcomeWriter {
     allow_share(2);
     body_.raw(R"(,"differences":)");
     list('[', outcome_.differences, ']', [this](const Difference& each) { difference(each); });
+    if (!outcome_.allowed.empty()) allowed();
+    if (outcome_.link.size > 0) link(outcome_.link);
+    if (!outcome_.suggestions.empty()) suggestions();
+    if (!outcome_.unfinished.empty()) body_.names(R"(,"unfinished":)", outcome_.unfinished);
     body_.time(R"(,"first_seen":)", outcome_.first_seen);
     body_.time(R"(,"deadline":)", outcome_.deadline);
     if (next_ != nullptr && outcome_.heading.revision == 0) {
@@ -239,6 +250,44 @@ class OutcomeWriter {
     body_.number(R"(,"revision":)", outcome_.heading.revision);
     body_.raw(outcome_.late ? R"(,"late":true)"sv : R"(,"late":false)"sv);
     body_.names(R"(,"missing":)", outcome_.missing);
+  }
+
+  void allowed() {
+    body_.raw(R"(,"allowed":)");
+    list('[', outcome_.allowed, ']', [this](const AllowedDifference& each) {
+      body_.text(R"({"name":)", each.name);
+      body_.text(R"(,"field":)", each.field);
+      body_.text(R"(,"amount":)", each.amount);
+      out_ += '}';
+    });
+  }
+
+  void keys(const std::vector<std::string>& names) {
+    body_.raw(R"(,"keys":)");
+    list('[', names, ']', [this](const std::string& name) { body_.key_name("", name); });
+  }
+
+  void link(const KeyLink& link) {
+    body_.number(R"(,"link":{"id":")", link.id, 16);
+    body_.text(R"(","pass":)", link.pass);
+    body_.raw(R"(,"confidence":)");
+    body_.raw(Decimal{link.permille, 3}.reduced().text());
+    body_.number(R"(,"size":)", link.size);
+    if (!link.by.empty()) body_.bounded_text(R"(,"by":)", link.by);
+    if (!link.reason.empty()) body_.bounded_text(R"(,"reason":)", link.reason);
+    if (!link.grounds.empty()) body_.names(R"(,"reasons":)", link.grounds);
+    keys(link.keys);
+    out_ += '}';
+  }
+
+  void suggestions() {
+    body_.raw(R"(,"suggestions":)");
+    list('[', outcome_.suggestions, ']', [this](const Suggestion& each) {
+      body_.text(R"({"pass":)", each.pass);
+      keys(each.keys);
+      body_.names(R"(,"reasons":)", each.reasons);
+      out_ += '}';
+    });
   }
 
   void timers(const std::vector<KeyReport::Timer>& all) {
@@ -333,6 +382,8 @@ void append_key(std::string& out, const Rule& rule, std::string_view key) {
 
 void drop_values(Outcome& outcome) {
   outcome.truncated = true;
+  outcome.link.keys.clear();
+  outcome.suggestions.clear();
   for (Difference& difference : outcome.differences) difference.by_source.clear();
   for (SourceReport& source : outcome.sources) {
     source.fields.clear();

@@ -41,6 +41,7 @@ void append_rule_json(std::string& out, const BodyContext& context, std::uint64_
                       Nanos time);
 
 // Only the key, as the bodies have it: a string, or an array if it is compound.
+// Under a rule with a scope, the member "scope" follows it.
 void append_key(std::string& out, const Rule& rule, std::string_view key);
 // Marks it truncated, for a message that is too large for where it goes.
 void drop_values(Outcome& outcome);

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "base/json_text.h"
+#include "engine/scope.h"
 #include "formats/output/outcome_json.h"
 
 namespace recon {
@@ -132,15 +134,46 @@ KeyReport::Timer read_timer(dom::element value) {
           timer.text("action")};
 }
 
+std::string read_key_name(dom::element key) {
+  return key.is_array() ? json_list(read_values(key)) : read_text(key);
+}
+
+AllowedDifference read_allowed(dom::element value) {
+  const Members allowed(value);
+  return {allowed.text("name"), allowed.text("field"), allowed.text("amount")};
+}
+
+KeyLink read_link(dom::element value) {
+  const Members members(value);
+  KeyLink link{.pass = members.text("pass"),
+               .size = members.small_number("size"),
+               .permille = static_cast<std::uint32_t>(
+                   std::lround(std::clamp(members.get<double>("confidence"), 0.0, 1.0) * 1000)),
+               .keys = members.list("keys", read_key_name),
+               .by = members.text("by"),
+               .reason = members.text("reason"),
+               .grounds = members.list("reasons", read_text)};
+  const std::string id = members.text("id");
+  std::from_chars(id.data(), id.data() + id.size(), link.id, 16);
+  return link;
+}
+
+Suggestion read_suggestion(dom::element value) {
+  const Members suggestion(value);
+  return {suggestion.text("pass"), suggestion.list("keys", read_key_name),
+          suggestion.list("reasons", read_text)};
+}
+
 PublishedOutcome read_outcome(const Members& body, dom::element key) {
   PublishedOutcome outcome;
   outcome.id = body.text("id");
+  outcome.key = read_key_name(key);
   if (key.is_array()) {
-    outcome.key = outcome.key_json = json_list(read_values(key));
+    outcome.key_json = outcome.key;
   } else {
-    outcome.key = read_text(key);
     append_json_string(outcome.key_json, outcome.key);
   }
+  if (body.has("scope")) append_scope(outcome.key, body.list("scope", read_text));
   outcome.heading = {.status = read_word<Status>(kStatusNames, body.text("status")),
                      .revision = body.get<std::uint64_t>("revision"),
                      .is_action = body.has("action")};
@@ -158,6 +191,10 @@ PublishedOutcome read_outcome(const Members& body, dom::element key) {
   outcome.deadline = body.time("deadline");
   outcome.decided = body.time("decided");
   outcome.sources = body.map("sources", read_source);
+  outcome.allowed = body.list("allowed", read_allowed);
+  if (const auto link = body.find("link")) outcome.link = read_link(*link);
+  outcome.suggestions = body.list("suggestions", read_suggestion);
+  outcome.unfinished = body.list("unfinished", read_text);
   outcome.next = body.list("next", read_timer);
   return outcome;
 }

@@ -24,6 +24,7 @@ nlohmann::ordered_json totals_json(const Totals& totals) {
     json["sources"][source] = counts_json(kEventResultNames, events);
   }
   json["differences"] = totals.differences;
+  if (!totals.links.empty()) json["links"] = totals.links;
   if (totals.redriven > 0) json["redriven"] = totals.redriven;
   return json;
 }

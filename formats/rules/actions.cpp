@@ -201,6 +201,8 @@ Action read_action(const Setting& item, const std::vector<Action>& earlier, cons
     action.webhook = EndpointReader(rule, false).read(*webhook);
   }
   if (const Setting* repair = settings.find("repair")) {
+    if (!rule.passes.empty())
+      repair->fail("with pair there is no key to ask a source for; use a webhook");
     action.repair = EndpointReader(rule, true).read(*repair);
   }
   return action;
@@ -304,6 +306,9 @@ Worth read_worth(const Setting* worth, const Rule& rule) {
   Worth result;
   const auto decimal = std::ranges::find(rule.comparisons, FieldType::kDecimal, &Comparison::type);
   if (decimal != rule.comparisons.end()) result.amount = decimal->field;
+  for (const Field& field : rule.sources.front().fields) {
+    if (result.amount.empty() && field.type == FieldType::kDecimal) result.amount = field.name;
+  }
   if (has_field(rule, "currency")) result.currency = "currency";
   if (worth == nullptr || worth->is_null()) return result;
   if (!worth->is_map()) return {read_amount(*worth, rule), result.currency};

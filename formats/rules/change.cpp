@@ -96,6 +96,28 @@ void check_sources(const Rule& running, const Rule& proposed, std::vector<std::s
   }
 }
 
+// These name the held keys, or say how they are stored.
+void check_pairing(const Rule& running, const Rule& proposed, std::vector<std::string>& reasons) {
+  if (running.passes.empty() != proposed.passes.empty()) {
+    reasons.push_back(
+        fmt::format("pair cannot be {}", running.passes.empty() ? "added" : "removed"));
+  }
+  if (running.passes.empty() || proposed.passes.empty()) return;
+  auto before = meaning_of(running);
+  auto after = meaning_of(proposed);
+  std::vector<std::string> fixed = {"scope", "sources"};
+  for (const Source& source : running.sources) {
+    fixed.push_back(fmt::format("sources.{}.id", source.name));
+    for (const std::string& field : running.scope) {
+      fixed.push_back(fmt::format("sources.{}.fields.{}", source.name, field));
+    }
+  }
+  for (const std::string& setting : fixed) {
+    if (before[setting] != after[setting])
+      reasons.push_back(fmt::format("with pair, {} cannot change", setting));
+  }
+}
+
 void check_comparisons(const Rule& running, const Rule& proposed,
                        std::vector<std::string>& reasons) {
   for (const Comparison& comparison : running.comparisons) {
@@ -175,11 +197,12 @@ std::vector<std::string> forbidden_changes(const Rule& running, const Rule& prop
     reasons.push_back(fmt::format("partitions cannot change from {} to {}", running.partitions,
                                   proposed.partitions));
   }
-  const std::size_t parts = running.sources.front().key.size();
-  if (const std::size_t now = proposed.sources.front().key.size(); now != parts) {
+  const std::size_t parts = key_parts(running);
+  if (const std::size_t now = key_parts(proposed); now != parts) {
     reasons.push_back(
         fmt::format("the number of key parts cannot change from {} to {}", parts, now));
   }
+  check_pairing(running, proposed, reasons);
   check_sources(running, proposed, reasons);
   check_comparisons(running, proposed, reasons);
   return reasons;

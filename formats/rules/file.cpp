@@ -16,6 +16,7 @@
 #include "formats/rules/actions.h"
 #include "formats/rules/expression.h"
 #include "formats/rules/notation_settings.h"
+#include "formats/rules/pairing.h"
 #include "formats/rules/setting.h"
 #include "formats/rules/source.h"
 #include "formats/rules/text.h"
@@ -89,13 +90,15 @@ FieldType read_compared_type(const Setting& type, const Setting& entry, const Se
   return FieldType::kTime;
 }
 
-Comparison read_comparison(const Setting& entry, std::vector<Source>& sources) {
+Comparison read_comparison(const Setting& entry, Rule& rule) {
+  std::vector<Source>& sources = rule.sources;
   Comparison comparison{.field = entry.name()};
   if (!entry.is_map()) {
     if (!entry.is_null()) comparison.type = read_compared_type(entry, entry, nullptr, sources);
     return comparison;
   }
-  const Settings settings(entry, {"type", "tolerance", "ignore_case", "nulls", "timezone"});
+  const Settings settings(entry,
+                          {"type", "tolerance", "ignore_case", "nulls", "timezone", "allow"});
   const Setting* const type = settings.find("type");
   const Setting* const timezone = settings.find("timezone");
   if (type != nullptr) comparison.type = read_compared_type(*type, entry, timezone, sources);
@@ -114,6 +117,9 @@ Comparison read_comparison(const Setting& entry, std::vector<Source>& sources) {
   if (const Setting* nulls = settings.find("nulls")) {
     comparison.nulls_equal =
         nulls->choice<bool>(std::array<std::string_view, 2>{"differ", "equal"});
+  }
+  if (const Setting* allow = settings.find("allow")) {
+    comparison.allowances = read_allowances(*allow, comparison, rule);
   }
   return comparison;
 }
@@ -216,21 +222,22 @@ void set_field_types(Rule& rule) {
 
 Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
-  const Settings settings(
-      entry, {"sources", "within", "compare", "actions", "remember", "expire", "history", "matched",
-              "start", "shards", "partitions", "replicas", "version", "notify", "worth", "live"});
+  const Settings settings(entry, {"sources", "within", "compare", "actions", "remember", "expire",
+                                  "history", "matched", "start", "shards", "partitions", "replicas",
+                                  "version", "notify", "worth", "live", "pair", "scope"});
   Rule rule{.name = entry.name()};
   read_spans(settings, rule);
   read_serving(settings, rule);
   const Setting& sources = settings.require("sources", "name each source and give its key");
-  rule.sources = read_sources(sources, rule, use);
+  rule.sources = read_sources(sources, rule, use, settings.find("pair") != nullptr);
   check_servable(settings, sources, rule, use);
   if (const Setting* compare = settings.find("compare")) {
     for (const Setting& field : compare->entries("a map such as {amount: {type: decimal}}")) {
-      rule.comparisons.push_back(read_comparison(field, rule.sources));
+      rule.comparisons.push_back(read_comparison(field, rule));
       check_comparable(field, rule.sources);
     }
   }
+  read_pairing(settings, rule);
   read_requirements(sources, rule);
   if (const Setting* actions = settings.find("actions"))
     rule.actions = read_actions(*actions, rule);

@@ -26,9 +26,10 @@ constexpr std::size_t kMaxFieldNameBytes = 256;
 constexpr std::string_view kSourcesWhat = "a map from each source's name to its settings";
 
 Settings settings_of_source(const Setting& source) {
-  std::vector<std::string_view> known = {
-      "key",  "subject", "fields",  "expect", "required",   "id",     "item",    "order_by",
-      "time", "where",   "deleted", "delta",  "max_events", "format", "columns", "stream"};
+  std::vector<std::string_view> known = {"key",     "subject", "fields",     "expect", "required",
+                                         "id",      "item",    "order_by",   "time",   "where",
+                                         "deleted", "delta",   "max_events", "format", "columns",
+                                         "stream",  "overlap"};
   for (const SettingGroup* group : kSettingGroups) {
     known.insert(known.end(), group->names.begin(), group->names.end());
   }
@@ -153,6 +154,9 @@ void read_format(const Settings& settings, Source& source) {
 void read_expectation(const Settings& settings, Source& source) {
   if (const Setting* expect = settings.find("expect")) {
     source.expect = expect->choice<Expect>(kExpectNames);
+    if (source.expect != Expect::kOne && source.key.empty() && !source.id) {
+      expect->fail("without a key or an id each record stands alone; leave out expect");
+    }
   }
   if (const Setting* item = settings.find("item")) {
     if (source.expect != Expect::kMany) item->fail("item needs expect: many");
@@ -189,11 +193,15 @@ void check_columns(const Setting& setting, const Source& source) {
   }
 }
 
-Source read_source(const Setting& setting, const Rule& rule, RuleUse use) {
+Source read_source(const Setting& setting, const Rule& rule, RuleUse use, bool is_paired) {
   setting.check_name(setting.name());
   const Settings settings = settings_of_source(setting);
-  Source source{.name = setting.name()};
-  source.key = read_key(settings.require("key", "give the path of what the sources share"));
+  Source source{.name = setting.name(), .is_paired = is_paired};
+  if (!is_paired || settings.find("key") != nullptr) {
+    source.key = read_key(settings.require(
+        "key", "give the path of what the sources share, or `pair` the records without one"));
+  }
+  if (const Setting* overlap = settings.find("overlap")) source.overlaps = overlap->boolean();
   if (use == RuleUse::kServe || settings.find("subject") != nullptr) {
     source.subjects = read_subjects(
         settings.require("subject", "to serve, each source needs the subject of its events"), rule);
@@ -256,18 +264,20 @@ std::size_t require_source(const Setting& entry, std::string_view name, const Ru
                          nearest_name(name, known)));
 }
 
-std::vector<Source> read_sources(const Setting& sources, const Rule& rule, RuleUse use) {
+std::vector<Source> read_sources(const Setting& sources, const Rule& rule, RuleUse use,
+                                 bool are_paired) {
   std::vector<Source> all;
   for (const Setting& entry : sources.entries(kSourcesWhat)) {
     if (all.size() == kMaxSources) {
       entry.fail(fmt::format("a reconciliation has at most {} sources", kMaxSources));
     }
-    const Source& source = all.emplace_back(read_source(entry, rule, use));
-    if (source.key.size() != all.front().key.size()) {
+    const Source& source = all.emplace_back(read_source(entry, rule, use, are_paired));
+    const std::size_t parts = all.front().key.size();
+    if (source.key.size() != parts && !source.key.empty() && parts > 0) {
       settings_of_source(entry).require("key", "").fail(
           fmt::format("every source's key needs the same number of parts, but this has {} and "
                       "that of {} has {}",
-                      source.key.size(), all.front().name, all.front().key.size()));
+                      source.key.size(), all.front().name, parts));
     }
   }
   if (all.empty()) sources.fail_expecting(kSourcesWhat);

@@ -9,6 +9,7 @@
 #include "base/json_text.h"
 #include "formats/extract/condition.h"
 #include "formats/extract/refinement.h"
+#include "formats/rules/pairing.h"
 #include "formats/rules/setting_group.h"
 #include "formats/rules/template.h"
 
@@ -70,7 +71,8 @@ std::string tolerance_text(const Comparison& comparison) {
 void add_source(const SettingWriter& out, const Rule& rule, const Source& source) {
   out.set("subject", source.subjects);
   if (!source.stream.empty()) out.set("stream", string_text(source.stream));
-  out.set("key", list_text(source.key, expression_text));
+  if (source.overlaps) out.set("overlap", std::string("true"));
+  if (!source.key.empty()) out.set("key", list_text(source.key, expression_text));
   out.set("expect", word(kExpectNames, source.expect));
   if (source.required_if.empty()) out.set("required", fmt::to_string(source.required));
   for (const Condition& condition : source.required_if) {
@@ -94,7 +96,7 @@ void add_source(const SettingWriter& out, const Rule& rule, const Source& source
   }
 }
 
-void add_comparison(const SettingWriter& out, const Comparison& comparison) {
+void add_comparison(const SettingWriter& out, const Rule& rule, const Comparison& comparison) {
   out.set("type", word(kFieldTypeNames, comparison.type));
   if (comparison.type == FieldType::kText) {
     out.set("ignore_case", fmt::to_string(comparison.ignore_case));
@@ -102,6 +104,7 @@ void add_comparison(const SettingWriter& out, const Comparison& comparison) {
     out.set("tolerance", tolerance_text(comparison));
   }
   out.set("nulls", std::string(comparison.nulls_equal ? "equal" : "differ"));
+  if (!comparison.allowances.empty()) out.set("allow", allowances_text(rule, comparison));
 }
 
 void add_endpoint(const SettingWriter& out, const Endpoint& endpoint, bool is_repair) {
@@ -208,8 +211,10 @@ std::vector<SettingText> settings_of(const Rule& rule) {
     add_source(out.in("sources").in(source.name), rule, source);
   }
   for (const Comparison& comparison : rule.comparisons) {
-    add_comparison(out.in("compare").in(comparison.field), comparison);
+    add_comparison(out.in("compare").in(comparison.field), rule, comparison);
   }
+  if (!rule.passes.empty()) out.set("pair", passes_text(rule));
+  out.set("scope", rule.scope);
   for (const Action& action : rule.actions) {
     add_action(out.in("actions").in(action.name), rule, action);
   }

@@ -21,9 +21,9 @@ void try_document(std::string_view bytes) {
   room.most = std::size_t{1} << 20;
   try {
     const FileMessages messages("input", FileContent::of_bytes(bytes, room), Source{});
-    messages.for_each([&](std::string_view body, std::uint64_t /*line*/) {
+    messages.for_each([&](const FileMessage& message) {
       if (messages.file().statements() == nullptr) return;
-      const auto entry = nlohmann::json::parse(body);
+      const auto entry = nlohmann::json::parse(message.body);
       require(!entry.at("details").empty(), "an entry has a detail");
       require(!entry.at("id").get<std::string>().empty(), "an entry has an id");
     });

@@ -1,0 +1,184 @@
+#include "engine/pairing/search.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+
+namespace recon::pairing {
+namespace {
+
+constexpr std::uint8_t kSuggestionsOfRecord = 3;
+
+bool is_parted_from(const Record& record, const Record& other) {
+  if (record.apart.empty()) return false;
+  const std::uint64_t hash = hash_bytes(other.key);
+  for (ByteReader in(record.apart); !in.done();) {
+    if (in.fixed<std::uint64_t>() == hash) return true;
+  }
+  return false;
+}
+
+Comparison way_of_reading(const Rule& rule, const std::string& field) {
+  const auto compared = std::ranges::find(rule.comparisons, field, &Comparison::field);
+  if (compared != rule.comparisons.end()) return *compared;
+  const std::vector<Field>& fields = rule.sources.front().fields;
+  return {.field = field, .type = fields[index_of(fields, field).value()].type};
+}
+
+// False for a value that equals no other.
+bool append_same(ByteWriter& out, const Value& value, const Comparison& comparison) {
+  const TypedValue::Kind kind = read_value(value, comparison.type).kind;
+  if (kind == TypedValue::Kind::kUnreadable || trim(value.bytes).empty()) return false;
+  append_identity(out, value, comparison);
+  return true;
+}
+
+}  // namespace
+
+Search::Search(const Rule& own_rule, std::uint32_t pass_index, std::span<const Record> all,
+               Nanos now, std::vector<Standing>& standings, Result& result)
+    : rule(own_rule),
+      pass(own_rule.passes[pass_index]),
+      records(all),
+      pass_index_(pass_index),
+      now_(now),
+      standings_(standings),
+      result_(result),
+      positions_(all.size() * pass.near.size()),
+      suggested_(all.size()) {}
+
+Search::FieldPlaces Search::places_of(const std::string& field) const {
+  return {index_of(rule.sources[0].fields, field).value_or(0),
+          index_of(rule.sources[1].fields, field).value_or(0)};
+}
+
+Value Search::value(std::uint32_t record, const FieldPlaces& field) const {
+  ByteReader in(records[record].values);
+  for (std::size_t before = field[records[record].side]; before > 0; --before) Value::unpack(in);
+  return Value::unpack(in);
+}
+
+std::optional<Quantity> Search::quantity(std::uint32_t record, const FieldPlaces& field) const {
+  const TypedValue read = read_value(value(record, field), rule.sources[0].fields[field[0]].type);
+  return read.kind == TypedValue::Kind::kNumber ? quantity_of(read.number) : std::nullopt;
+}
+
+bool Search::read_positions(std::uint32_t record, std::span<const FieldPlaces> fields) {
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const std::optional<Quantity> read = quantity(record, fields[i]);
+    if (!read) return false;
+    positions_[record * fields.size() + i] = *read;
+  }
+  return true;
+}
+
+void Search::for_each_bucket(absl::FunctionRef<void(const Bucket&)> visit) {
+  std::vector<std::pair<FieldPlaces, Comparison>> same;
+  for (const std::string& field : pass.same) {
+    same.emplace_back(places_of(field), way_of_reading(rule, field));
+  }
+  std::vector<FieldPlaces> near;
+  for (const Pass::Near& each : pass.near) near.push_back(places_of(each.field));
+
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> hashed;
+  ByteWriter identity;
+  for (std::uint32_t record = 0; record < records.size(); ++record) {
+    const bool is_open = standings_[record] == Standing::kOpen && records[record].link == 0 &&
+                         later(records[record].since, pass.after) <= now_;
+    if (!is_open && !may_be_joined(record)) continue;
+    identity.clear();
+    const auto appends = [&](const auto& field) {
+      return append_same(identity, value(record, field.first), field.second);
+    };
+    if (std::ranges::all_of(same, appends) && read_positions(record, near)) {
+      hashed.emplace_back(hash_bytes(identity.view()), record);
+    }
+  }
+  std::ranges::sort(hashed);
+
+  std::array<std::vector<std::uint32_t>, 2> sides;
+  for (std::size_t at = 0; at < hashed.size(); ++at) {
+    sides[records[hashed[at].second].side].push_back(hashed[at].second);
+    if (at + 1 < hashed.size() && hashed[at + 1].first == hashed[at].first) continue;
+    if (!sides[0].empty() && !sides[1].empty()) {
+      for (std::vector<std::uint32_t>& side : sides) {
+        std::ranges::sort(side, {}, [this](std::uint32_t record) { return records[record].key; });
+      }
+      visit({sides[0], sides[1]});
+    }
+    for (std::vector<std::uint32_t>& side : sides) side.clear();
+  }
+}
+
+Search::Window Search::window(std::uint32_t left, std::size_t near) const {
+  if (near >= pass.near.size()) return {};
+  const Quantity own = position(left, near);
+  return {own + pass.near[near].low.of(own), own + pass.near[near].high.of(own)};
+}
+
+bool Search::may_meet(std::uint32_t one, std::uint32_t other) const {
+  if (records[one].side != 0) std::swap(one, other);
+  for (std::size_t near = 0; near < pass.near.size(); ++near) {
+    const auto [low, high] = window(one, near);
+    if (position(other, near) < low || position(other, near) > high) return false;
+  }
+  return !is_parted_from(records[one], records[other]) &&
+         !is_parted_from(records[other], records[one]);
+}
+
+bool Search::is_anyone_parted(Records some) const {
+  return std::ranges::any_of(some, [this](auto record) { return !records[record].apart.empty(); });
+}
+
+std::vector<Records> Search::twins_among(Records side, std::vector<std::uint32_t>& storage) const {
+  storage.assign(side.begin(), side.end());
+  const auto place = [this](std::uint32_t record) {
+    return std::tuple(position(record, 0), records[record].digest, records[record].apart);
+  };
+  std::ranges::stable_sort(storage, {}, place);
+  std::vector<Records> groups;
+  for (std::size_t first = 0, end = 1; first < storage.size(); ++end) {
+    if (end < storage.size() && place(storage[end]) == place(storage[first])) continue;
+    groups.push_back(Records(storage).subspan(first, end - first));
+    first = end;
+  }
+  return groups;
+}
+
+Group Search::add_group(Records members, Doubt doubt, std::uint16_t permille) {
+  std::vector<std::uint32_t>& all = result_.members;
+  const auto first = static_cast<std::uint32_t>(all.size());
+  all.insert(all.end(), members.begin(), members.end());
+  std::ranges::sort(std::span(all).subspan(first), {},
+                    [this](std::uint32_t record) { return records[record].key; });
+  return {first, static_cast<std::uint32_t>(members.size()),
+          static_cast<std::uint16_t>(pass_index_), permille, doubt};
+}
+
+void Search::link(Records members, std::uint16_t permille) {
+  if (members.size() > kMaxLinkRecords) return give_up(members);
+  if (pass.only_suggests) return suggest(members, Doubt::kAsked, permille);
+  result_.links.push_back(add_group(members, Doubt::kNone, permille));
+  for (const std::uint32_t record : members) standings_[record] = Standing::kLinked;
+}
+
+void Search::suggest(Records members, Doubt doubt, std::uint16_t permille) {
+  bool is_wanted = false;
+  for (const std::uint32_t record : members) {
+    if (suggested_[record] == kSuggestionsOfRecord) continue;
+    ++suggested_[record];
+    is_wanted = true;
+  }
+  if (is_wanted) result_.suggestions.push_back(add_group(members, doubt, permille));
+}
+
+void Search::give_up(Records members) {
+  for (const std::uint32_t record : members) {
+    if (standings_[record] != Standing::kOpen || records[record].link != 0) continue;
+    standings_[record] = Standing::kWithheld;
+    result_.unfinished.push_back({record, pass_index_});
+  }
+}
+
+}  // namespace recon::pairing
