@@ -10,6 +10,7 @@ namespace recon {
 namespace {
 
 constexpr std::size_t kMaxSuggestions = 5;  // of one key
+constexpr std::size_t kLinksAhead = 4;      // whose keys are brought into the cache
 
 // As the last event has them, but for the sums of a `many` source.
 std::string_view values_to_pair(const KeyState& key, const Terms& terms, std::size_t source,
@@ -220,6 +221,14 @@ bool Engine::Impl::run_passes(Listener& listener) {
   for (KeyLink link; run.next_link < run.found.links.size(); ++run.next_link) {
     if (listener.full()) return false;
     const pairing::Group& group = run.found.links[run.next_link];
+    if (run.next_link + kLinksAhead < run.found.links.size()) {
+      for (const std::uint32_t record :
+           run.found.of(run.found.links[run.next_link + kLinksAhead])) {
+        const std::string_view packed = keys_.packed_record(run.slots[record]);
+        __builtin_prefetch(packed.data());
+        __builtin_prefetch(packed.data() + packed.size());
+      }
+    }
     slots.clear();
     for (const std::uint32_t record : run.found.of(group)) slots.push_back(run.slots[record]);
     link.pass = terms_.back()->rule->passes[group.pass].name;

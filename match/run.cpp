@@ -36,6 +36,12 @@ std::uint64_t engine_bytes(std::span<const ItemRun> events) {
   return bytes;
 }
 
+void make_room_for_passes(std::span<const ItemRun> fed) {
+  std::vector<Chunk> chunks;
+  for (const ItemRun& run : fed) chunks.insert(chunks.end(), run.chunks.begin(), run.chunks.end());
+  Scratch::release(std::move(chunks));
+}
+
 // Decides the keys of one group.
 class GroupMatcher {
  public:
@@ -124,6 +130,7 @@ class GroupMatcher {
       numbering_->end_engine();
     } else {
       feed(engine, events);
+      if (!job_.rule->passes.empty()) make_room_for_passes(events);
       engine.finish(rows_);
     }
     totals_ += engine.totals();

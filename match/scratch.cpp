@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 namespace recon {
@@ -43,6 +44,20 @@ std::string_view Scratch::load(const Chunk& chunk, std::string& buffer) const {
   buffer.resize(chunk.size);
   file_->read(chunk.offset, buffer);
   return buffer;
+}
+
+void Scratch::release(std::vector<Chunk> chunks) {
+  std::ranges::sort(chunks, std::less(), &Chunk::data);
+  for (std::size_t next = 0; next < chunks.size();) {
+    const char* const begin = chunks[next].data;
+    std::size_t size = chunks[next++].size;
+    if (begin == nullptr) continue;
+    while (next < chunks.size() && chunks[next].data == begin + size) size += chunks[next++].size;
+    void* pages = const_cast<char*>(begin);
+    if (std::align(kHugePageBytes, kHugePageBytes, pages, size) != nullptr) {
+      madvise(pages, size - size % kHugePageBytes, MADV_DONTNEED);
+    }
+  }
 }
 
 char* Scratch::take_memory(std::size_t size) {

@@ -35,6 +35,8 @@ class Scratch {
   Chunk keep(std::string_view bytes);
   // The result may view `buffer`.
   std::string_view load(const Chunk& chunk, std::string& buffer) const;
+  // Gives back the memory of chunks that nobody will load again.
+  static void release(std::vector<Chunk> chunks);
 
  private:
   // Null if there is none left, and then there is a file.

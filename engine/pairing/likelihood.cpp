@@ -9,7 +9,10 @@ namespace {
 using Shares = std::array<double, kLevels>;
 
 constexpr int kEstimates = 6;
-constexpr int kScalings = 30;
+constexpr int kTurns = 12;
+// Of a pair's own claim, which is not held against it. With all of it, two records that could
+// swap their partners would talk each other into certainty.
+constexpr double kOwnShare = 0.97;
 // What is assumed before any data, and as how many pairs that counts. It decides for a few records.
 constexpr double kAssumedTruePairs = 20;
 constexpr double kAssumedRandomPairs = 200;
@@ -34,10 +37,10 @@ class Estimator {
     for (const std::size_t side : {0, 1}) {
       const std::vector<std::uint32_t>& sizes = evidence.sizes[side];
       records_[side] = std::accumulate(sizes.begin(), sizes.end(), 0.0);
-      factors_[side].assign(sizes.size(), 1);
     }
     for (std::size_t measure = 0; measure < evidence.measures; ++measure) {
-      among_random_.push_back(random_shares(measure));
+      in_windows_.push_back(counts_in_windows(measure));
+      among_random_.push_back(random_shares(measure, {}));
       among_true_.push_back(measure == 0 ? kTrueLikeness : kTrueNearness);
     }
     true_pairs_ = std::min(records_[0], records_[1]) / 2;
@@ -47,7 +50,7 @@ class Estimator {
     for (int round = 0; round < kEstimates; ++round) {
       if (round > 0) learn();
       weigh();
-      scale();
+      share_out();
     }
     return std::move(expected_);
   }
@@ -58,23 +61,29 @@ class Estimator {
            evidence_.sizes[1][pair.groups[1]];
   }
 
-  // A sample misses the rare levels, which the candidates show. Of those, one for each record may
-  // be true, and is no chance.
-  [[nodiscard]] Shares random_shares(std::size_t measure) const {
-    const double all = evidence_.pairs_in_windows;
-    const double spare = std::min(records_[0], records_[1]);
+  // Of all pairs in the windows. A sample misses the rare levels, which the candidates show.
+  [[nodiscard]] Shares counts_in_windows(std::size_t measure) const {
     Shares sampled{};
     for (const Levels& levels : evidence_.random_pairs) sampled[levels[measure]] += 1;
     Shares counts{};
     for (const Evidence::Pair& pair : evidence_.candidates)
       counts[pair.levels[measure]] += count_of(pair);
     const double samples = std::max(1.0, static_cast<double>(evidence_.random_pairs.size()));
-    const double by_chance = all > spare ? (all - spare) / all : 0;
     for (std::size_t level = 0; level < kLevels; ++level) {
-      counts[level] = std::max(counts[level], sampled[level] / samples * all) * by_chance;
+      counts[level] =
+          std::max(counts[level], sampled[level] / samples * evidence_.pairs_in_windows);
     }
-    return blended(counts, all * by_chance, measure == 0 ? kRandomLikeness : kRandomNearness,
-                   kAssumedRandomPairs);
+    return counts;
+  }
+
+  // The rare levels are mostly those of true pairs, which are no chance.
+  [[nodiscard]] Shares random_shares(std::size_t measure, const Shares& true_counts) const {
+    Shares counts = in_windows_[measure];
+    for (std::size_t level = 0; level < kLevels; ++level) {
+      counts[level] = std::max(counts[level] - true_counts[level], 0.0);
+    }
+    return blended(counts, std::accumulate(counts.begin(), counts.end(), 0.0),
+                   measure == 0 ? kRandomLikeness : kRandomNearness, kAssumedRandomPairs);
   }
 
   // The odds of each pair against both of its records having no partner.
@@ -84,7 +93,7 @@ class Estimator {
     for (const double records : records_) prior /= (records - true_pairs_ + 1) / (records + 1);
     for (std::size_t i = 0; i < weights_.size(); ++i) {
       const Evidence::Pair& pair = evidence_.candidates[i];
-      weights_[i] = prior * count_of(pair);
+      weights_[i] = prior;
       for (std::size_t measure = 0; measure < evidence_.measures; ++measure) {
         const std::uint8_t level = pair.levels[measure];
         weights_[i] *= among_true_[measure][level] / among_random_[measure][level];
@@ -92,23 +101,25 @@ class Estimator {
     }
   }
 
-  // Until each record has at most one partner, and the rest of its chance is that of having none.
-  void scale() {
-    for (int round = 0; round < 2 * kScalings; ++round) {
+  // Each record has at most one partner. So the sides take turns to tell each of their pairs what
+  // share of a record its other pairs, and having no partner, leave to it.
+  void share_out() {
+    std::vector<double> left_over(weights_.size(), 1);
+    std::vector<double> claims;
+    for (int round = 0; round <= 2 * kTurns; ++round) {
       const std::size_t side = round % 2;
-      const std::vector<std::uint32_t>& sizes = evidence_.sizes[side];
-      std::vector<double>& sums = factors_[side];
-      std::ranges::copy(sizes, sums.begin());
+      claims.assign(evidence_.sizes[side].size(), 1);
       for (std::size_t i = 0; i < weights_.size(); ++i) {
         const auto& groups = evidence_.candidates[i].groups;
-        sums[groups[side]] += weights_[i] * factors_[1 - side][groups[1 - side]];
+        claims[groups[side]] +=
+            weights_[i] * left_over[i] * evidence_.sizes[1 - side][groups[1 - side]];
       }
-      for (std::size_t group = 0; group < sums.size(); ++group)
-        sums[group] = sizes[group] / sums[group];
-    }
-    for (std::size_t i = 0; i < weights_.size(); ++i) {
-      const auto& groups = evidence_.candidates[i].groups;
-      expected_[i] = weights_[i] * factors_[0][groups[0]] * factors_[1][groups[1]];
+      for (std::size_t i = 0; i < weights_.size(); ++i) {
+        const Evidence::Pair& pair = evidence_.candidates[i];
+        const double own = weights_[i] * left_over[i];
+        expected_[i] = own / claims[pair.groups[side]] * count_of(pair);
+        left_over[i] = 1 / std::max(claims[pair.groups[side]] - kOwnShare * own, 1.0);
+      }
     }
   }
 
@@ -120,6 +131,7 @@ class Estimator {
       for (std::size_t i = 0; i < expected_.size(); ++i) {
         counts[evidence_.candidates[i].levels[measure]] += expected_[i];
       }
+      among_random_[measure] = random_shares(measure, counts);
       among_true_[measure] = blended(
           counts, true_pairs_, measure == 0 ? kTrueLikeness : kTrueNearness, kAssumedTruePairs);
     }
@@ -130,9 +142,9 @@ class Estimator {
   double true_pairs_ = 0;
   std::vector<Shares> among_true_;  // by measure
   std::vector<Shares> among_random_;
+  std::vector<Shares> in_windows_;
   std::vector<double> weights_;  // by candidate
   std::vector<double> expected_;
-  std::array<std::vector<double>, 2> factors_;  // by side and group
 };
 
 }  // namespace

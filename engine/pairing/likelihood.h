@@ -7,7 +7,7 @@
 #include "engine/rule.h"
 
 // How likely each candidate pair is, learnt from the pairs themselves. It uses only the four basic
-// operations and square roots, in a fixed order, so that every machine gets the same bits.
+// operations, in a fixed order, so that every machine gets the same bits.
 namespace recon::pairing {
 
 inline constexpr std::size_t kLevels = 11;

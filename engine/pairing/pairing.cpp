@@ -16,6 +16,24 @@ void run_pass(Search& search) {
   return search.pass.similar.empty() ? link_nearest(search) : link_similar(search);
 }
 
+// The first source's keys tend to lie in their order, which spares the cache.
+void put_links_in_order(std::span<const Record> records, Result& result) {
+  std::vector<std::uint32_t> link_of(records.size(), UINT32_MAX);
+  for (std::uint32_t link = 0; link < result.links.size(); ++link) {
+    const auto members = result.of(result.links[link]);
+    link_of[*std::ranges::min_element(members, {},
+                                      [&](auto record) { return records[record].side; })] = link;
+  }
+  std::vector<std::pair<std::string_view, Group>> named;
+  named.reserve(result.links.size());
+  for (std::size_t record = 0; record < records.size(); ++record) {
+    if (link_of[record] != UINT32_MAX)
+      named.emplace_back(records[record].key, result.links[link_of[record]]);
+  }
+  std::ranges::sort(named, {}, [](const auto& link) { return link.first; });
+  std::ranges::transform(named, result.links.begin(), [](const auto& link) { return link.second; });
+}
+
 }  // namespace
 
 Result find_links(const Rule& rule, std::span<const Record> records, Nanos now) {
@@ -25,10 +43,7 @@ Result find_links(const Rule& rule, std::span<const Record> records, Nanos now) 
     Search search(rule, pass, records, now, standings, result);
     run_pass(search);
   }
-  const auto first_key = [&](const Group& group) {
-    return records[result.members[group.first]].key;
-  };
-  std::ranges::sort(result.links, {}, first_key);
+  put_links_in_order(records, result);
   std::erase_if(result.suggestions, [&](const Group& group) {
     return std::ranges::any_of(result.of(group), [&](std::uint32_t record) {
       return standings[record] == Standing::kLinked;

@@ -42,7 +42,7 @@ struct Result {
   };
 
   std::vector<std::uint32_t> members;  // records; within a group by key
-  std::vector<Group> links;            // by their first keys
+  std::vector<Group> links;            // by their first keys of the first source
   std::vector<Group> suggestions;      // the best first, and only of records that are in no link
   std::vector<Unfinished> unfinished;  // whose search ran out of its budget
 

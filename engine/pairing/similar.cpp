@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -32,8 +31,11 @@ class LikenessSearch {
     std::vector<Ranges> buckets;
     search_.for_each_bucket([&](const Bucket& bucket) { buckets.push_back(add_groups(bucket)); });
     const std::uint32_t all = rough_logarithm(groups_[0].size() + groups_[1].size() + 1);
-    for (const std::uint32_t count : counts_)
-      weights_.push_back(all - rough_logarithm(count) + kLeastWeight);
+    const auto weight_of = [all](std::uint32_t count) {
+      const std::uint32_t rarity = all - rough_logarithm(count) + kLeastRarity;
+      return rarity * rarity;
+    };
+    for (const std::uint32_t count : counts_) weights_.push_back(weight_of(count));
     for (std::vector<Twins>& side : groups_) {
       for (Twins& twins : side) {
         for (const std::uint32_t run : twins.runs) twins.weight += weights_[run];
@@ -54,9 +56,10 @@ class LikenessSearch {
   }
 
  private:
-  static constexpr std::uint32_t kLeastWeight = 8;
+  static constexpr std::uint32_t kLeastRarity = 8;
+  static constexpr std::uint32_t kMostLopsided = 8;  // or a single word would be like every text
   static constexpr std::size_t kStepsOfRecord = 3000;
-  static constexpr std::size_t kShortList = 24;
+  static constexpr std::size_t kShortList = 32;
   static constexpr std::size_t kCandidates = 12;
   static constexpr std::size_t kNearestCandidates = 3;
   static constexpr std::uint32_t kSamples = 8;
@@ -126,6 +129,7 @@ class LikenessSearch {
     return search_.may_meet(groups_[0][left].open.front(), groups_[1][right].open.front());
   }
 
+  // How much of the lesser text is in the other, since banks cut texts short and add to them.
   [[nodiscard]] double likeness(std::uint32_t left, std::uint32_t right) const {
     const Twins& one = groups_[0][left];
     const Twins& other = groups_[1][right];
@@ -137,7 +141,9 @@ class LikenessSearch {
       b += *b <= *a ? 1 : 0;
       a += is_behind ? 1 : 0;
     }
-    return shared == 0 ? 0 : shared / std::sqrt(static_cast<double>(one.weight) * other.weight);
+    const auto [lesser, greater] = std::minmax(one.weight, other.weight);
+    return shared == 0 ? 0
+                       : static_cast<double>(shared) / std::max(lesser, greater / kMostLopsided);
   }
 
   // Each level of a distance is half as wide as the one before, and the last is for none at all.

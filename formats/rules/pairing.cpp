@@ -176,12 +176,12 @@ void read_way_of_searching(const Setting& item, const Settings& settings, Pass& 
     pass.max = most->whole_number(1, kMostAddends);
   }
   if (const Setting* confidence = settings.find("confidence")) {
-    constexpr std::string_view kWhat = "a probability from 0.5 to 1, with three decimals at most";
+    constexpr std::string_view kWhat = "a probability above 0.5, with three decimals at most";
     if (pass.similar.empty()) confidence->fail("confidence needs similar");
     const std::string text = confidence->text(kWhat);
     const auto permille = text.ends_with('%') ? in_units(text.substr(0, text.size() - 1), 1, 1000)
                                               : in_units(text, 3, 1000);
-    if (!permille || *permille < 500) confidence->fail_expecting(kWhat);
+    if (!permille || *permille <= 500) confidence->fail_expecting(kWhat);
     pass.permille = static_cast<std::uint32_t>(*permille);
   }
 }

@@ -5,15 +5,18 @@
 //   5s orders {"id": "A"}      a message of that source, stored at that time
 //   5s answer orders {...}     its answer to a repair request, with ` & ` between events
 //   5s resolve A 1 ada paid    an operator resolves the key as it was at that revision
+//   5s link A & B              a person links keys; `unlink` parts them
 //   5s redrive 2s orders {...} a redrive of that source's rejected event, which was stored at 2s
 //   5s rule FROM => TO         the next version of the rule, with each such text replaced; ` & `
 //                              between changes
 //   5s ? keys                  asks for `events`, `keys` or `held` counts, `punctuality`, the
-//                              `next KEY` timers, or the last outcome's `round` or `sources`
+//                              `next KEY` timers, the last outcome's `round` or `sources`, the
+//                              `links` by pass, or a key's `hints KEY` and `risk KEY`
 //   -> 5s A matched #1         what must follow: an outcome or an action with its time, key, status
 //                              and revision; an event that was not accepted; an answer
 //
-// A case lists all that happens, in order. After its last line the clock runs on for a year.
+// A case lists all that happens, in order. After its last line the clock runs on for a year. It is
+// played a second time with its keys cold, and restored from a snapshot after each line.
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
@@ -25,10 +28,12 @@
 #include <fstream>
 #include <map>
 
+#include "engine/breaks.h"
 #include "engine/content.h"
 #include "engine/engine.h"
 #include "formats/extract/decoder.h"
 #include "formats/rules/file.h"
+#include "tests/engine/memory_segments.h"
 
 namespace recon {
 namespace {
@@ -97,16 +102,22 @@ std::string list(const SomeCounts& counts, const Names& names) {
 // Plays a case's input, and writes the script as it really went.
 class Player : public Listener {
  public:
-  explicit Player(const Scenario& scenario)
+  Player(const Scenario& scenario, bool restores)
       : rule_text_(scenario.rule),
         rule_(parse_rules(rule_text_, "rule", RuleUse::kFiles).at(0)),
-        engine_(EngineOptions{.compile = compile_definition}) {
+        options_{.compile = compile_definition,
+                 .cooling = {.store = restores ? &segments_ : nullptr, .segment_bytes = 1024}},
+        engine_(options_) {
     ByteWriter records;
     write_rule(records, kStart, rule_->definition);
     write_place(records, kStart, 0, "INPUT");
     engine_.apply(records.view(), *this);
     for (const std::string& line : scenario.lines) {
-      if (!line.starts_with("->")) play(line);
+      if (line.starts_with("->")) continue;
+      play(line);
+      if (!restores) continue;
+      engine_ = Engine(options_, engine_.snapshot());
+      engine_.set_memory_limit(0);
     }
     engine_.advance(kStart + 365 * kDay, *this);
   }
@@ -125,6 +136,7 @@ class Player : public Listener {
     if (source == "?") return answer(rest);
     if (source == "answer") return repair(time, rest);
     if (source == "resolve") return resolve(time, rest);
+    if (source == "link" || source == "unlink") return link(time, rest, source == "unlink");
     if (source == "rule") return change_rule(time, rest);
     if (source != "redrive") return send(time, source_named(source), rest);
     const Nanos stored = kStart + parse_duration(take_word(rest)).value();
@@ -168,6 +180,28 @@ class Player : public Listener {
     write_resolve(record, time,
                   {key, first_seen(key), std::stoull(take_word(rest)), take_word(rest), rest});
     engine_.apply(record.view(), *this);
+  }
+
+  void link(Nanos time, const std::string& keys, bool parts) {
+    Linking linking{.by = "ada", .parts = parts};
+    for (const auto& key : absl::StrSplit(keys, " & ")) {
+      const Break seen = engine_.appraise(std::string(key)).value_or(Break());
+      linking.keys.push_back({.key = std::string(key),
+                              .first_seen = seen.first_seen,
+                              .revision = seen.revision,
+                              .held_digest = seen.held_digest});
+    }
+    ByteWriter record;
+    write_link(record, time, linking);
+    engine_.apply(record.view(), *this);
+  }
+
+  void say_hints(const std::string& key) {
+    const Outcome state = engine_.inspect(key).value_or(KeyReport()).present;
+    for (const Suggestion& each : state.suggestions) {
+      say(fmt::format("{} {}: {}", each.pass, fmt::join(each.keys, ","), each.reasons.back()));
+    }
+    if (state.suggestions.empty()) say("none");
   }
 
   void decode(Nanos time, std::uint32_t source, const std::string& payload, DecodedRecords& decoded,
@@ -222,6 +256,16 @@ class Player : public Listener {
 
   void answer(const std::string& question) {
     if (question.starts_with("next ")) say_timers(question.substr(5));
+    if (question.starts_with("hints ")) say_hints(question.substr(6));
+    if (question.starts_with("risk ")) {
+      say(engine_.appraise(question.substr(5))
+              .value_or(Break())
+              .at_risk.value_or(Decimal{-1})
+              .text());
+    }
+    for (const auto& [pass, count] : engine_.totals().links) {
+      if (question == "links" && count > 0) say(fmt::format("{}={}", pass, count));
+    }
     if (question == "punctuality") say_punctuality();
     if (question == "events") say(list(engine_.totals().all_events(), kEventResultNames));
     if (question == "keys") say(list(engine_.totals().keys, kStatusNames));
@@ -258,6 +302,10 @@ class Player : public Listener {
     for (const Difference& difference : outcome.differences) {
       text += " " + difference.field + list(difference.by_source);
     }
+    for (const AllowedDifference& each : outcome.allowed)
+      text += fmt::format(" {} {}", each.name, each.amount);
+    if (outcome.link.size > 0)
+      text += fmt::format(" {} {}", outcome.link.pass, fmt::join(outcome.link.keys, ","));
     say(text);
     last_ = outcome;
   }
@@ -271,6 +319,8 @@ class Player : public Listener {
 
   std::string rule_text_;
   RulePtr rule_;
+  MemorySegments segments_;
+  EngineOptions options_;
   Engine engine_;
   std::uint64_t sent_ = 0;
   std::map<Nanos, std::uint64_t> positions_;
@@ -297,7 +347,8 @@ TEST_P(Script, GoesAsWritten) {
   for (const Scenario& scenario : scenarios) {
     SCOPED_TRACE(scenario.where + ": " + scenario.title);
     const std::string written = fmt::format("{}\n", fmt::join(scenario.lines, "\n"));
-    EXPECT_EQ(written, Player(scenario).transcript());
+    EXPECT_EQ(written, Player(scenario, false).transcript());
+    EXPECT_EQ(written, Player(scenario, true).transcript()) << "when restored";
   }
 }
 

@@ -46,6 +46,38 @@ std::string repeated(std::size_t count, std::string_view pattern) {
   return text;
 }
 
+TEST(RuleMistakes, InPairing) {
+  const std::string frame = R"(reconciliations:
+  r:
+    sources:
+      a: {fields: {amount: x, day: d, number: n}}
+      b: {fields: {amount: x, day: d, text: t}}
+)";
+  expect_refused(frame + "    compare: {amount: decimal}\n    pair: [@]\n",
+                 {{"{name: any}", "would link anything"},
+                  {"{same: [amout]}", "source a has no field \"amout\"; did you mean \"amount\"?"},
+                  {"{same: [number]}", "source b has no field"},
+                  {"{near: {amount: 3d}}", "to be a time, but elsewhere its type is decimal"},
+                  {"{near: {day: soon}}", "a span such as"},
+                  {"{near: {day: -3d}}", "a span such as"},
+                  {"{near: {day: [3d, 1d]}}", "the lower end comes first"},
+                  {"{near: {day: [1, 3d]}}", "one end is a duration"},
+                  {"{mentions: {b.text: b.amount}}", "of different sources"},
+                  {"{mentions: {text: number}}", "SOURCE.FIELD"},
+                  {"{adds_up: amount, similar: day}", "only one of"},
+                  {"{same: amount, max: 3}", "max needs adds_up"},
+                  {"{similar: day, confidence: 0.5}", "a probability above 0.5"},
+                  {"{name: manual, same: amount}", "that people make"},
+                  {"{name: x, same: amount}, {name: x, same: day}", "two passes are named x"}});
+  expect_refused(
+      frame + "    pair: {same: amount}\n    compare: {amount: {type: decimal, allow: @}}\n",
+      {{"{name: fee, source: b}", "give short_by or over_by"},
+       {"{name: fee, source: b, short_by: 1, over_by: 1}", "either"},
+       {"{name: fee, source: b, short_by: -1%}", "2.9% + 0.30"},
+       {"{name: fee, source: b, short_by: 1% + 2%}", "2.9% + 0.30"},
+       {"{name: fee, source: c, short_by: 1}", "there is no source"}});
+}
+
 TEST(RuleMistakes, InAReconciliation) {
   expect_refused(
       R"(reconciliations:
