@@ -128,7 +128,7 @@ struct Comparison {
 // at most.
 struct Pass {
   static constexpr std::uint32_t kDefaultMax = 5;
-  static constexpr std::uint32_t kDefaultPermille = 900;
+  static constexpr std::uint32_t kDefaultPermille = 950;
 
   // Bounds the second source's value less the first's.
   struct Near {

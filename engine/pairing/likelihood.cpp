@@ -6,8 +6,6 @@
 namespace recon::pairing {
 namespace {
 
-using Shares = std::array<double, kLevels>;
-
 constexpr int kEstimates = 6;
 constexpr int kTurns = 12;
 // Of a pair's own claim, which is not held against it. With all of it, two records that could
@@ -38,7 +36,7 @@ class Estimator {
       const std::vector<std::uint32_t>& sizes = evidence.sizes[side];
       records_[side] = std::accumulate(sizes.begin(), sizes.end(), 0.0);
     }
-    for (std::size_t measure = 0; measure < evidence.measures; ++measure) {
+    for (std::size_t measure = 0; measure < evidence.others.size(); ++measure) {
       in_windows_.push_back(counts_in_windows(measure));
       among_random_.push_back(random_shares(measure, {}));
       among_true_.push_back(measure == 0 ? kTrueLikeness : kTrueNearness);
@@ -61,18 +59,10 @@ class Estimator {
            evidence_.sizes[1][pair.groups[1]];
   }
 
-  // Of all pairs in the windows. A sample misses the rare levels, which the candidates show.
   [[nodiscard]] Shares counts_in_windows(std::size_t measure) const {
-    Shares sampled{};
-    for (const Levels& levels : evidence_.random_pairs) sampled[levels[measure]] += 1;
-    Shares counts{};
+    Shares counts = evidence_.others[measure];
     for (const Evidence::Pair& pair : evidence_.candidates)
       counts[pair.levels[measure]] += count_of(pair);
-    const double samples = std::max(1.0, static_cast<double>(evidence_.random_pairs.size()));
-    for (std::size_t level = 0; level < kLevels; ++level) {
-      counts[level] =
-          std::max(counts[level], sampled[level] / samples * evidence_.pairs_in_windows);
-    }
     return counts;
   }
 
@@ -88,13 +78,15 @@ class Estimator {
 
   // The odds of each pair against both of its records having no partner.
   void weigh() {
-    const double pairs = std::max(evidence_.pairs_in_windows, kAssumedWindow * records_[0]);
+    const double pairs =
+        std::max(std::accumulate(in_windows_[0].begin(), in_windows_[0].end(), 0.0),
+                 kAssumedWindow * records_[0]);
     double prior = true_pairs_ / pairs;
     for (const double records : records_) prior /= (records - true_pairs_ + 1) / (records + 1);
     for (std::size_t i = 0; i < weights_.size(); ++i) {
       const Evidence::Pair& pair = evidence_.candidates[i];
       weights_[i] = prior;
-      for (std::size_t measure = 0; measure < evidence_.measures; ++measure) {
+      for (std::size_t measure = 0; measure < evidence_.others.size(); ++measure) {
         const std::uint8_t level = pair.levels[measure];
         weights_[i] *= among_true_[measure][level] / among_random_[measure][level];
       }
@@ -126,7 +118,7 @@ class Estimator {
   void learn() {
     true_pairs_ = std::min(
         {std::accumulate(expected_.begin(), expected_.end(), 0.0), records_[0], records_[1]});
-    for (std::size_t measure = 0; measure < evidence_.measures; ++measure) {
+    for (std::size_t measure = 0; measure < evidence_.others.size(); ++measure) {
       Shares counts{};
       for (std::size_t i = 0; i < expected_.size(); ++i) {
         counts[evidence_.candidates[i].levels[measure]] += expected_[i];

@@ -14,17 +14,18 @@ inline constexpr std::size_t kLevels = 11;
 // The likeness of the texts, and then each distance of `near`. The last level is the closest.
 using Levels = std::array<std::uint8_t, 1 + kMaxNearFields>;
 
+using Shares = std::array<double, kLevels>;
+
 struct Evidence {
   struct Pair {
     std::array<std::uint32_t, 2> groups{};  // of twins, by side
     Levels levels{};
   };
 
-  std::size_t measures = 1;                         // how many of the levels are used
   std::array<std::vector<std::uint32_t>, 2> sizes;  // of each side's groups
   std::vector<Pair> candidates;
-  std::vector<Levels> random_pairs;  // that are within the windows
-  double pairs_in_windows = 0;
+  // By measure: about how many of all other pairs within the windows have each level.
+  std::vector<Shares> others;
 };
 
 // For each candidate, how many true pairs are expected between its two groups.

@@ -24,7 +24,7 @@ class LikenessSearch {
  public:
   explicit LikenessSearch(Search& search) : search_(search) {
     for (const std::string& field : search.pass.similar) fields_.push_back(search.places_of(field));
-    evidence_.measures = 1 + search.pass.near.size();
+    evidence_.others.resize(1 + search.pass.near.size());
   }
 
   void run() {
@@ -163,7 +163,7 @@ class LikenessSearch {
     return levels;
   }
 
-  void sample(std::uint32_t left, Range window) {
+  void sample_others(std::uint32_t left, Range window, std::span<const Evidence::Pair> candidates) {
     const std::uint32_t width = window.end - window.first;
     const std::uint32_t count = std::min(width, kSamples);
     const std::uint64_t offset =
@@ -171,10 +171,14 @@ class LikenessSearch {
     for (std::uint64_t i = 0; i < count; ++i) {
       const auto right =
           static_cast<std::uint32_t>(window.first + (offset + i * width / count) % width);
-      if (!may_meet(left, right)) continue;
-      evidence_.random_pairs.push_back(levels_of(left, right, likeness(left, right)));
-      evidence_.pairs_in_windows +=
+      const auto is_it = [right](const Evidence::Pair& pair) { return pair.groups[1] == right; };
+      if (!may_meet(left, right) || std::ranges::any_of(candidates, is_it)) continue;
+      const Levels levels = levels_of(left, right, likeness(left, right));
+      const double pairs =
           static_cast<double>(width) / count * evidence_.sizes[0][left] * evidence_.sizes[1][right];
+      for (std::size_t measure = 0; measure < evidence_.others.size(); ++measure) {
+        evidence_.others[measure][levels[measure]] += pairs;
+      }
     }
   }
 
@@ -211,7 +215,6 @@ class LikenessSearch {
 
   void find_candidates(std::uint32_t left, Range window) {
     if (window.first >= window.end) return;
-    sample(left, window);
     std::vector<std::uint32_t> found;
     if (!list_holders(left, window, found)) return unfinished_.push_back(left);
     std::vector<std::pair<double, std::uint32_t>> best;
@@ -227,10 +230,12 @@ class LikenessSearch {
       if (may_meet(left, right) && std::ranges::count(best, candidate) == 0)
         best.push_back(candidate);
     }
+    const std::size_t first = evidence_.candidates.size();
     for (const auto& [alike, right] : best) {
       const Levels levels = levels_of(left, right, alike);
       if (levels[0] > 0) evidence_.candidates.push_back({{left, right}, levels});
     }
+    sample_others(left, window, std::span(evidence_.candidates).subspan(first));
   }
 
   void link_the_likely(const std::vector<double>& expected) {
