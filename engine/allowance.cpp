@@ -7,6 +7,8 @@
 namespace recon {
 namespace {
 
+constexpr Quantity kLeastWholeShare = 10;
+
 // Empty unless all that the source has sent is a number.
 std::optional<Decimal> whole_amount_of(const KeyState& key, const Terms& terms,
                                        Terms::Member member) {
@@ -26,10 +28,13 @@ std::optional<Decimal> excused_gap(const Allowance& allowance, const Decimal& du
   const auto own = quantity_of(given);
   if (!base || !own || (*own != 0 && (*base < 0) != (*own < 0))) return std::nullopt;
   const Quantity gap = (magnitude(*own) - magnitude(*base)) * (allowance.is_over ? 1 : -1);
-  // No currency has one decimal: 98.5 has lost a zero.
   const int scale = std::max(due.scale, given.scale);
-  const auto rounding = [&](const Margin& margin) {
-    return margin.millionths == 0 ? 1 : unit_of_scale(scale == 1 ? 2 : scale);
+  // 98.5 and 120 may have lost their zeros. Only a large share is taken to be of whole units, as
+  // yen.
+  const auto rounding = [&](const Margin& margin) -> Quantity {
+    if (margin.millionths == 0) return 1;
+    const bool is_whole = scale == 0 && margin.of(*base) >= kLeastWholeShare * unit_of_scale(0);
+    return unit_of_scale(is_whole ? 0 : std::max(scale, 2));
   };
   if (gap <= 0 || gap <= allowance.least.of(*base) - rounding(allowance.least) ||
       gap >= allowance.most.of(*base) + rounding(allowance.most)) {

@@ -181,11 +181,11 @@ class SourceConverter {
       const auto old = old_field(field);
       const Terms::Role before = old ? old_roles_[*old] : Terms::Role();
       const bool has_last = others > 0 && parts.empty() && !last.lacks(field);
-      if (role.comparison != nullptr && before.comparison != nullptr &&
-          before.comparison->type == role.comparison->type) {
-        out[field] = convert(rest[*old], *role.comparison);
-      } else if (role.comparison != nullptr) {
-        if (has_last) out[field].change(last.values[field], {role.comparison, {}}, 1);
+      if (role.reading() != nullptr && before.reading() != nullptr &&
+          before.reading()->type == role.reading()->type) {
+        out[field] = convert(rest[*old], *role.reading());
+      } else if (role.reading() != nullptr) {
+        if (has_last) out[field].change(last.values[field], {role.reading(), {}}, 1);
         out[field].unknown = has_last ? others - 1 : others;
       }
       if (old && !role.tested_values.empty()) out[field].tested = rest[*old].tested;

@@ -6,19 +6,17 @@ namespace {
 void append_values(ByteWriter& out, const Content& content, const std::vector<Terms::Role>& roles) {
   for (std::size_t field = 0; field < roles.size(); ++field) {
     const Terms::Role& role = roles[field];
-    if (role.comparison != nullptr && !content.deleted) {
-      append_identity(out, content.values[field], *role.comparison);
+    if (role.reading() != nullptr && !content.deleted) {
+      append_identity(out, content.values[field], *role.reading());
     }
-    if (!role.tested_values.empty() || (role.is_paired && role.comparison == nullptr)) {
-      append_written_identity(out, content.values[field]);
-    }
+    if (!role.tested_values.empty()) append_written_identity(out, content.values[field]);
   }
   // Leaving a field as it is says something else than null does.
   for (const char each : content.absent) {
     const auto field = static_cast<std::uint8_t>(each);
     if (field >= roles.size()) ByteReader::fail();
     const Terms::Role& role = roles[field];
-    if ((role.comparison != nullptr && !content.deleted) || !role.tested_values.empty()) {
+    if ((role.reading() != nullptr && !content.deleted) || !role.tested_values.empty()) {
       out.fixed(field);
     }
   }

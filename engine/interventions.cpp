@@ -31,9 +31,15 @@ void Engine::Impl::apply_resolution(const RecordView& record, Listener& listener
       head.revision != stored.revision() || has_other_values) {
     return keys_.close_unchanged();
   }
-  resolve(*key, stored.by(), stored.reason(), stored.asked(), record.time, listener);
+  std::vector<std::uint32_t> slots = {keys_.open_slot()};
   if (key->tie) touch_scope(stored.key(), record.time);
-  save_key(*key);
+  if (key->is_linked()) slots = members_of_link(stored.key()).slots;  // they are one break
+  for (const std::uint32_t slot : slots) {
+    KeyState& member = keys_.open(slot);
+    if (is_settled(member.head.status)) continue;
+    resolve(member, stored.by(), stored.reason(), stored.asked(), record.time, listener);
+    save_key(member);
+  }
 }
 
 void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {

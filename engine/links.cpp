@@ -105,7 +105,7 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     list_others(names, member, tie.link.keys);
     tie.differences = verdict_.differences;
     tie.allowed = verdict_.allowed;
-    if (member == 0) tie.at_risk = verdict_.at_risk;
+    if (key.has_reported(0)) tie.at_risk = std::exchange(verdict_.at_risk, std::nullopt);
     differences_.count(key, 1);
     if (is_upset) head.next_firing = 0;
     head.round_start = round.round_start;

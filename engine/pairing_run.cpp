@@ -12,7 +12,19 @@ namespace {
 constexpr std::size_t kMaxSuggestions = 5;  // of one key
 constexpr std::size_t kLinksAhead = 4;      // whose keys are brought into the cache
 
-// As the last event has them, but for the sums of a `many` source.
+// What the events of a `many` source come to in any order: their sum, their latest time, or the
+// text that all have. `sum` holds the first.
+Value value_of_all(const Tally& tally, FieldType type, std::string& sum) {
+  if (tally.unknown > 0 || !tally.unreadable.empty()) return {};
+  if (type == FieldType::kDecimal) {
+    const auto total =
+        tally.nulls == 0 && !tally.sum.by_scale.empty() ? tally.sum.total() : std::nullopt;
+    return total ? Value{sum = total->text(), false} : Value();
+  }
+  if (tally.readable.empty() || (type == FieldType::kText && tally.readable.size() > 1)) return {};
+  return tally.readable.rbegin()->second.value();
+}
+
 std::string_view values_to_pair(const KeyState& key, const Terms& terms, std::size_t source,
                                 std::deque<ByteWriter>& storage) {
   const SourceState& state = key.sources[source];
@@ -21,14 +33,9 @@ std::string_view values_to_pair(const KeyState& key, const Terms& terms, std::si
   }
   ByteWriter& out = storage.emplace_back();
   for (std::size_t field = 0; field < terms.roles[source].size(); ++field) {
-    const Tally& tally = state.history->tallies[field];
-    if (tally.sum.by_scale.empty()) {
-      state.held().values[field].pack(out);
-      continue;
-    }
-    const auto total = tally.singles + tally.unknown == 0 ? tally.sum.total() : std::nullopt;
-    const std::string text = total ? total->text() : "";
-    Value{text, !total}.pack(out);
+    std::string sum;
+    value_of_all(state.history->tallies[field], terms.rule->sources[source].fields[field].type, sum)
+        .pack(out);
   }
   return out.view();
 }

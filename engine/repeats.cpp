@@ -5,16 +5,16 @@ namespace recon {
 namespace {
 
 bool matters(const Terms::Role& role) {
-  return role.comparison != nullptr || !role.tested_values.empty() || role.is_paired;
+  return role.reading() != nullptr || !role.tested_values.empty();
 }
 
 bool say_the_same(const Value& left, const Value& right, const Terms::Role& role) {
   if (left == right) return true;
-  if (role.comparison == nullptr || !role.tested_values.empty()) return false;
+  if (role.reading() == nullptr || !role.tested_values.empty()) return false;
   ByteWriter a;
   ByteWriter b;
-  append_identity(a, left, *role.comparison);
-  append_identity(b, right, *role.comparison);
+  append_identity(a, left, *role.reading());
+  append_identity(b, right, *role.reading());
   return a.view() == b.view();
 }
 

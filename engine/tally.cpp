@@ -46,10 +46,10 @@ void Tally::change(const Value& value, const Terms::Role& role, std::int64_t tim
     const auto entry = tested.try_emplace(*found).first;
     if ((entry->second += times) == 0) tested.erase(entry);
   }
-  if (role.comparison == nullptr) return;
+  if (role.reading() == nullptr) return;
 
-  const TypedValue reading = read_value(value, role.comparison->type);
-  if (reading.kind == TypedValue::Kind::kNumber && role.comparison->type == FieldType::kDecimal) {
+  const TypedValue reading = read_value(value, role.reading()->type);
+  if (reading.kind == TypedValue::Kind::kNumber && role.reading()->type == FieldType::kDecimal) {
     sum.change(reading.number, times < 0 ? -1 : 1);
     return;
   }
@@ -59,7 +59,7 @@ void Tally::change(const Value& value, const Terms::Role& role, std::int64_t tim
     return;
   }
   ByteWriter identity;
-  append_identity(identity, value, *role.comparison);
+  append_identity(identity, value, *role.reading());
   ByIdentity& values = reading.kind == TypedValue::Kind::kUnreadable ? unreadable : readable;
   const auto [entry, is_added] = values.try_emplace(std::string(identity.view()));
   if (is_added) {
@@ -81,7 +81,7 @@ void change_all(std::vector<Tally>& tallies, const Content& content,
       tallies[field].change(content.values[field], roles[field], sign);
       continue;
     }
-    if (roles[field].comparison != nullptr) tallies[field].unknown += sign;
+    if (roles[field].reading() != nullptr) tallies[field].unknown += sign;
     if (roles[field].tested_values.empty()) continue;
     const auto entry = tallies[field].tested.try_emplace(std::string(Tally::kUnknownValue)).first;
     if ((entry->second += sign) == 0) tallies[field].tested.erase(entry);
@@ -89,13 +89,13 @@ void change_all(std::vector<Tally>& tallies, const Content& content,
 }
 
 bool Tally::is_new(const Value& value, const Terms::Role& role) const {
-  if (role.comparison == nullptr) return false;
-  const TypedValue::Kind kind = read_value(value, role.comparison->type).kind;
+  if (role.reading() == nullptr) return false;
+  const TypedValue::Kind kind = read_value(value, role.reading()->type).kind;
   if (kind == TypedValue::Kind::kNull) return false;
-  if (kind == TypedValue::Kind::kNumber && role.comparison->type == FieldType::kDecimal)
+  if (kind == TypedValue::Kind::kNumber && role.reading()->type == FieldType::kDecimal)
     return false;
   ByteWriter identity;
-  append_identity(identity, value, *role.comparison);
+  append_identity(identity, value, *role.reading());
   return !(kind == TypedValue::Kind::kUnreadable ? unreadable : readable).contains(identity.view());
 }
 

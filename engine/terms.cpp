@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -14,6 +15,12 @@ bool pass_reads(const Pass& pass, std::size_t source, const std::string& field) 
   return std::ranges::count(pass.same, field) > 0 || std::ranges::count(pass.similar, field) > 0 ||
          std::ranges::count(pass.near, field, &Pass::Near::field) > 0 || pass.adds_up == field ||
          (mention && field == (mention->source == source ? mention->text : mention->value));
+}
+
+const Comparison& plain_reading(FieldType type) {
+  static const std::array<Comparison, 3> kReadings = {
+      {{.type = FieldType::kText}, {.type = FieldType::kDecimal}, {.type = FieldType::kTime}}};
+  return kReadings.at(static_cast<std::size_t>(type));
 }
 
 RulePtr rule_of_links(Rule rule) {
@@ -67,8 +74,10 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
   for (std::size_t source = 0; source < roles.size(); ++source) {
     for (std::size_t field = 0; field < roles[source].size(); ++field) {
       const std::string& name = rule->sources[source].fields[field].name;
-      roles[source][field].is_paired = std::ranges::any_of(
-          rule->passes, [&](const Pass& pass) { return pass_reads(pass, source, name); });
+      if (std::ranges::any_of(rule->passes,
+                              [&](const Pass& pass) { return pass_reads(pass, source, name); })) {
+        roles[source][field].paired_as = &plain_reading(rule->sources[source].fields[field].type);
+      }
       const auto found = check_of.find(name);
       if (found == check_of.end()) continue;
       checks[found->second].members.push_back({source, field});

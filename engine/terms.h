@@ -19,7 +19,11 @@ struct Terms {
   struct Role {
     const Comparison* comparison = nullptr;
     std::vector<std::string> tested_values;  // those that conditions look for
-    bool is_paired = false;                  // a pass reads it
+    const Comparison* paired_as = nullptr;   // how a pass reads it, if it is not compared
+
+    [[nodiscard]] const Comparison* reading() const {
+      return comparison != nullptr ? comparison : paired_as;
+    }
   };
   struct Member {
     std::size_t source = 0;

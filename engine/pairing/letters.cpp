@@ -28,17 +28,29 @@ void Letters::read(std::string_view written) {
   if (may_compose(written)) written = folded = fold_case(written);
   text.clear();
   is_boundary.clear();
+  is_point.clear();
+  bool follows_point = false;
   for (bool is_new_word = true; !written.empty();) {
     if (const std::size_t size = size_of_punctuation(written); size > 0) {
+      follows_point = !is_new_word && (written.front() == '.' || written.front() == ',');
       written.remove_prefix(std::min(size, written.size()));
       is_new_word = true;
       continue;
     }
     text += absl::ascii_tolower(written.front());
     is_boundary.push_back(std::exchange(is_new_word, false));
+    is_point.push_back(std::exchange(follows_point, false));
     written.remove_prefix(1);
   }
   is_boundary.push_back(true);
+  is_point.push_back(false);
+}
+
+bool Letters::has_decimals_at(std::size_t at) const {
+  const auto ends_digits = [this](std::size_t end) {
+    return is_boundary[end] || !absl::ascii_isdigit(text[end]);
+  };
+  return is_point[at] && (ends_digits(at + 1) || ends_digits(at + 2));
 }
 
 }  // namespace recon::pairing

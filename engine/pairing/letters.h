@@ -10,8 +10,11 @@ namespace recon::pairing {
 struct Letters {
   std::string text;
   std::vector<bool> is_boundary;  // before each byte, and at the end: whether a word begins or ends
+  std::vector<bool> is_point;     // likewise: whether a lone point or comma stood there
 
   void read(std::string_view written);
+  // As in 1042.50, which unlike 1041,1042 is one number.
+  [[nodiscard]] bool has_decimals_at(std::size_t at) const;
 };
 
 }  // namespace recon::pairing

@@ -39,9 +39,13 @@ class MentionSearch {
   static constexpr std::size_t kStepsOfRecord = 100;
   // Fewer, without a digit, are found only as words: Ann is not in Hannah.
   static constexpr std::size_t kLettersOfSureValue = 5;
+  // Fewer at either end cannot be part of a longer word: R-12 is not in "order 12".
+  static constexpr std::size_t kLettersOfSureEnd = 3;
+  static constexpr std::size_t kSizesOfStep = 64;
 
   struct Reference {
     std::uint64_t hash = 0;
+    std::uint64_t splits = 0;
     std::uint32_t record = 0;
     bool is_united = false;  // with the others that have this hash; in the first of them
   };
@@ -67,45 +71,88 @@ class MentionSearch {
       const Value value = search_.value(record, value_);
       letters_.read(value.is_cut ? "" : value.text());
       if (letters_.text.empty()) continue;
-      references_.push_back({hash_bytes(letters_.text), record});
+      references_.push_back(
+          {hash_bytes(letters_.text), splits_in(0, letters_.text.size()), record});
       beginnings_.set(static_cast<unsigned char>(letters_.text.front()));
       if (std::ranges::count(sizes_, letters_.text.size()) == 0)
         sizes_.push_back(letters_.text.size());
     }
-    std::ranges::sort(references_, {}, &Reference::hash);
+    std::ranges::stable_sort(references_, {}, &Reference::hash);
     std::ranges::sort(sizes_, std::greater());
   }
 
-  [[nodiscard]] bool splits_a_number(std::size_t at) const {
+  [[nodiscard]] bool is_between_digits(std::size_t at) const {
     const std::string& text = letters_.text;
-    return !letters_.is_boundary[at] && absl::ascii_isdigit(text[at - 1]) &&
+    return at > 0 && at < text.size() && absl::ascii_isdigit(text[at - 1]) &&
            absl::ascii_isdigit(text[at]);
   }
 
-  [[nodiscard]] bool stands_alone(std::size_t first, std::size_t size) const {
-    if (splits_a_number(first + size)) return false;
-    return size >= kLettersOfSureValue ||
-           (letters_.is_boundary[first] && letters_.is_boundary[first + size]) ||
-           std::ranges::any_of(std::string_view(letters_.text).substr(first, size),
-                               absl::ascii_isdigit);
+  [[nodiscard]] bool splits_a_number(std::size_t at) const {
+    return is_between_digits(at) && (!letters_.is_boundary[at] || letters_.has_decimals_at(at));
   }
 
-  // A reference that lies within a longer one, as 2026-1 in 2026-1-B, is not meant. False if the
-  // budget has run out.
+  // A bit for each place where a space or punctuation parts two digits.
+  [[nodiscard]] std::uint64_t splits_in(std::size_t first, std::size_t size) const {
+    std::uint64_t splits = 0;
+    for (std::size_t at = 1; at < std::min<std::size_t>(size, 64); ++at) {
+      if (letters_.is_boundary[first + at] && is_between_digits(first + at))
+        splits |= std::uint64_t{1} << at;
+    }
+    return splits;
+  }
+
+  [[nodiscard]] bool splits_a_word(std::size_t at, std::string_view end) const {
+    const std::string& text = letters_.text;
+    return !letters_.is_boundary[at] && !absl::ascii_isdigit(text[at - 1]) &&
+           !absl::ascii_isdigit(text[at]) && std::ranges::any_of(end, absl::ascii_isdigit);
+  }
+
+  [[nodiscard]] bool stands_alone(std::size_t first, std::size_t size) const {
+    const std::string_view part = std::string_view(letters_.text).substr(first, size);
+    const std::size_t end = std::min(size, kLettersOfSureEnd);
+    if (splits_a_number(first + size) || splits_a_word(first, part.substr(0, end)) ||
+        splits_a_word(first + size, part.substr(size - end))) {
+      return false;
+    }
+    return size >= kLettersOfSureValue ||
+           (letters_.is_boundary[first] && letters_.is_boundary[first + size]) ||
+           std::ranges::any_of(part, absl::ascii_isdigit);
+  }
+
+  // The longest reference that begins here, so 2026-1-B and not 2026-1. But "10, 11" is 1011 only
+  // if there is no 10.
+  std::span<Reference> named_at(std::size_t first, std::size_t covered, std::size_t end,
+                                std::size_t& size) {
+    std::span<Reference> joined;
+    for (const std::size_t each : sizes_) {
+      if (first + each <= covered) break;
+      if (first + each > end || !stands_alone(first, each)) continue;
+      const std::uint64_t hash = hash_bytes(std::string_view(letters_.text).substr(first, each));
+      const auto named = std::ranges::equal_range(references_, hash, {}, &Reference::hash);
+      if (named.empty()) continue;
+      const bool joins_numbers = (splits_in(first, each) & ~named.front().splits) != 0;
+      if (joins_numbers && !joined.empty()) continue;
+      size = each;
+      joined = {named.begin(), named.end()};
+      if (!joins_numbers) break;
+    }
+    return joined;
+  }
+
+  // False if the budget has run out.
   bool read_text(std::uint32_t record, Budget& budget) {
-    letters_.read(search_.value(record, text_).text());
+    const Value value = search_.value(record, text_);
+    letters_.read(value.text());
     const std::string_view text = letters_.text;
+    const std::size_t end = text.size() - (value.is_cut ? 1 : 0);  // its last number may go on
     for (std::size_t first = 0, covered = 0; first < text.size(); ++first) {
       if (!beginnings_[static_cast<unsigned char>(text[first])] || splits_a_number(first)) continue;
-      for (const std::size_t size : sizes_) {
-        if (first + size <= covered) break;
-        if (first + size > text.size() || !stands_alone(first, size)) continue;
-        const auto named = std::ranges::equal_range(
-            references_, hash_bytes(text.substr(first, size)), {}, &Reference::hash);
-        if (named.empty()) continue;
-        covered = first + size;
-        if (!connect(record, {named.begin(), named.end()}, budget)) return false;
-      }
+      if (!budget.spend(sizes_.size() / kSizesOfStep)) return false;
+      std::size_t size = 0;
+      const std::span<Reference> named = named_at(first, covered, end, size);
+      if (named.empty()) continue;
+      covered = first + size;
+      if (!connect(record, named, budget)) return false;
     }
     return true;
   }

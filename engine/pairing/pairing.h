@@ -25,7 +25,7 @@ struct Record {
 };
 
 // Why records are only suggested.
-enum class Doubt : std::uint8_t { kNone, kAsked, kTie, kChance, kUnlikely };
+enum class Doubt : std::uint8_t { kNone, kAsked, kTie, kChance, kUnfinished, kUnlikely };
 
 struct Group {
   std::uint32_t first = 0;  // in Result::members

@@ -97,18 +97,46 @@ void Search::for_each_bucket(absl::FunctionRef<void(const Bucket&)> visit) {
   }
   std::ranges::sort(hashed);
 
-  std::array<std::vector<std::uint32_t>, 2> sides;
+  std::vector<std::uint32_t> equal;
   for (std::size_t at = 0; at < hashed.size(); ++at) {
-    sides[records[hashed[at].second].side].push_back(hashed[at].second);
+    equal.push_back(hashed[at].second);
     if (at + 1 < hashed.size() && hashed[at + 1].first == hashed[at].first) continue;
-    if (!sides[0].empty() && !sides[1].empty()) {
-      for (std::vector<std::uint32_t>& side : sides) {
-        std::ranges::sort(side, {}, [this](std::uint32_t record) { return records[record].key; });
-      }
-      visit({sides[0], sides[1]});
-    }
-    for (std::vector<std::uint32_t>& side : sides) side.clear();
+    split_at_gaps(equal, 0, visit);
+    equal.clear();
   }
+}
+
+// Where no window spans a gap, the two sides of it are searched apart, each with its own budget.
+void Search::split_at_gaps(std::span<std::uint32_t> some, std::size_t near,
+                           absl::FunctionRef<void(const Bucket&)> visit) const {
+  if (some.size() < 2) return;
+  if (near == pass.near.size()) {
+    const auto rights =
+        std::ranges::partition(some, [this](auto record) { return records[record].side == 0; });
+    const std::array sides = {some.first(some.size() - rights.size()), some.last(rights.size())};
+    if (sides[0].empty() || sides[1].empty()) return;
+    for (const std::span<std::uint32_t> side : sides) {
+      std::ranges::sort(side, {}, [this](std::uint32_t record) { return records[record].key; });
+    }
+    return visit({sides[0], sides[1]});
+  }
+  const auto reach_of = [this, near](std::uint32_t record) {
+    if (records[record].side == 1) return Window{position(record, near), position(record, near)};
+    const auto [low, high] = window(record, near);
+    return Window{low, std::max(low, high)};
+  };
+  std::ranges::sort(some, {}, [&](std::uint32_t record) { return reach_of(record).low; });
+  std::size_t first = 0;
+  Quantity high = reach_of(some.front()).high;
+  for (std::size_t at = 1; at < some.size(); ++at) {
+    const Window reach = reach_of(some[at]);
+    if (reach.low > high) {
+      split_at_gaps(some.subspan(first, at - first), near + 1, visit);
+      first = at;
+    }
+    high = std::max(high, reach.high);
+  }
+  split_at_gaps(some.subspan(first), near + 1, visit);
 }
 
 Search::Window Search::window(std::uint32_t left, std::size_t near) const {

@@ -11,7 +11,8 @@
 namespace recon::pairing {
 
 using Records = std::span<const std::uint32_t>;
-// The records that a pass's `same` lets meet: by side, and there by key. Neither side is empty.
+// The records that a pass's `same` and `near` may let meet: by side, and there by key. Neither side
+// is empty.
 using Bucket = std::array<Records, 2>;
 
 enum class Standing : std::uint8_t { kOpen, kLinked, kWithheld };
@@ -63,6 +64,8 @@ class Search {
   void give_up(Records members);
 
  private:
+  void split_at_gaps(std::span<std::uint32_t> some, std::size_t near,
+                     absl::FunctionRef<void(const Bucket&)> visit) const;
   [[nodiscard]] bool read_positions(std::uint32_t record, std::span<const FieldPlaces> fields);
   [[nodiscard]] Group add_group(Records members, Doubt doubt, std::uint16_t permille);
 
@@ -81,6 +84,9 @@ class Budget {
 
   // False once it has run out.
   bool spend(std::size_t steps = 1) { return (left_ -= static_cast<std::int64_t>(steps)) >= 0; }
+  [[nodiscard]] std::size_t left() const {
+    return has_run_out() ? 0 : static_cast<std::size_t>(left_);
+  }
   [[nodiscard]] bool has_run_out() const { return left_ < 0; }
 
  private:

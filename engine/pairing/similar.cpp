@@ -63,6 +63,8 @@ class LikenessSearch {
   static constexpr std::size_t kCandidates = 12;
   static constexpr std::size_t kNearestCandidates = 3;
   static constexpr std::uint32_t kSamples = 8;
+  static constexpr std::size_t kTextsToLearnFrom = 200;
+  static constexpr double kAlikeAmongFew = 0.7;
   static constexpr double kLeastSuggested = 0.05;
 
   struct Twins {
@@ -243,8 +245,12 @@ class LikenessSearch {
     for (std::uint32_t i = 0; i < expected.size(); ++i) {
       const auto [left, right] = evidence_.candidates[i].groups;
       // Of twins only as many as the other group has can be meant, and one is as good as another.
-      const double chance =
-          expected[i] / std::min(evidence_.sizes[0][left], evidence_.sizes[1][right]);
+      double chance = expected[i] / std::min(evidence_.sizes[0][left], evidence_.sizes[1][right]);
+      // A few texts do not show that "Payment to" says nothing, so they must be much alike.
+      const double alike = static_cast<double>(evidence_.candidates[i].levels[0]) / (kLevels - 1);
+      if (groups_[0].size() + groups_[1].size() < kTextsToLearnFrom && alike < kAlikeAmongFew) {
+        chance = std::min({chance, alike, 0.5});
+      }
       if (chance >= kLeastSuggested) likely.emplace_back(std::min(chance, 1.0), i);
     }
     std::ranges::sort(likely, std::greater());

@@ -1,11 +1,11 @@
 // One record whose amount is the sum of some of the other side's.
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <tuple>
 
 #include "engine/pairing/search.h"
 
@@ -29,13 +29,15 @@ class SubsetSearch {
 
   std::vector<std::vector<std::uint32_t>> found;
   // Among many addends, some set makes almost any amount. That shows in how many just miss it.
-  [[nodiscard]] bool may_be_chance() const { return misses_ > kUnitsNearby / 5; }
+  [[nodiscard]] bool may_be_chance() const {
+    return addends_.size() > kFewAddends && misses_ > kUnitsNearby / 25;
+  }
   // Its own budget lets other amounts have their turn.
   [[nodiscard]] bool is_unfinished() const { return own_.has_run_out() || budget_.has_run_out(); }
 
  private:
   static constexpr std::int64_t kUnitsNearby = 1000;
-  static constexpr std::size_t kEnoughSets = 3;
+  static constexpr std::size_t kFewAddends = 7;
 
   void extend(std::size_t from, Quantity sum, std::size_t room) {
     const Quantity most_after = std::max<Quantity>(addends_.back().amount, 0) * (room - 1);
@@ -43,7 +45,7 @@ class SubsetSearch {
         std::ranges::lower_bound(std::span(addends_).subspan(from),
                                  wanted_ - reach_ - sum - most_after, {}, &Addend::amount);
     for (auto at = static_cast<std::size_t>(std::to_address(first) - addends_.data());
-         at < addends_.size() && found.size() < kEnoughSets; ++at) {
+         at < addends_.size(); ++at) {
       const Addend& next = addends_[at];
       const Quantity total = sum + next.amount;
       if (total + std::min<Quantity>(next.amount, 0) * (room - 1) > wanted_ + reach_) return;
@@ -71,63 +73,40 @@ class SubsetSearch {
 
 class SumSearch {
  public:
-  SumSearch(Search& search, const Bucket& bucket, const Search::FieldPlaces& field)
+  SumSearch(Search& search, const Bucket& bucket, const Search::FieldPlaces& field, Budget& budget)
       : search_(search),
-        budget_(kSteps + kStepsOfRecord * (bucket[0].size() + bucket[1].size())),
+        budget_(budget),
         needs_each_pair_(!search.pass.near.empty() || search.is_anyone_parted(bucket[0]) ||
                          search.is_anyone_parted(bucket[1])) {
-    int scale = 0;
     for (const std::size_t side : {0, 1}) {
       for (const std::uint32_t record : bucket[side]) {
         const std::optional<Quantity> amount = search.quantity(record, field);
         if (!amount) continue;
         sides_[side].push_back({*amount, record, search.records[record].digest});
-        while (*amount % unit_of_scale(scale) != 0) ++scale;
+        for (Quantity rest = magnitude(*amount); rest != 0;)
+          rest = std::exchange(unit_, rest) % rest;
       }
       std::ranges::stable_sort(sides_[side], {}, [](const Addend& addend) {
         return std::pair(addend.amount, addend.digest);
       });
     }
-    unit_ = unit_of_scale(scale);
   }
 
+  // Of twins only the first is looked at, and the next once that is linked.
   void run() {
-    // These are certain to be looked at, however little is left for sets.
-    std::array<std::vector<const Addend*>, 2> unexplained;
-    for (const std::size_t side : {0, 1}) {
-      const std::optional<Quantity> whole = total_of(sides_[1 - side]);
-      for (const Addend& target : sides_[side]) {
-        if (!takes_all(target, sides_[1 - side], whole)) unexplained[side].push_back(&target);
-      }
-    }
-    absl::flat_hash_map<std::uint32_t, std::size_t> claims = count_claims();
-    for (const std::size_t side : {0, 1}) {
-      for (const Addend* target : unexplained[side]) {
-        if (!claims.contains(target->record)) find_sets(*target, sides_[1 - side]);
-      }
-    }
-    claims = count_claims();
-    for (const Proposal& proposal : proposals_) {
-      const bool is_alone = std::ranges::all_of(
-          proposal.members, [&claims](std::uint32_t record) { return claims[record] == 1; });
-      if (is_alone && proposal.doubt == Doubt::kNone) {
-        search_.link(proposal.members);
-      } else {
-        search_.suggest(proposal.members, is_alone ? proposal.doubt : Doubt::kTie);
-      }
-    }
-    if (is_unfinished_) {
-      for (const Addends& side : sides_) search_.give_up(records_of(side));
-    }
+    do {
+      propose_all();
+    } while (link_the_sure() && has_twins_ && !is_unfinished_);
+    for (const Proposal& proposal : proposals_) search_.suggest(proposal.members, proposal.doubt);
+    if (!is_unfinished_) return;
+    for (const Addends& side : sides_) search_.give_up(records_of(side));
   }
 
  private:
-  static constexpr std::size_t kSteps = 1'000'000;
-  static constexpr std::size_t kStepsOfRecord = 100;
-
   struct Proposal {
     std::vector<std::uint32_t> members;
     Doubt doubt = Doubt::kNone;
+    bool takes_all = false;
   };
 
   static std::optional<Quantity> total_of(const Addends& addends) {
@@ -144,39 +123,121 @@ class SumSearch {
     return records;
   }
 
+  [[nodiscard]] Quantity position_of(std::size_t side, std::uint32_t place) const {
+    return search_.position(sides_[side][place].record, 0);
+  }
+
+  void propose_all() {
+    proposals_.clear();
+    pairs_.clear();
+    has_twins_ = false;
+    budget_.spend(sides_[0].size() + sides_[1].size());
+    for (const std::size_t side : {0, 1}) {
+      by_position_[side].resize(needs_each_pair_ ? sides_[side].size() : 0);
+      std::iota(by_position_[side].begin(), by_position_[side].end(), 0);
+      std::ranges::stable_sort(by_position_[side], {},
+                               [&](auto place) { return position_of(side, place); });
+    }
+    // These are certain to be looked at, however little is left for sets.
+    std::array<std::vector<const Addend*>, 2> unexplained;
+    for (const std::size_t side : {0, 1}) {
+      const std::optional<Quantity> whole = total_of(sides_[1 - side]);
+      const Addend* before = nullptr;
+      for (const Addend& target : sides_[side]) {
+        const bool is_twin =
+            before != nullptr && before->digest == target.digest &&
+            search_.records[before->record].apart == search_.records[target.record].apart;
+        before = &target;
+        has_twins_ |= is_twin;
+        if (!is_twin && !takes_all(target, 1 - side, whole)) unexplained[side].push_back(&target);
+      }
+    }
+    const auto claims = count_claims();
+    for (const std::size_t side : {0, 1}) {
+      for (const Addend* target : unexplained[side]) {
+        if (!claims.contains(target->record)) find_sets(*target, 1 - side);
+      }
+    }
+  }
+
+  // Leaves the other proposals, each with its doubt.
+  bool link_the_sure() {
+    auto claims = count_claims();
+    absl::flat_hash_set<std::uint32_t> linked;
+    for (Proposal& proposal : proposals_) {
+      if (std::ranges::any_of(proposal.members,
+                              [&claims](auto record) { return claims[record] > 1; })) {
+        proposal.doubt = Doubt::kTie;
+      } else if (proposal.doubt == Doubt::kNone && is_unfinished_ && !proposal.takes_all) {
+        proposal.doubt = Doubt::kUnfinished;
+      }
+      if (proposal.doubt != Doubt::kNone) continue;
+      search_.link(proposal.members);
+      linked.insert(proposal.members.begin(), proposal.members.end());
+    }
+    std::erase_if(proposals_,
+                  [](const Proposal& proposal) { return proposal.doubt == Doubt::kNone; });
+    for (Addends& side : sides_) {
+      std::erase_if(side,
+                    [&linked](const Addend& addend) { return linked.contains(addend.record); });
+    }
+    return !linked.empty();
+  }
+
+  // Those of that side which are in the first window of `near`, and perhaps more.
+  [[nodiscard]] std::span<const std::uint32_t> places_near(const Addend& target,
+                                                           std::size_t side) const {
+    const std::vector<std::uint32_t>& all = by_position_[side];
+    if (search_.pass.near.empty()) return all;
+    const Pass::Near& near = search_.pass.near.front();
+    const Quantity own = search_.position(target.record, 0);
+    Search::Window window = search_.window(target.record, 0);
+    if (side == 0 && (near.low.millionths != 0 || near.high.millionths != 0)) return all;
+    if (side == 0) window = {own - near.high.fixed, own - near.low.fixed};
+    const auto position = [&](std::uint32_t place) { return position_of(side, place); };
+    const auto first = std::ranges::lower_bound(all, window.low, {}, position);
+    return {first, std::ranges::upper_bound(first, all.end(), window.high, {}, position)};
+  }
+
   // Null if the budget has run out.
-  const Addends* within_reach(const Addend& target, const Addends& others) {
-    if (!needs_each_pair_) return &others;
-    if (!budget_.spend(others.size())) return nullptr;
-    reachable_.clear();
-    std::ranges::copy_if(others, std::back_inserter(reachable_), [&](const Addend& other) {
-      return search_.may_meet(target.record, other.record);
+  const Addends* within_reach(const Addend& target, std::size_t side) {
+    if (!needs_each_pair_) return &sides_[side];
+    const std::span<const std::uint32_t> near = places_near(target, side);
+    if (!budget_.spend(near.size())) return nullptr;
+    std::vector<std::uint32_t> places;
+    std::ranges::copy_if(near, std::back_inserter(places), [&](std::uint32_t place) {
+      return search_.may_meet(target.record, sides_[side][place].record);
     });
+    std::ranges::sort(places);
+    reachable_.clear();
+    for (const std::uint32_t place : places) reachable_.push_back(sides_[side][place]);
     return &reachable_;
   }
 
-  bool takes_all(const Addend& target, const Addends& others, std::optional<Quantity> whole) {
-    if (others.size() <= search_.pass.max) return false;
-    const Addends* const open = within_reach(target, others);
+  // Not where one of them is enough, and the rest only cancel each other.
+  bool takes_all(const Addend& target, std::size_t side, std::optional<Quantity> whole) {
+    if (sides_[side].size() <= search_.pass.max) return false;
+    const Addends* const open = within_reach(target, side);
     if (open == nullptr || open->size() <= search_.pass.max ||
         (needs_each_pair_ ? total_of(*open) : whole) != target.amount ||
+        std::ranges::binary_search(*open, target.amount, {}, &Addend::amount) ||
         !budget_.spend(open->size())) {
       return false;
     }
     propose(target, records_of(*open), Doubt::kNone);
+    proposals_.back().takes_all = true;
     return true;
   }
 
-  void find_sets(const Addend& target, const Addends& others) {
-    const Addends* const open = within_reach(target, others);
+  void find_sets(const Addend& target, std::size_t side) {
+    const Addends* const open = within_reach(target, side);
     is_unfinished_ |= open == nullptr;
     if (open == nullptr || open->empty() || target.amount == 0) return;
     SubsetSearch subsets(*open, target.amount, unit_, budget_);
     subsets.run(search_.pass.max);
     is_unfinished_ |= subsets.is_unfinished();
-    const bool is_sure = !subsets.is_unfinished() && !subsets.may_be_chance();
     for (std::vector<std::uint32_t>& set : subsets.found) {
-      propose(target, std::move(set), is_sure ? Doubt::kNone : Doubt::kChance);
+      propose(target, std::move(set), subsets.may_be_chance() ? Doubt::kChance : Doubt::kNone);
     }
   }
 
@@ -203,21 +264,34 @@ class SumSearch {
   }
 
   Search& search_;
-  Budget budget_;
+  Budget& budget_;
   bool needs_each_pair_;
-  std::array<Addends, 2> sides_;
-  Quantity unit_ = 1;
+  std::array<Addends, 2> sides_;                           // those that are not linked yet
+  std::array<std::vector<std::uint32_t>, 2> by_position_;  // their places
+  Quantity unit_ = 0;                                      // the greatest that divides all amounts
   Addends reachable_;
   std::vector<Proposal> proposals_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> pairs_;  // in those
+  bool has_twins_ = false;
   bool is_unfinished_ = false;
 };
+
+constexpr std::size_t kSumStepsOfRecord = 200;
+constexpr std::size_t kSumStepsLentToBucket = 1'000'000;
+constexpr std::size_t kSumStepsToLend = 20'000'000;
 
 }  // namespace
 
 void link_sums(Search& search) {
   const Search::FieldPlaces field = search.places_of(search.pass.adds_up);
-  search.for_each_bucket([&](const Bucket& bucket) { SumSearch(search, bucket, field).run(); });
+  // Each bucket has steps of its own, and borrows more while there are any.
+  Budget lender(kSumStepsToLend + kSumStepsOfRecord * search.records.size());
+  search.for_each_bucket([&](const Bucket& bucket) {
+    const std::size_t lent = std::min(kSumStepsLentToBucket, lender.left());
+    Budget budget(lent + kSumStepsOfRecord * (bucket[0].size() + bucket[1].size()));
+    SumSearch(search, bucket, field, budget).run();
+    lender.spend(lent - std::min(lent, budget.left()));
+  });
 }
 
 }  // namespace recon::pairing

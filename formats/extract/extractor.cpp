@@ -173,6 +173,8 @@ Extractor::Extractor(const Source& source, Reading reading)
     }
     field_types_.push_back(field.type);
   }
+  // A time from around the records is part of their identities, also where they are only sent.
+  if (names_records_ && !source.each.empty() && !time_) compile(source.time);
   note_uses(source);
   shared_nodes_ = trie_.shared_nodes();
 }
@@ -359,7 +361,8 @@ std::uint64_t Extractor::fingerprint(const Extraction& out) const {
   std::uint64_t hash = 0;
   for (const std::uint32_t node : shared_nodes_) {
     const std::string_view text = out.captures.slots[node].value.text;
-    if (!text.empty()) hash += hash_bytes(text);
+    if (!text.empty())
+      hash += hash_bytes(text, names_records_ ? hash_bytes(trie_.node(node).path) : 0);
   }
   if (out.cells.empty()) return hash_bytes(is_binary_ ? out.record : trim(out.record), hash);
   // A row is its cells, however a program has quoted, separated and ordered them.

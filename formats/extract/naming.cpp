@@ -36,7 +36,7 @@ std::string identity_in_message(std::string_view headers, Origin origin, Nanos s
   return fmt::format("{:016x}", hash_bytes(place));
 }
 
-KeyNamer::KeyNamer(const Rule& rule, const Source& source) : source_(source) {
+KeyNamer::KeyNamer(const Rule& rule, const Source& source) : rule_(rule), source_(source) {
   for (const std::string& field : rule.scope) {
     const auto compared = std::ranges::find(rule.comparisons, field, &Comparison::field);
     scope_.push_back({index_of(source.fields, field).value_or(0),
@@ -51,6 +51,12 @@ void KeyNamer::name(Extraction& record, std::string_view identity) const {
     record.reason = std::move(reason);
   };
   const bool is_keyless = event.key.empty();
+  const std::size_t colon = source_.is_paired ? event.key.find(':') : std::string_view::npos;
+  if (colon != std::string_view::npos && index_of(rule_.sources, event.key.substr(0, colon))) {
+    return reject(
+        fmt::format("the key begins like the name of a record without one; rename source '{}'",
+                    event.key.substr(0, colon)));
+  }
   std::string& key = record.captures.new_text() = event.key;
   if (is_keyless) key.append(source_.name).append(":").append(event.id.value_or(identity));
   if (!event.id && (is_keyless ? source_.expect != Expect::kOne : source_.overlaps)) {

@@ -46,6 +46,7 @@ class KeyNamer {
     bool ignores_case = false;
   };
 
+  const Rule& rule_;
   const Source& source_;
   std::vector<ScopeField> scope_;
 };

@@ -108,6 +108,7 @@ void check_pairing(const Rule& running, const Rule& proposed, std::vector<std::s
   std::vector<std::string> fixed = {"scope", "sources"};
   for (const Source& source : running.sources) {
     fixed.push_back(fmt::format("sources.{}.id", source.name));
+    if (!source.id) fixed.push_back(fmt::format("sources.{}.each", source.name));
     for (const std::string& field : running.scope) {
       fixed.push_back(fmt::format("sources.{}.fields.{}", source.name, field));
     }

@@ -119,6 +119,10 @@ void read_field_as(FieldType type, const std::string& name, const Setting& setti
                                in_quotes(name), kFieldTypeNames.at(static_cast<std::size_t>(type)),
                                kFieldTypeNames.at(static_cast<std::size_t>(other))));
     }
+    if (!is_compared && type == FieldType::kDecimal && source.expect == Expect::kMany) {
+      setting.fail(fmt::format("source {} adds up only what is compared; add {} to compare",
+                               source.name, in_quotes(name)));
+    }
     own = type;
   }
 }

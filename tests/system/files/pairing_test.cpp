@@ -127,6 +127,49 @@ TEST_F(PairedFiles, ASumAmongManyAmountsIsTakenForChance) {
   }
 }
 
+TEST_F(PairedFiles, AFewTextsThatShareOnlyTheirCommonWordsAreNotLinked) {
+  set_passes("[{near: {amount: 5%, date: 5d}, similar: text}]");
+  for (const auto& [one, other] : {std::pair("Payment to John Smith", "Payment to Mary Jones"),
+                                   std::pair("Invoice 1001", "Invoice 1002")}) {
+    write_rows("a.csv", {fmt::format("2026-03-01,100.00,{}", one)});
+    write_rows("b.csv", {fmt::format("2026-03-01,100.00,{}", other)});
+    EXPECT_EQ(totals()["keys"]["missing"], 2) << one;
+  }
+}
+
+TEST_F(PairedFiles, TwinSumsAreLinkedOneAfterAnother) {
+  set_passes("[{adds_up: amount}]");
+  write_rows("a.csv",
+             {"2026-03-01,100,x", "2026-03-01,100,x", "2026-03-01,250,x", "2026-03-01,250,x"});
+  write_rows("b.csv", {"2026-03-01,350,x", "2026-03-01,350,x", "2026-03-01,350,x"});
+  const json all = totals();
+  EXPECT_EQ(all["links"]["pass-1"], 2);
+  EXPECT_EQ(all["keys"]["missing"], 1);
+}
+
+TEST_F(PairedFiles, WindowsNarrowASearchWhicheverComesFirst) {
+  std::mt19937 random(5);
+  Lines sales;
+  Lines deposits;
+  for (int day = 0; day < 1000; ++day) {
+    const std::string date = format_time(day * kDay);
+    std::size_t total = 0;
+    for (int sale = 0; sale < 2; ++sale) {
+      const std::size_t amount = 1'000'000 + random() % 900'000'000;
+      sales.push_back(fmt::format("{},{},x", date, amount));
+      total += amount;
+    }
+    deposits.push_back(fmt::format("{},{},x", date, total));
+  }
+  write_rows("a.csv", sales);
+  write_rows("b.csv", deposits);
+  set_passes("[{near: {date: 1d}, adds_up: amount}]");
+  EXPECT_EQ(totals()["keys"]["matched"], 3000);
+  write_rows("b.csv", sales);
+  set_passes("[{near: {date: 2000d, amount: 0.05}}]");
+  EXPECT_EQ(totals()["keys"]["matched"], 4000);
+}
+
 TEST_F(PairedFiles, AScopeIsShownBesideTheKey) {
   set_passes("[{same: amount}]\n    scope: text");
   write_rows("a.csv", {"2026-03-01,5,x in [", "2026-03-01,5,y"});
