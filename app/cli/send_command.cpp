@@ -1,27 +1,18 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <deque>
-#include <filesystem>
+#include <optional>
 
 #include "app/cli/nats_options.h"
+#include "app/cli/outgoing_files.h"
 #include "app/ops/destination.h"
 #include "base/json_text.h"
 #include "base/terminal.h"
 #include "cluster/nats/bulk_publisher.h"
-#include "formats/files/file_messages.h"
 #include "formats/files/text_encoding.h"
-#include "match/file_arguments.h"
 
 namespace recon {
 namespace {
-
-// A script may send right after it has started a node.
-constexpr Nanos kStartPatience = 4 * kSecond;
-
-// A message's label has its file's number above its line.
-constexpr int kLineBits = 48;
 
 struct SendOptions : ClusterOptions {
   std::string source;
@@ -31,65 +22,35 @@ struct SendOptions : ClusterOptions {
   std::string sheet;
 };
 
-using SentFiles = std::deque<FileMessages>;
-
-std::vector<FileArgument> files_to_send(const SendOptions& options) {
-  if (std::ranges::count(options.files, "-") > 1) {
-    throw Error("standard input can be only one of the files");
-  }
-  std::vector<FileArgument> files;
-  files.reserve(options.files.size());
-  for (const std::string& path : options.files) files.push_back({options.source, path});
-  files = with_patterns_expanded(files);
-  for (const auto& [source, path] : files) {
-    if (std::error_code error; path != "-" && !exists(std::filesystem::status(path, error))) {
-      throw Error(fmt::format("cannot read {}: {}", path, error.message()));
-    }
-  }
-  return files;
-}
-
-std::string place_of(const SentFiles& files, std::uint64_t label) {
-  const std::string& name = files[label >> kLineBits].file().name();
-  return fmt::format("{}, line {}", name == "-" ? "standard input" : name,
-                     label & ((std::uint64_t{1} << kLineBits) - 1));
-}
-
 // Returns how many went to each destination.
-std::vector<std::uint64_t> publish_files(const SentFiles& files, const Rule& rule,
+std::vector<std::uint64_t> publish_files(const OutgoingFiles& files, const Rule& rule,
                                          const Source& source, const std::vector<Destination>& to,
                                          BulkPublisher& publisher) {
   Partitioner partitioner(rule, source, to.front().subject);
-  const auto checked_partition = [&](const FileMessage& message, std::uint64_t label) {
-    const std::string_view body = message.body;
-    const auto refusal = [&](std::string_view why) {
-      return Error(fmt::format("{}: {}. Nothing is stored", place_of(files, label), why));
-    };
-    if (body.size() + message.headers.size() > publisher.largest_body()) {
-      throw refusal(fmt::format(
-          "the record has {} bytes, and NATS takes {} at most; shorten it or raise the server's "
-          "max_payload",
-          with_thousands(body.size() + message.headers.size()),
-          with_thousands(publisher.largest_body())));
-    }
-    const auto partition = partitioner.partition_of(body);
-    if (!partition) throw refusal(Partitioner::kSpansText);
-    return *partition;
+  const auto checked_partition = [&](const OutgoingFiles::Message& message) {
+    const auto partition = partitioner.partition_of(message.body);
+    if (partition) return *partition;
+    throw Error(fmt::format("{}: {}", files.place_of(message.label), Partitioner::kSpansText));
   };
-  const auto for_all = [&files](const auto& take) {
-    for (std::uint64_t i = 0; i < files.size(); ++i) {
-      files[i].for_each(
-          [&](const FileMessage& message) { take(message, i << kLineBits | message.line); });
-    }
-  };
-  for_all(checked_partition);  // so that all is sent, or nothing
+  try {
+    files.for_each(publisher.largest_body(), checked_partition);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}. Nothing is stored", error.what()));
+  }
   std::vector<std::uint64_t> counts(to.size());
-  for_all([&](const FileMessage& message, std::uint64_t label) {
-    const std::uint32_t partition = checked_partition(message, label);
-    publisher.add(message.body, label, partition, message.headers);
-    ++counts[partition];
-  });
-  publisher.finish();
+  try {
+    files.for_each(publisher.largest_body(), [&](const OutgoingFiles::Message& message) {
+      const std::uint32_t partition = checked_partition(message);
+      publisher.add(message.body, message.label, partition, message.headers);
+      ++counts[partition];
+    });
+    publisher.finish();
+  } catch (const BulkPublisher::Failure& failure) {
+    const std::string cause = with_shown_subjects(failure.what(), source, to);
+    throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
+                            files.place_of(failure.label()), cause,
+                            with_thousands(publisher.stored())));
+  }
   return counts;
 }
 
@@ -123,7 +84,10 @@ void report(const SendOptions& options, const std::vector<Destination>& to,
 }
 
 int run_send(const SendOptions& options) {
-  const std::vector<FileArgument> paths = files_to_send(options);
+  std::vector<FileArgument> paths;
+  paths.reserve(options.files.size());
+  for (const std::string& path : options.files) paths.push_back({options.source, path});
+  paths = existing_files(paths);
   if (!options.encoding.empty() && known_encoding(options.encoding).empty()) {
     throw Error(fmt::format("--encoding is '{}'; give one of {}", options.encoding,
                             fmt::join(encoding_names(), ", ")));
@@ -140,22 +104,10 @@ int run_send(const SendOptions& options) {
   BulkPublisher publisher(client.nats(), to.front().stream, to.front().subject);
   for (std::size_t i = 1; i < to.size(); ++i) publisher.add_subject(to[i].stream, to[i].subject);
   std::vector<std::uint64_t> counts;
-  SentFiles files;
-  std::vector<const SourceFile*> read;
+  std::optional<OutgoingFiles> files;
   try {
-    PipeRoom room = usual_room();
-    room.memory /= paths.size();
-    for (const FileArgument& each : paths) {
-      files.emplace_back(each.path, FileContent(each.path, room), source,
-                         FileSettings{options.encoding, options.sheet});
-      read.push_back(&files.back().file());
-    }
-    counts = publish_files(files, *rule, source, to, publisher);
-  } catch (const BulkPublisher::Failure& failure) {
-    const std::string cause = with_shown_subjects(failure.what(), source, to);
-    throw Error(fmt::format("{}: {}. The {} records before it are stored, and later ones may be",
-                            place_of(files, failure.label()), cause,
-                            with_thousands(publisher.stored())));
+    files.emplace(*rule, paths, FileSettings{options.encoding, options.sheet});
+    counts = publish_files(*files, *rule, source, to, publisher);
   } catch (const Error& error) {
     throw Error(
         absl::StrReplaceAll(error.what(), {{"`encoding`", "--encoding or the source's `encoding`"},
@@ -166,9 +118,7 @@ int run_send(const SendOptions& options) {
   }
   for (Destination& each : to) each.subject = with_shown_subjects(each.subject, source, {each});
   report(options, to, counts, publisher.stored());
-  const std::vector<std::string> findings = statement_findings(read);
-  for (const std::string& finding : findings) tell(finding);
-  return findings.empty() ? kExitFine : kExitFindings;
+  return files->tell_findings();
 }
 
 }  // namespace
