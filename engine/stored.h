@@ -10,6 +10,7 @@
 namespace recon {
 
 namespace pb {
+class Command;
 class EngineSnapshot;
 class Frame;
 class Manifest;
@@ -28,6 +29,8 @@ template <>
 inline constexpr std::uint32_t kNewestFormat<pb::StoredRule> = kEdition;
 template <>
 inline constexpr std::uint32_t kNewestFormat<pb::Manifest> = 2;
+template <>
+inline constexpr std::uint32_t kNewestFormat<pb::Command> = 2;
 
 // A message gets the lowest version that holds its content, so that older nodes can read it during
 // an upgrade. What they would misread waits for an edition that they take no part in.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cluster/protocol/command_records.h"
+#include "cluster/protocol/loads.h"
 #include "cluster/streams/redrive_marks.h"
 #include "engine/stored.h"
 #include "formats/extract/subject.h"
@@ -20,6 +21,7 @@ constexpr Nanos kSilentFailure = 5 * kSecond;
 constexpr std::size_t kMaxWaitingBytes = std::size_t{1} << 20;
 constexpr std::size_t kOverheadBytes = 64;  // of a message, so that empty ones are bounded too
 constexpr std::size_t kMaxStreamNameBytes = 255;
+constexpr std::size_t kMaxLoadCommandBytes = 4096;  // each of its frames repeats that
 constexpr int kMaxPlaces = 8;
 constexpr std::size_t kMarksAtOnce = 64;
 
@@ -155,7 +157,7 @@ Task<> CommandInput::accept(const MessageBatch& messages, std::size_t first, std
     auto command = parse(message.sequence, message.body);
     read_ = {message.sequence, std::max(read_.anchor, message.time)};
     waiting_.push_back({read_, message.body.size() + kOverheadBytes, std::move(command),
-                        second_redrives.contains(message.sequence)});
+                        second_redrives.contains(message.sequence), message.time});
     waiting_bytes_ += waiting_.back().bytes;
     progress_.raise();
   }
@@ -170,7 +172,8 @@ bool CommandInput::drain(const RulePtr& rule, Nanos clock, pb::Frame& frame,
                          FrameBuilder& builder) {
   const bool was_full = waiting_bytes_ >= kMaxWaitingBytes;
   bool has_moved = false;
-  for (; !waiting_.empty() && !builder.is_over_half_full(); waiting_.pop_front()) {
+  for (; !waiting_.empty() && !builder.is_over_half_full() && !frame.has_load();
+       waiting_.pop_front()) {
     const Waiting& next = waiting_.front();
     try {
       if (!enter(next, rule, clock, frame, builder)) break;
@@ -187,6 +190,15 @@ bool CommandInput::drain(const RulePtr& rule, Nanos clock, pb::Frame& frame,
   return has_moved || !builder.empty();
 }
 
+Nanos CommandInput::load_time(const Rule& rule) const {
+  if (waiting_.empty() || !waiting_.front().command) return kNever;
+  const pb::Command& command = *waiting_.front().command;
+  // The version by which its files were read may still be on its way into the log.
+  const bool can_enter = command.has_load() && rule.version >= command.load().version() &&
+                         rule.edition >= kFirstEditionWithLoads;
+  return can_enter ? waiting_.front().stored : kNever;
+}
+
 bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos clock, pb::Frame& frame,
                          FrameBuilder& builder) {
   if (!waiting.command) throw UnfitCommand("it is damaged, or no command of this reconciliation");
@@ -194,9 +206,14 @@ bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos cloc
   const pb::Command& command = *waiting.command;
   CommandSite site{rule,           names_.partition,    clock, {0, waiting.after.sequence},
                    builder.room(), waiting.after.anchor};
-  if (command.has_repair() || command.has_redrive()) {
+  if (command.has_load()) {
+    if (rule->partitions > 1) throw UnfitCommand("partitions have no one instant for a load");
+    if (waiting.bytes > kMaxLoadCommandBytes) throw UnfitCommand("it is too large for a load");
+    if (clock < load_time(*rule)) return false;
+  }
+  if (command.has_repair() || command.has_redrive() || command.has_load()) {
     const std::string stream =
-        command.has_repair() ? names_.history_stream() : command.redrive().stream();
+        command.has_redrive() ? command.redrive().stream() : names_.history_stream();
     if (stream.size() > kMaxStreamNameBytes) throw UnfitCommand("it names no stream");
     const auto place = place_of(frame, stream);
     if (!place) {
@@ -210,7 +227,11 @@ bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos cloc
       site.origin.record = command.redrive().record();
     }
   }
-  return builder.add_group(records_of(command, site).by_shard);
+  if (!command.has_load()) return builder.add_group(records_of(command, site).by_shard);
+  *frame.mutable_load() = load_of(command.load(), waiting.after.sequence);
+  frame.mutable_load()->set_place(site.origin.place);
+  frame.set_loads(frame.loads() + 1);
+  return true;
 }
 
 void CommandInput::clear_problem() {

@@ -18,7 +18,7 @@ class Command;
 }
 
 // A partition's commands on their way into its log. Unlike the other inputs it vouches for nothing,
-// so it never holds the clock. It lasts through the router's fresh starts.
+// so the clock never waits for it. It lasts through the router's fresh starts.
 class CommandInput {
  public:
   // `progress` is raised when commands have arrived.
@@ -28,8 +28,13 @@ class CommandInput {
   void resume(const pb::Frame& frame);
 
   // Puts waiting commands into the builder at time `clock`, leaving about half of its room, and
-  // notes in the frame how far it got. True if the frame has changed and is to be appended.
+  // notes in the frame how far it got. True if the frame has changed and is to be appended. It
+  // stops after a load, which it only begins: the clock must then stay until that is finished.
   bool drain(const RulePtr& rule, Nanos clock, pb::Frame& frame, FrameBuilder& builder);
+
+  // If the next command is a load that this rule can take, when it was committed; else kNever. It
+  // enters no sooner, or its keys' deadlines would begin before its records came.
+  [[nodiscard]] Nanos load_time(const Rule& rule) const;
 
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
@@ -44,6 +49,7 @@ class CommandInput {
     std::size_t bytes = 0;
     std::shared_ptr<const pb::Command> command;  // null if it is none
     bool is_second_redrive = false;
+    Nanos stored = 0;
   };
 
   Task<> run();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "actors/router/load_entry.h"
+
 namespace recon {
 namespace {
 
@@ -65,18 +67,21 @@ Task<> Merge::run() {
   const Job reporting = loop.start(keep_reporting());
   while (!inputs_changed_) {
     if (next_rule_ && next_rule_->removed) throw Error("the reconciliation is being removed");
+    co_await finish_load(context_, log_, rule_);
     co_await follow_copies();
     builder_.set_room(context_.broker.connection().max_payload, log_.frame());
     builder_.set_target(log_.ration().frame_bytes());
     // Commands go first, or a backlog would leave them no room.
     const bool has_commands = router_.commands.drain(rule_, clock_, log_.frame(), builder_);
-    fill_frame();
+    const bool begins_load = log_.frame().has_load();
+    if (!begins_load) fill_frame();
     ask_empty_inputs();
-    const bool rule_is_due = builder_.empty() && clock_ >= rule_time() &&
+    const bool rule_is_due = !begins_load && builder_.empty() && clock_ >= rule_time() &&
                              std::ranges::all_of(inputs_, [this](const auto& input) {
                                return input->queue().horizon() > rule_time();
                              });
-    if (!rule_is_due && !has_commands && builder_.empty() && !tick_is_ready()) {
+    const bool load_is_due = clock_ >= router_.commands.load_time(*rule_);
+    if (!rule_is_due && !load_is_due && !has_commands && builder_.empty() && !tick_is_ready()) {
       const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
       co_await loop.wait(router_.wake, timeout);
       continue;
@@ -116,7 +121,7 @@ Task<> Merge::follow_copies() {
 }
 
 void Merge::fill_frame() {
-  const Nanos end = std::min(rule_time(), ceiling_);
+  const Nanos end = std::min(next_stop(), ceiling_);
   for (bool has_room = true; has_room;) {
     // A decoding actor may finish at any moment, so each queue is looked at once.
     InputQueue* lowest = nullptr;
@@ -157,8 +162,11 @@ Nanos Merge::rule_time() const {
   return time;
 }
 
+// Where the clock halts for something other than an event.
+Nanos Merge::next_stop() const { return std::min(rule_time(), router_.commands.load_time(*rule_)); }
+
 void Merge::ask_empty_inputs() {
-  Nanos waiting = later(rule_time(), 1);
+  Nanos waiting = later(next_stop(), 1);
   for (const auto& input : inputs_) {
     if (!input->queue().empty()) waiting = std::min(waiting, input->queue().horizon());
   }

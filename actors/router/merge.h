@@ -34,6 +34,7 @@ class Merge {
   [[nodiscard]] bool tick_is_ready();
   [[nodiscard]] Nanos tick_period() const;
   [[nodiscard]] Nanos rule_time() const;
+  [[nodiscard]] Nanos next_stop() const;
   Task<> append_frame();
   Task<> watch_for_changes();
   Task<> keep_reporting();

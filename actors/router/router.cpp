@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/router/load_entry.h"
 #include "actors/router/log_trimmer.h"
 #include "actors/router/merge.h"
 #include "actors/router/stray_watch.h"
@@ -57,6 +58,7 @@ class RouterStart {
       plans.clear();
     }
     if (plans.empty()) {
+      co_await finish_load(context_, log_, rule);
       co_await finish_split_messages(context_.broker, log_, rule, router_.names.partition);
       co_await append_rule(log_, rule, *next, frame_.clock());
       co_return;
@@ -76,6 +78,7 @@ class RouterStart {
     router_.commands.resume(log.frame());
     FrameBuilder builder(rule, router_.names.partition);
     for (const Nanos end = loop.now() + kAbsentInputPause; loop.now() < end;) {
+      co_await finish_load(context_, log, rule);
       builder.set_room(context_.broker.connection().max_payload, log.frame());
       if (router_.commands.drain(rule, log.frame().clock(), log.frame(), builder)) {
         builder.move_into(log.frame());

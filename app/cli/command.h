@@ -27,6 +27,7 @@ Command check_command();
 Command demo_command();
 Command explain_command();
 Command init_command();
+Command load_command();
 Command match_command();
 Command parked_command();
 Command redrive_command();

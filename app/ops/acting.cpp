@@ -13,9 +13,6 @@
 namespace recon {
 namespace {
 
-// Longer than a takeover.
-constexpr Nanos kApplyPatience = 15 * kSecond;
-
 // Shards are asked about keys, so each is given some key that it would hold.
 std::vector<std::string> one_key_each(const Rule& rule, std::set<std::uint32_t> shards) {
   std::vector<std::string> keys;
@@ -36,10 +33,10 @@ void Receipts::add(const Receipt& receipt) {
 bool Receipts::await_applied(ClusterClient& client, const RulePtr& rule,
                              const std::set<std::uint32_t>& shards) const {
   KeyQuery query;
-  query.patience = kApplyPatience;
+  query.patience = patience_;
   for (const auto& [partition, sequence] : last_) {
     const auto frame = client.host().run(
-        await_logged(client.loop(), client.broker(), rule, {partition, sequence}, kApplyPatience));
+        await_logged(client.loop(), client.broker(), rule, {partition, sequence}, patience_));
     if (!frame) return false;
     query.frames[partition] = *frame;
   }

@@ -19,6 +19,11 @@ inline constexpr std::size_t kMaxListed = 100;
 // Commands that have been stored, until the shards have applied them.
 class Receipts {
  public:
+  static constexpr Nanos kPatience = 15 * kSecond;  // longer than a takeover
+
+  Receipts() = default;
+  explicit Receipts(Nanos patience) : patience_(patience) {}
+
   void add(const Receipt& receipt);
 
   // Waits for these shards, or for all of the commands' partitions if none is named. False if that
@@ -27,6 +32,7 @@ class Receipts {
                      const std::set<std::uint32_t>& shards = {}) const;
 
  private:
+  Nanos patience_ = kPatience;
   std::map<std::uint32_t, std::uint64_t> last_;  // by partition
 };
 

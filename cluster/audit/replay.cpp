@@ -10,6 +10,8 @@
 #include "cluster/inputs/plan.h"
 #include "cluster/inputs/start.h"
 #include "cluster/inputs/stream_search.h"
+#include "cluster/protocol/loads.h"
+#include "cluster/streams/log_writer.h"
 #include "cluster/streams/rule_store.h"
 #include "engine/activity.h"
 #include "formats/extract/decoder.h"
@@ -282,6 +284,53 @@ class Feed {
   Replay::Input summary_;
 };
 
+// The loads that have entered the log, each at the time of its commit.
+class LoadFeed {
+ public:
+  Task<> open(Audit& audit) {
+    const LoggedFrame last = co_await last_frame(audit.broker, audit.names());
+    if (last.frame.loads() == 0) co_return;
+    loads_ = co_await committed_loads(audit.broker, audit.names(), last.frame.command_sequence());
+    summary_.emplace().stream = audit.names().history_stream();
+    summary_->is_trimmed = loads_.size() < last.frame.loads();
+  }
+
+  [[nodiscard]] Nanos time() const {
+    return next_ < loads_.size() ? std::max(time_, loads_[next_].time) : kNever;
+  }
+
+  Task<> deliver(Audit& audit, Side& running, Side& changed) {
+    time_ = time();
+    const pb::Load& load = loads_[next_++].load;
+    std::array decoders = {StagedDecoders(running.rule()), StagedDecoders(changed.rule())};
+    StreamScan scan(audit.loop, audit.broker, summary_->stream,
+                    {audit.names().staged(load.id(), "*")}, load.from(), load.through());
+    std::uint64_t found = 0;
+    for (bool has_more = true; has_more; found += scan.messages().size()) {
+      audit.progress("A load", scan.share_done());
+      has_more = co_await read_on(audit, scan);
+      for (const MessageBatch::Message& stored : scan.messages()) {
+        const InputMessage message{
+            stored.subject, stored.headers, stored.body, {0, stored.sequence}, time_};
+        if (const auto* own = decoders[0].of(stored.subject)) running.take(*own, message, false);
+        if (const auto* own = decoders[1].of(stored.subject)) changed.take(*own, message, false);
+      }
+    }
+    summary_->messages += found;
+    if (!summary_->first_time) summary_->first_time = time_;
+    if (found != load.messages()) summary_->is_trimmed = true;
+  }
+
+  // Empty if there has never been a load.
+  [[nodiscard]] const std::optional<Replay::Input>& summary() const { return summary_; }
+
+ private:
+  std::vector<CommittedLoad> loads_;
+  std::size_t next_ = 0;
+  Nanos time_ = kDawn;
+  std::optional<Replay::Input> summary_;
+};
+
 class Replayer {
  public:
   Replayer(Audit& audit, RulePtr changed)
@@ -303,6 +352,7 @@ class Replayer {
     const bool looked_back = first && first->rule->edition >= 2;
     const Nanos look_back = looked_back ? look_back_to(*first->rule, start) : start;
     for (auto& entry : feeds_) co_await entry.second.open(audit_, entry.first, start, look_back);
+    co_await loads_.open(audit_);
   }
 
   Task<Replay> run(std::size_t most_listed) {
@@ -316,8 +366,13 @@ class Replayer {
         }
         if (earliest == nullptr || feed.time() < earliest->time()) earliest = &feed;
       }
-      if (earliest == nullptr || earliest->time() > clock_) break;
-      earliest->deliver();
+      const Nanos time = earliest == nullptr ? kNever : earliest->time();
+      if (std::min(time, loads_.time()) > clock_) break;
+      if (earliest != nullptr && time <= loads_.time()) {
+        earliest->deliver();
+      } else {
+        co_await loads_.deliver(audit_, running_, changed_);
+      }
     }
     Replay result;
     result.clock = clock_;
@@ -327,6 +382,7 @@ class Replayer {
       result.inputs.push_back(feed.summary());
       if (is_behind_ && feed.time() != kNever) result.ends_earlier = true;
     }
+    if (loads_.summary()) result.inputs.push_back(*loads_.summary());
     result.was = running_.finish(clock_);
     result.would_be = changed_.finish(clock_);
     book_.compare(audit_, most_listed, result);
@@ -352,6 +408,7 @@ class Replayer {
   Side running_;
   Side changed_;
   std::map<std::string, Feed> feeds_;  // the router, too, settles ties by the stream's name
+  LoadFeed loads_;
   Nanos clock_ = 0;
   bool is_behind_ = false;
 };

@@ -102,6 +102,7 @@ Task<std::optional<std::uint64_t>> frame_holding(Broker& broker, Names names,
   if (last.frame.command_sequence() < sequence || last.frame.command_anchor() < stored) {
     co_return std::nullopt;
   }
+  if (last.frame.has_load() && last.frame.command_sequence() == sequence) co_return std::nullopt;
   co_return last.frame.number();
 }
 

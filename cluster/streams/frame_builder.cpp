@@ -43,9 +43,10 @@ FrameBuilder::FrameBuilder(RulePtr rule, std::uint32_t partition)
       filtered_(rule_->sources.size()) {}
 
 void FrameBuilder::set_room(std::size_t max_payload, const pb::Frame& frame) {
-  std::size_t overhead = 288 + 12 * std::size_t{rule_->shards};  // with the message's headers
+  std::size_t overhead = 304 + 12 * std::size_t{rule_->shards};  // with the message's headers
   for (const pb::Cursor& cursor : frame.cursors()) overhead += 80 + cursor.stream().size();
   for (const pb::Place& place : frame.command_places()) overhead += 16 + place.stream().size();
+  if (frame.has_load()) overhead += 32 + frame.load().ByteSizeLong();
   const std::size_t size = largest_frame(max_payload);
   room_ = std::max(least_room(max_payload), size - std::min(size, overhead));
 }

@@ -46,7 +46,7 @@ struct Names {
     return "_recon." + name + ".delivery." + std::string(rest);
   }
 
-  // Operators' commands and the keys' timelines, which age out after `history`.
+  // Operators' commands, loaded files and the keys' timelines, which age out after `history`.
   [[nodiscard]] std::string history_stream() const { return "RECON_" + name + "_HISTORY"; }
   [[nodiscard]] std::string history(std::string_view rest) const {
     return "_recon." + name + ".history." + std::string(rest);
@@ -55,6 +55,10 @@ struct Names {
   // Of this partition. `rest` may be ">".
   [[nodiscard]] std::string command(std::string_view rest) const {
     return history("command." + std::to_string(partition) + "." + std::string(rest));
+  }
+  // Where a load's messages wait for its commit. `source` may be "*".
+  [[nodiscard]] std::string staged(std::uint64_t load, std::string_view source) const {
+    return history("load." + std::to_string(load) + "." + std::string(source));
   }
   [[nodiscard]] std::string trail(std::uint32_t shard) const {
     return history("trail." + std::to_string(shard));

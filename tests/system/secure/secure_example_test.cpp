@@ -181,6 +181,10 @@ TEST_F(SecureExample, EveryRoleDoesItsWorkWithNoViolationAndNoSecretGetsOut) {
   await_outcome("odd matched");
   work_as("operator", {"resolve", "shop", "short", "--by", "ana", "--reason", "a fee"});
   await_outcome("short resolved");
+  work_as("operator",
+          {"load", "shop", "orders=" + folder_.write("o.jsonl", order("filed").body).string(),
+           "payments=" + folder_.write("q.jsonl", payment("filed").body).string()});
+  await_outcome("filed matched");
   EXPECT_THAT(work_as("reader", {"breaks", "shop"}), HasSubstr("over"));
   EXPECT_THAT(work_as("reader", {"status"}), HasSubstr("shop"));
   EXPECT_THAT(work_as("reader", {"explain", "shop", "short", "--payloads"}),
@@ -230,6 +234,8 @@ TEST_F(SecureExample, NoRoleCanDoAnothersWork) {
   const auto file = folder_.write("o.jsonl", order("forged").body);
   expect_denied("producer", {"send", "shop", "orders", file}, "publish to $JS.API.STREAM.NAMES");
   expect_denied("reader", {"send", "shop", "orders", file}, "subscribe to _INBOX.>");
+  expect_denied("reader", {"load", "shop", "orders=" + file.string()},
+                "publish to _recon.shop.history.load.");
 
   const auto expect_refused = [&](const char* role, const char* inbox, const char* subject) {
     const NatsClient client(
