@@ -107,12 +107,15 @@ class ColumnChooser {
 
   std::vector<ColumnNames> take_named(const std::vector<std::string>& options) {
     std::vector<ColumnNames> columns;
-    for (const std::string& item : items_of(options)) {
-      ColumnNames& names = columns.emplace_back(names_in_files(item, sources_.size()));
-      for (std::size_t i = 0; i < names.size(); ++i) names[i] = sources_[i].path_for(names[i]);
-      take(names);
-    }
+    for (const std::string& item : items_of(options)) columns.push_back(take_one(item));
     return columns;
+  }
+
+  ColumnNames take_one(const std::string& item) {
+    ColumnNames names = names_in_files(item, sources_.size());
+    for (std::size_t i = 0; i < names.size(); ++i) names[i] = sources_[i].path_for(names[i]);
+    take(names);
+    return names;
   }
 
   void take_excepted(const std::vector<std::string>& options) {
@@ -237,6 +240,7 @@ std::string listed_names(const std::vector<std::string>& names) {
 
 bool depends_on_files(const ColumnOptions& options) {
   return options.compares_all || std::ranges::any_of(options.keys, has_comma) ||
+         std::ranges::any_of(options.same, has_comma) ||
          std::ranges::any_of(options.compared, has_comma);
 }
 
@@ -250,11 +254,14 @@ ColumnChoice choose_columns(const ColumnOptions& options, MatchJob& job, std::si
   ColumnChooser chooser(job, threads);
   ColumnChoice choice{chooser.take_named(options.keys), chooser.take_named(options.compared)};
   choice.named = choice.compared.size();
+  choice.linking = chooser.take_named(options.same);
+  for (const std::string& near : options.near)
+    choice.linking.push_back(chooser.take_one(near.substr(0, near.rfind('='))));
   if (!options.compares_all) return choice;
   chooser.take_excepted(options.excepted);
   chooser.take_shared(choice);
   job.notes = chooser.what_is_left();
-  if (choice.compared.empty() && !job.notes.empty()) {
+  if (choice.compared.empty() && !options.has_pass() && !job.notes.empty()) {
     throw Error(fmt::format(
         "the files share no column to compare; pair those of other names with --compare A=B\n  {}",
         fmt::join(job.notes, "\n  ")));

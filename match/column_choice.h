@@ -16,6 +16,8 @@ struct ColumnChoice {
   std::vector<ColumnNames> keys;
   std::vector<ColumnNames> compared;
   std::size_t named = 0;  // of those, the first; the others were found in the files
+  // Those of the pass: its `same`, and then its `near`.
+  std::vector<ColumnNames> linking;
 };
 
 // "a=b" gives each file its own text, and anything else is for all of them.

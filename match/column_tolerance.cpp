@@ -20,28 +20,10 @@ bool is_named_as_id(const std::string& name) {
          (name.ends_with("id") && !absl::ascii_isalpha(name[name.size() - 3]));
 }
 
-// A few words among its values do not keep a column that is named from its tolerance.
-void make_fit(const ColumnTolerance& given, ColumnType& column, std::vector<std::string>& notes) {
-  if (column.type == given.type) return;
-  if (column.is_verbatim) {
-    throw Error(fmt::format("--tolerance {}: the notation of '{}' is in doubt; set `{}`",
-                            given.option, given.column,
-                            given.type == FieldType::kTime ? "time_format" : "decimal_mark"));
-  }
-  if (column.mostly != given.type) {
-    throw Error(fmt::format(
-        "--tolerance {} is for {}, which '{}' does not hold; times take a duration such as 2m, "
-        "numbers an amount or a percentage, and text none",
-        given.option, values_of(given.type), given.column));
-  }
-  column.type = given.type;
-  notes.push_back(fmt::format("'{}' was compared as {}, so the words in it agree with nothing",
-                              given.column, values_of(given.type)));
-}
-
 }  // namespace
 
-ColumnTolerance::ColumnTolerance(const std::string& typed) : option(typed) {
+ColumnTolerance::ColumnTolerance(const std::string& typed, std::string_view flag)
+    : option(fmt::format("{} {}", flag, typed)) {
   const std::size_t equals = typed.rfind('=');
   if (equals != std::string::npos) column = typed.substr(0, equals);
   std::string span = typed.substr(equals + 1);
@@ -54,10 +36,28 @@ ColumnTolerance::ColumnTolerance(const std::string& typed) : option(typed) {
     tolerance.amount = Decimal{.units = *duration, .scale = 9}.reduced();
   } else {
     throw Error(fmt::format(
-        "--tolerance is '{}'; give an amount, a percentage or a duration, as in 0.01, fee=0.5% or "
+        "{} is '{}'; give an amount, a percentage or a duration, as in total=0.01, fee=0.5% or "
         "booked=2d",
-        typed));
+        flag, typed));
   }
+}
+
+// A few words among its values do not keep a column that is named from its tolerance.
+void ColumnTolerance::make_fit(ColumnType& found, std::vector<std::string>& notes) const {
+  if (found.type == type) return;
+  if (found.is_verbatim) {
+    throw Error(fmt::format("{}: the notation of '{}' is in doubt; set `{}`", option, column,
+                            type == FieldType::kTime ? "time_format" : "decimal_mark"));
+  }
+  if (found.mostly != type) {
+    throw Error(
+        fmt::format("{} is for {}, which '{}' does not hold; times take a duration such as 2m, "
+                    "numbers an amount or a percentage, and text none",
+                    option, values_of(type), column));
+  }
+  found.type = type;
+  notes.push_back(fmt::format("'{}' was compared as {}, so the words in it agree with nothing",
+                              column, values_of(type)));
 }
 
 std::vector<Tolerance> share_out_tolerances(std::vector<ColumnTolerance> given,
@@ -80,18 +80,18 @@ std::vector<Tolerance> share_out_tolerances(std::vector<ColumnTolerance> given,
         fits = exact != columns.end() ? columns[i] == *exact : is_called(columns[i], each.column);
       }
       if (!fits || is_set[i]) continue;
-      make_fit(each, types[i], notes);
+      each.make_fit(types[i], notes);
       tolerances[i] = each.tolerance;
       is_set[i] = true;
       names.push_back(columns[i].front());
     }
     if (names.empty()) {
       throw Error(fmt::format(
-          "--tolerance {} applies to nothing: it needs a compared column {} that has no other",
-          each.option, is_for_all ? fmt::format("of {}", values_of(each.type)) : "of that name"));
+          "{} applies to nothing: it needs a compared column {} that has no other", each.option,
+          is_for_all ? fmt::format("of {}", values_of(each.type)) : "of that name"));
     }
     if (!is_for_all || columns.size() == 1) continue;
-    notes.push_back(fmt::format("--tolerance {} applied to {}", each.option, listed_names(names)));
+    notes.push_back(fmt::format("{} applied to {}", each.option, listed_names(names)));
   }
   return tolerances;
 }

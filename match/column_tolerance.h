@@ -8,12 +8,15 @@
 
 namespace recon {
 
-// One --tolerance.
+// One --tolerance or --near.
 struct ColumnTolerance {
   // From [COLUMN=]SPAN. Throws Error.
-  explicit ColumnTolerance(const std::string& typed);
+  explicit ColumnTolerance(const std::string& typed, std::string_view flag = "--tolerance");
 
-  std::string option;
+  // Gives the column this type. Throws Error if it holds another.
+  void make_fit(ColumnType& found, std::vector<std::string>& notes) const;
+
+  std::string option;  // with its flag
   std::string column;  // empty for all of its type
   FieldType type = FieldType::kDecimal;
   Tolerance tolerance;

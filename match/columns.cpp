@@ -43,10 +43,46 @@ void add_key_part(Rule& rule, const ColumnNames& names, KeyKind kind, bool may_b
   }
 }
 
+// The compared ones, and then those that only the pass reads.
+std::vector<ColumnNames> columns_read(const ColumnChoice& choice) {
+  std::vector<ColumnNames> columns = choice.compared;
+  for (const ColumnNames& names : choice.linking) {
+    if (std::ranges::count(columns, names) == 0) columns.push_back(names);
+  }
+  return columns;
+}
+
+Pass::Near window_of(const ColumnTolerance& given, const std::string& field) {
+  const std::string span = given.option.substr(given.option.rfind('=') + 1);
+  const std::optional<Quantity> size = quantity_of(given.tolerance.amount);
+  if (!size || (given.tolerance.is_percent && *size > 1000 * unit_of_scale(0)))
+    throw Error(fmt::format("{} is too large, or has too many decimals", given.option));
+  const Margin high = given.tolerance.is_percent
+                          ? Margin{0, static_cast<std::int64_t>(*size / unit_of_scale(4))}
+                          : Margin{*size};
+  return {field, span, {-high.fixed, -high.millionths}, high};
+}
+
+std::vector<ColumnTolerance> read_windows(const ColumnOptions& options, std::size_t files) {
+  if (options.has_pass() && !(options.keys.empty() && options.key_kinds.empty()))
+    throw Error("--same and --near link records that have no key; leave out either them or --key");
+  if (options.has_pass() && files != 2)
+    throw Error("--same and --near need two files, as in: recon match a.csv b.csv --same amount");
+  if (options.near.size() > kMaxNearFields)
+    throw Error(fmt::format("give --near at most {} times", kMaxNearFields));
+  std::vector<ColumnTolerance> windows;
+  for (const std::string& near : options.near) {
+    if (near.find('=') == std::string::npos)
+      throw Error(fmt::format("--near is '{}'; give a column and a span, as in date=3d", near));
+    windows.emplace_back(near, "--near");
+  }
+  return windows;
+}
+
 // `known` is empty until the files have been surveyed.
 void add_compared(Rule& rule, const ColumnChoice& choice, const std::vector<ColumnType>& known) {
   absl::flat_hash_set<std::string> used;
-  for (const ColumnNames& names : choice.compared) {
+  for (const ColumnNames& names : columns_read(choice)) {
     const std::string field = unused_name(used, names.front());
     // Until the values say otherwise, so that their notation is looked at. As a number, an object
     // of money would lose its currency.
@@ -63,15 +99,18 @@ void add_compared(Rule& rule, const ColumnChoice& choice, const std::vector<Colu
 // Opens the same files under one rule after another, as more becomes known of them.
 class ColumnJob {
  public:
-  ColumnJob(const std::vector<std::string>& paths, const SourceSettings& settings,
+  ColumnJob(const std::vector<std::string>& paths, const SourceSettings& settings, bool has_pass,
             const PipeRoom& room) {
     absl::flat_hash_set<std::string> used;
     std::vector<FileArgument> files;
     for (const std::string& path : paths) {
-      bare_.sources.push_back({.name = unused_name(used, source_name_for(path))});
+      bare_.sources.push_back(
+          {.name = unused_name(used, source_name_for(path)), .is_paired = has_pass});
       files.push_back({bare_.sources.back().name, path});
     }
     apply_settings(bare_, settings);
+    if (has_pass) bare_.shards = 1;
+    job_.compares_multisets = !has_pass;
     contents_ = read_files(bare_, files, room);
   }
 
@@ -80,7 +119,8 @@ class ColumnJob {
     job_.rule = rule_;
     if (depends_on_files(options)) {
       // The key helps to find the header, so it is chosen first.
-      const ColumnOptions key_alone{.keys = options.keys};
+      const ColumnOptions key_alone{
+          .keys = options.keys, .same = options.same, .near = options.near};
       if (depends_on_files(key_alone)) job_.files = open_files(*rule_, contents_);
       choice_ = choose_columns(key_alone, job_, threads);
       kinds_.assign(choice_.keys.size(), KeyKind::kText);
@@ -89,11 +129,13 @@ class ColumnJob {
     choice_ = choose_columns(options, job_, threads);
     kinds_.assign(choice_.keys.size(), KeyKind::kText);
     open();
+    if (options.has_pass()) return;
     const std::vector<KeyKind> kinds = choose_key_kinds(choice_.keys, options.key_kinds, job_);
     if (std::exchange(kinds_, kinds) != kinds) open();
   }
 
-  MatchJob finish(const std::vector<ColumnTolerance>& given, std::size_t threads) {
+  MatchJob finish(const std::vector<ColumnTolerance>& given,
+                  const std::vector<ColumnTolerance>& windows, std::size_t threads) {
     std::vector<ColumnType> types = find_column_types(*rule_, job_.files, *notations_, threads);
     if (std::ranges::any_of(types, &ColumnType::has_currencies)) {
       open(types);
@@ -101,17 +143,22 @@ class ColumnJob {
     }
     contents_.clear();
     // A JSON file has no header, so a misspelt name would otherwise agree everywhere.
-    for (std::size_t column = 0; column < choice_.named; ++column) {
-      if (types[column].has_value) continue;
-      throw Error(fmt::format("no record has a value for '{}'; check the name after --compare",
-                              rule_->comparisons[column].field));
+    for (std::size_t column = 0; column < types.size(); ++column) {
+      const bool is_compared = column < choice_.compared.size();
+      if (types[column].has_value || (is_compared && column >= choice_.named)) continue;
+      throw Error(fmt::format("no record has a value for '{}'; check the name after {}",
+                              rule_->comparisons[column].field,
+                              is_compared ? "--compare" : "--same or --near"));
     }
+    if (!choice_.linking.empty()) add_pass(windows, types);
+    rule_->comparisons.resize(choice_.compared.size());
     const std::vector<Tolerance> tolerances =
         share_out_tolerances(given, choice_.compared, types, job_.notes);
     for (std::size_t column = 0; column < types.size(); ++column) {
+      for (Source& source : rule_->sources) source.fields[column].type = types[column].type;
+      if (column >= tolerances.size()) continue;
       rule_->comparisons[column].type = types[column].type;
       rule_->comparisons[column].tolerance = tolerances[column];
-      for (Source& source : rule_->sources) source.fields[column].type = types[column].type;
     }
     if (types.empty()) {
       job_.notes.emplace_back(
@@ -123,6 +170,23 @@ class ColumnJob {
   }
 
  private:
+  void add_pass(const std::vector<ColumnTolerance>& windows, std::vector<ColumnType>& types) {
+    const std::vector<ColumnNames> columns = columns_read(choice_);
+    const std::size_t same = choice_.linking.size() - windows.size();
+    Pass& pass = rule_->passes.emplace_back(Pass{.name = "by-columns"});
+    for (std::size_t i = 0; i < choice_.linking.size(); ++i) {
+      const auto column = static_cast<std::size_t>(std::ranges::find(columns, choice_.linking[i]) -
+                                                   columns.begin());
+      const std::string& field = rule_->comparisons[column].field;
+      if (i < same) {
+        pass.same.push_back(field);
+        continue;
+      }
+      windows[i - same].make_fit(types[column], job_.notes);
+      pass.near.push_back(window_of(windows[i - same], field));
+    }
+  }
+
   void open(const std::vector<ColumnType>& known = {}) {
     job_.files.clear();
     *rule_ = bare_;
@@ -144,7 +208,7 @@ class ColumnJob {
   std::vector<KeyKind> kinds_;  // of its keys
   std::shared_ptr<Rule> rule_;  // the job's
   std::optional<InferredNotations> notations_;
-  MatchJob job_{.compares_multisets = true};
+  MatchJob job_;
 };
 
 }  // namespace
@@ -194,15 +258,16 @@ std::string source_name_for(const std::string& path) {
 MatchJob job_from_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
                           const SourceSettings& settings, std::size_t threads,
                           const PipeRoom& room) {
+  const std::vector<ColumnTolerance> windows = read_windows(options, paths.size());
   if (paths.size() < 2 || paths.size() > kMaxSources) {
     throw Error(
         fmt::format("give 2 to {} files, as in: recon match a.csv b.csv --key id", kMaxSources));
   }
   const std::vector<ColumnTolerance> tolerances(options.tolerances.begin(),
                                                 options.tolerances.end());
-  ColumnJob job(paths, settings, room);
+  ColumnJob job(paths, settings, options.has_pass(), room);
   job.choose(options, threads);
-  return job.finish(tolerances, threads);
+  return job.finish(tolerances, windows, threads);
 }
 
 }  // namespace recon

@@ -17,11 +17,14 @@ using SourceSettings = std::vector<std::pair<std::string, std::string>>;
 struct ColumnOptions {
   std::vector<std::string> keys;
   std::vector<std::string> key_kinds;  // COLUMN=KIND
+  std::vector<std::string> same;       // these two make a pass, in place of a key
+  std::vector<std::string> near;       // COLUMN=SPAN
   std::vector<std::string> compared;
   bool compares_all = false;
   std::vector<std::string> excepted;
   std::vector<std::string> tolerances;  // [COLUMN=]SPAN
 
+  [[nodiscard]] bool has_pass() const { return !same.empty() || !near.empty(); }
   bool operator==(const ColumnOptions&) const = default;
 };
 

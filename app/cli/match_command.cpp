@@ -30,6 +30,7 @@ constexpr std::size_t kLeastMemory = 64 * std::size_t{1024};
 
 constexpr const char* kMatchExamples =
     R"(recon match bank.csv books.csv --key reference --compare amount
+recon match bank.csv books.csv --same amount --near date=3d
 recon match old.csv new.csv --key id --compare-all --except updated_at --tolerance price=0.01
 recon match bank.csv books.jsonl --key ref=order.id --compare amount=total
 recon match bank.csv books.csv --key id --compare date --time-format %d/%m/%Y=
@@ -114,13 +115,16 @@ MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom
     }
     if (options.columns != ColumnOptions()) {
       throw Error(
-          "--key, --compare and the options that go with them stand in for a rule file; leave out "
+          "--key, --same, --compare and the options that go with them stand in for a rule file; "
+          "leave out "
           "either them or -c");
     }
     return job_from_rule_file(options.rule_file, options.words, room);
   }
-  if (options.columns.keys.empty()) {
-    throw Error("name the column that pairs the records with --key, or give a rule file with -c");
+  if (options.columns.keys.empty() && !options.columns.has_pass()) {
+    throw Error(
+        "name the column that pairs the records with --key; if none does, link them as in --same "
+        "amount --near date=3d; or give a rule file with -c");
   }
   return job_from_columns(options.words, options.columns, settings, threads, room);
 }
@@ -216,6 +220,14 @@ Command match_command() {
                "Read a column of the key as a number, date, time, in upper case or as text, as in "
                "id=number",
                "COLUMN=KIND"},
+              {"--same", &options->columns.same,
+               "Without a key, link records of two files that are equal in this column; a,b and "
+               "a=b likewise",
+               "COLUMN"},
+              {"--near", &options->columns.near,
+               "And no further apart than this, the nearest first, as in date=3d, date=posted=3d "
+               "or amount=2%",
+               "COLUMN=SPAN"},
               {"--compare", &options->columns.compared,
                "Without a rule file, a column that must agree; a,b and a=b likewise", "COLUMN"},
               {"--compare-all", &options->columns.compares_all,
