@@ -8,6 +8,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "formats/csv/layout.h"
+#include "formats/extract/naming.h"
 
 namespace recon {
 namespace {
@@ -107,13 +108,17 @@ void append_object(std::string& out, std::string_view name,
 
 }  // namespace
 
-FilePreview::FilePreview(const Source& source, const SourceFile& file)
+FilePreview::FilePreview(const Rule& rule, const Source& source, const SourceFile& file)
     : source_(source), file_(file) {
   Extraction extraction;
   for (auto& [name, value] : settings_of(source, extraction)) settings_.push_back(std::move(name));
+  const KeyNamer namer(rule, source);
+  Occurrences occurrences;
   const auto records = file.records();
   for (RawRecord record; records->next(record);) {
     file.read(record, extraction, [&](std::string_view /*bytes*/, std::uint32_t number) {
+      if (source.names_records() && extraction.kind == RecordKind::kEvent)
+        namer.name(extraction, extraction.event.id ? "" : occurrences.identify(extraction));
       std::uint64_t* count = &events_;
       if (extraction.kind == RecordKind::kFiltered) count = &filtered_;
       if (extraction.kind == RecordKind::kRejected) count = &rejected_;

@@ -15,8 +15,8 @@ namespace recon {
 // that are rejected wherever they are, with counts for the whole of it.
 class FilePreview {
  public:
-  // Reads the file. Both arguments must outlive this.
-  FilePreview(const Source& source, const SourceFile& file);
+  // Reads the file. The arguments must outlive this.
+  FilePreview(const Rule& rule, const Source& source, const SourceFile& file);
 
   [[nodiscard]] std::string text(bool colour) const;
   void append_json(std::string& out) const;

@@ -88,7 +88,7 @@ int check(const CheckOptions& options) {
   std::vector<FilePreview> previews;
   previews.reserve(files.size());
   for (const auto& [source, file] : files) {
-    previews.emplace_back(rules.front()->sources[source], *file);
+    previews.emplace_back(*rules.front(), rules.front()->sources[source], *file);
   }
   write_output(options.json ? as_json(rules, previews) : as_text(rules, previews));
   flush_output();
