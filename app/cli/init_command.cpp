@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <map>
 
 #include "app/cli/nats_options.h"
 #include "app/cli/setting_options.h"
 #include "app/init/proposal.h"
 #include "app/init/rule_text.h"
+#include "app/init/trial.h"
 #include "app/ops/cluster_client.h"
 #include "base/error.h"
 #include "base/terminal.h"
@@ -56,61 +58,99 @@ bool exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-std::vector<Input> open_files(const InitOptions& options) {
-  Rule layouts{.sources = std::vector<Source>(options.words.size())};
-  apply_settings(layouts, options.layout);
-  std::vector<Input> inputs;
-  for (const Source& source : layouts.sources) {
-    inputs.push_back(Input::of_file(options.words[inputs.size()], source));
+// Each word is a source of its own, unless it is NAME=FILE.
+std::vector<FileArgument> sources_of_files(const std::vector<std::string>& words) {
+  std::vector<FileArgument> files;
+  init::UniqueNames names;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    const bool is_named = equals != std::string::npos && !exists(word);
+    if (is_named && source_name_for(name) != name) {
+      throw Error(fmt::format("'{}' is no file, and no SOURCE=FILE, as in bank=january.csv", word));
+    }
+    files.push_back(is_named ? FileArgument{name, word.substr(equals + 1)}
+                             : FileArgument{"", word});
+    if (is_named) names.take(name);
   }
+  for (FileArgument& file : files) {
+    if (!file.source.empty()) continue;
+    // That of bank-*.csv is bank.
+    std::string name = source_name_for(file.path);
+    if (!exists(file.path)) name.erase(name.find_last_not_of("-_") + 1);
+    file.source = names.take(name);
+  }
+  return files;
+}
+
+void check_count(std::size_t sources) {
+  if (sources >= 2 && sources <= kMaxSources) return;
+  throw Error(fmt::format("give the files of 2 to {} sources, or --nats and as many subjects",
+                          kMaxSources));
+}
+
+std::vector<Input> open_sources(const std::vector<FileArgument>& files,
+                                const SourceSettings& layout) {
+  Rule layouts;
+  std::map<std::string, std::vector<std::string>> paths;
+  for (const auto& [source, path] : with_patterns_expanded(files)) {
+    if (!paths.contains(source)) layouts.sources.push_back({.name = source});
+    paths[source].push_back(path);
+  }
+  check_count(paths.size());
+  apply_settings(layouts, layout);
+  std::vector<Input> inputs;
+  inputs.reserve(paths.size());
+  for (const Source& source : layouts.sources)
+    inputs.push_back(Input::of_files(paths[source.name], source));
   return inputs;
 }
 
-std::vector<Input> open_inputs(const InitOptions& options) {
-  if (options.words.size() < 2 || options.words.size() > kMaxSources) {
-    throw Error(fmt::format("give 2 to {} files, or --nats and as many subjects", kMaxSources));
-  }
-  // NATS_URL may be set for other commands, so a file that exists is a file.
-  const bool has_files = std::ranges::any_of(
-      options.words, [](const std::string& word) { return word == "-" || exists(word); });
-  std::vector<Input> inputs;
-  if (has_files || (options.nats.urls.empty() && options.nats.context.empty())) {
-    inputs = open_files(options);
-  } else if (!std::ranges::all_of(options.layout,
-                                  [](const auto& each) { return each.second.empty(); })) {
+std::vector<Input> open_subjects(const InitOptions& options) {
+  check_count(options.words.size());
+  if (!std::ranges::all_of(options.layout, [](const auto& each) { return each.second.empty(); })) {
     throw Error(
         "subjects are read as JSON; leave out the options for the layout and notation of files");
-  } else {
-    inputs = Input::of_subjects(options.nats.for_command("init"), options.words);
   }
+  std::vector<Input> inputs = Input::of_subjects(options.nats.for_command("init"), options.words);
   init::UniqueNames names;
   for (Input& input : inputs) input.name = names.take(input.name);
   return inputs;
 }
 
-std::string next_command(const std::vector<Input>& inputs, const std::string& rule_file) {
+// NATS_URL may be set for other commands, so a file that exists is a file.
+bool names_files(const InitOptions& options) {
+  const auto is_file = [](const std::string& word) {
+    return word == "-" || exists(word) || exists(word.substr(word.find('=') + 1));
+  };
+  return (options.nats.urls.empty() && options.nats.context.empty()) ||
+         std::ranges::any_of(options.words, is_file);
+}
+
+std::string next_command(const std::vector<FileArgument>& files, const std::string& rule_file) {
   // The URL is not repeated, since it may hold a password.
-  if (inputs.front().is_subject)
-    return fmt::format("recon serve -c {} --nats URL", shell_word(rule_file));
+  if (files.empty()) return fmt::format("recon serve -c {} --nats URL", shell_word(rule_file));
   std::string command = "recon match -c " + shell_word(rule_file);
-  for (const Input& input : inputs) command += " " + shell_word(input.name + "=" + input.origin);
+  for (const auto& [source, path] : files) command += " " + shell_word(source + "=" + path);
   return command;
 }
 
 int run_init(const InitOptions& options) {
   const bool to_file = !options.output.empty() && options.output != "-";
   if (to_file && exists(options.output)) fail_writing(options.output, EEXIST);
+  std::vector<FileArgument> files;
   std::vector<Input> inputs;
   init::Proposal proposal;
   try {
-    inputs = open_inputs(options);
+    if (names_files(options)) files = sources_of_files(options.words);
+    inputs = files.empty() ? open_subjects(options) : open_sources(files, options.layout);
     proposal = init::propose(inputs);
     init::try_proposal(inputs, proposal);
   } catch (const Error& error) {
     throw Error(with_option_names(error.what(), options.layout));
   }
   const std::string rule_file = to_file ? options.output : "recon.yaml";
-  const std::string next = next_command(inputs, rule_file);
+  const std::string next = next_command(files, rule_file);
   std::vector<std::string> comments = {
       "Proposed by recon init from the data. Check it, and then run:", "  " + next};
   comments.insert(comments.end(), proposal.remarks.begin(), proposal.remarks.end());
@@ -138,12 +178,15 @@ Command init_command() {
   layout[0].value_name = "NAME";
   layout[1].help = "Such as windows-1250; likewise";
   std::vector<Option> all = {
-      {"FILE", &options->words, "Two or more files or, with --nats, subjects", "FILE"},
+      {"FILE", &options->words,
+       "A file or quoted pattern for each source, or SOURCE=FILE...; with --nats, subjects",
+       "FILE"},
       {"-o,--output", &options->output, "Write the rule to this new file", "FILE"}};
   all.insert(all.end(), layout.begin(), layout.end());
   options->nats.add_to(all, "Sample subjects from the streams of these NATS servers");
   return {"init", "Propose a rule file from sample files or streams",
           "recon init orders.csv payments.jsonl -o recon.yaml\n"
+          "recon init invoices.csv 'bank-*.csv' -o recon.yaml\n"
           "recon init --nats nats://127.0.0.1:4222 orders.created 'payments.>'",
           all, [options] { return run_init(*options); }};
 }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "app/init/study.h"
+#include "base/text.h"
 
 namespace recon::init {
 namespace {
@@ -214,6 +215,15 @@ SeriesPtr principal_amount(const Side& side) {
   }
   if (fee) return fee;
   return unnamed.size() == 1 ? unnamed[0] : nullptr;
+}
+
+SeriesPtr currency_of(const Side& side) {
+  const auto is_code_cell = [](const Cell& cell) { return trim(cell.text).size() == 3; };
+  for (const Column& column : side.columns) {
+    const auto codes = static_cast<std::size_t>(std::ranges::count_if(column.cells, is_code_cell));
+    if (column.name.has(Meaning::kCurrency) && 2 * codes > column.cells.size()) return column.text;
+  }
+  return nullptr;
 }
 
 }  // namespace recon::init

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -17,7 +18,17 @@ struct Choice {
   std::optional<Key> runner_up;
 };
 
-// Throws Error, with the inputs' columns, if nothing overlaps.
-Choice choose_key(std::vector<Input>& inputs);
+struct KeySearch {
+  std::shared_ptr<const Study> study;  // of the sample in which most values are shared
+  std::optional<Choice> best;
+};
+KeySearch choose_key(std::vector<Input>& inputs);
+
+// How many links passes must make among two inputs to be better than the key, or than no rule at
+// all. Empty where they never are.
+std::optional<std::uint64_t> links_to_beat(const KeySearch& search);
+
+// Throws Error, with the inputs' columns.
+[[noreturn]] void refuse_as_apart(const Study& study);
 
 }  // namespace recon::init

@@ -28,7 +28,8 @@ class FieldFinder {
         kinship_(study.kinship(left, right)),
         shared_(pairing_.shared_keys(left, right)),
         choice_(choice),
-        taken_(key.taken) {
+        taken_(key.taken),
+        needs_dates_(key.has_amount && !key.has_identifier) {
     for (const SharedField& field : choice.fields) {
       if (part_of(field, left) && part_of(field, right)) {
         for (const SeriesPtr& part : field.parts) take(*part);
@@ -53,6 +54,7 @@ class FieldFinder {
       if (pair[0] && pair[1] && is_free(pair)) add(pair);
     }
     add_currencies();
+    if (needs_dates_) add_dates();
     // Amounts that never agree are the worst of breaks, and no reason to compare none.
     const SeriesPair amounts = {principal_amount(left_), principal_amount(right_)};
     if (amounts[0] && amounts[1] && is_free(amounts)) add(amounts);
@@ -263,8 +265,8 @@ class FieldFinder {
 
   // A statement and the books may have the same few names, and yet each its own words.
   [[nodiscard]] bool may_be_two_ledgers() const {
-    constexpr std::size_t kMostUsualNames = 5;
-    return principal_amount(left_) != nullptr && all_namesakes().size() <= kMostUsualNames;
+    return principal_amount(left_) != nullptr &&
+           all_namesakes().size() <= Kinship::kMostLedgerNames;
   }
 
   // Each system has its own ids, words and clock, and may call them by the same name.
@@ -292,22 +294,23 @@ class FieldFinder {
     return true;
   }
 
+  // Unless the key or a field has some already.
+  void add_dates() {
+    SeriesPair pair;
+    for (const std::size_t place : {0, 1}) {
+      for (const Column& column : (place == 0 ? left_ : right_).columns) {
+        if (!column.typed || column.typed->type() != FieldType::kTime) continue;
+        if (!is_free(*column.typed)) return;
+        if (!pair[place]) pair[place] = column.typed;
+      }
+    }
+    if (pair[0] && pair[1]) add(pair);
+  }
+
   // A currency hardly varies, so its values cannot show its partner.
   void add_currencies() {
-    const auto currency_of = [this](const Side& side) -> SeriesPtr {
-      const auto is_code_cell = [](const Cell& cell) { return trim(cell.text).size() == 3; };
-      for (const Column& column : side.columns) {
-        if (!column.name.has(Meaning::kCurrency) ||
-            2 * static_cast<std::size_t>(std::ranges::count_if(column.cells, is_code_cell)) <=
-                column.cells.size()) {
-          continue;
-        }
-        return is_free(*column.text) ? column.text : nullptr;
-      }
-      return nullptr;
-    };
     const SeriesPair pair = {currency_of(left_), currency_of(right_)};
-    if (pair[0] && pair[1]) add(pair);
+    if (pair[0] && pair[1] && is_free(pair)) add(pair);
   }
 
   const Study& study_;
@@ -318,6 +321,7 @@ class FieldFinder {
   std::vector<std::size_t> shared_;  // keys
   FieldChoice& choice_;
   TakenColumns taken_;  // between these two sides
+  bool needs_dates_;    // since its key may recur in any period
 };
 
 // One break changes every later balance. Without a break, a difference there is the only sign of

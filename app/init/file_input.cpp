@@ -7,9 +7,11 @@
 #include <memory>
 
 #include "app/init/input.h"
+#include "app/init/overlap.h"
 #include "app/ops/cluster_client.h"
 #include "base/error.h"
 #include "base/temp_file.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "formats/csv/layout.h"
 #include "formats/files/source_file.h"
@@ -18,7 +20,6 @@
 #include "formats/notation/values.h"
 #include "formats/rules/setting_group.h"
 #include "formats/rules/yaml_tree.h"
-#include "match/columns.h"
 
 namespace recon::init {
 namespace {
@@ -126,7 +127,18 @@ class Input::File {
     }
   }
 
+  // With the settings that the first file of its source took.
+  void open_like(const File& first, const Source& source) {
+    named([&] { file_.emplace(path_, source, Reading::kFiles); });
+    const auto is_csv = [](const File& each) { return each.file().kind() == FileKind::kCsv; };
+    if (is_csv(*this) == is_csv(first) && file_->columns() == first.file().columns()) return;
+    throw Error(
+        fmt::format("{} has other columns than {}; give only files of one layout for a source",
+                    origin_, first.origin_));
+  }
+
   [[nodiscard]] const SourceFile& file() const { return *file_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   void scan(Input& input, Visit visit) const {
     Extraction scratch;
@@ -144,11 +156,10 @@ class Input::File {
         input.visit_json(record.text, 0, visit);
       }
     };
-    named([&] { input.is_whole = each_record(*file_, take); });
+    named([&] { input.is_whole &= each_record(*file_, take); });
   }
 
-  [[nodiscard]] Trial try_source(const Source& source) const {
-    Trial trial;
+  void try_source(const Source& source, bool is_alone, Trial& trial) const {
     Extraction out;
     named([&] {
       const SourceFile tried(path_, source, Reading::kFiles);
@@ -156,12 +167,12 @@ class Input::File {
         tried.read(record, out, [&](std::string_view /*bytes*/, std::uint32_t /*number*/) {
           trial.filtered += out.kind == RecordKind::kFiltered ? 1 : 0;
           if (out.kind == RecordKind::kRejected && ++trial.rejected == 1) {
-            trial.first_rejection = fmt::format("line {}: {}", record.line, out.reason);
+            trial.first_rejection = fmt::format("line {}{}: {}", record.line,
+                                                is_alone ? "" : " of " + origin_, out.reason);
           }
         });
       });
     });
-    return trial;
   }
 
   void note_misread(Input& input, std::size_t column, std::uint64_t line) const {
@@ -215,18 +226,51 @@ class Input::File {
   std::optional<SourceFile> file_;
 };
 
-Input Input::of_file(const std::string& path, Source source) {
-  const auto kept = std::make_shared<File>(path);
-  kept->open(source);
-  const SourceFile& file = kept->file();
-  for (const std::string& finding : statement_findings({&file})) tell(finding);
+// As in `match`, twins within a file stay two.
+void Input::scan_files(const std::deque<File>& files, Visit visit) {
+  if (files.size() == 1) return files.front().scan(*this, visit);
+  absl::flat_hash_map<std::uint64_t, std::uint32_t> most;  // in any file so far
+  for (const File& file : files) {
+    absl::flat_hash_map<std::uint64_t, std::uint32_t> counts;
+    file.scan(*this, [&](const Row& row) {
+      std::uint64_t hash = 0;
+      for (std::size_t i = 0; i < row.cells.size(); ++i) {
+        if (!row.cells[i].text.empty()) hash = mix(hash + i, hash_of(row.cells[i].text));
+      }
+      if (++counts[hash] <= most[hash]) {
+        ++overlapping;
+      } else {
+        ++most[hash];
+        visit(row);
+      }
+    });
+  }
+}
+
+Input Input::of_files(const std::vector<std::string>& files, const Source& given) {
+  const auto kept = std::make_shared<std::deque<File>>();
+  Source source = given;
   Input input;
-  input.name = source_name_for(path);
-  input.origin = path;
+  std::vector<const SourceFile*> opened;
+  for (const std::string& path : files) {
+    File& each = kept->emplace_back(path);
+    opened.empty() ? each.open(source) : each.open_like(kept->front(), source);
+    opened.push_back(&each.file());
+    input.paths.push_back(each.path());
+  }
+  for (const std::string& finding : statement_findings(opened)) tell(finding);
+  const SourceFile& file = *opened.front();
+  input.name = source.name;
+  input.origin = files.front();
+  if (files.size() > 1) input.origin += " and " + counted(files.size() - 1, "more file");
   input.format = file.format_name();
   input.is_statement = file.statements() != nullptr;
-  input.scan_ = [kept](Input& self, Visit visit) { kept->scan(self, visit); };
-  input.try_source = [kept](const Source& tried) { return kept->try_source(tried); };
+  input.scan_ = [kept](Input& self, Visit visit) { self.scan_files(*kept, visit); };
+  input.try_source = [kept](const Source& tried) {
+    Trial trial;
+    for (const File& each : *kept) each.try_source(tried, kept->size() == 1, trial);
+    return trial;
+  };
   std::vector<SettingText> settings;
   for (const SettingGroup* group : {&kLayoutSettings, &kNotationSettings}) {
     group->write(SettingWriter(settings), source);
@@ -243,7 +287,7 @@ Input Input::of_file(const std::string& path, Source source) {
   for (std::size_t i = 0; i < input.columns.size(); ++i) {
     std::string& column = input.columns[i];
     if (column.find(kReplacement) != std::string::npos) {
-      kept->note_misread(input, i, file.table().header.line);
+      kept->front().note_misread(input, i, file.table().header.line);
     }
     if (is_through_array(column) || !names_a_column(column)) column.clear();
   }

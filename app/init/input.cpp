@@ -156,7 +156,7 @@ void Input::visit_json(std::string_view json, Nanos stored, Visit visit) {
 }
 
 void Input::scan(Visit visit) {
-  unreadable = 0;
+  unreadable = overlapping = 0;
   scan_(*this, visit);
   for (std::string& path : columns) {
     if (unsummable_.contains(path)) path.clear();

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -41,7 +42,7 @@ struct Row {
   bool is_short = false;    // a line of CSV that is rejected unless `where` drops it
 };
 
-// The records of a file or a subject as rows of named columns.
+// The records of some files or a subject as rows of named columns.
 class Input {
  public:
   using Visit = absl::FunctionRef<void(const Row&)>;
@@ -55,18 +56,18 @@ class Input {
 
   // These throw Error. The second reads what the streams hold of the same stretch of time, and
   // takes nothing out of them.
-  static Input of_file(const std::string& path, Source source);
+  static Input of_files(const std::vector<std::string>& files, const Source& given);
   static std::vector<Input> of_subjects(const NatsSettings& nats,
                                         const std::vector<std::string>& subjects);
 
-  // Goes through the same records each time.
+  // Goes through the same records each time. What several files have counts once.
   void scan(Visit visit);
 
   [[nodiscard]] bool is_csv() const { return separator != 0; }
   [[nodiscard]] const std::string* setting(std::string_view setting_name) const;
 
   std::string name;    // for the rule's source
-  std::string origin;  // the file or the subject
+  std::string origin;  // the files or the subject
   std::string format;  // in words
   char separator = 0;  // of CSV
   bool is_subject = false;
@@ -74,7 +75,8 @@ class Input {
   bool has_header = true;
   YamlSettings settings;  // that it is read with
 
-  // Of a file. Throws Error where `match` would.
+  // Of files: where each can be read again, and a trial that throws Error where `match` would.
+  std::vector<std::string> paths;
   std::function<Trial(const Source&)> try_source;
 
   // These are set by a scan.
@@ -83,6 +85,7 @@ class Input {
   bool has_more_paths = false;        // than can be looked at
   bool has_pathless_members = false;  // of JSON, which no column stands for
   std::uint64_t unreadable = 0;
+  std::uint64_t overlapping = 0;                          // records that an earlier file has too
   absl::flat_hash_map<std::size_t, std::string> misread;  // by column: bytes of another encoding
 
  private:
@@ -90,6 +93,7 @@ class Input {
   class Flattener;
 
   std::optional<std::size_t> column_at(const std::string& path);
+  void scan_files(const std::deque<File>& files, Visit visit);
   void visit_json(std::string_view json, Nanos stored, Visit visit);
 
   std::function<void(Input&, Visit)> scan_;

@@ -291,6 +291,7 @@ Key key_of(const Study& study, const Draft& draft) {
           .score = score_of(study, draft),
           .has_identifier = draft.has_identifier(),
           .has_amount = draft.has(LinkKind::kAmount),
+          .numbers_rows = first.numbers_rows,
           .nearly_shared = first.loosely_shared - std::min(first.shared, first.loosely_shared)};
 }
 

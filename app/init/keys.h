@@ -16,6 +16,7 @@ struct Key {
   double score = 0;  // about the number of rows that it pairs, weighed by what it is made of
   bool has_identifier = false;
   bool has_amount = false;
+  bool numbers_rows = false;
   std::size_t nearly_shared = 0;  // values that differ only in case, punctuation or leading zeros
 };
 

@@ -61,25 +61,6 @@ std::vector<std::vector<std::size_t>> partners_of(const Candidates& own, const C
   return partners;
 }
 
-// Such as INV-1041, unlike a name.
-bool holds_codes(const Column& column) {
-  const auto is_code_cell = [](const Cell& cell) {
-    const std::string_view text = trim(cell.text);
-    return std::ranges::any_of(text, absl::ascii_isdigit) &&
-           text.find(' ') == std::string_view::npos;
-  };
-  return 10 * static_cast<std::size_t>(std::ranges::count_if(column.cells, is_code_cell)) >=
-         9 * column.filled;
-}
-
-bool counts_rows(const Column& column) {
-  const std::size_t first = column.at(0) == "0" ? 0 : 1;
-  for (std::size_t row = 0; row < column.cells.size(); ++row) {
-    if (column.at(row) != std::to_string(first + row)) return false;
-  }
-  return true;
-}
-
 Hashes written_values(const Column& column) {
   Hashes values;
   for (std::size_t row = 0; row < column.cells.size(); ++row) {
@@ -151,6 +132,24 @@ std::optional<Link> link_of(const Study& study, std::vector<SeriesPtr> parts) {
 }
 
 }  // namespace
+
+bool holds_codes(const Column& column) {
+  const auto is_code_cell = [](const Cell& cell) {
+    const std::string_view text = trim(cell.text);
+    return std::ranges::any_of(text, absl::ascii_isdigit) &&
+           text.find(' ') == std::string_view::npos;
+  };
+  return 10 * static_cast<std::size_t>(std::ranges::count_if(column.cells, is_code_cell)) >=
+         9 * column.filled;
+}
+
+bool counts_rows(const Column& column) {
+  const std::size_t first = column.at(0) == "0" ? 0 : 1;
+  for (std::size_t row = 0; row < column.cells.size(); ++row) {
+    if (column.at(row) != std::to_string(first + row)) return false;
+  }
+  return true;
+}
 
 bool may_be_in_key(const Side& side, std::size_t column) {
   constexpr std::size_t kMaxPartBytes = 200;

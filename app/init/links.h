@@ -27,6 +27,11 @@ struct Link {
 // The most promising first.
 std::vector<Link> find_links(const Study& study);
 
+// Such as INV-1041, unlike a name.
+bool holds_codes(const Column& column);
+// It is 1, 2, 3 and so on, or begins with 0.
+bool counts_rows(const Column& column);
+
 // Whether the extractor takes each of its values for a part of a key.
 bool may_be_in_key(const Side& side, std::size_t column);
 

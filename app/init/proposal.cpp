@@ -6,9 +6,11 @@
 #include <span>
 
 #include "app/init/choice.h"
+#include "app/init/passes.h"
 #include "app/init/remarks.h"
 #include "app/init/repeats.h"
 #include "app/init/rule_text.h"
+#include "app/init/trial.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "formats/rules/text.h"
@@ -60,6 +62,43 @@ SeriesPtr clock_of(const Side& side) {
   return nullptr;
 }
 
+void note_limits(const Side& side, const std::vector<bool>& taken,
+                 std::vector<std::string>& remarks) {
+  const Input& input = *side.input;
+  if (!input.has_header) {
+    remarks.push_back(fmt::format(
+        "{} has no header: its first line is a record. If not, give `header_line`.", input.origin));
+  }
+  if (input.overlapping > 0) {
+    remarks.push_back(
+        fmt::format("Left out as downloaded again: {} of {} that an earlier file has too.",
+                    counted(input.overlapping, "record"), input.name));
+  }
+  if (!input.is_whole) {
+    remarks.push_back(fmt::format("Only {} of {} were looked at.", counted(side.records, "record"),
+                                  input.origin));
+  }
+  // Those of a file are told with its other rejections.
+  if (input.is_subject && input.unreadable > 0) {
+    remarks.push_back(fmt::format("Left out as unreadable: {} of {}.",
+                                  counted(input.unreadable, "message"), input.origin));
+  }
+  if (input.has_pathless_members) {
+    remarks.push_back(fmt::format(
+        "Not compared: members of {} that lie too deep, or that no path can name.", input.origin));
+  }
+  if (input.has_more_paths) {
+    remarks.push_back(fmt::format("Not compared: all but the first {} paths of {}.",
+                                  with_thousands(kMaxJsonPaths), input.origin));
+  }
+  for (std::size_t i = 0; i < side.columns.size(); ++i) {
+    const auto misread = input.misread.find(i);
+    if (misread == input.misread.end()) continue;
+    if (taken[i]) throw Error(misread->second);
+    remarks.push_back(misread->second + ".");
+  }
+}
+
 // Puts what has been chosen into the words of a rule.
 class Proposer {
  public:
@@ -75,7 +114,7 @@ class Proposer {
                         counted(other->pairing.shared(), "key"))});
     }
     tell(study_.remarks);
-    for (const Side& side : study_.sides) add_source(side);
+    for (const Side& side : study_.sides) add_keyed_source(side);
     add_clocks();
     add_fields();
     tell(repeats_.remarks);
@@ -90,54 +129,16 @@ class Proposer {
     out_.remarks.insert(out_.remarks.end(), remarks.begin(), remarks.end());
   }
 
-  void add_source(const Side& side) {
-    const Input& input = *side.input;
-    Proposal::Source& source = out_.sources.emplace_back();
-    source.about = fmt::format("{}: {}, {}{}", input.origin, input.format,
-                               counted(side.records, "record"), input.is_whole ? "" : " (a part)");
-    if (input.unreadable > 0)
-      source.about += fmt::format(", {} unreadable", with_thousands(input.unreadable));
+  void add_keyed_source(const Side& side) {
     std::vector<std::string> parts;
     for (const Term& term : choice_.key.parts[side.index]) parts.push_back(side.yaml(term));
-    YamlSettings& settings = source.settings;
-    settings.emplace_back(
-        "key", parts.size() == 1 ? parts[0] : fmt::format("[{}]", fmt::join(parts, ", ")));
-    settings.insert(settings.end(), side.settings.begin(), side.settings.end());
-    if (!side.tests.empty()) settings.emplace_back("where", side.where());
+    const std::string key =
+        parts.size() == 1 ? parts[0] : fmt::format("[{}]", fmt::join(parts, ", "));
+    add_source(side, {{"key", key}}, choice_.fields.taken[side.index], out_);
+    YamlSettings& settings = out_.sources.back().settings;
     const YamlSettings& repeats = repeats_.settings[side.index];
     settings.insert(settings.end(), repeats.begin(), repeats.end());
-    note_limits(side);
-  }
-
-  void note_limits(const Side& side) {
-    const Input& input = *side.input;
-    if (!input.has_header) {
-      tell({fmt::format("{} has no header: its first line is a record. If not, give `header_line`.",
-                        input.origin)});
-    }
-    if (!input.is_whole) {
-      tell({fmt::format("Only {} of {} were looked at.", counted(side.records, "record"),
-                        input.origin)});
-    }
-    // Those of a file are told with its other rejections.
-    if (input.is_subject && input.unreadable > 0) {
-      tell({fmt::format("Left out as unreadable: {} of {}.", counted(input.unreadable, "message"),
-                        input.origin)});
-    }
-    if (input.has_pathless_members) {
-      tell({fmt::format("Not compared: members of {} that lie too deep, or that no path can name.",
-                        input.origin)});
-    }
-    if (input.has_more_paths) {
-      tell({fmt::format("Not compared: all but the first {} paths of {}.",
-                        with_thousands(kMaxJsonPaths), input.origin)});
-    }
-    for (std::size_t i = 0; i < side.columns.size(); ++i) {
-      const auto misread = input.misread.find(i);
-      if (misread == input.misread.end()) continue;
-      if (choice_.fields.taken[side.index][i]) throw Error(misread->second);
-      tell({misread->second + "."});
-    }
+    if (side.input->overlapping > 0) settings.emplace_back("overlap", "true");
   }
 
   // They order the events of files, which matters only where those have times of day.
@@ -265,6 +266,34 @@ class Proposer {
 
 }  // namespace
 
-Proposal propose(std::vector<Input>& inputs) { return Proposer(choose_key(inputs)).proposal(); }
+void add_source(const Side& side, YamlSettings identity, const std::vector<bool>& taken,
+                Proposal& proposal) {
+  const Input& input = *side.input;
+  Proposal::Source& source = proposal.sources.emplace_back();
+  source.about = fmt::format("{}: {}, {}{}", input.origin, input.format,
+                             counted(side.records, "record"), input.is_whole ? "" : " (a part)");
+  if (input.unreadable > 0)
+    source.about += fmt::format(", {} unreadable", with_thousands(input.unreadable));
+  YamlSettings& settings = source.settings = std::move(identity);
+  settings.insert(settings.end(), side.settings.begin(), side.settings.end());
+  if (!side.tests.empty()) settings.emplace_back("where", side.where());
+  note_limits(side, taken, proposal.remarks);
+}
+
+Proposal propose(std::vector<Input>& inputs) {
+  KeySearch search = choose_key(inputs);
+  const std::optional<std::uint64_t> least = links_to_beat(search);
+  std::optional<Proposal> linked = least ? propose_passes(*search.study) : std::nullopt;
+  if (least && linked && try_passes(inputs, *linked) >= *least) {
+    const std::optional<Choice>& best = search.best;
+    const std::string reason = best ? fmt::format("The best key, {}, would pair too few records",
+                                                  describe_key(*best->study, best->key))
+                                    : "The records share no key";
+    linked->remarks.insert(linked->remarks.begin(), reason + ", so passes link them.");
+    return std::move(*linked);
+  }
+  if (!search.best) refuse_as_apart(*search.study);
+  return Proposer(std::move(*search.best)).proposal();
+}
 
 }  // namespace recon::init

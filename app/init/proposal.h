@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "app/init/input.h"
+#include "app/init/side.h"
 
 namespace recon::init {
 
@@ -17,10 +17,16 @@ struct Proposal {
 
   std::vector<Source> sources;  // by input
   YamlSettings comparisons;
+  std::vector<std::string> passes;
   Nanos usual_delay = 0;  // within which 99% of keys reached every subject
   // What it leaves out, allows for or could be relaxed in, with counts.
   std::vector<std::string> remarks;
 };
+
+// Without its fields. `identity` is its key or id, and `taken` are the columns that the rule reads.
+// Throws Error if one of those does not fit the encoding.
+void add_source(const Side& side, YamlSettings identity, const std::vector<bool>& taken,
+                Proposal& proposal);
 
 // Throws Error if an input has no records, or nothing in common with the others.
 Proposal propose(std::vector<Input>& inputs);

@@ -229,6 +229,27 @@ std::string remark_on_field(const Study& study, const Pairing& pairing, const Sh
                      Relaxation(study, pairing, field).text());
 }
 
+std::vector<std::string> remarks_on_columns(const Side& side, const std::vector<bool>& taken) {
+  std::vector<std::string> remarks;
+  std::vector<std::string> unused;
+  for (std::size_t i = 0; i < side.columns.size(); ++i) {
+    const std::string name =
+        side.path(i).empty() ? fmt::format("column {}", i + 1) : yaml_text(side.path(i));
+    if (side.path(i).empty() && !side.input->is_csv()) continue;  // its array stands for it
+    if (!taken[i]) unused.push_back(name);
+    if (const std::string& doubt = side.columns[i].doubt; !doubt.empty()) {
+      remarks.push_back(
+          fmt::format("{} of {} is taken for text: {}.", name, side.input->name, doubt));
+    }
+  }
+  if (!unused.empty()) {
+    remarks.push_back(fmt::format("Not compared, for want of a partner: {} of {}: {}.",
+                                  counted(unused.size(), "column"), side.input->name,
+                                  listed(unused)));
+  }
+  return remarks;
+}
+
 std::vector<std::string> remarks_on_the_rest(const Study& study, const Key& key,
                                              const FieldChoice& choice) {
   std::vector<std::string> remarks;
@@ -245,22 +266,8 @@ std::vector<std::string> remarks_on_the_rest(const Study& study, const Key& key,
     remarks.emplace_back("No amount is compared.");
   }
   for (const Side& side : study.sides) {
-    std::vector<std::string> unused;
-    for (std::size_t i = 0; i < side.columns.size(); ++i) {
-      const std::string name =
-          side.path(i).empty() ? fmt::format("column {}", i + 1) : yaml_text(side.path(i));
-      if (side.path(i).empty() && !side.input->is_csv()) continue;  // its array stands for it
-      if (!choice.taken[side.index][i]) unused.push_back(name);
-      if (const std::string& doubt = side.columns[i].doubt; !doubt.empty()) {
-        remarks.push_back(
-            fmt::format("{} of {} is taken for text: {}.", name, side.input->name, doubt));
-      }
-    }
-    if (!unused.empty()) {
-      remarks.push_back(fmt::format("Not compared, for want of a partner: {} of {}: {}.",
-                                    counted(unused.size(), "column"), side.input->name,
-                                    listed(unused)));
-    }
+    for (std::string& remark : remarks_on_columns(side, choice.taken[side.index]))
+      remarks.push_back(std::move(remark));
     if (auto word = word_of_unpaired_rows(side, key.pairing, study.sides.size()); !word.empty()) {
       remarks.push_back(std::move(word));
     }

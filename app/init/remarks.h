@@ -18,6 +18,9 @@ std::vector<std::string> remarks_on_key(const Study& study, const Key& key);
 std::string remark_on_field(const Study& study, const Pairing& pairing, const SharedField& field,
                             const std::string& name);
 
+// Those that are not `taken`, or whose notation is in doubt.
+std::vector<std::string> remarks_on_columns(const Side& side, const std::vector<bool>& taken);
+
 // The columns and rows that the rule passes over, or could.
 std::vector<std::string> remarks_on_the_rest(const Study& study, const Key& key,
                                              const FieldChoice& choice);

@@ -5,7 +5,6 @@
 #include "app/init/term.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "formats/rules/file.h"
 
 namespace recon::init {
 
@@ -52,26 +51,9 @@ std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal
   }
   if (!proposal.comparisons.empty()) line(2, "compare:");
   lines(3, proposal.comparisons);
+  if (!proposal.passes.empty()) line(2, "pair:");
+  for (const std::string& pass : proposal.passes) line(3, "- " + pass);
   return out;
-}
-
-void try_proposal(const std::vector<Input>& inputs, Proposal& proposal) {
-  const RuleUse use = inputs.front().is_subject ? RuleUse::kServe : RuleUse::kFiles;
-  const RulePtr rule =
-      parse_rules(rule_text(inputs, proposal, {}), "the proposed rule", use).front();
-  for (std::size_t i = 0; i < inputs.size() && use == RuleUse::kFiles; ++i) {
-    const Input::Trial trial = inputs[i].try_source(rule->sources[i]);
-    for (const auto& [name, value] : proposal.sources[i].settings) {
-      if (name != "where") continue;
-      proposal.remarks.push_back(
-          fmt::format("Left out as no transactions: {} of {}, by `where: {}`.",
-                      counted(trial.filtered, "record"), inputs[i].name, value));
-    }
-    if (trial.rejected == 0) continue;
-    proposal.remarks.push_back(fmt::format("{} of {} will be rejected, the first on {}.",
-                                           counted(trial.rejected, "record"), inputs[i].name,
-                                           trial.first_rejection));
-  }
 }
 
 }  // namespace recon::init

@@ -22,8 +22,4 @@ class UniqueNames {
 std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal,
                       const std::vector<std::string>& comments);
 
-// Reads each file under the rule as `match` will, and adds a remark on the records that it filters
-// or rejects. Throws Error where `match` would.
-void try_proposal(const std::vector<Input>& inputs, Proposal& proposal);
-
 }  // namespace recon::init

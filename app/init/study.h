@@ -13,6 +13,9 @@ namespace recon::init {
 
 // What the names of two inputs' columns have in common.
 struct Kinship {
+  // A statement and the books may share so many, and yet be no copies.
+  static constexpr std::size_t kMostLedgerNames = 5;
+
   std::vector<std::optional<std::size_t>> namesakes;  // by column of the first: that of the second
   // They are one table, as before and after a migration, and not two systems' views of the same
   // events. So nothing in them has a reason to differ.
@@ -71,5 +74,7 @@ void find_amounts(Side& side);
 
 // The money that a row moves, or null if that cannot be told.
 SeriesPtr principal_amount(const Side& side);
+// Its column of codes such as EUR, or null.
+SeriesPtr currency_of(const Side& side);
 
 }  // namespace recon::init
