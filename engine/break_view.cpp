@@ -138,6 +138,14 @@ Break Appraiser::describe(std::string_view name, const KeyState& key, const Gaps
   shown.decided = key.head.last_outcome;
   shown.held_digest = held_digest(key);
   shown.uncertain = gap_may_explain(gaps, rule, key.head, shown.decided, shown.missing);
+  if (key.is_linked()) {
+    shown.link_id = key.tie->link.id;
+    shown.link_pass = key.tie->link.pass;
+    shown.link_size = key.tie->link.size;
+  } else if (key.tie) {
+    shown.suggestions = static_cast<std::uint32_t>(key.tie->suggestions.size());
+    shown.unfinished = key.tie->unfinished;
+  }
   return shown;
 }
 

@@ -41,6 +41,11 @@ struct Break {
   Nanos decided = 0;
   std::uint64_t held_digest = 0;  // 0 from a node that does not give one
   bool uncertain = false;
+  std::uint64_t link_id = 0;
+  std::string link_pass;
+  std::uint32_t link_size = 0;  // in keys; 0 if it is in no link
+  std::uint32_t suggestions = 0;
+  std::vector<std::string> unfinished;  // passes
 
   [[nodiscard]] BreakRank rank() const;
 };

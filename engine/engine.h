@@ -19,6 +19,8 @@ namespace recon {
 struct Activity;
 struct Break;
 class BreakView;
+struct OpenQuery;
+struct OpenRecords;
 
 // Hears what an engine decides, in the order of the numbers. Arguments last only for the call.
 class Listener {
@@ -116,6 +118,8 @@ class Engine {
   [[nodiscard]] std::optional<Break> appraise(std::string_view key);
   // The held keys of this name, in whatever scope; two at most.
   [[nodiscard]] std::vector<std::string> namesakes(std::string_view name);
+  // The keys that wait for a link, whatever their status.
+  [[nodiscard]] OpenRecords open_records(const OpenQuery& query);
   // The breaks as they are now, for another thread to search.
   [[nodiscard]] BreakView view_breaks();
 

@@ -153,9 +153,10 @@ class Engine::Impl {
   void release(std::string_view name, Nanos time, Listener& listener);
 
   void apply_linking(const RecordView& record, Listener& listener);
-  void link_by_hand(std::span<const std::string> keys, const KeyLink& link, Nanos time,
-                    Listener& listener);
-  void part_by_hand(std::span<const std::string> keys, Nanos time, Listener& listener);
+  // `deed` says who does it, when and why.
+  void link_by_hand(std::span<const std::string> keys, Activity deed, Listener& listener);
+  void part_by_hand(std::span<const std::string> keys, Activity deed, Listener& listener);
+  void tell_deed(Activity deed, std::span<const std::uint32_t> slots, Listener& listener) const;
 
   void apply_earlier(const RecordView& record, Listener& listener);
   // Gives the open, dormant key its first event from after the start.

@@ -26,15 +26,28 @@ void Engine::Impl::apply_linking(const RecordView& record, Listener& listener) {
   }
   pool_.touch(scope, record.time);
   pool_.scope(scope).last = record.time;
-  if (stored.parts()) return part_by_hand(keys, record.time, listener);
-  const KeyLink link{.pass = std::string(kManualPass),
-                     .permille = 1000,
-                     .by = stored.by(),
-                     .reason = stored.reason()};
-  link_by_hand(keys, link, record.time, listener);
+  const Activity deed{.time = record.time,
+                      .rule = terms_.back()->rule.get(),
+                      .by = stored.by(),
+                      .reason = stored.reason(),
+                      .asked = stored.asked()};
+  stored.parts() ? part_by_hand(keys, deed, listener) : link_by_hand(keys, deed, listener);
 }
 
-void Engine::Impl::link_by_hand(std::span<const std::string> keys, const KeyLink& link, Nanos time,
+void Engine::Impl::tell_deed(Activity deed, std::span<const std::uint32_t> slots,
+                             Listener& listener) const {
+  if (!options_.tells_activity) return;
+  std::vector<std::string> keys;
+  keys.reserve(slots.size());
+  for (const std::uint32_t slot : slots) keys.emplace_back(keys_.key(slot));
+  deed.keys = keys;
+  for (const std::string& key : keys) {
+    deed.key = key;
+    listener.on_activity(deed);
+  }
+}
+
+void Engine::Impl::link_by_hand(std::span<const std::string> keys, Activity deed,
                                 Listener& listener) {
   std::map<std::string, std::uint32_t> by_key;
   for (const std::string& key : keys) {
@@ -56,16 +69,25 @@ void Engine::Impl::link_by_hand(std::span<const std::string> keys, const KeyLink
   if (std::has_single_bit(sources) || slots.size() > pairing::kMaxLinkRecords || !are_sound(slots))
     return;
   std::ranges::sort(slots, {}, [this](std::uint32_t slot) { return split(keys_.key(slot)).name; });
-  tie_together(slots, link, time, listener);
+  deed.kind = Activity::Kind::kLinked;
+  tell_deed(deed, slots, listener);
+  const KeyLink link{.pass = std::string(kManualPass),
+                     .permille = 1000,
+                     .by = std::string(deed.by),
+                     .reason = std::string(deed.reason)};
+  tie_together(slots, link, deed.time, listener);
 }
 
-void Engine::Impl::part_by_hand(std::span<const std::string> keys, Nanos time, Listener& listener) {
+void Engine::Impl::part_by_hand(std::span<const std::string> keys, Activity deed,
+                                Listener& listener) {
   std::vector<std::uint32_t> slots = members_of_link(keys.front()).slots;
   const bool undoes_link = !slots.empty();
   for (const std::string& key : keys.first(undoes_link ? 0 : keys.size())) {
     if (open_key(key)->is_linked()) return;
     slots.push_back(keys_.open_slot());
   }
+  deed.kind = undoes_link ? Activity::Kind::kUnlinked : Activity::Kind::kDismissed;
+  tell_deed(deed, slots, listener);
   std::array<std::vector<std::uint64_t>, 2> hashes;
   std::vector<std::string> parted;
   for (const std::uint32_t slot : slots) {
@@ -84,7 +106,7 @@ void Engine::Impl::part_by_hand(std::span<const std::string> keys, Nanos time, L
     save_key(key);
   }
   if (!undoes_link) return;
-  for (const std::string& key : parted) release(key, time, listener);
+  for (const std::string& key : parted) release(key, deed.time, listener);
 }
 
 }  // namespace recon

@@ -29,6 +29,7 @@ struct Measurement {
   std::uint32_t routers_owned = 0;
   BreakTotals breaks;                            // as each shard last surveyed them
   std::map<std::string, std::uint64_t> backlog;  // by input stream, of this node's routers
+  std::map<std::string, std::uint64_t> links;    // that stand, by their passes
 
   // Since the last measurement.
   std::uint64_t journal_bytes = 0;

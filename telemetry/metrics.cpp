@@ -260,6 +260,9 @@ std::string expose_metrics(const ProcessFacts& process, const NodeFigures& figur
     add_rule(own, each.latest);
     add_results(own, each.counted, each.latest.held_keys);
     add_breaks(own, each.latest.breaks);
+    for (const auto& [pass, links] : each.latest.links) {
+      own.with("pass", pass).gauge("recon_links", "Links that stand, by what made them.", links);
+    }
     add_flow(own, each);
     add_storage(own, each);
     for (const auto& [target, counts] : each.deliveries) {

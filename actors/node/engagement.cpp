@@ -119,6 +119,7 @@ void Engagement::measure() {
     sum.added.events[source.name];
     sum.sources.push_back(source.name);
   }
+  if (!rule->passes.empty()) sum.links[std::string(kManualPass)];
   sum.is_removed = registration_.is_removed();
   sum.shard_count = rule->shards;
   sum.rule_version = rule->version;

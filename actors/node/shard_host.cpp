@@ -176,6 +176,7 @@ void ShardHost::measure(Measurement& sum) {
     count(shard, worker);
     ++sum.shards_owned;
     sum.held_keys += worker.status.held_keys;
+    for (const auto& [pass, links] : worker.status.totals.links) sum.links[pass] += links;
     sum.cold_keys += worker.status.cold_keys;
     sum.unpublished += worker.status.unpublished;
     if (worker.status.breaks) sum.breaks += *worker.status.breaks;

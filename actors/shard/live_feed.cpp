@@ -50,6 +50,7 @@ void LiveFeed::serve(std::uint64_t frame, bool has_caught_up) {
 
 // True if the details of its outcome are wanted.
 bool LiveFeed::show(const Activity& activity) {
+  if (is_by_hand(activity.kind)) return false;
   const bool is_outcome = activity.kind == Activity::Kind::kOutcome;
   status_ = is_outcome ? status_bit(activity.heading.status) : 0;
   audience_.clear();

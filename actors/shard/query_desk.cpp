@@ -156,6 +156,8 @@ void QueryDesk::take(const Asked& asked) {
     enqueue(early_, kMaxEarlyQuestions, asked);
   } else if (question.has_keys()) {
     answer_keys(question);
+  } else if (question.has_open()) {
+    answer_open(question);
   } else if (question.has_breaks()) {
     if (enqueue(searches_, kMaxWaitingSearches, asked)) send_piece(question, {});
     if (!searching_.running()) searching_ = context_.loop.start(search_all());
@@ -195,6 +197,14 @@ void QueryDesk::answer_keys(const pb::Question& question) {
   } catch (const Damaged& error) {
     return note_damage(error.what());
   }
+  send(question, answer);
+}
+
+void QueryDesk::answer_open(const pb::Question& question) {
+  const pb::OpenQuestion& about = question.open();
+  const OpenRecords found = engine_.open_records({about.scope(), about.text(), about.limit()});
+  pb::Answer answer = begin_answer();
+  for (const OpenRecords::Side& side : found.by_source) *answer.add_open() = to_proto(side);
   send(question, answer);
 }
 

@@ -67,6 +67,7 @@ class QueryDesk {
   [[nodiscard]] bool is_forsaken(const Asked& asked) const;
   [[nodiscard]] pb::Answer begin_answer() const;
   void answer_keys(const pb::Question& question);
+  void answer_open(const pb::Question& question);
   void describe(const std::string& key, const pb::KeyQuestion& about, pb::FoundKey& found);
   Task<> search_all();
   Task<> search(const Asked& asked);

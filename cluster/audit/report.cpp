@@ -32,6 +32,12 @@ void keep_first(std::vector<PeriodReport::Resolved>& resolutions) {
   resolutions.resize(std::min(resolutions.size(), PeriodReport::kMaxListed));
 }
 
+void keep_first(std::vector<PeriodReport::Deed>& deeds) {
+  std::ranges::sort(deeds, {},
+                    [](const auto& one) { return std::tie(one.time, one.asked, one.keys); });
+  deeds.resize(std::min(deeds.size(), PeriodReport::kMaxListed));
+}
+
 // Adds one shard's part to the report. The period's ends fall between the same two records
 // whichever period they belong to, which is why adjacent ones add up.
 class ShardAccount final : public AuditedShard {
@@ -128,14 +134,17 @@ class ShardAccount final : public AuditedShard {
     }
   }
 
-  // A record changes one key at most.
+  // A record changes one key at most, or the keys of one link.
   void count_settling(const StatusCounts& before, const StatusCounts& after) {
-    if (settled_in(after) < settled_in(before)) ++report_.keys.reopened;
-    if (settled_in(after) <= settled_in(before)) return;
-    count_settled(after.of(Status::kMatched) > before.of(Status::kMatched));
+    const std::uint64_t stayed = std::min(settled_in(before), settled_in(after));
+    report_.keys.reopened += settled_in(before) - stayed;
+    count_settled(after.of(Status::kMatched) > before.of(Status::kMatched),
+                  settled_in(after) - stayed);
   }
 
-  void count_settled(bool is_match) { ++(is_match ? report_.keys.matched : report_.keys.resolved); }
+  void count_settled(bool is_match, std::uint64_t keys = 1) {
+    (is_match ? report_.keys.matched : report_.keys.resolved) += keys;
+  }
 
   void on_message(const Outbox::Message& /*message*/) override {
     if (frame_time() != kDawn) head_time_ = frame_time();
@@ -151,7 +160,22 @@ class ShardAccount final : public AuditedShard {
     } else if (activity.kind == Activity::Kind::kOutcome && is_settled(status)) {
       if (is_firing_timers_) count_settled(status == Status::kMatched);
       if (status == Status::kResolved) note_resolution(activity);
+    } else if (is_by_hand(activity.kind) && activity.key == activity.keys.front()) {
+      note_deed(activity);
     }
+  }
+
+  void note_deed(const Activity& activity) {
+    ++report_.deed_count;
+    const auto shown = activity.keys.first(std::min(activity.keys.size(), kMaxShownLinkedKeys));
+    report_.deeds.push_back({.time = activity.time,
+                             .asked = activity.asked,
+                             .kind = activity.kind,
+                             .keys = {shown.begin(), shown.end()},
+                             .size = activity.keys.size(),
+                             .by = std::string(activity.by),
+                             .reason = std::string(activity.reason)});
+    if (report_.deeds.size() >= 2 * PeriodReport::kMaxListed) keep_first(report_.deeds);
   }
 
   void note_resolution(const Activity& activity) {
@@ -208,6 +232,8 @@ class ShardAccount final : public AuditedShard {
     for (std::size_t status = 0; status < at_end.outcomes.size(); ++status) {
       report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
     }
+    for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
+    for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
     report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);
     for (std::size_t kind = 0; kind < PeriodReport::kBreaks.size(); ++kind) {
@@ -310,6 +336,7 @@ Task<> account(Audit& audit, std::optional<Nanos> from, PeriodReport& report) {
     require_period(fresh, from);
   }
   keep_first(fresh.resolutions);
+  keep_first(fresh.deeds);
   report = std::move(fresh);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cluster/audit/verify.h"
+#include "engine/activity.h"
 #include "engine/breaks.h"
 
 namespace recon {
@@ -56,6 +57,22 @@ struct PeriodReport {
     std::uint64_t era = 0;
   };
 
+  // A person has linked keys, unlinked them, or dismissed them as a suggestion.
+  struct Deed {
+    Nanos time = 0;
+    Nanos asked = 0;
+    Activity::Kind kind = Activity::Kind::kLinked;
+    std::vector<std::string> keys;  // the first
+    std::uint64_t size = 0;
+    std::string by;
+    std::string reason;
+  };
+
+  struct Standing {
+    std::uint64_t at_start = 0;
+    std::uint64_t at_end = 0;
+  };
+
   struct Version {
     std::uint32_t version = 0;
     std::optional<Nanos> since;  // empty if it was in effect at the start
@@ -65,7 +82,7 @@ struct PeriodReport {
   static constexpr std::array<Nanos, 4> kAges = {5 * kMinute, kHour, kDay, 7 * kDay};
   static constexpr std::array<Status, 3> kBreaks = {Status::kMissing, Status::kMismatched,
                                                     Status::kConflict};
-  static constexpr std::size_t kMaxListed = 1000;  // of resolutions, of their authors, and of gaps
+  static constexpr std::size_t kMaxListed = 1000;  // of resolutions, their authors, deeds and gaps
 
   std::optional<Nanos> from;  // empty: the very beginning
   Nanos to = 0;
@@ -82,7 +99,10 @@ struct PeriodReport {
   std::uint64_t expired = 0;
   std::uint64_t resolved_by_operators = 0;
   std::map<std::string, std::uint64_t> resolved_by;
-  std::vector<Resolved> resolutions;  // the operators' first
+  std::vector<Resolved> resolutions;      // the operators' first
+  std::map<std::string, Standing> links;  // by pass
+  std::uint64_t deed_count = 0;
+  std::vector<Deed> deeds;  // the first
   std::uint64_t gap_count = 0;
   std::vector<Gap> gaps;
   std::vector<Version> versions;

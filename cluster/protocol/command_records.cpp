@@ -66,6 +66,30 @@ CommandRecords resolve(const pb::ResolveCommand& command, const CommandSite& sit
   return records;
 }
 
+CommandRecords link_or_part(const pb::LinkCommand& command, const CommandSite& site) {
+  if (site.rule->passes.empty()) throw UnfitCommand("the rule has no passes");
+  if (command.keys().empty() || command.by().empty()) {
+    throw UnfitCommand("it names no key, or nobody who asks for it");
+  }
+  Linking linking{.by = command.by(),
+                  .reason = command.reason(),
+                  .asked = site.stored,
+                  .parts = command.parts()};
+  std::size_t least_bytes = 0;
+  for (const pb::ResolveCommand::Key& key : command.keys()) {
+    least_bytes += key.ByteSizeLong() + 1;
+    if (least_bytes > site.room) throw UnfitCommand("it has more keys than a frame holds");
+    linking.keys.push_back({.key = key.key(),
+                            .first_seen = key.first_seen(),
+                            .revision = key.revision(),
+                            .held_digest = key.held_digest()});
+  }
+  CommandRecords records;
+  const std::uint32_t shard = require_own(shard_of_key(*site.rule, linking.keys[0].key), site);
+  write_link(records.by_shard[shard], site.time, linking);
+  return records;
+}
+
 CommandRecords repair(const pb::RepairCommand& command, const CommandSite& site) {
   const auto source = index_of(site.rule->sources, command.source());
   if (!source) throw UnfitCommand(no_such_source(command.source(), *site.rule));
@@ -154,6 +178,7 @@ CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& sit
 
 CommandRecords translate(const pb::Command& command, const CommandSite& site) {
   if (command.has_resolve()) return resolve(command.resolve(), site);
+  if (command.has_link()) return link_or_part(command.link(), site);
   if (command.has_repair()) return repair(command.repair(), site);
   if (command.has_redrive()) return redrive(command.redrive(), site);
   throw UnfitCommand("it asks for nothing");

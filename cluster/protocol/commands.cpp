@@ -32,6 +32,13 @@ void fill(pb::SourceMessage& message, const Answer& answer) {
   message.set_headers(answer.headers);
 }
 
+void fill_as_seen(pb::ResolveCommand::Key& stored, const auto& key) {
+  stored.set_key(key.key);
+  stored.set_first_seen(key.first_seen);
+  stored.set_revision(key.revision);
+  stored.set_held_digest(key.held_digest);
+}
+
 pb::Command repair_command(const Rule& rule, std::string_view source, std::string_view key,
                            Nanos first_seen, const std::vector<Answer>& answers) {
   pb::Command command = command_for(rule);
@@ -168,14 +175,22 @@ Task<Receipt> ResolveBatch::submit(Broker& broker) const {
   pb::ResolveCommand& resolve = *command.mutable_resolve();
   resolve.set_by(by_);
   resolve.set_reason(reason_);
-  for (const Key& key : keys_) {
-    pb::ResolveCommand::Key& stored = *resolve.add_keys();
-    stored.set_key(key.key);
-    stored.set_first_seen(key.first_seen);
-    stored.set_revision(key.revision);
-    stored.set_held_digest(key.held_digest);
-  }
+  for (const Key& key : keys_) fill_as_seen(*resolve.add_keys(), key);
   return store(broker, {rule_->name, partition_}, "resolve", std::move(command));
+}
+
+Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking) {
+  pb::Command command = command_for(*rule);
+  pb::LinkCommand& link = *command.mutable_link();
+  link.set_by(linking.by);
+  link.set_reason(linking.reason);
+  link.set_parts(linking.parts);
+  for (const Resolution& key : linking.keys) fill_as_seen(*link.add_keys(), key);
+  const std::uint32_t partition = partition_holding(*rule, linking.keys.at(0).key);
+  if (const auto obstacle = try_command(command, broker, rule, partition).obstacle) {
+    throw Error(fmt::format("nothing was changed, because {}: name fewer keys", *obstacle));
+  }
+  return store(broker, {rule->name, partition}, "link", std::move(command));
 }
 
 CommandTrial try_redrive(const Broker& broker, const RulePtr& rule, const Redrive& redrive) {

@@ -76,6 +76,10 @@ class ResolveBatch {
   std::vector<Key> keys_;
 };
 
+// The keys are of one scope, and `asked` is left to the router. Throws Error if they are too many
+// for one frame.
+Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking);
+
 // A rejected event that is to be read again.
 struct Redrive {
   std::uint32_t shard = 0;   // that reported it

@@ -15,11 +15,6 @@ std::string opened(std::string_view type, const Rule& rule, std::string_view key
   return out;
 }
 
-std::string_view name_of(Activity::Kind kind) {
-  if (kind == Activity::Kind::kDuplicate) return "duplicate";
-  return kind == Activity::Kind::kRepair ? "repair" : "event";
-}
-
 void append_fields(std::string& out, const std::vector<NamedValues>& fields) {
   for (const NamedValues& field : fields) {
     if (&field != fields.data()) out += ',';

@@ -201,6 +201,35 @@ Task<BreakPage> ask_breaks(Loop& loop, Broker& broker, RulePtr rule, BreakQuery 
   co_return page;
 }
 
+Task<OpenPage> ask_open(Loop& loop, Broker& broker, RulePtr rule, OpenQuery query) {
+  std::vector<Exchange> exchanges;
+  for (std::uint32_t shard = 0; shard < rule->shards; ++shard) {
+    if (!query.scope.empty() && shard != shard_of_scope(query.scope, rule->shards)) continue;
+    pb::OpenQuestion& about =
+        *exchanges.emplace_back(Exchange{.shard = shard}).question.mutable_open();
+    about.set_scope(query.scope);
+    about.set_text(query.text);
+    about.set_limit(static_cast<std::uint32_t>(query.limit));
+  }
+  co_await ask(loop, broker, *rule, exchanges, kQueryPatience);
+
+  OpenPage page;
+  for (const auto& [shard, question, answer] : exchanges) {
+    if (!answer || answer->open_size() != std::ssize(page.by_source)) {
+      page.unanswered.push_back(shard);
+      continue;
+    }
+    int source = 0;
+    for (OpenRecords::Side& all : page.by_source) {
+      OpenRecords::Side found = from_proto(answer->open(source++));
+      all.count += found.count;
+      std::ranges::move(found.first, std::back_inserter(all.first));
+      all.keep_first(query.limit);
+    }
+  }
+  co_return page;
+}
+
 BreakWalk::BreakWalk(Loop& loop, Broker& broker, RulePtr rule, BreakQuery query)
     : loop_(loop),
       broker_(broker),

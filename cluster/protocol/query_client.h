@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/breaks.h"
+#include "engine/open_records.h"
 #include "engine/rule.h"
 #include "runtime/broker.h"
 
@@ -49,6 +50,12 @@ struct BreakPage : FoundBreaks {
 // Where keys are very long, a page may hold fewer than `query.limit` and still have more.
 Task<BreakPage> ask_breaks(Loop& loop, Broker& broker, RulePtr rule, BreakQuery query,
                            Nanos patience = kQueryPatience);
+
+struct OpenPage : OpenRecords {
+  std::vector<std::uint32_t> unanswered;  // shards
+};
+
+Task<OpenPage> ask_open(Loop& loop, Broker& broker, RulePtr rule, OpenQuery query);
 
 // One shard's breaks that wait to be merged with the others'.
 struct BreakLane {

@@ -82,6 +82,11 @@ pb::BreakRow to_proto(const Break& one) {
   row.set_decided(one.decided);
   row.set_held_digest(one.held_digest);
   row.set_uncertain(one.uncertain);
+  row.set_link_id(one.link_id);
+  row.set_link_pass(one.link_pass);
+  row.set_link_size(one.link_size);
+  row.set_suggestions(one.suggestions);
+  for (const std::string& pass : one.unfinished) row.add_unfinished(pass);
   return row;
 }
 
@@ -98,7 +103,32 @@ Break from_proto(const pb::BreakRow& row) {
           .deadline = row.deadline(),
           .decided = row.decided(),
           .held_digest = row.held_digest(),
-          .uncertain = row.uncertain()};
+          .uncertain = row.uncertain(),
+          .link_id = row.link_id(),
+          .link_pass = row.link_pass(),
+          .link_size = row.link_size(),
+          .suggestions = row.suggestions(),
+          .unfinished = {row.unfinished().begin(), row.unfinished().end()}};
+}
+
+pb::FoundOpen to_proto(const OpenRecords::Side& side) {
+  pb::FoundOpen sent;
+  sent.set_count(side.count);
+  for (const OpenRecord& record : side.first) {
+    pb::FoundOpen::Record& added = *sent.add_first();
+    added.set_key(record.key);
+    added.set_first_seen(record.first_seen);
+    added.set_has_suggestions(record.has_suggestions);
+  }
+  return sent;
+}
+
+OpenRecords::Side from_proto(const pb::FoundOpen& sent) {
+  OpenRecords::Side side{.count = sent.count()};
+  for (const pb::FoundOpen::Record& record : sent.first()) {
+    side.first.push_back({record.key(), record.first_seen(), record.has_suggestions()});
+  }
+  return side;
 }
 
 pb::FoundBreaks to_proto(const FoundBreaks& found) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "engine/breaks.h"
+#include "engine/open_records.h"
 #include "proto/query.pb.h"
 
 // Queries and their results as they travel. Reading throws Damaged.
@@ -18,6 +19,9 @@ BreakQuery from_proto(const pb::BreakQuestion& question);
 
 pb::BreakRow to_proto(const Break& one);
 Break from_proto(const pb::BreakRow& row);
+
+pb::FoundOpen to_proto(const OpenRecords::Side& side);
+OpenRecords::Side from_proto(const pb::FoundOpen& sent);
 
 // Leaves out the last rows if they are too large together.
 pb::FoundBreaks to_proto(const FoundBreaks& found);

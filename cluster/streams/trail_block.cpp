@@ -1,11 +1,13 @@
 #include "cluster/streams/trail_block.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <map>
 
 #include "base/text.h"
 #include "engine/content.h"
+#include "engine/scope.h"
 
 namespace recon {
 namespace {
@@ -16,6 +18,9 @@ constexpr int kHasVersion = 0x10;
 constexpr int kHasTexts = 0x20;  // an event's stream, or an outcome's action, operator and reason
 constexpr int kIsLate = 0x40;
 constexpr int kDeletionsDiffer = 0x80;
+constexpr std::size_t kBytesOfOtherKeys = 256;
+
+static_assert(kActivityNames.size() == kKindMask + 1, "every value of the mask is a kind");
 
 // Goes through a block's entries, copying only what it is asked for.
 class Unpacker {
@@ -28,7 +33,6 @@ class Unpacker {
   bool next(TrailEntry& entry) {
     const int tag = in_.fixed<std::uint8_t>();
     entry.kind = static_cast<Activity::Kind>(tag & kKindMask);
-    if (entry.kind > Activity::Kind::kAction) ByteReader::fail();
     if ((tag & kHasKey) != 0) is_wanted_ = in_.fixed<std::uint64_t>() == wanted_;
     if ((tag & kHasVersion) != 0) version_ = static_cast<std::uint32_t>(in_.varint());
     time_ += in_.varint();
@@ -38,6 +42,8 @@ class Unpacker {
     entry.deletions_differ = (tag & kDeletionsDiffer) != 0;
     if (entry.is_event()) {
       read_event(entry, (tag & kHasTexts) != 0);
+    } else if (is_by_hand(entry.kind)) {
+      read_deed(entry);
     } else {
       read_outcome(entry, (tag & kHasTexts) != 0);
     }
@@ -65,6 +71,16 @@ class Unpacker {
     if (!has_texts) return;
     for (std::string* text : {&entry.action, &entry.by, &entry.reason}) read_text(*text);
     entry.asked = static_cast<Nanos>(in_.varint());
+  }
+
+  void read_deed(TrailEntry& entry) {
+    read_text(entry.by);
+    read_text(entry.reason);
+    entry.asked = static_cast<Nanos>(in_.varint());
+    entry.size = in_.varint();
+    for (ByteReader others(in_.sized()); is_wanted_ && !others.done();) {
+      entry.others.emplace_back(others.sized());
+    }
   }
 
   void read_text(std::string& text) {
@@ -110,6 +126,7 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
   entries_.varint(static_cast<std::uint64_t>(activity.time) - static_cast<std::uint64_t>(time_));
   time_ = activity.time;
 
+  if (is_by_hand(activity.kind)) return add_deed(activity, most_bytes);
   if (is_event) {
     entries_.fixed(static_cast<std::uint8_t>(activity.source));
     pack_origin(entries_, activity.origin);
@@ -129,6 +146,21 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
     entries_.sized(utf8_prefix(text, most_bytes / 2));
   }
   entries_.varint(static_cast<std::uint64_t>(activity.asked));
+}
+
+void TrailPacker::add_deed(const Activity& activity, std::size_t most_bytes) {
+  entries_.sized(utf8_prefix(activity.by, most_bytes / 4));
+  entries_.sized(utf8_prefix(activity.reason, most_bytes / 2));
+  entries_.varint(static_cast<std::uint64_t>(activity.asked));
+  entries_.varint(activity.keys.size());
+  ByteWriter others;
+  for (const std::string& key : activity.keys) {
+    if (key == activity.key) continue;
+    const std::string_view name = split_key(*activity.rule, key).name;
+    if (others.size() + name.size() > std::min(kBytesOfOtherKeys, most_bytes / 4)) break;
+    others.sized(name);
+  }
+  entries_.sized(others.view());
 }
 
 void TrailPacker::clear() {

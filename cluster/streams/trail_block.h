@@ -40,6 +40,8 @@ class TrailPacker {
  private:
   static constexpr std::uint32_t kRememberedPlaces = 64;
 
+  void add_deed(const Activity& activity, std::size_t most_bytes);
+
   ByteWriter entries_;
   std::vector<std::uint32_t> fingerprints_;
   std::uint64_t count_ = 0;
@@ -74,6 +76,9 @@ struct TrailEntry {
   std::string reason;
   Nanos asked = 0;
   std::uint64_t era = 0;  // its block's
+
+  std::uint64_t size = 0;           // in keys, of what was done by hand
+  std::vector<std::string> others;  // the first few of those, without their scope
 
   [[nodiscard]] bool is_event() const { return kind < Activity::Kind::kOutcome; }
   bool operator==(const TrailEntry&) const = default;

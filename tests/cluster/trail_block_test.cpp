@@ -47,6 +47,34 @@ TEST(TrailBlock, GivesOneKeysEntriesBack) {
   EXPECT_THROW(unpack_entries(cut, 0, 0), Damaged);
 }
 
+TEST(TrailBlock, NamesAsManyOtherKeysOfADeedAsFit) {
+  const Rule rule{.scope = {"firm"}};
+  const std::vector<std::string> keys = {R"(a in ["x"])", R"(b in ["x"])", R"(c in ["x"])",
+                                         std::string(kMostBytes, 'd') + R"( in ["x"])"};
+  TrailPacker packer;
+  for (const std::string& key : keys) {
+    packer.add({.kind = Activity::Kind::kUnlinked,
+                .time = kDay,
+                .key = key,
+                .rule = &rule,
+                .by = "ana",
+                .reason = "not hers",
+                .asked = kDay + 1,
+                .keys = keys},
+               "", kMostBytes);
+  }
+  const std::vector<TrailEntry> expected = {{.position = 1,
+                                             .kind = Activity::Kind::kUnlinked,
+                                             .time = kDay,
+                                             .version = rule.version,
+                                             .by = "ana",
+                                             .reason = "not hers",
+                                             .asked = kDay + 1,
+                                             .size = 4,
+                                             .others = {"a", "c"}}};
+  EXPECT_TRUE(unpack_entries(packer.entries(), 0, hash_bytes(keys[1])) == expected);
+}
+
 TEST(TrailBlock, KeepsAnOrdinaryEntrySmallAndEveryKeyInItsFilter) {
   constexpr std::uint64_t kKeys = 5000;
   const Rule rule;
