@@ -7,6 +7,8 @@
 #include "app/ops/breaks.h"
 #include "app/ops/explain.h"
 #include "app/ops/json_value.h"
+#include "app/ops/linker.h"
+#include "app/ops/open_list.h"
 #include "app/ops/parked.h"
 #include "app/ops/rejections.h"
 #include "app/ops/resolver.h"
@@ -102,26 +104,55 @@ ApiReply get_explanation(ApiCall& call) {
   return {dumped(explain_key(call.client, call.rule, from_query<ExplainRequest>(call)))};
 }
 
+BodyMember keys_member(const ApiCall& call, std::vector<std::string>& keys) {
+  return {"keys", [&call, &keys](const json& all) {
+            if (!all.is_array() || all.empty()) {
+              throw BadRequest(R"("keys" must be a list of one key or more)");
+            }
+            for (const json& key : all) keys.push_back(key_in(key, *call.rule));
+          }};
+}
+
+BodyMember seen_member(std::optional<Seen>& seen) {
+  return {"seen", [&seen](const json& marks) {
+            if (!marks.is_string()) throw BadRequest(R"("seen" must be a string)");
+            seen.emplace(marks.get_ref<const std::string&>());
+          }};
+}
+
 ApiReply post_resolve(ApiCall& call) {
   ResolveRequest request{.is_given_up = call.http.is_given_up};
-  const auto keys = [&](const json& all) {
-    if (!all.is_array() || all.empty()) {
-      throw BadRequest(R"("keys" must be a list of one key or more)");
-    }
-    for (const json& key : all) request.keys.push_back(key_in(key, *call.rule));
-  };
   const auto filter = [&](const json& words) { request.filter = BreakWords::from_json(words); };
-  const auto seen = [&](const json& marks) {
-    if (!marks.is_string()) throw BadRequest(R"("seen" must be a string)");
-    request.seen.emplace(marks.get_ref<const std::string&>());
-  };
-  call.read_body(concatenated<BodyMember>({{BodyMember{"keys", keys}, BodyMember{"filter", filter}},
-                                           body_members(request.options()),
-                                           {BodyMember{"seen", seen}}}));
+  call.read_body(
+      concatenated<BodyMember>({{keys_member(call, request.keys), BodyMember{"filter", filter}},
+                                body_members(request.options()),
+                                {seen_member(request.seen)}}));
   if (request.keys.empty() != request.filter.has_value()) {
     throw BadRequest(R"(give either "keys" or "filter"; the filter {} means every break)");
   }
   return {resolve_keys(call.client, call.rule, std::move(request)).json(*call.rule)};
+}
+
+ApiReply get_open(ApiCall& call) {
+  auto request = from_query<OpenRequest>(call);
+  request.limit = call.number("limit", kUsualPage, 0, kMaxOpenRecords);
+  return {dumped(list_open(call.client, call.rule, request))};
+}
+
+LinkRequest linking_in(const ApiCall& call) {
+  LinkRequest request;
+  call.read_body(concatenated<BodyMember>({{keys_member(call, request.keys)},
+                                           body_members(request.options()),
+                                           {seen_member(request.seen)}}));
+  return request;
+}
+
+ApiReply post_link(ApiCall& call) {
+  return {link_keys(call.client, call.rule, linking_in(call)).json()};
+}
+
+ApiReply post_unlink(ApiCall& call) {
+  return {unlink_keys(call.client, call.rule, linking_in(call)).json()};
 }
 
 ApiReply get_rejected(RedrivenIndexes& indexes, ApiCall& call) {
@@ -220,6 +251,9 @@ std::vector<ApiRoute> operation_routes() {
       {"GET", "{name}/breaks", kRead, parameters_of<BreaksRequest>({"format"}), get_breaks},
       {"GET", "{name}/explain", kRead, parameters_of<ExplainRequest>(), get_explanation},
       {"POST", "{name}/resolve", kAct, {}, post_resolve, false, kMaxResolveBytes},
+      {"GET", "{name}/open", kRead, parameters_of<OpenRequest>({"limit"}), get_open},
+      {"POST", "{name}/link", kAct, {}, post_link},
+      {"POST", "{name}/unlink", kAct, {}, post_unlink},
       {"GET", "{name}/rejected", kRead, parameters_of<RejectedRequest>({"limit", "after"}),
        rejected},
       {"POST", "{name}/redrive", kAct, {}, post_redrive, true},

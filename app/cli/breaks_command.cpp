@@ -3,6 +3,7 @@
 #include "app/cli/nats_options.h"
 #include "app/ops/breaks.h"
 #include "app/render/break_output.h"
+#include "app/render/link_words.h"
 #include "base/terminal.h"
 
 namespace recon {
@@ -80,6 +81,12 @@ class Printer {
       what.push_back(fmt::format("differs in {}", fmt::join(one.differences, ", ")));
     }
     if (one.status == Status::kConflict) what.emplace_back("a source contradicts itself");
+    if (one.link_size > 0) {
+      what.push_back(
+          fmt::format("in a link of {} ({})", counted(one.link_size, "key"), one.link_pass));
+    }
+    if (one.suggestions > 0) what.push_back(counted(one.suggestions, "suggestion"));
+    if (!one.unfinished.empty()) what.push_back(unfinished_text(one.unfinished));
     if (one.uncertain) what.emplace_back("uncertain");
     return {is_terminal_ ? shortened(printable(one.key), kKeyColumns) : one.key,
             {name_of(one.status), colour_of_status(name_of(one.status))},

@@ -37,10 +37,11 @@ constexpr const char* kExamples =
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
   for (const auto make :
-       {demo_command, init_command, match_command, check_command, serve_command, send_command,
-        load_command, status_command, breaks_command, explain_command, watch_command,
-        rejected_command, parked_command, resolve_command, redrive_command, verify_command,
-        report_command, replay_command, remove_command}) {
+       {demo_command,   init_command,     match_command,  check_command,   serve_command,
+        send_command,   load_command,     status_command, breaks_command,  explain_command,
+        watch_command,  rejected_command, parked_command, resolve_command, link_command,
+        unlink_command, redrive_command,  verify_command, report_command,  replay_command,
+        remove_command}) {
     commands.push_back(make());
   }
   commands.push_back(completion_command(all_commands));

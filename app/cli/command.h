@@ -27,6 +27,7 @@ Command check_command();
 Command demo_command();
 Command explain_command();
 Command init_command();
+Command link_command();
 Command load_command();
 Command match_command();
 Command parked_command();
@@ -39,6 +40,7 @@ Command resolve_command();
 Command send_command();
 Command serve_command();
 Command status_command();
+Command unlink_command();
 Command verify_command();
 Command watch_command();
 

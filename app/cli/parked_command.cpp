@@ -1,11 +1,9 @@
 #include <fmt/format.h>
-#include <pwd.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
+#include "app/cli/login_name.h"
 #include "app/cli/nats_options.h"
 #include "app/ops/json_value.h"
 #include "app/ops/parked.h"
@@ -24,15 +22,6 @@ struct ParkedOptions : RequestOptions<ParkedRequest> {
 };
 
 std::string messages(std::uint64_t count) { return counted(count, "message"); }
-
-// A container's user may have a number alone.
-std::string login_name() {
-  std::array<char, 4096> buffer{};
-  passwd entry{};
-  passwd* found = nullptr;
-  ::getpwuid_r(::getuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? found->pw_name : fmt::format("uid {}", ::getuid());
-}
 
 void print_parked(ClusterClient& client, const RulePtr& rule, const ParkedOptions& options) {
   Table table({{"ID"}, {"KEY"}, {"ATTEMPTS", Table::Align::kRight}, {"PARKED"}, {"ERROR"}});

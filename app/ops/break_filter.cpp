@@ -70,31 +70,41 @@ std::optional<std::string> scalar_text(const nlohmann::json& value) {
   return value.is_number_integer() ? std::optional(value.dump()) : std::nullopt;
 }
 
-std::string compound_key(std::string_view typed, std::size_t count) {
-  const std::string advice =
-      fmt::format(R"(this one has {} parts, so give a JSON array, as in ["a","b"])", count);
+// Empty unless it is a JSON array of so many strings or whole numbers.
+std::vector<std::string> typed_list(std::string_view typed, std::size_t count) {
   nlohmann::json parts;
   try {
-    parts = parse_exactly(typed, "the key");
+    parts = parse_exactly(typed, "the list");
   } catch (const BadRequest&) {
-    refuse("the key", typed, advice);
+    return {};
   }
-  if (!parts.is_array() || parts.size() != count) refuse("the key", typed, advice);
-  std::vector<std::optional<std::string>> texts;
+  if (!parts.is_array() || parts.size() != count) return {};
+  std::vector<std::string> texts;
   for (const nlohmann::json& part : parts) {
     const std::optional<std::string> text = scalar_text(part);
-    if (!text) refuse("the key", typed, advice);
+    if (!text) return {};
     texts.emplace_back(trim(*text));
   }
-  return json_list(texts);
+  return texts;
+}
+
+std::string compound_key(std::string_view typed, std::size_t count) {
+  const std::vector<std::string> parts = typed_list(typed, count);
+  if (parts.empty()) {
+    refuse("the key", typed,
+           fmt::format(R"(this one has {} parts, so give a JSON array, as in ["a","b"])", count));
+  }
+  return json_list({parts.begin(), parts.end()});
 }
 
 std::string typed_key(const Rule& rule, std::string_view typed) {
   const std::size_t parts = key_parts(rule);
-  const auto [name, scope] = split_key(rule, trim(typed));
+  const KeyName split = split_key(rule, trim(typed));
+  const std::string_view name = trim(split.name);
   const bool is_compound = parts > 1 && (rule.passes.empty() || name.starts_with('['));
-  std::string key = (is_compound ? compound_key(name, parts) : std::string(name)).append(scope);
+  std::string key = is_compound ? compound_key(name, parts) : std::string(name);
   if (key.empty()) throw BadRequest("the key is empty");
+  if (!split.scope.empty()) key += typed_scope(rule, split.scope_values());
   if (key.size() > kMaxKeyBytes) {
     throw BadRequest(fmt::format("no key has more than {} bytes", kMaxKeyBytes));
   }
@@ -172,6 +182,19 @@ BreakFilter BreakWords::parse(const Rule& rule) const {
           .max_amount = parse_amount(max_amount, rule),
           .currency = std::string(trim(currency)),
           .decided_by = parse_moment(decided_by)};
+}
+
+std::string typed_scope(const Rule& rule, std::string_view typed) {
+  if (rule.scope.empty()) throw BadRequest(rule.name + " has no scope");
+  const std::vector<std::string> values = typed_list(typed, rule.scope.size());
+  if (values.empty()) {
+    refuse("the scope", typed,
+           fmt::format(R"(give a JSON array of its {}, as in ["{}"])", fmt::join(rule.scope, ", "),
+                       fmt::join(rule.scope, R"(",")")));
+  }
+  std::string scope;
+  append_scope(scope, values);
+  return scope;
 }
 
 std::string held_key(ClusterClient& client, const RulePtr& rule, std::string_view typed) {

@@ -41,6 +41,9 @@ std::string key_in(const nlohmann::json& value, const Rule& rule);
 // cluster holds it as typed: keys from the first edition keep their spelling.
 std::string held_key(ClusterClient& client, const RulePtr& rule, std::string_view typed);
 
+// A JSON array of a scope's values, as that ends a held key. Throws BadRequest.
+std::string typed_scope(const Rule& rule, std::string_view typed);
+
 // [{currency, amount, count}]
 nlohmann::ordered_json at_risk_json(const BreakTotals& totals);
 // "12.50 EUR, 3 USD"; empty if no break has an amount.

@@ -3,7 +3,6 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "app/ops/break_filter.h"
@@ -26,8 +25,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMaxPayloadBytesInAll = std::size_t{8} << 20;
 constexpr std::size_t kMaxQuotedKeyBytes = 200;
-constexpr std::array<std::string_view, 5> kKindNames = {"event", "duplicate", "repair", "outcome",
-                                                        "action"};
 
 // Turns one shard's entries into JSON, each by the version of the rule that its key opened under.
 class EntryWriter {
@@ -40,12 +37,13 @@ class EntryWriter {
         rules_{{rule->version, rule}} {}
 
   Json write(const TrailEntry& entry) {
-    Json json = {{"time", format_time(entry.time)},
-                 {"kind", kKindNames[static_cast<std::size_t>(entry.kind)]}};
+    Json json = {{"time", format_time(entry.time)}, {"kind", name_of(entry.kind)}};
     const Rule& rule = rule_of(entry.version);
     if (entry.is_event()) {
       add_event(entry, rule, json);
       if (with_payloads_) add_payload(entry, rule.sources[entry.source], json);
+    } else if (is_by_hand(entry.kind)) {
+      add_deed(entry, rule, json);
     } else {
       add_outcome(entry, rule, json);
     }
@@ -82,6 +80,15 @@ class EntryWriter {
     if (marks.id) json["event_id"] = *marks.id;
     if (marks.item) json["item"] = *marks.item;
     if (marks.deleted) json["deleted"] = true;
+  }
+
+  static void add_deed(const TrailEntry& entry, const Rule& rule, Json& json) {
+    json["by"] = entry.by;
+    json["asked"] = format_time(entry.asked);
+    json["reason"] = entry.reason;
+    json["size"] = entry.size;
+    json["keys"] = Json::array();
+    for (const std::string& other : entry.others) json["keys"].push_back(name_json(rule, other));
   }
 
   void add_outcome(const TrailEntry& entry, const Rule& rule, Json& json) const {
@@ -172,7 +179,8 @@ class EntryWriter {
 }  // namespace
 
 std::vector<Option> ExplainRequest::options() {
-  return {{"KEY", &key, "The key; a compound one as a JSON array", "", "", true},
+  return {{"KEY", &key, R"(The key; a compound one as a JSON array, or KEY in ["SCOPE"])", "", "",
+           true},
           {"--payloads", &payloads, "Fetch the original messages"}};
 }
 
@@ -203,16 +211,16 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
   Json entries = Json::array();
   EntryWriter writer(client, rule, shard, request.payloads);
   for (const TrailEntry& entry : timeline.entries) entries.push_back(writer.write(entry));
-  return {{"key", key_json(*rule, key)},
-          {"shard", shard},
-          {"held", owner.held.has_value()},
-          {"state", owner.json.empty() ? Json() : Json::parse(owner.json)},
-          {"seen", owner.held ? Json(seen_mark(*owner.held)) : Json()},
-          {"partial", !lack.empty()},
-          {"partial_reason", text_or_null(lack)},
-          {"truncated", timeline.truncated},
-          {"clock", owner.answered ? Json(format_time(owner.clock)) : Json()},
-          {"timeline", std::move(entries)}};
+  return with_key(*rule, key,
+                  {{"shard", shard},
+                   {"held", owner.held.has_value()},
+                   {"state", owner.json.empty() ? Json() : Json::parse(owner.json)},
+                   {"seen", owner.held ? Json(seen_mark(*owner.held)) : Json()},
+                   {"partial", !lack.empty()},
+                   {"partial_reason", text_or_null(lack)},
+                   {"truncated", timeline.truncated},
+                   {"clock", owner.answered ? Json(format_time(owner.clock)) : Json()},
+                   {"timeline", std::move(entries)}});
 }
 
 }  // namespace recon

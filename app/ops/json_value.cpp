@@ -94,10 +94,29 @@ nlohmann::ordered_json time_json(std::optional<Nanos> time) {
 }
 
 nlohmann::ordered_json key_json(const Rule& rule, const std::string& key) {
-  const std::string name(split_key(rule, key).name);
+  return name_json(rule, std::string(split_key(rule, key).name));
+}
+
+nlohmann::ordered_json name_json(const Rule& rule, const std::string& name) {
   if (key_parts(rule) <= 1) return name;
   auto parts = nlohmann::ordered_json::parse(name, nullptr, false);
   return parts.is_array() ? parts : nlohmann::ordered_json(name);
+}
+
+nlohmann::ordered_json with_scope(const Rule& rule, const std::string& key,
+                                  const nlohmann::ordered_json& rest) {
+  auto all = nlohmann::ordered_json::object();
+  auto scope = nlohmann::ordered_json::parse(split_key(rule, key).scope_values(), nullptr, false);
+  if (scope.is_array()) all["scope"] = std::move(scope);
+  all.update(rest);
+  return all;
+}
+
+nlohmann::ordered_json with_key(const Rule& rule, const std::string& key,
+                                const nlohmann::ordered_json& rest) {
+  nlohmann::ordered_json all = {{"key", key_json(rule, key)}};
+  all.update(with_scope(rule, key, rest));
+  return all;
 }
 
 }  // namespace recon

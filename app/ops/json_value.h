@@ -35,5 +35,13 @@ Json counts_json(std::span<const std::string_view> names, const Counts& counts,
 
 // As outcomes show a key: a string, or for a compound one an array.
 nlohmann::ordered_json key_json(const Rule& rule, const std::string& key);
+// The same for a key that has been parted from its scope.
+nlohmann::ordered_json name_json(const Rule& rule, const std::string& name);
+// An object with the key's "scope" if it has one, followed by the members of `rest`.
+nlohmann::ordered_json with_scope(const Rule& rule, const std::string& key,
+                                  const nlohmann::ordered_json& rest);
+// The same, with "key" before them.
+nlohmann::ordered_json with_key(const Rule& rule, const std::string& key,
+                                const nlohmann::ordered_json& rest);
 
 }  // namespace recon

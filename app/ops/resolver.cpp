@@ -278,9 +278,12 @@ std::string ResolveResult::json(const Rule& rule) const {
               {"skipped_counts", skipped}, {"pending", pending},
               {"clock", exact_clock}};
   if (dry_run) out["seen"] = seen;
-  for (const Break& one : first_matched) out["keys"].push_back(key_json(rule, one.key));
+  // A caller may send these back, so they keep their scope.
+  for (const Break& one : first_matched) {
+    out["keys"].push_back(rule.scope.empty() ? key_json(rule, one.key) : Json(one.key));
+  }
   for (const Skipped& one : first_skipped) {
-    out["skipped"].push_back({{"key", key_json(rule, one.key)}, {"why", one.why}});
+    out["skipped"].push_back(with_key(rule, one.key, {{"why", one.why}}));
   }
   return dumped(out);
 }

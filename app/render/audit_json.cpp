@@ -91,17 +91,41 @@ Json breaks_json(const PeriodReport& report) {
 Json resolutions_json(const Rule& rule, const PeriodReport& report) {
   Json listed = Json::array();
   for (const PeriodReport::Resolved& one : report.resolutions) {
-    listed.push_back({{"id", outcome_id(rule, one.shard, one.number, one.era)},
-                      {"key", key_json(rule, one.key)},
-                      {"time", format_time(one.time)},
-                      {"asked", format_time(one.asked)},
-                      {"by", one.by},
-                      {"reason", one.reason}});
+    listed.push_back(with_key(rule, one.key,
+                              {{"id", outcome_id(rule, one.shard, one.number, one.era)},
+                               {"time", format_time(one.time)},
+                               {"asked", format_time(one.asked)},
+                               {"by", one.by},
+                               {"reason", one.reason}}));
   }
   return {{"count", report.resolved_by_operators},
           {"expired", report.expired},
           {"by", report.resolved_by},
           {"truncated", report.resolutions.size() < report.resolved_by_operators},
+          {"list", std::move(listed)}};
+}
+
+Json links_json(const Rule& rule, const PeriodReport& report) {
+  Json by_pass = Json::object();
+  for (const auto& [pass, links] : report.links) {
+    by_pass[pass] = {{"at_start", links.at_start}, {"at_end", links.at_end}};
+  }
+  Json listed = Json::array();
+  for (const PeriodReport::Deed& one : report.deeds) {
+    Json keys = Json::array();
+    for (const std::string& key : one.keys) keys.push_back(key_json(rule, key));
+    listed.push_back(with_scope(rule, one.keys.front(),
+                                {{"done", name_of(one.kind)},
+                                 {"keys", std::move(keys)},
+                                 {"size", one.size},
+                                 {"time", format_time(one.time)},
+                                 {"asked", format_time(one.asked)},
+                                 {"by", one.by},
+                                 {"reason", one.reason}}));
+  }
+  return {{"by_pass", std::move(by_pass)},
+          {"by_hand", report.deed_count},
+          {"truncated", report.deeds.size() < report.deed_count},
           {"list", std::move(listed)}};
 }
 
@@ -195,6 +219,7 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
                  {"actions", report.actions},
                  {"breaks", breaks_json(report)},
                  {"resolutions", resolutions_json(rule, report)},
+                 {"links", links_json(rule, report)},
                  {"gaps", gaps_json(report)},
                  {"versions", std::move(versions)},
                  {"heads", std::move(heads)}});
@@ -215,9 +240,9 @@ std::string replay_json(const Rule& rule, const Replay& replay) {
   }
   Json changes = Json::array();
   for (const Replay::Change& change : replay.changes) {
-    changes.push_back({{"key", key_json(rule, change.key)},
-                       {"was", verdict_json(change.was)},
-                       {"would_be", verdict_json(change.would_be)}});
+    changes.push_back(
+        with_key(rule, change.key,
+                 {{"was", verdict_json(change.was)}, {"would_be", verdict_json(change.would_be)}}));
   }
   return dumped({{"reconciliation", rule.name},
                  {"clock", format_time(replay.clock)},

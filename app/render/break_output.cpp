@@ -55,6 +55,13 @@ void append_break_json(std::string& out, const Rule& rule, const Break& one) {
   append_member(out, R"(,"deadline":)", format_time(one.deadline));
   append_member(out, R"(,"decided":)", format_time(one.decided));
   append_member(out, R"(,"seen":)", seen_mark(one));
+  if (one.link_size > 0) {
+    out += fmt::format(R"(,"link":{{"id":"{:x}","size":{})", one.link_id, one.link_size);
+    append_member(out, R"(,"pass":)", one.link_pass);
+    out += '}';
+  }
+  if (one.suggestions > 0) out += fmt::format(R"(,"suggested":{})", one.suggestions);
+  if (!one.unfinished.empty()) append_names(out, R"(,"unfinished":)", one.unfinished);
   if (one.uncertain) out += R"(,"uncertain":true)";
   out += '}';
 }

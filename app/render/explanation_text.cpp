@@ -6,9 +6,12 @@
 
 #include "app/ops/json_value.h"
 #include "app/render/explanation.h"
+#include "app/render/link_words.h"
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "cluster/streams/trail_reader.h"
+#include "engine/scope.h"
 #include "formats/output/published.h"
 
 namespace recon {
@@ -17,6 +20,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kValueColumns = 40;
+constexpr std::size_t kPartnersShown = 20;
 
 std::string values_text(const NamedValues& field) {
   std::string text;
@@ -29,7 +33,9 @@ std::string names_text(const Json& names) {
 }
 
 Colour colour_of(const std::string& word) {
-  if (word == "action" || word == "repair") return Colour::kCyan;
+  for (const char* deed : {"action", "repair", "linked", "unlinked", "dismissed"}) {
+    if (word == deed) return Colour::kCyan;
+  }
   return word == "duplicate" ? Colour::kDim : colour_of_status(word);
 }
 
@@ -70,6 +76,19 @@ std::string outcome_detail(const Json& entry) {
                      entry["id"].is_null() ? "only counted" : text_of(entry["id"]));
 }
 
+std::string deed_detail(const Json& entry) {
+  std::vector<std::string> others;
+  for (const Json& key : entry["keys"]) others.push_back(text_of(key));
+  return fmt::format("{} {}, by {} at {}: {}", entry["kind"] == "unlinked" ? "from" : "with",
+                     some_names(others, entry["size"].get<std::size_t>() - 1, kPartnersShown),
+                     text_of(entry["by"]), text_of(entry["asked"]), text_of(entry["reason"]));
+}
+
+std::string entry_detail(const Json& entry) {
+  if (entry.contains("source")) return event_detail(entry);
+  return entry.contains("keys") ? deed_detail(entry) : outcome_detail(entry);
+}
+
 std::string payload_lines(const Json& entry, bool colour) {
   std::string text;
   if (entry.contains("payload")) text = text_of(entry["payload"]);
@@ -95,10 +114,9 @@ std::string timeline_text(const Json& explanation, bool colour) {
       out += "  ... only the first and the latest entries are shown ...\n";
     }
     const std::string word = text_of(entry[entry["kind"] == "outcome" ? "status" : "kind"]);
-    out += fmt::format(
-        "  {}  {}  {}\n", coloured(text_of(entry["time"]), Colour::kDim, colour),
-        coloured(fmt::format("{:<10}", word), colour_of(word), colour),
-        printable(entry.contains("source") ? event_detail(entry) : outcome_detail(entry)));
+    out += fmt::format("  {}  {}  {}\n", coloured(text_of(entry["time"]), Colour::kDim, colour),
+                       coloured(fmt::format("{:<10}", word), colour_of(word), colour),
+                       printable(entry_detail(entry)));
     out += payload_lines(entry, colour);
   }
   return out;
@@ -135,6 +153,50 @@ std::string values_table(const Outcome& state, bool colour) {
   return "\n" + table.render(colour);
 }
 
+std::vector<std::string> link_lines(const Outcome& state) {
+  const KeyLink& link = state.link;
+  std::vector<std::string> lines = {"with " + some_names(link.keys, link.size - 1, kPartnersShown),
+                                    maker_text(link)};
+  if (!link.grounds.empty()) lines.back() += fmt::format(": {}", fmt::join(link.grounds, "; "));
+  if (link.permille < 1000) {
+    lines.push_back("at a confidence of " + Decimal{link.permille, 3}.reduced().text());
+  }
+  // The table has this key's values alone, and these are the whole link's.
+  for (const Difference& difference : state.differences) {
+    std::vector<std::string> sides;
+    for (const NamedValues& side : difference.by_source) {
+      sides.push_back(side.name + " " + values_text(side));
+    }
+    lines.push_back(fmt::format("{} differs: {}", difference.field, fmt::join(sides, ", ")));
+  }
+  return lines;
+}
+
+std::string pairing_text(const Outcome& state, bool colour) {
+  std::string out;
+  const auto add = [&](std::string_view heading, const std::vector<std::string>& lines) {
+    if (!lines.empty()) out += "\n" + coloured(heading, Colour::kBold, colour) + "\n";
+    for (const std::string& line : lines) out += "  " + printable(line) + "\n";
+  };
+  if (state.link.size > 0) add("Linked", link_lines(state));
+  std::vector<std::string> lines;
+  for (const AllowedDifference& allowed : state.allowed) lines.push_back(allowed_text(allowed));
+  add("Allowed", lines);
+  lines.clear();
+  for (const Suggestion& each : state.suggestions) {
+    lines.push_back(fmt::format("{}, by pass {}: {}",
+                                some_names(each.keys, each.keys.size(), kPartnersShown), each.pass,
+                                fmt::join(each.reasons, "; ")));
+  }
+  add("Suggestions", lines);
+  lines.clear();
+  for (const std::string& pass : state.unfinished) {
+    lines.push_back(fmt::format("pass {} ran out of its budget, so a partner may be there", pass));
+  }
+  add("Unfinished searches", lines);
+  return out;
+}
+
 std::string timer_text(const KeyReport::Timer& timer, std::optional<Nanos> now) {
   using enum KeyReport::Timer::Kind;
   const std::string event = timer.kind == kAction     ? "action " + timer.action + " fires"
@@ -168,7 +230,11 @@ std::string future_text(const PublishedOutcome& state, std::optional<Nanos> now,
 
 std::string explanation_text(const Json& explanation, bool colour) {
   const auto state = read_published_as<PublishedOutcome>(dumped(explanation["state"]));
-  const std::string key = coloured(printable(text_of(explanation["key"])), Colour::kBold, colour);
+  std::string key = text_of(explanation["key"]);
+  if (explanation.contains("scope")) {
+    append_scope(key, explanation["scope"].get<std::vector<std::string>>());
+  }
+  key = coloured(printable(key), Colour::kBold, colour);
   const std::string shard = text_of(explanation["shard"]);
   if (!state) {
     if (!explanation["state"].is_null()) throw Error("the key's state cannot be read; try --json");
@@ -184,7 +250,8 @@ std::string explanation_text(const Json& explanation, bool colour) {
              "{} is {} (revision {}, shard {})\n", key,
              coloured(status == "conflict" ? "in conflict" : status, colour_of(status), colour),
              state->heading.revision, shard) +
-         values_table(*state, colour) + timeline_text(explanation, colour) +
+         values_table(*state, colour) + pairing_text(*state, colour) +
+         timeline_text(explanation, colour) +
          future_text(*state, parse_time(text_of(explanation["clock"])), colour);
 }
 

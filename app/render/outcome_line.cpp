@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "app/render/link_words.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "formats/output/published.h"
 
@@ -14,6 +16,7 @@ using Texts = std::vector<std::string>;
 
 constexpr std::size_t kShownPayloadBytes = 80;
 constexpr std::size_t kNarrowestDetail = 30;
+constexpr std::size_t kPartnersInLine = 3;
 
 std::string joined(const Texts& parts, std::string_view separator) {
   return fmt::to_string(fmt::join(parts, separator));
@@ -66,6 +69,19 @@ Texts findings_of(const Outcome& outcome) {
   return findings;
 }
 
+void add_pairing(const Outcome& outcome, Texts& findings) {
+  for (const AllowedDifference& each : outcome.allowed) findings.push_back(allowed_text(each));
+  if (const KeyLink& link = outcome.link; link.size > 0) {
+    findings.push_back(fmt::format("linked with {} {}",
+                                   some_names(link.keys, link.size - 1, kPartnersInLine),
+                                   maker_text(link)));
+  }
+  if (!outcome.suggestions.empty()) {
+    findings.push_back(counted(outcome.suggestions.size(), "suggestion"));
+  }
+  if (!outcome.unfinished.empty()) findings.push_back(unfinished_text(outcome.unfinished));
+}
+
 Texts remarks_of(const Outcome& outcome) {
   Texts remarks;
   if (outcome.late) remarks.emplace_back("late");
@@ -80,18 +96,22 @@ Texts remarks_of(const Outcome& outcome) {
 
 OutcomeLine key_line(const Outcome& outcome) {
   const std::string status(name_of(outcome.heading.status));
+  Texts findings = findings_of(outcome);
+  const Texts remarks = remarks_of(outcome);
+  const bool has_news = !findings.empty() || !remarks.empty() || !outcome.link.by.empty();
+  add_pairing(outcome, findings);
   OutcomeLine line{to_the_second(outcome.decided), status, colour_of_status(status), outcome.key,
-                   joined(findings_of(outcome), "; ")};
+                   joined(findings, "; ")};
   if (outcome.heading.is_action) {
     const std::string firing = outcome.firing > 0 ? fmt::format(" #{}", outcome.firing) : "";
     line.detail =
         fmt::format("{}{}: {}", outcome.action, firing, line.detail.empty() ? status : line.detail);
     line.kind = "action";
     line.colour = Colour::kCyan;
-  } else if (const Texts remarks = remarks_of(outcome); !remarks.empty()) {
+  } else if (!remarks.empty()) {
     line.detail += fmt::format("{}({})", line.detail.empty() ? "" : " ", joined(remarks, ", "));
   }
-  line.routine = line.kind == "matched" && line.detail.empty();
+  line.routine = line.kind == "matched" && !has_news;
   return line;
 }
 

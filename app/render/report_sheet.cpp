@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "app/ops/break_filter.h"
+#include "app/render/link_words.h"
 #include "base/terminal.h"
 
 namespace recon {
@@ -178,6 +179,31 @@ Section resolutions_section(const PeriodReport& report) {
   return section;
 }
 
+Section links_section(const PeriodReport& report) {
+  Section section{.heading = "Links"};
+  section.columns = {{"Pass"}, {"At the start", kNumber}, {"At the end", kNumber}};
+  for (const auto& [pass, links] : report.links) {
+    section.rows.push_back({pass, with_thousands(links.at_start), with_thousands(links.at_end)});
+  }
+  return section;
+}
+
+Section deeds_section(const PeriodReport& report) {
+  Section section{.heading = "Linked and parted by hand"};
+  section.columns = {{"When", kCode}, {"What"}, {"Keys"}, {"By"}, {"Reason"}};
+  for (const PeriodReport::Deed& one : report.deeds) {
+    section.rows.push_back({format_time(one.asked), std::string(name_of(one.kind)),
+                            some_names(one.keys, one.size, one.keys.size()), one.by, one.reason});
+  }
+  if (report.deed_count == 0) section.notes = {"None."};
+  if (report.deeds.size() < report.deed_count) {
+    section.notes = {fmt::format("The first {} of {} are listed; shorter periods show the rest.",
+                                 with_thousands(report.deeds.size()),
+                                 with_thousands(report.deed_count))};
+  }
+  return section;
+}
+
 Section gaps_section(const PeriodReport& report) {
   Section section{.heading = "Gaps in the inputs"};
   section.columns = {{"Stream"}, {"Sequences"}, {"From", kCode}, {"To", kCode}, {"Reason"}};
@@ -219,9 +245,13 @@ Section heads_section(const Rule& rule, const PeriodReport& report) {
 ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report)
     : period(fmt::format("From {} to {}", report.from ? format_time(*report.from) : "the beginning",
                          format_time(report.to))),
-      sections{records_section(report),  keys_section(report),        sources_section(report),
-               breaks_section(report),   resolutions_section(report), gaps_section(report),
-               versions_section(report), heads_section(rule, report)} {
+      sections{records_section(report), keys_section(report), sources_section(report),
+               breaks_section(report), resolutions_section(report)} {
+  if (!rule.passes.empty()) {
+    sections.insert(sections.end(), {links_section(report), deeds_section(report)});
+  }
+  sections.insert(sections.end(),
+                  {gaps_section(report), versions_section(report), heads_section(rule, report)});
   if (report.starts_later) {
     cautions.emplace_back(
         "The period begins later than asked: the history reaches no further back.");

@@ -75,17 +75,20 @@ std::string router_lines(const ReconciliationOverview& view) {
   return text;
 }
 
-std::string differences_line(const Totals& totals) {
+// Nothing if all are 0. `word` stands between a count and its name.
+std::string counts_line(std::string_view label, const std::map<std::string, std::uint64_t>& counts,
+                        std::string_view word) {
   std::vector<std::string> parts;
-  for (const auto& [field, count] : totals.differences) {
-    if (count != 0) parts.push_back(fmt::format("{} in {}", with_thousands(count), field));
+  for (const auto& [name, count] : counts) {
+    if (count != 0) parts.push_back(fmt::format("{}{}{}", with_thousands(count), word, name));
   }
-  return parts.empty() ? "" : labelled("Differ", fmt::to_string(fmt::join(parts, ", ")));
+  return parts.empty() ? "" : labelled(label, fmt::to_string(fmt::join(parts, ", ")));
 }
 
 std::string activity_lines(const ReconciliationOverview& view) {
-  std::string text =
-      labelled("Keys", counts_text(view.totals.keys)) + differences_line(view.totals);
+  std::string text = labelled("Keys", counts_text(view.totals.keys)) +
+                     counts_line("Differ", view.totals.differences, " in ") +
+                     counts_line("Links", view.totals.links, " ");
   std::string_view label = "Events";
   for (const auto& [source, events] : view.totals.events) {
     text += labelled(std::exchange(label, ""), fmt::format("{}: {}", source, counts_text(events)));

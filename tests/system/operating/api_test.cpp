@@ -135,12 +135,79 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
   })) << overview;
   EXPECT_EQ(overview["sources"][1]["completeness"], 1);
   EXPECT_EQ(call("{name}/sources/{source}", {{"id", "posted"}})["messages"], 1);
+  // These need passes, and have the next test.
+  EXPECT_TRUE(refuses(400, "no passes", http_get(port_, "/api/v1/shop/open")));
+  called_.insert({"/api/v1/{name}/open", "/api/v1/{name}/link", "/api/v1/{name}/unlink"});
   EXPECT_EQ(called_.size(), api_["paths"].size());
 
   EXPECT_EQ(nodes_[0].stop(), 0);
   while (live.receive()) {
   }
   EXPECT_EQ(live.close_code(), 1001);
+}
+
+TEST_F(Api, LinksAndScopesAreAsDescribed) {
+  const std::string rules = R"(reconciliations:
+  shop:
+    within: 1s
+    shards: 4
+    scope: [firm]
+    sources:
+      orders: {subject: shop.orders, id: id, fields: {amount: amount, firm: firm}}
+      payments: {subject: shop.payments, id: id, fields: {amount: amount, firm: firm}}
+    compare: {amount: {type: decimal, allow: [{name: fee, source: payments, short_by: 1}]}}
+    pair: [{name: alike, same: [amount], then: suggest}]
+)";
+  start(rules);
+  const auto held = [](const std::string& name) { return name + R"( in ["a"])"; };
+  const auto by_hand = [&](const Lines& names) {
+    json body = {{"by", "ops"}, {"reason", "seen on paper"}};
+    for (const std::string& name : names) body["keys"].push_back(held(name));
+    return body;
+  };
+  WebSocket live(port_, "/api/v1/shop/live");
+  live.send(json{{"watch", {{"keys", {held("orders:1")}}}}}.dump());
+  await_message(live, "state");
+  client_.publish({{"shop.orders", R"({"id": "old", "amount": "7.25", "firm": "b"})"},
+                   {"shop.orders", R"({"id": 1, "amount": "10", "firm": "a"})"},
+                   {"shop.payments", R"({"id": 1, "amount": "10", "firm": "a"})"},
+                   {"shop.payments", R"({"id": 2, "amount": "9", "firm": "a"})"},
+                   {"shop.payments", R"({"id": 3, "amount": "5", "firm": "a"})"}});
+  EXPECT_EQ(await_message(live, "outcome")["scope"], json::array({"a"}));
+  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 5}})"));
+  ASSERT_TRUE(eventually([&] {
+    return call("{name}/open?limit=1")["sources"][0]["records"][0]["state"].contains("suggestions");
+  }));
+  const json first = call("{name}/open?limit=1")["sources"];
+  EXPECT_EQ(first[0]["count"], 2);
+  EXPECT_EQ(first[1]["count"], 3);
+  EXPECT_THAT(first[1]["records"], SizeIs(1));
+  for (const std::string& query :
+       Lines{"text=OLD", "text=7.2", "scope=" + url_encoded(R"(["b"])")}) {
+    const json narrowed = call("{name}/open?" + query)["sources"];
+    EXPECT_EQ(narrowed[0]["records"][0]["amount"], "7.25") << query;
+    EXPECT_EQ(narrowed[0]["count"], 1) << query;
+    EXPECT_EQ(narrowed[1]["count"], 0) << query;
+  }
+  EXPECT_TRUE(refuses(400, "JSON array", http_get(port_, "/api/v1/shop/open?scope=b")));
+  EXPECT_TRUE(refuses(400, "(by) is needed",
+                      http_post(port_, "/api/v1/shop/link", R"({"keys": ["a", "b"]})")));
+
+  EXPECT_EQ(
+      call("{name}/link", by_hand({"orders:1", "payments:2"}))["states"][0]["allowed"][0]["name"],
+      "fee");
+  EXPECT_EQ(await_message(live, "outcome")["outcome"]["link"]["pass"], "manual");
+  EXPECT_EQ(call("{name}/unlink", by_hand({"orders:1"}))["done"], "unlinked");
+  EXPECT_EQ(call("{name}/link", by_hand({"orders:1", "payments:3"}))["size"], 2);
+  ASSERT_TRUE(status_shows(R"({"keys": {"mismatched": 2}})"));
+  EXPECT_EQ(call("{name}/breaks?status=mismatched")["breaks"][0]["link"]["size"], 2);
+  EXPECT_EQ(call("{name}/explain?key=orders:1")["scope"], json::array({"a"}));
+  EXPECT_EQ(call("{name}/resolve", by_hand({"payments:1"}))["keys"][0], held("payments:1"));
+  EXPECT_EQ(call("{name}/report")["links"]["by_hand"], 3);
+  EXPECT_TRUE(eventually(
+      [&] { return call("status")["reconciliations"]["shop"]["links"]["manual"] == 1; }));
+  const std::string linking = replaced(rules, ", then: suggest", "");
+  EXPECT_EQ(call("{name}/replay", {{"rules", linking}})["changed"], 2);
 }
 
 TEST_F(Api, TheRecordsOfABatchAreAsDescribed) {
