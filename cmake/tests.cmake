@@ -68,7 +68,8 @@ set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling PROPERTIES LABE
 recon_test(chaos recon_chaos_parts)
 
 add_test(NAME console.InChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/console.test.js)
-set_tests_properties(console.InChromium PROPERTIES LABELS console TIMEOUT 600
+add_test(NAME console.LinksInChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/link.test.js)
+set_tests_properties(console.InChromium console.LinksInChromium PROPERTIES LABELS console TIMEOUT 600
   ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
 
 include(tests/packaging/tests.cmake)

@@ -1,6 +1,6 @@
 import { download, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count, counted, trouble } from "./format.js";
+import { count, counted, heldKey, trouble } from "./format.js";
 import {
   badge,
   card,
@@ -168,7 +168,7 @@ function replayCard({ name, mayAct }) {
       cautions,
       notice("warn", `${count(changed)} of ${counted(keys, "verdict")} would change.`, shown),
       table(changes, [
-        ["Key", (change) => keyLink(name, change.key)],
+        ["Key", (change) => keyLink(name, heldKey(change))],
         ["Was", (change) => verdictOf(change.was)],
         ["Would be", (change) => verdictOf(change.would_be)],
       ]),

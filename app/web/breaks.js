@@ -1,7 +1,7 @@
 import { address, download, get } from "./api.js";
 import { resolveDialog } from "./dialogs.js";
 import { h } from "./dom.js";
-import { between, count, counted, instant, keyText, money, moneys, trouble } from "./format.js";
+import { between, count, counted, heldKey, instant, money, moneys, trouble } from "./format.js";
 import {
   actButton,
   badge,
@@ -84,13 +84,13 @@ export async function showBreaks(view) {
   const chosenRows = () => shown.filter((row) => selected.has(row.seen));
   /** @param {Api.Break[]} rows */
   const resolveRows = (rows) =>
-    resolve({ keys: rows.map((row) => row.key), seen: rows.map((row) => row.seen).join("") });
+    resolve({ keys: rows.map(heldKey), seen: rows.map((row) => row.seen).join("") });
   const resolveSelected = actButton(view, "", () => resolveRows(chosenRows()), {
     class: "primary",
     "data-key": "r",
   });
   const showSelection = () => {
-    const ids = chosenRows().map((row) => keyText(row.key));
+    const ids = chosenRows().map((row) => heldKey(row));
     const chosen = ids.length;
     resolveSelected.textContent = chosen ? `Resolve ${count(chosen)} selected` : "Resolve selected";
     resolveSelected.disabled = !view.mayAct || chosen === 0;
@@ -118,15 +118,18 @@ export async function showBreaks(view) {
       [
         [
           checkbox("Select this page", page.breaks),
-          (row) => checkbox(`Select ${keyText(row.key)}`, [row]),
+          (row) => checkbox(`Select ${heldKey(row)}`, [row]),
           "narrow",
         ],
-        ["Key", (row) => keyLink(name, row.key)],
+        ["Key", (row) => keyLink(name, heldKey(row))],
         ["Status", (row) => badge(row.status), "narrow"],
         [
           "What is wrong",
           (row) => [
             trouble(row.status, row.missing, row.differences),
+            row.link && ` · in a link of ${counted(row.link.size, "key")} (${row.link.pass})`,
+            row.suggested !== undefined && ` · ${counted(row.suggested, "suggestion")}`,
+            row.unfinished && [" ", badge("search unfinished", "warn")],
             row.uncertain && [" ", badge("uncertain", "warn")],
           ],
         ],
@@ -143,7 +146,7 @@ export async function showBreaks(view) {
           "number",
         ],
       ],
-      (row) => keyText(row.key),
+      (row) => heldKey(row),
     );
   /** @param {Api.Breaks} page */
   const nothing = (page) => {

@@ -1,7 +1,7 @@
 // Asks before anything is changed, and for who is doing it.
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count, counted, keyText, moneys, sentences } from "./format.js";
+import { count, counted, heldKey, moneys, sentences } from "./format.js";
 import { failure, field, form, notice, plain, toast } from "./widgets.js";
 
 const OPERATOR = "recon-operator";
@@ -71,7 +71,7 @@ function resolvedText({ resolved, pending }) {
 function leftAlone({ skipped, skipped_counts }) {
   return Object.entries(skipped_counts).map(([why, all]) => {
     const keys = skipped.filter((one) => one.why === why).slice(0, KEYS_NAMED);
-    const names = keys.map((one, index) => [index ? ", " : ": ", plain(keyText(one.key))]);
+    const names = keys.map((one, index) => [index ? ", " : ": ", plain(heldKey(one))]);
     const more = keys.length > 0 && keys.length < all && ", …";
     return notice("warn", `Left alone, ${counted(all, "key")} ${why}`, names, more);
   });
@@ -124,4 +124,42 @@ export async function resolveDialog(name, which) {
   const left = leftAlone(result);
   if (isDone && left.length > 0)
     await inform(`Resolved ${count(result.resolved)} of ${counted(trial.matched, "key")}`, left);
+}
+
+/** @type {Record<Api.Deed, {route: string, verb: string, effect: string}>} */
+const DEEDS = {
+  linked: { route: "link", verb: "Link", effect: "They are judged as one." },
+  unlinked: {
+    route: "unlink",
+    verb: "Unlink",
+    effect: "The whole link is undone, and no pass makes it again.",
+  },
+  dismissed: { route: "unlink", verb: "Dismiss", effect: "No pass links or suggests them again." },
+};
+
+/** @param {Api.Linked} result @returns {string} */
+function linkedText({ done, pending, size, states }) {
+  if (pending) return "It is stored, but the cluster has yet to confirm it.";
+  if (done === "dismissed") return "Dismissed the suggestion.";
+  if (done === "unlinked") return `Unlinked ${counted(size, "key")}.`;
+  return `Linked ${counted(size, "key")}${states[0] ? `: ${states[0].status}` : ""}.`;
+}
+
+/**
+ * @param {string} name @param {Api.Deed} deed @param {{keys: string[], seen: string}} which
+ * @param {Child} [remark] @returns {Promise<boolean>} whether it was done
+ */
+export function linkDialog(name, deed, which, remark) {
+  const { route, verb, effect } = DEEDS[deed];
+  const named = which.keys.slice(0, KEYS_NAMED).map((key) => h("div", {}, plain(key, "key")));
+  const content = [
+    h("div", {}, named, named.length < which.keys.length && "…"),
+    remark,
+    h("p", { class: "dim" }, `${effect} Your name and reason go into the audit trail.`),
+    operatorField(),
+    field("Reason, if any", h("input", { name: "reason", maxlength: 1000, autofocus: true })),
+  ];
+  return confirmAction(verb, content, verb, async (values) =>
+    linkedText(await post(`${name}/${route}`, { ...which, ...values })),
+  );
 }

@@ -1,6 +1,7 @@
 // What happened to a key, in the words that its timeline and the live view share.
 import { h } from "./dom.js";
-import { trouble, valueText } from "./format.js";
+import { counted, keyText, trouble, valueText } from "./format.js";
+import { makerText } from "./pairing.js";
 import { badge, plain } from "./widgets.js";
 
 /** @param {Entry} entry @returns {HTMLElement} */
@@ -17,8 +18,16 @@ export function entryText(entry) {
     ]);
     return [h("b", {}, entry.source), values];
   }
-  if (entry.status === "resolved") {
-    return [entry.by && ["by ", h("b", {}, plain(entry.by)), ": "], plain(entry.reason ?? "")];
+  const author = [
+    entry.by && ["by ", h("b", {}, plain(entry.by)), ": "],
+    plain(entry.reason ?? ""),
+  ];
+  if (entry.status === "resolved") return author;
+  if (entry.keys) {
+    const others = entry.keys.map(keyText);
+    const more = (entry.size ?? 0) - others.length - 1;
+    if (more > 0) others.push(counted(more, "other key"));
+    return [entry.kind === "unlinked" ? "from " : "with ", plain(others.join(", ")), ", ", author];
   }
   const text =
     entry.status === "matched"
@@ -27,6 +36,7 @@ export function entryText(entry) {
   return [
     entry.action && [h("b", {}, entry.action), text && " · "],
     text,
+    entry.link && [text && " · ", "linked ", makerText(entry.link)],
     entry.late && [" ", badge("late", "warn")],
     entry.uncertain && [" ", badge("uncertain", "warn")],
   ];

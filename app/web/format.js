@@ -58,9 +58,19 @@ export function timeOfDay(time) {
   return time.slice(11, 23).replace("Z", "");
 }
 
-/** A key as the API takes it. @param {Api.Key} key @returns {string} */
+/** @param {Api.Key} key @returns {string} */
 export function keyText(key) {
   return typeof key === "string" ? key : JSON.stringify(key);
+}
+
+/** No value may hold what marks a scope's start. @param {Api.Scope} scope @returns {string} */
+export function scopeText(scope) {
+  return `[${JSON.stringify(scope).slice(1).replaceAll("[", "\\u005b")}`;
+}
+
+/** A key with its scope, as the API takes it. @param {{key: Api.Key, scope?: Api.Scope}} keyed @returns {string} */
+export function heldKey({ key, scope }) {
+  return scope ? `${keyText(key)} in ${scopeText(scope)}` : keyText(key);
 }
 
 /**

@@ -1,8 +1,9 @@
 import { address, ApiError, get } from "./api.js";
-import { resolveDialog } from "./dialogs.js";
+import { linkDialog, resolveDialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
-import { between, count, decodedText, instant, keyText, messageName, valueText } from "./format.js";
+import { between, count, decodedText, heldKey, instant, messageName, valueText } from "./format.js";
+import { pairingCard } from "./pairing.js";
 import {
   actButton,
   badge,
@@ -90,11 +91,17 @@ function payloadOf(entry) {
 }
 
 /** @param {View} view @param {Api.Explanation} explanation @returns {HTMLElement} */
-function timelineCard({ name, params }, { key, timeline, truncated }) {
+function timelineCard({ name, params }, explanation) {
+  const { timeline, truncated } = explanation;
   const hasPayloads = params.has("payloads");
   const toggle = h(
     "a",
-    { href: address(name, "key", { key: keyText(key), payloads: hasPayloads ? "" : "true" }) },
+    {
+      href: address(name, "key", {
+        key: heldKey(explanation),
+        payloads: hasPayloads ? "" : "true",
+      }),
+    },
     hasPayloads ? "Hide payloads" : "Show payloads",
   );
   const rows = table(timeline, [
@@ -104,7 +111,8 @@ function timelineCard({ name, params }, { key, timeline, truncated }) {
     ["Details", (entry) => [entryText(entry), payloadOf(entry)]],
     [
       "Message",
-      (entry) => plain("stream" in entry ? messageName(entry) : (entry.id ?? ""), ""),
+      (entry) =>
+        plain("stream" in entry ? messageName(entry) : ("id" in entry && entry.id) || "", ""),
       "number dim",
     ],
   ]);
@@ -130,8 +138,14 @@ export function showKey(view) {
       throw error;
     }
   };
-  const watch = h("a", { class: "button", href: address(name, "live", { key }) }, "Watch live");
+  /** @type {() => Promise<void>} */
   const refresh = refreshing(view, load, (explanation) => {
+    const held = explanation ? heldKey(explanation) : key;
+    const watch = h(
+      "a",
+      { class: "button", href: address(name, "live", { key: held }) },
+      "Watch live",
+    );
     if (!explanation) {
       return [
         heading(plain(key, "key"), watch),
@@ -146,15 +160,14 @@ export function showKey(view) {
       ];
     }
     const { state, partial, clock } = explanation;
-    const resolve = async () => {
-      await resolveDialog(name, { keys: [explanation.key], seen: explanation.seen ?? "" });
-      await refresh();
-    };
+    const which = { keys: [held], seen: explanation.seen ?? "" };
+    const resolve = () => resolveDialog(name, which).then(refresh);
+    const unlink = () => linkDialog(name, "unlinked", which).then(refresh);
     const isOpen = state && !["matched", "resolved"].includes(state.status);
     return [
       heading(
         [
-          plain(key, "key"),
+          plain(held, "key"),
           " ",
           state && badge(state.status),
           state?.uncertain && [" ", badge("uncertain", "warn")],
@@ -174,6 +187,7 @@ export function showKey(view) {
           ` · revision ${state.revision} · deadline ${instant(state.deadline)} UTC · shard ${explanation.shard}`,
         ),
         h("div", { class: "grid" }, valuesCard(state), nextCard(state, clock)),
+        pairingCard(name, state, state.link && actButton(view, "Unlink", unlink)),
       ],
       timelineCard(view, explanation),
     ];

@@ -13,12 +13,20 @@ function moveRow(step) {
   find(rows[Math.max(present + step, 0)], "a, summary, button")?.focus();
 }
 
+/** @param {string} selector @returns {void} */
+function clickInRow(selector) {
+  find(document.activeElement?.closest("tr"), selector)?.click();
+}
+
 /** @type {Record<string, (() => void) | undefined>} */
 const SHORTCUTS = {
   "/": () => find(byId("find"), "input")?.focus(),
   j: () => moveRow(1),
   k: () => moveRow(-1),
-  x: () => find(document.activeElement?.closest("tr"), "input")?.click(),
+  x: () => clickInRow("input"),
+  a: () => clickInRow("[data-key=a]"),
+  d: () => clickInRow("[data-key=d]"),
+  l: () => find(byId("page"), "[data-key=l]")?.click(),
   r: () => find(byId("page"), "[data-key=r]")?.click(),
 };
 

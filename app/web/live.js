@@ -1,7 +1,7 @@
 import { address, openLive } from "./api.js";
 import { fill, h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
-import { keyText, timeOfDay, typedKey } from "./format.js";
+import { heldKey, timeOfDay, typedKey } from "./format.js";
 import {
   badge,
   card,
@@ -22,7 +22,7 @@ const MOST_ROWS = 200;
 const DRAW_MS = 200;
 const RECONNECT_MS = 1000;
 
-/** @typedef {{id: number, key: Api.Key, entry: Entry | null, isState: boolean}} Row */
+/** @typedef {{id: number, key: string, entry: Entry | null, isState: boolean}} Row */
 
 /**
  * Keeps a connection for as long as the page is shown.
@@ -93,7 +93,7 @@ export function showLive(view) {
   const feed = h("div", {});
   const pause = h("input", { type: "checkbox" });
 
-  /** @param {Api.Key} key @param {Entry | null} entry @param {boolean} isState */
+  /** @param {string} key @param {Entry | null} entry @param {boolean} isState */
   const add = (key, entry, isState) => {
     rows.unshift({ id: ++heard, key, entry, isState });
     rows.splice(MOST_ROWS);
@@ -105,9 +105,9 @@ export function showLive(view) {
       if (!message) fill(link, badge("reconnecting", "warn"));
       else if (message.type === "watching") fill(link, badge("connected", "good"));
       else if (message.type === "state")
-        add(message.key, message.state && entryOf(message.state), true);
-      else if (message.type === "event") add(message.key, message, false);
-      else if (message.type === "outcome") add(message.key, entryOf(message.outcome), false);
+        add(heldKey(message), message.state && entryOf(message.state), true);
+      else if (message.type === "event") add(heldKey(message), message, false);
+      else if (message.type === "outcome") add(heldKey(message), entryOf(message.outcome), false);
       else if (message.type === "gap")
         fill(
           problem,
@@ -142,7 +142,7 @@ export function showLive(view) {
         h(
           "button",
           { "aria-label": `Stop watching ${key}`, onclick: () => change(keys, key, false) },
-          plain(keyText(key), "key"),
+          plain(key, "key"),
           " ×",
         ),
       ),

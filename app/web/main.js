@@ -6,6 +6,7 @@ import { byId, fill, h } from "./dom.js";
 import { typedKey } from "./format.js";
 import { showKey } from "./key.js";
 import { onKey } from "./keyboard.js";
+import { showLink } from "./link.js";
 import { showLive } from "./live.js";
 import { showOverview } from "./overview.js";
 import { showParked } from "./parked.js";
@@ -19,6 +20,7 @@ const RETRY_MS = 2000;
 const PAGES = new Map([
   ["overview", { title: "Overview", show: showOverview }],
   ["breaks", { title: "Breaks", show: showBreaks }],
+  ["link", { title: "Link", show: showLink }],
   ["rejected", { title: "Rejected", show: showRejected }],
   ["parked", { title: "Parked", show: showParked }],
   ["live", { title: "Live", show: showLive }],
@@ -76,9 +78,13 @@ function signIn() {
   );
 }
 
-/** @param {string[]} names none while there is no page to show @param {string} name @param {string} page @returns {void} */
-function drawHeader(names, name, page) {
-  const pages = names.includes(name) ? [...PAGES].filter(([id]) => id !== "key") : [];
+/**
+ * @param {string[]} names none while there is no page to show @param {string} name
+ * @param {string} page @param {boolean} pairs @returns {void}
+ */
+function drawHeader(names, name, page, pairs) {
+  const listed = [...PAGES].filter(([id]) => id !== "key" && (pairs || id !== "link"));
+  const pages = names.includes(name) ? listed : [];
   fill(
     byId("pages"),
     pages.map(([id, { title }]) =>
@@ -104,7 +110,7 @@ async function openPage(root, signal) {
   const chosen = PAGES.get(page);
   fill(byId("node"), `recon ${session.version}`, session.node && [" on ", plain(session.node)]);
   byId("token").hidden = !(session.needs_token && status);
-  drawHeader(names, name, page);
+  drawHeader(names, name, page, Boolean(status?.reconciliations[name]?.links));
   document.title = [params.get("key"), chosen?.title, name, "recon"].filter(Boolean).join(" · ");
 
   if (session.problem) root.append(failure(session.problem));

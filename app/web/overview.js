@@ -148,6 +148,21 @@ function differencesCard({ differences }) {
   );
 }
 
+/** @param {string} name @param {Api.Reconciliation} standing @returns {Child} */
+function linksCard(name, { links }) {
+  return (
+    links &&
+    card(
+      "Links",
+      h("a", { href: address(name, "link") }, "Link by hand"),
+      table(Object.entries(links), [
+        ["Pass", ([pass]) => pass],
+        ["Links", ([, made]) => count(made), "number"],
+      ]),
+    )
+  );
+}
+
 /** @param {string} name @param {Api.Node[]} nodes @returns {HTMLElement} */
 function nodesCard(name, nodes) {
   /** @param {Api.Node} node */
@@ -202,7 +217,7 @@ export function showOverview(view) {
         overTime("Throughput, a second", overview.series, THROUGHPUT, ""),
       ),
       sourcesCard(overview.sources),
-      standing && differencesCard(standing),
+      standing && [linksCard(name, standing), differencesCard(standing)],
       h("div", { class: "grid" }, riskCard(name, breaks), nodesCard(name, status.nodes)),
     ];
   });

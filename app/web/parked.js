@@ -1,7 +1,7 @@
 import { get, post } from "./api.js";
 import { confirmAction, operatorField } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, counted, instant, sentences } from "./format.js";
+import { count, counted, instant, sentences, keyText } from "./format.js";
 import {
   actButton,
   badge,
@@ -71,7 +71,7 @@ export function showParked(view) {
       [
         ["Time, UTC", (one) => instant(one.time), "narrow"],
         ["Target", (one) => [one.target, " ", badge(one.kind, "plain")], "narrow"],
-        ["Key", (one) => keyLink(name, one.key)],
+        ["Key", (one) => keyLink(name, keyText(one.key))],
         ["Last error", (one) => plain(one.error)],
         ["Attempts", (one) => count(one.attempts), "number"],
         [

@@ -18,7 +18,11 @@ type SourceFigures = Api.Overview["sources"][number];
 type Rejected = Api.RejectedPage["rejected"][number];
 type Parked = Api.ParkedPage["parked"][number];
 
-/** A line of a timeline or of the live view: an event, or an outcome. */
-type Entry = Pick<Api.TimelineEvent | Api.TimelineOutcome, "time" | "kind"> &
-  Partial<Omit<Api.TimelineEvent, "kind"> & Omit<Api.TimelineOutcome, "kind">> &
-  Pick<Api.Outcome, "uncertain">;
+/** A line of a timeline or of the live view: an event, an outcome, or what a person did. */
+type Entry = Pick<Api.Explanation["timeline"][number], "time" | "kind"> &
+  Partial<
+    Omit<Api.TimelineEvent, "kind"> &
+      Omit<Api.TimelineOutcome, "kind"> &
+      Omit<Api.TimelineDeed, "kind">
+  > &
+  Pick<Api.Outcome, "uncertain" | "link">;

@@ -1,7 +1,6 @@
 // The parts that pages are made of.
 import { address } from "./api.js";
 import { byId, fill, h } from "./dom.js";
-import { keyText } from "./format.js";
 
 const REFRESH_MS = 2000;
 const TOAST_MS = 6000;
@@ -23,9 +22,9 @@ export function plain(text, look = "text") {
   );
 }
 
-/** @param {string} name @param {Api.Key} key @returns {HTMLElement} */
-export function keyLink(name, key) {
-  return h("a", { href: address(name, "key", { key: keyText(key) }) }, plain(keyText(key), "key"));
+/** @param {string} name @param {string} key with its scope @param {string} [label] @returns {HTMLElement} */
+export function keyLink(name, key, label = key) {
+  return h("a", { href: address(name, "key", { key }) }, plain(label, "key"));
 }
 
 /** @param {string} text @param {string} [tone] @returns {HTMLElement} */
