@@ -15,8 +15,6 @@ namespace recon {
 
 // How many of the keys or events that were left alone an answer names.
 inline constexpr std::size_t kMaxListed = 100;
-// Longer than a takeover.
-inline constexpr Nanos kApplyPatience = 15 * kSecond;
 
 // Commands that have been stored, until the shards have applied them.
 class Receipts {

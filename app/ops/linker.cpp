@@ -169,13 +169,13 @@ class Linker {
   // Only the timeline tells for sure: a dismissal changes no verdict, and a pass may undo a link.
   void confirm(const Receipt& receipt, Nanos stored_after, LinkResult& result) {
     const auto frame = client_.host().run(
-        await_logged(client_.loop(), client_.broker(), rule_, receipt, kApplyPatience));
+        await_logged(client_.loop(), client_.broker(), rule_, receipt, Receipts::kPatience));
     if (!frame) return;
     const std::string& first = keys_[0].held.key;
     KeyQuery query{.keys = {first},
                    .wants_trail = true,
                    .frames = {{receipt.partition, *frame}},
-                   .patience = kApplyPatience};
+                   .patience = Receipts::kPatience};
     const KeyAnswer owner = ask(query).front();
     if (!owner.answered) return;
     const Timeline timeline = client_.persist([&] {
