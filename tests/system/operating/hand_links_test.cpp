@@ -226,9 +226,8 @@ TEST_F(HandLinks, UnlinkingOpensAResolvedLinkAgain) {
   output_of({"resolve", "shop", "payments:a", "--by", "ana", "--reason", "written off"});
   EXPECT_EQ(state_of("orders:1")["status"], "resolved");
 
-  const json parted = answer_to({"unlink", "shop", "orders:1"});
-  ASSERT_THAT(parted["states"], SizeIs(2));
-  for (const json& state : parted["states"]) EXPECT_EQ(state["status"], "missing");
+  EXPECT_THAT(answer_to({"unlink", "shop", "orders:1"})["states"], SizeIs(2));
+  EXPECT_TRUE(status_shows(R"({"keys": {"missing": 2, "resolved": 0}})"));
   const json report = answer_to({"report", "shop"});
   EXPECT_EQ(report["adds_up"], true);
   EXPECT_EQ(report["keys"]["resolved"], 2);
