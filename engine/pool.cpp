@@ -58,7 +58,8 @@ void Pool::set_due(Scopes::iterator scope, Nanos due) {
 void Pool::touch(std::string_view name, Nanos time) {
   const auto found = find(name);
   Scope& scope = found->second;
-  scope.from = std::min(scope.from, time);
+  if (scope.from <= time) return;  // timers may have been put off to its run, which must not move
+  scope.from = time;
   set_due(found, std::min(scope.due, step_after(scope, time)));
 }
 

@@ -1,0 +1,208 @@
+// One engine with passes: nothing that it says may depend on how it is driven.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "engine/breaks.h"
+#include "engine/engine.h"
+#include "engine/scope.h"
+#include "formats/extract/decoder.h"
+#include "formats/output/outcome_json.h"
+#include "formats/rules/file.h"
+#include "tests/engine/memory_segments.h"
+#include "tests/simulation/fakes/world.h"
+
+namespace recon::sim {
+namespace {
+
+constexpr std::uint32_t kOrderSource = 0;
+constexpr std::uint32_t kPaymentSource = 1;
+
+RulePtr rule_with_passes(std::string_view spans, int version = 1, int discount = 10) {
+  constexpr const char* kFields = "id: id, fields: {tenant: tenant, amount: amount, text: text}";
+  const std::string yaml = fmt::format(R"(reconciliations:
+  passes:
+    version: {}
+    {}
+    scope: [tenant]
+    actions: [{{name: nudge, after: 150ms}}]
+    sources:
+      orders: {{subject: orders, {}}}
+      payments: {{subject: payments, expect: latest, {}}}
+    compare:
+      amount: {{type: decimal, allow: [{{name: discount, source: payments, short_by: {}%}}]}}
+    pair:
+      - {{name: by-number, mentions: {{payments.text: orders.text}}}}
+      - {{name: by-amount, same: [amount]}}
+      - {{name: by-sum, adds_up: amount, max: 2, after: 120ms}}
+      - {{name: about, near: {{amount: 1}}, then: suggest}}
+)",
+                                       version, spans, kFields, kFields, discount);
+  return parse_rules(yaml, "passes.yaml", RuleUse::kServe).front();
+}
+
+class Transcript final : public Listener {
+ public:
+  bool wants(const OutcomeHeading& /*heading*/) override { return true; }
+  void on_outcome(const Outcome& outcome) override {
+    append_outcome_json(bodies.emplace_back(), {*rule}, outcome);
+    if (!outcome.heading.is_action) last[outcome.key] = outcome;
+  }
+  void on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const Rejected& rejected,
+                   std::string_view /*place*/) override {
+    ADD_FAILURE() << rejected.reason;
+  }
+  [[nodiscard]] bool full() const override { return bodies.size() >= capacity; }
+
+  RulePtr rule;
+  std::vector<std::string> bodies;
+  std::map<std::string, Outcome> last;
+  std::size_t capacity = SIZE_MAX;
+};
+
+// Ends an engine that moves the same keys in and out for ever.
+class BoundedSegments final : public SegmentStore {
+ public:
+  void put(std::uint64_t id, std::string_view bytes) override {
+    if (held.writes > 20'000) throw Error("segments are written without end");
+    held.put(id, bytes);
+  }
+  bool get(std::uint64_t id, std::string& bytes) override { return held.get(id, bytes); }
+
+  MemorySegments held;
+};
+
+// Writes a log, which an undisturbed engine follows record by record.
+class PassesScript {
+ public:
+  explicit PassesScript(const RulePtr& rule) { raise(rule); }
+
+  void wait(Nanos span) { engine_.advance(now_ += span, heard); }
+
+  void raise(const RulePtr& rule) {
+    heard.rule = rule;
+    rules_[rule->definition] = rule;
+    write([&](ByteWriter& out) { write_rule(out, now_, rule->definition); });
+  }
+
+  // Returns its key.
+  std::string send(std::uint32_t source, int id, int amount, const std::string& text,
+                   const std::string& tenant = "a") {
+    std::string body = fmt::format(R"({{"id":"{}","tenant":"{}","amount":"{}.00","text":"{}"}})",
+                                   id, tenant, amount, text);
+    DecodedRecords decoded;
+    MessageDecoder(heard.rule, source).decode({"", "", pad(body), {0, log_.size()}, now_}, decoded);
+    write([&](ByteWriter& out) { out.raw(decoded.bytes.view()); });
+    std::string key = fmt::format("{}:{}", heard.rule->sources[source].name, id);
+    append_scope(key, std::array{tenant});
+    return key;
+  }
+
+  void resolve(const std::string& key) {
+    write([&](ByteWriter& out) { write_resolve(out, now_, as_seen(key)); });
+  }
+
+  void link(const std::vector<std::string>& keys, bool parts) {
+    Linking linking{.by = "ann", .parts = parts};
+    for (const std::string& key : keys) linking.keys.push_back(as_seen(key));
+    write([&](ByteWriter& out) { write_link(out, now_, linking); });
+  }
+
+  void grant_grace(Nanos span) {
+    write([&](ByteWriter& out) { write_grace(out, now_, now_ + span); });
+  }
+
+  // Another engine takes the log so far, and has `disturb` called after each record and whenever
+  // the clock has moved. With `random`, the clock moves in steps, and the listener is often full.
+  using Disturbance = std::function<void(Engine& engine, Nanos clock)>;
+  void expect_the_same(const Disturbance& disturb, Random* random = nullptr) {
+    Engine engine(cooling_options());
+    Transcript again;
+    again.rule = heard.rule;
+    const auto make_room = [&] {
+      if (random != nullptr) again.capacity = again.bodies.size() + random->below(3);
+    };
+    Nanos clock = World::kStart;
+    const auto step_towards = [&](Nanos time) {
+      while (random != nullptr && random->percent(40)) {
+        for (clock = random->between(clock, time); !engine.advance(clock, again);) make_room();
+        disturb(engine, clock);
+      }
+      clock = time;
+    };
+    for (std::string_view rest : log_) {
+      step_towards(first_record(rest).time);
+      while (!(rest = engine.apply(rest, again)).empty()) make_room();
+      disturb(engine, clock);
+    }
+    step_towards(now_);
+    while (!engine.advance(now_, again)) make_room();
+
+    const auto [own, other] = std::ranges::mismatch(heard.bodies, again.bodies);
+    EXPECT_EQ(own == heard.bodies.end() ? "" : *own, other == again.bodies.end() ? "" : *other);
+    EXPECT_TRUE(engine.totals() == engine_.totals());
+    EXPECT_EQ(engine.held_keys(), engine_.held_keys());
+  }
+
+  void restore(Engine& engine) { engine = Engine(cooling_options(), engine.snapshot()); }
+  [[nodiscard]] std::size_t segments_read() const { return segments_.held.reads; }
+  [[nodiscard]] Totals totals() const { return engine_.totals(); }
+
+  Transcript heard;
+
+ private:
+  void write(const std::function<void(ByteWriter&)>& record) {
+    ByteWriter out;
+    record(out);
+    engine_.apply(log_.emplace_back(out.view()), heard);
+  }
+
+  Resolution as_seen(const std::string& key) {
+    Resolution seen{.key = key, .by = "ann"};
+    if (const std::optional<Break> held = engine_.appraise(key)) {
+      seen.first_seen = held->first_seen;
+      seen.revision = held->revision;
+      seen.held_digest = held->held_digest;
+    }
+    return seen;
+  }
+
+  EngineOptions plain_options() {
+    return {.compile = [this](std::string_view text) { return rules_.at(std::string(text)); }};
+  }
+
+  EngineOptions cooling_options() {
+    EngineOptions options = plain_options();
+    options.cooling = {&segments_, 512, 0, 0};
+    return options;
+  }
+
+  std::map<std::string, RulePtr> rules_;
+  BoundedSegments segments_;
+  Engine engine_{plain_options()};
+  std::vector<std::string> log_;
+  Nanos now_ = World::kStart;
+};
+
+TEST(Passes, KeepTheTimeOfARunThatDeadlinesWaitFor) {
+  PassesScript script(rule_with_passes("within: 80ms"));
+  std::vector<std::string> keys;  // so many that a step is 50 ms
+  for (int id = 0; id < 1000; ++id) keys.push_back(script.send(kOrderSource, id, 10, ""));
+  script.wait(kSecond);
+  script.send(kOrderSource, 1000, 10, "");
+  script.wait(70 * kMillisecond);
+  script.send(kOrderSource, 1001, 10, "");
+  script.wait(15 * kMillisecond);
+  for (const std::string& key : keys) script.resolve(key);
+  script.wait(kMillisecond);
+  script.resolve(keys.front());
+  script.wait(kSecond);
+  script.expect_the_same([&](Engine& engine, Nanos clock) {
+    if (clock == World::kStart + 1086 * kMillisecond) script.restore(engine);
+  });
+}
+
+}  // namespace
+}  // namespace recon::sim
