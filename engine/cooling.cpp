@@ -48,11 +48,14 @@ std::vector<Engine::Impl::Candidate> Engine::Impl::list_candidates() const {
     const std::string_view record = keys_.packed_record(slot);
     if (record.empty() || !cold_.can_hold(record) || pool_.holds(slot)) continue;
     const KeyHead head = keys_.head(slot);
+    const Nanos due = next_timer_of(head);
+    // Its timer waits for the passes. On the disk it would be due again at once.
+    if (pairs_ && timers_.of(slot) != due) continue;
     const Nanos ripe =
         head.status == Status::kWaiting
             ? later(head.round_start, cooling.waiting_age)
             : later(std::max(head.round_start, head.last_outcome), cooling.decided_age);
-    candidates.push_back({ripe, next_timer_of(head), slot});
+    candidates.push_back({ripe, due, slot});
   }
   return candidates;
 }

@@ -19,6 +19,8 @@ class Timers {
   // kNever for none.
   void set(std::uint32_t slot, Nanos due);
 
+  [[nodiscard]] Nanos of(std::uint32_t slot) const { return due_[slot]; }
+
   // Drops the entries of slots that have no time any more.
   void compact();
 

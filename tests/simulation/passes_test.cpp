@@ -204,5 +204,20 @@ TEST(Passes, KeepTheTimeOfARunThatDeadlinesWaitFor) {
   });
 }
 
+TEST(Passes, EndThoughColdKeysWaitForARun) {
+  PassesScript script(rule_with_passes("within: 1s\n    remember: 1s"));
+  for (int id = 0; id < 100; ++id) {
+    for (const auto source : {kOrderSource, kPaymentSource}) script.send(source, id, id + 1, "");
+  }
+  script.wait(2 * kSecond - kMillisecond);
+  script.send(kOrderSource, 100, 1, "");
+  script.wait(kMinute);
+  script.expect_the_same([](Engine& engine, Nanos clock) {
+    engine.cool(clock);
+    engine.set_memory_limit(1);
+  });
+  EXPECT_GT(script.segments_read(), 0U);
+}
+
 }  // namespace
 }  // namespace recon::sim
