@@ -80,7 +80,9 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     const KeyState& key = keys_.open(slot);
     link_judge_->add(key);
     names.emplace_back(split(keys_.open_key()).name);
-    if (!id && key.has_reported(0)) id = hash_bytes(keys_.open_key()) | 1;
+    // A key can be forgotten and come again while the rest of its earlier link is still held.
+    const auto life = static_cast<std::uint64_t>(options_.for_files ? 0 : key.head.first_seen);
+    if (!id && key.has_reported(0)) id = hash_bytes(keys_.open_key(), life) | 1;
     round.round_start = std::min(round.round_start, key.head.round_start);
     newest = std::max(newest, link.by.empty() ? key.head.first_seen : time);
     matched += key.head.status == Status::kMatched ? 1 : 0;

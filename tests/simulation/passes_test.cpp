@@ -219,5 +219,23 @@ TEST(Passes, EndThoughColdKeysWaitForARun) {
   EXPECT_GT(script.segments_read(), 0U);
 }
 
+TEST(Passes, TellALinkFromAnEarlierOneOfTheSameKey) {
+  PassesScript script(rule_with_passes("within: 1s\n    remember: 1s"));
+  const std::string order = script.send(kOrderSource, 1, 10, "N1");
+  const std::string left_over = script.send(kPaymentSource, 1, 5, "N1");
+  script.wait(2 * kSecond);
+  script.resolve(order);
+  script.wait(kMinute);
+  script.send(kOrderSource, 1, 10, "N1");
+  script.send(kPaymentSource, 2, 10, "N1");
+  script.wait(500 * kMillisecond);
+  EXPECT_NE(script.heard.last[order].link.id, script.heard.last[left_over].link.id);
+
+  script.send(kPaymentSource, 1, 6, "something else");
+  script.wait(kMinute);
+  EXPECT_EQ(script.heard.last[left_over].heading.status, Status::kMissing);
+  EXPECT_EQ(script.heard.last[order].heading.status, Status::kMatched);
+}
+
 }  // namespace
 }  // namespace recon::sim
