@@ -128,6 +128,7 @@ class Engine::Impl {
   std::uint32_t store_key(KeyState& key) { return pairs_ ? store_for_passes(key) : keys_.save(); }
   std::uint32_t store_for_passes(KeyState& key);
   [[nodiscard]] bool is_pairable(const KeyState& key) const;
+  [[nodiscard]] static bool lacks_partner(const KeyState& key);
   void enter_pool(std::uint32_t slot);
   void leave_pool(std::uint32_t slot);
   // Of the open key, which an event has changed.

@@ -25,12 +25,13 @@ void list_others(std::span<const std::string> names, std::size_t own,
 
 }  // namespace
 
+bool Engine::Impl::lacks_partner(const KeyState& key) {
+  return std::has_single_bit(key.reported) && is_sound(key);
+}
+
 // One that a text has linked stays, so that a later record can join it.
 bool Engine::Impl::is_pairable(const KeyState& key) const {
-  if (!key.is_linked()) {
-    return std::has_single_bit(key.reported) && key.head.status != Status::kResolved &&
-           is_sound(key);
-  }
+  if (!key.is_linked()) return key.head.status != Status::kResolved && lacks_partner(key);
   const std::vector<Pass>& passes = terms_[key.head.terms]->rule->passes;
   const auto pass = index_of(passes, key.tie->link.pass);
   return pass && passes[*pass].mentions;

@@ -132,7 +132,10 @@ void Engine::Impl::begin_run() {
       run_->loosened.emplace_back(keys_.key(slot));
       KeyState& key = keys_.open(slot);
       untie(key);
+      const bool is_sought =
+          lacks_partner(key);  // even if resolved, since this run decides it anew
       save_key(key);
+      pool_.set_held(run_->scope, slot, is_sought);
     }
   }
   std::ranges::reverse(run_->loosened);

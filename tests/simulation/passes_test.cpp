@@ -237,5 +237,18 @@ TEST(Passes, TellALinkFromAnEarlierOneOfTheSameKey) {
   EXPECT_EQ(script.heard.last[order].heading.status, Status::kMatched);
 }
 
+TEST(Passes, LinkAResolvedKeyAgainWhenItsPartnerIsCorrected) {
+  PassesScript script(rule_with_passes("within: 1s"));
+  const std::string order = script.send(kOrderSource, 1, 10, "N1");
+  const std::string payment = script.send(kPaymentSource, 1, 5, "N1");
+  script.wait(2 * kSecond);
+  script.resolve(order);
+  script.send(kPaymentSource, 1, 10, "N1");
+  script.wait(kMinute);
+  EXPECT_EQ(script.heard.last[order].heading.status, Status::kMatched);
+  EXPECT_EQ(script.heard.last[payment].heading.status, Status::kMatched);
+  EXPECT_EQ(script.totals().outcomes.of(Status::kMissing), 0U);
+}
+
 }  // namespace
 }  // namespace recon::sim
