@@ -64,7 +64,10 @@ add_test(NAME chaos.ShortRun
     --faults kill,wipe,term,cut-node,kill-leader,slow-leader)
 add_test(NAME chaos.PartitionedAndSpilling
   COMMAND recon_chaos --seed 2 --duration 5s --faults kill,wipe,join --partitions 2 --memory 256KiB)
-set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling PROPERTIES LABELS chaos TIMEOUT 600)
+add_test(NAME chaos.PassesAndSpilling
+  COMMAND recon_chaos --seed 3 --duration 5s --faults kill,wipe --by passes --memory 256KiB)
+set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling chaos.PassesAndSpilling
+  PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)
 
 add_test(NAME console.InChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/console.test.js)

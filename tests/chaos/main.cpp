@@ -20,6 +20,7 @@ Runs three nodes on three NATS servers under load and faults, and judges what th
   --rate N              events a second (300)
   --faults A,B          {}
   --partitions N        of the rule; it must divide 12 (by the seed: 1 to 4)
+  --by keys|passes      how records meet; passes need one partition (by the seed)
   --memory SIZE         of each node, so little that keys go to disk, or `default` (by the seed)
   --sync-interval TIME  for NATS, or `always` (its own default)
   --clock-allowance T   for the nodes (their default)
@@ -63,6 +64,11 @@ int run_all(test::Flags& flags) {
       partitions > 0) {
     if (kShards % partitions != 0) throw Error(fmt::format("--partitions must divide {}", kShards));
     settings.partitions = static_cast<std::uint32_t>(partitions);
+  }
+  if (const std::string by = flags.text("--by", ""); !by.empty()) {
+    if (by != "keys" && by != "passes") throw Error("--by takes keys or passes");
+    settings.has_passes = by == "passes";
+    if (by == "passes" && settings.partitions > 1U) throw Error("passes need one partition");
   }
   if (const std::string memory = flags.text("--memory", ""); !memory.empty()) {
     settings.memory = memory == "default" ? "" : memory;

@@ -107,6 +107,9 @@ std::string describe(const Totals& totals) {
   for (const auto& [field, count] : totals.differences) {
     if (count != 0) text += fmt::format(", {} in {}", count, field);
   }
+  for (const auto& [pass, count] : totals.links) {
+    if (count != 0) text += fmt::format(", {} links {}", count, pass);
+  }
   return text;
 }
 
@@ -240,6 +243,35 @@ Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Produce
     }
   }
   return expectation;
+}
+
+test::LinkCheck::Tally check_links(Cluster& cluster, const test::Receivables& receivables,
+                                   const Producers& producers, const Expectation& expectation) {
+  const bool stepped_back = cluster.world.faults().of(Fault::kClockStepBack) > 0;
+  test::LinkCheck check(receivables, stepped_back ? cluster.settings.clock_allowance : 0);
+  for (const Producers::Sent& sent : producers.sent()) {
+    check.take_input(sent.message->body, sent.message->time);
+  }
+  for (const std::vector<ExpectedMessage>& messages : expectation.shards) {
+    for (const ExpectedMessage& message : messages) {
+      if (message.outcome) check.take_outcome(message.body);
+    }
+  }
+  const test::LinkCheck::Result result = check.finish();
+  for (const std::string& finding : result.findings) violate(cluster, "{}", finding);
+
+  const Totals totals = cluster.census().totals;
+  test::LinkCheck::Tally keys;
+  for (std::size_t status = 0; status < kStatusNames.size(); ++status) {
+    if (totals.keys[status] > 0) keys[std::string(kStatusNames[status])] = totals.keys[status];
+  }
+  test::LinkCheck::Tally links = totals.links;
+  std::erase_if(links, [](const auto& pass) { return pass.second == 0; });
+  if (keys != result.keys || links != result.links) {
+    violate(cluster, "the totals have {} and {}, but the outcomes {} and {}", keys, links,
+            result.keys, result.links);
+  }
+  return result.affairs;
 }
 
 void check_history(Cluster& cluster) {

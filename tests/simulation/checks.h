@@ -3,6 +3,7 @@
 #include "tests/simulation/cluster.h"
 #include "tests/simulation/oracle.h"
 #include "tests/simulation/workload.h"
+#include "tests/support/link_check.h"
 
 // Each adds what it finds to the cluster's violations.
 namespace recon::sim {
@@ -18,6 +19,11 @@ inline constexpr const char* kForger = "forger";
 // decided after `sound_since` must have been stored promptly, and all else promptly after it.
 Expectation check_promises(Cluster& cluster, const RulePlan& plan, const Producers& producers,
                            Nanos sound_since);
+
+// What LinkCheck asks of outcomes that check_promises has found in the stream, and that the totals
+// count the same keys and links. Returns the affairs that were held to their ends.
+test::LinkCheck::Tally check_links(Cluster& cluster, const test::Receivables& receivables,
+                                   const Producers& producers, const Expectation& expectation);
 
 // The webhook soon has every break that was ever stored, and nothing else.
 void check_deliveries(Cluster& cluster);

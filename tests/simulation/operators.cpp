@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "actors/router/command_input.h"
+#include "engine/scope.h"
 #include "engine/stored.h"
 #include "proto/command.pb.h"
 
@@ -13,10 +14,10 @@ namespace {
 
 constexpr std::size_t kRecentMessages = 8;
 
-// The first member of this name, which must be a number or text without escapes.
+// The first member of this name: a number, or text without escapes, which may begin a list.
 std::string member(const std::string& body, const std::string& name) {
   std::size_t start = body.find('"' + name + "\":") + name.size() + 3;
-  start += body[start] == '"' ? 1 : 0;
+  start = body.find_first_not_of("[\"", start);
   return body.substr(start, body.find_first_of("\",", start) - start);
 }
 
@@ -61,6 +62,7 @@ void Operators::resolve(const std::string& outcome, pb::Command& command) {
   resolve.set_reason("looked into");
   pb::ResolveCommand::Key& key = *resolve.add_keys();
   key.set_key(member(outcome, "key"));
+  if (plan_.receivables) append_scope(*key.mutable_key(), std::array{member(outcome, "scope")});
   key.set_revision(std::stoull(member(outcome, "revision")));
   // A body shows milliseconds, and a command needs the very instant.
   for (const Producers::Sent& sent : producers_.sent()) {

@@ -186,6 +186,71 @@ class PassesScript {
   Nanos now_ = World::kStart;
 };
 
+RulePtr random_rule_with_passes(Random& random, int version) {
+  const auto within = random.between(80, 600);
+  const auto remember = random.between(1, 1500);
+  const auto expire = random.between(100, 2000);
+  return rule_with_passes(
+      fmt::format("within: {}ms\n    remember: {}ms\n    expire: {}ms", within, remember, expire),
+      version, random.one_of({10, 20}));
+}
+
+// Few ids, amounts and references, so that records collide, change, and come again once forgotten.
+void write_random_script(PassesScript& script, Random& random) {
+  std::vector<std::string> keys;
+  const auto recent = [&] {
+    return keys[keys.size() - 1 - random.below(std::min<std::size_t>(keys.size(), 12))];
+  };
+  for (int step = 0, version = 1; step < 300; ++step) {
+    if (random.percent(70)) script.wait(random.between(0, 8) * 5 * kMillisecond);
+    const std::size_t choice = keys.empty() ? 99 : random.below(100);
+    if (choice < 8) {
+      script.resolve(recent());
+    } else if (choice < 24) {
+      const std::vector<std::string> chosen = {recent(), recent()};
+      script.link(chosen, choice < 14);
+    } else if (choice == 24) {
+      script.raise(random_rule_with_passes(random, ++version));
+    } else if (choice == 25) {
+      script.grant_grace(random.between(1, 300) * kMillisecond);
+    } else {
+      const auto source = static_cast<std::uint32_t>(random.below(2));
+      const auto id = static_cast<int>(random.below(40));
+      const int amount = random.one_of({8, 9, 10, 10, 11, 19, 20, 30});
+      const auto named = source == kOrderSource ? id : random.between(0, 60);
+      keys.push_back(
+          script.send(source, id, amount, fmt::format("N{}", named), random.one_of({"a", "b"})));
+    }
+  }
+  script.wait(kMinute);
+}
+
+TEST(Passes, SayTheSameHoweverTheEngineIsDriven) {
+  Totals totals;
+  std::size_t segments_read = 0;
+  for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Random random(seed);
+    PassesScript script(random_rule_with_passes(random, 1));
+    write_random_script(script, random);
+    const auto disturb = [&](Engine& engine, Nanos clock) {
+      if (random.percent(20)) engine.cool(clock);
+      if (random.percent(20)) script.restore(engine);
+      engine.set_memory_limit(random.one_of<std::size_t>({1, 5000, SIZE_MAX}));
+    };
+    script.expect_the_same(disturb, &random);
+    const Totals own = script.totals();
+    EXPECT_EQ(own.keys.of(Status::kMatched) + own.keys.of(Status::kResolved),
+              std::accumulate(own.keys.begin(), own.keys.end(), std::uint64_t{0}));
+    totals += own;
+    segments_read += script.segments_read();
+  }
+  for (const char* pass : {"by-number", "by-amount", "by-sum", "manual"}) {
+    EXPECT_GT(totals.links[pass], 0U) << pass;
+  }
+  EXPECT_GT(segments_read, 0U);
+}
+
 TEST(Passes, KeepTheTimeOfARunThatDeadlinesWaitFor) {
   PassesScript script(rule_with_passes("within: 80ms"));
   std::vector<std::string> keys;  // so many that a step is 50 ms

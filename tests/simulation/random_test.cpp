@@ -17,6 +17,8 @@ constexpr Nanos kStormSpan = 20 * kSecond;
 constexpr Nanos kRecoveryLimit = 25 * kSecond;
 constexpr Nanos kLongestKeyLife = 5 * kSecond;
 constexpr std::uint64_t kDefaultSeeds = 300;
+constexpr std::uint64_t kSeedsOfOneWithPasses = 5;
+constexpr const char* kReplays = "replays";
 constexpr int kMostFailuresShown = 10;
 
 std::optional<std::uint64_t> number_from_environment(const char* name) {
@@ -28,7 +30,10 @@ std::optional<std::uint64_t> number_from_environment(const char* name) {
 // One seed: a rule, traffic and faults, then healing, more traffic, silence and the verdict.
 class Story {
  public:
-  explicit Story(std::uint64_t seed) : cluster(seed) {
+  explicit Story(std::uint64_t seed)
+      : cluster(seed),
+        plan_(seed % kSeedsOfOneWithPasses == 0 ? random_plan_with_passes(random_)
+                                                : random_plan(random_)) {
     try {
       set_the_scene();
       run_storm();
@@ -39,6 +44,7 @@ class Story {
   }
 
   Cluster cluster;
+  test::LinkCheck::Tally judged;  // under passes: affairs by kind, and replays
 
  private:
   void set_the_scene() {
@@ -86,7 +92,8 @@ class Story {
       faults_.plan_long_absence();
     } else {
       faults_.plan_storm(kStormSpan);
-      if (random_.percent(40)) operators_.plan_random(kStormSpan);
+      has_operators_ = random_.percent(40);
+      if (has_operators_) operators_.plan_random(kStormSpan);
     }
     for (int i = 0; i < 4; ++i) {
       world_.run_for(kStormSpan / 4);
@@ -106,10 +113,14 @@ class Story {
     const Nanos sound_since = world_.now() + kRequestsUnderWay;
     producers_.plan_steady(kSecond, 250 * kMillisecond);
     world_.run_for(kRequestsUnderWay);
-    producers_.send(0, {producers_.new_key()});  // only the clock can end this one
+    producers_.send_lone_record();
     world_.run_for(kLongestKeyLife + kPromptly);
     cluster.settle();
     const Expectation expected = check_promises(cluster, plan_, producers_, sound_since);
+    if (plan_.receivables) {
+      judged = check_links(cluster, *plan_.receivables, producers_, expected);
+      if (expected.versions.size() == 1 && !has_operators_) check_replay(expected.totals);
+    }
     if (plan_.notifies) check_deliveries(cluster);
     if (is_audited_) auditor_.check_calm(expected.totals);
     if (expected.versions.size() > 1) world_.count(Fault::kRuleRaised);
@@ -121,6 +132,16 @@ class Story {
     }
   }
 
+  void check_replay(const Totals& expected) {
+    const Replay replay = auditor_.replay(cluster.settings.rules.front());
+    if (!replay.is_complete()) return;
+    ++judged[kReplays];
+    if (replay.changed > 0 || replay.was.keys != expected.keys ||
+        replay.was.outcomes != expected.outcomes || replay.was.links != expected.links) {
+      cluster.violations.emplace_back("a replay of the running rule ends otherwise than it did");
+    }
+  }
+
   // A request that the storm swallowed must time out, and be tried again.
   static constexpr Nanos kRequestsUnderWay = 3 * kSecond;
 
@@ -129,7 +150,8 @@ class Story {
   bool short_history_ = random_.percent(25);
   bool is_held_up_ = short_history_ && random_.percent(40);
   bool is_audited_ = random_.percent(short_history_ ? 60 : 20);
-  RulePlan plan_ = random_plan(random_);
+  bool has_operators_ = false;
+  RulePlan plan_;
   Producers producers_{cluster, plan_};
   Operators operators_{cluster, plan_, producers_};
   FaultSchedule faults_{cluster, plan_};
@@ -141,10 +163,13 @@ TEST(RandomFaults, KeepThePromises) {
   const auto first = replayed.value_or(number_from_environment("RECON_FIRST_SEED").value_or(1));
   const auto seeds = replayed ? 1 : number_from_environment("RECON_SEEDS").value_or(kDefaultSeeds);
   FaultCounts faults;
+  test::LinkCheck::Tally judged = {{kReplays, 0}};
+  for (const std::string_view kind : test::Receivables::kinds()) judged.emplace(kind, 0);
   int failures = 0;
   for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
     const Story story(seed);
     faults += story.cluster.world.faults();
+    for (const auto& [what, count] : story.judged) judged[what] += count;
     if (story.cluster.violations.empty()) continue;
     ADD_FAILURE() << fmt::format("replay with RECON_SEED={}\n{}", seed,
                                  fmt::join(story.cluster.violations, "\n"));
@@ -154,6 +179,10 @@ TEST(RandomFaults, KeepThePromises) {
   for (std::size_t fault = 0; fault < faults.size(); ++fault) {
     fmt::print("{:>10}  {}\n", faults[fault], kFaultNames[fault]);
     EXPECT_GT(faults[fault], 0U) << "never happened: " << kFaultNames[fault];
+  }
+  for (const auto& [what, count] : judged) {
+    fmt::print("{:>10}  with passes: {}\n", count, what);
+    EXPECT_GT(count, 0U) << "never judged: " << what;
   }
 }
 

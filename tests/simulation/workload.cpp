@@ -10,10 +10,10 @@ namespace recon::sim {
 RulePtr RulePlan::compile() const {
   std::string yaml = fmt::format(
       "reconciliations:\n  sim:\n    version: {}\n    shards: {}\n    within: {}\n"
-      "    remember: {}\n    history: {}\n    matched: {}\n"
-      "    compare: {{amount: {{type: decimal}}}}\n",
+      "    remember: {}\n    history: {}\n    matched: {}\n",
       version, shards, format_duration(within), format_duration(remember), format_duration(history),
       matched);
+  yaml += receivables ? test::kPairingSettings : "    compare: {amount: {type: decimal}}\n";
   yaml += fmt::format("    partitions: {}\n", partitions);
   if (expire > 0) yaml += fmt::format("    expire: {}\n", format_duration(expire));
   constexpr const char* kEndpoint =
@@ -29,9 +29,10 @@ RulePtr RulePlan::compile() const {
   }
   yaml += "    sources:\n";
   for (const Input& input : inputs) {
-    yaml += fmt::format("      {}: {{subject: '{}', key: key, fields: {{amount: amount}}{}{}}}\n",
-                        input.source, subject_of(input, "{partition}"), input.settings,
-                        input.csv ? ", format: csv" : "");
+    yaml += fmt::format(
+        "      {}: {{subject: '{}', {}{}{}}}\n", input.source, subject_of(input, "{partition}"),
+        receivables ? test::kPairedSourceSettings : "key: key, fields: {amount: amount}",
+        input.settings, input.csv ? ", format: csv" : "");
   }
   return parse_rules(yaml, "sim.yaml", RuleUse::kServe).front();
 }
@@ -67,6 +68,21 @@ RulePlan random_plan(Random& random) {
   return plan;
 }
 
+RulePlan random_plan_with_passes(Random& random) {
+  RulePlan plan;
+  plan.receivables = {.seed = random.next(), .tenants = random.one_of({1U, 3U, 8U})};
+  plan.shards = static_cast<std::uint32_t>(random.between(1, 5));
+  plan.other_subjects = random.percent(60);
+  if (random.percent(30)) {
+    for (RulePlan::Input& input : plan.inputs) {
+      input = {input.source, "A", "A.mixed", ", where: {type: " + input.source + "}"};
+    }
+  }
+  plan.notifies = random.percent(30);
+  draw_terms(plan, random);
+  return plan;
+}
+
 void draw_terms(RulePlan& plan, Random& random) {
   const auto span = [&](int low, int high) { return random.between(low, high) * kMillisecond; };
   plan.within = span(200, 3000);
@@ -74,6 +90,12 @@ void draw_terms(RulePlan& plan, Random& random) {
   plan.expire = random.percent(50) ? 0 : span(100, 2000);
   plan.action_after = random.percent(50) ? 0 : span(100, 2000);
   plan.matched = random.one_of({"each", "batch", "count"});
+  if (!plan.receivables) return;
+  // So that each affair can end as it is meant to, and be seen to.
+  plan.within = std::min(plan.within, 2 * kSecond);
+  plan.remember = std::max(plan.remember, test::kAffairSpan);
+  if (plan.expire > 0) plan.expire = test::kAffairSpan;
+  if (plan.matched == "count") plan.matched = "each";
 }
 
 void Producers::create_streams(int replicas, Retention retention) {
@@ -122,9 +144,33 @@ void Producers::send_raw(const std::string& subject, std::string body) {
   cluster_.jetstream.append({subject, "", std::move(body)}, "producer");
 }
 
+void Producers::post(const test::Posting& posting) {
+  const RulePlan::Input& input = plan_.inputs.at(posting.source);
+  std::string key = posting.key();
+  append_scope(key, std::array{posting.tenant});
+  sent_.push_back({key, input.source, input.stream,
+                   cluster_.jetstream.append({input.subject, "", posting.json()}, "producer")});
+}
+
+void Producers::plan_affair(const test::Receivables& receivables, Nanos offset) {
+  const test::Affair affair = receivables.affair(static_cast<std::uint64_t>(++keys_));
+  for (const test::Posting& posting : affair.postings) {
+    cluster_.world.after(offset + posting.offset, [this, posting] { post(posting); });
+  }
+}
+
+void Producers::send_lone_record() {
+  if (!plan_.receivables) return send(0, {new_key()});
+  post(plan_.receivables->affair(static_cast<std::uint64_t>(++keys_)).postings.front());
+}
+
 void Producers::plan_steady(Nanos span, Nanos interval) {
   World& world = cluster_.world;
   for (Nanos offset = 0; offset < span; offset += interval) {
+    if (plan_.receivables) {
+      plan_affair(*plan_.receivables, offset);
+      continue;
+    }
     const std::string key = new_key();
     const std::size_t sources = plan_.inputs.size() - (keys_ % 4 == 0 ? 1 : 0);
     for (std::size_t source = 0; source < sources; ++source) {
@@ -140,8 +186,12 @@ void Producers::plan_random(Nanos span) {
   const Nanos usual_pause = random.one_of({200, 600, 1500}) * kMillisecond;
   for (Nanos offset = random.between(0, usual_pause); offset < span;) {
     const std::size_t keys = random.percent(4) ? 2 + random.below(30) : 1;
-    world.after(offset, [this, keys] { open_random_keys(keys); });
-    if (random.percent(30)) {
+    if (plan_.receivables) {
+      for (std::size_t count = 0; count < keys; ++count) plan_affair(*plan_.receivables, offset);
+    } else {
+      world.after(offset, [this, keys] { open_random_keys(keys); });
+    }
+    if (!plan_.receivables && random.percent(30)) {
       world.after(offset + random.between(1, kSecond), [this] { send_garbage(); });
     }
     offset += random.between(1, random.percent(4) ? 10 * kSecond : usual_pause);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/rule.h"
 #include "tests/simulation/cluster.h"
+#include "tests/support/receivables.h"
 
 namespace recon::sim {
 
@@ -39,9 +41,12 @@ struct RulePlan {
   std::string matched = "each";
   bool notifies = false;  // a webhook gets every break
   bool repairs = false;   // the action asks for what is missing
+  // With this the records have no keys, and passes link them.
+  std::optional<test::Receivables> receivables;
 };
 
 RulePlan random_plan(Random& random);
+RulePlan random_plan_with_passes(Random& random);
 // Draws anew what a later version may change.
 void draw_terms(RulePlan& plan, Random& random);
 
@@ -65,6 +70,9 @@ class Producers {
   void send(std::size_t source, const std::vector<std::string>& keys, int amount = 10);
   void send_raw(const std::string& subject, std::string body);
 
+  // Only the clock can end it.
+  void send_lone_record();
+
   // Each plans traffic from now on. Steady traffic leaves every fourth key without its last source.
   void plan_steady(Nanos span, Nanos interval);
   void plan_random(Nanos span);
@@ -74,6 +82,8 @@ class Producers {
  private:
   void send_to(const RulePlan::Input& input, std::uint32_t partition,
                const std::vector<std::string>& keys, int amount);
+  void post(const test::Posting& posting);
+  void plan_affair(const test::Receivables& receivables, Nanos offset);
   void open_random_keys(std::size_t count);
   void send_garbage();
   Nanos random_lag();

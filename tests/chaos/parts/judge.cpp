@@ -8,6 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "tests/support/link_check.h"
+
 namespace recon::chaos {
 namespace {
 
@@ -36,7 +38,9 @@ Verdict verdict_in(const Json& body) {
 
 class Judge {
  public:
-  explicit Judge(const Evidence& evidence) : evidence_(evidence) {}
+  explicit Judge(const Evidence& evidence) : evidence_(evidence) {
+    if (evidence.receivables) links_.emplace(*evidence.receivables);
+  }
 
   Judgement run() {
     check_receipts();
@@ -55,6 +59,7 @@ class Judge {
     for (const auto& [origin, times] : rejections_) {
       if (times != 1) find(times == 0 ? Flaw::kLost : Flaw::kRepeated, "rejection of {}", origin);
     }
+    if (links_) check_links(links_->finish());
     check_totals();
     return std::move(result_);
   }
@@ -131,18 +136,22 @@ class Judge {
     for (const StoredMessage& message : evidence_.inputs[source]) {
       Nanos& time = clocks.try_emplace(message.subject, kDawn).first->second;
       time = std::max(time, message.time);  // stored times can step back, and the clock cannot
+      const auto counted = [&] {
+        return counted_time(source, message.sequence, time,
+                            acknowledged.lower_bound(message.sequence)->second);
+      };
       const Json body = Json::parse(message.body, nullptr, false);
-      if (body.is_object() && source == kPayments && body.value("type", "") != "capture") {
+      if (links_) {
+        links_->take_input(message.body, counted());
+      } else if (body.is_object() && source == kPayments && body.value("type", "") != "capture") {
         ++result_.totals["events.filtered"];
       } else if (!body.is_object() || body.value("key", "").empty()) {
         ++result_.totals["events.rejected"];
         ++result_.expected[fmt::format("rejected.{}", kSources[source].name)];
         rejections_[fmt::format("{} {}", kSources[source].stream, message.sequence)] = 0;
       } else {
-        const Nanos counted = counted_time(source, message.sequence, time,
-                                           acknowledged.lower_bound(message.sequence)->second);
         keys_[body.at("key")].events.push_back(
-            {counted, source, message.sequence, body.at("amount")});
+            {counted(), source, message.sequence, body.at("amount")});
       }
     }
   }
@@ -179,7 +188,12 @@ class Judge {
       ++known->second;
       topic = "rejected." + body.at("source").get<std::string>();
     } else {
-      const Verdict& verdict = keys_[body.at("key")].published.emplace_back(verdict_in(body));
+      const Verdict verdict = verdict_in(body);
+      if (links_) {
+        links_->take_outcome(message.body);
+      } else {
+        keys_[body.at("key")].published.push_back(verdict);
+      }
       if (format_time(message.time) < verdict.decided) throw Error("it came before its time");
       topic = topic_of(verdict);
     }
@@ -233,23 +247,43 @@ class Judge {
     }
   }
 
+  // Whether a repeat is a duplicate depends on what was forgotten, so only the sum is foreseen.
+  void check_links(const test::LinkCheck::Result& found) {
+    for (const std::string& finding : found.findings) find(Flaw::kWrongLink, "{}", finding);
+    result_.expected = found.affairs;
+    for (const auto& [status, count] : found.keys) result_.totals["keys." + status] = count;
+    for (const auto& [pass, count] : found.links) result_.totals["links." + pass] = count;
+    const std::uint64_t stored =
+        evidence_.inputs[kOrders].size() + evidence_.inputs[kPayments].size();
+    const Json duplicates = shown_total("events.duplicate");
+    result_.totals["events.duplicate"] =
+        duplicates.is_number() ? duplicates.get<std::uint64_t>() : 0;
+    result_.totals["events.accepted"] = stored - result_.totals["events.duplicate"];
+  }
+
+  [[nodiscard]] Json shown_total(const std::string& name) const {
+    std::string path = fmt::format("/reconciliations/{}/{}", kName, name);
+    std::ranges::replace(path, '.', '/');
+    const Json::json_pointer pointer(path);
+    return status_.contains(pointer) ? status_.at(pointer) : Json();
+  }
+
   void check_totals() {
-    const Json status = Json::parse(evidence_.status, nullptr, false);
-    for (const std::string name :
-         {"events.accepted", "events.duplicate", "events.filtered", "events.rejected",
-          "keys.waiting", "keys.matched", "keys.mismatched", "keys.missing", "keys.conflict",
-          "keys.resolved"}) {
-      std::string path = fmt::format("/reconciliations/{}/{}", kName, name);
-      std::ranges::replace(path, '.', '/');
-      const Json::json_pointer pointer(path);
-      const Json shown = status.contains(pointer) ? status.at(pointer) : Json();
-      if (shown != Json(result_.totals[name])) {
-        find(Flaw::kWrongTotal, "{} is {}, not {}", name, shown.dump(), result_.totals[name]);
-      }
+    for (const char* name : {"events.accepted", "events.duplicate", "events.filtered",
+                             "events.rejected", "keys.waiting", "keys.matched", "keys.mismatched",
+                             "keys.missing", "keys.conflict", "keys.resolved"}) {
+      result_.totals.emplace(name, 0);
+    }
+    for (const auto& [name, count] : result_.totals) {
+      const Json shown = shown_total(name);
+      if (shown != Json(count))
+        find(Flaw::kWrongTotal, "{} is {}, not {}", name, shown.dump(), count);
     }
   }
 
   const Evidence& evidence_;
+  const Json status_ = Json::parse(evidence_.status, nullptr, false);
+  std::optional<test::LinkCheck> links_;  // in place of the model of keys
   Judgement result_;
   std::map<std::string, Key> keys_;
   std::map<std::string, Chain> chains_;    // by shard

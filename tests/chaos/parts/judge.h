@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,7 @@ struct Evidence {
   std::vector<std::vector<FrameLink>> logs;              // by partition
   std::array<std::map<std::uint64_t, Nanos>, 2> logged;  // the events' times there, by sequence
   Nanos remember = kRemember;                            // of the rule
+  std::optional<test::Receivables> receivables;          // the workload of a rule with passes
 };
 
 enum class Flaw : std::uint8_t {
@@ -44,14 +46,16 @@ enum class Flaw : std::uint8_t {
   kFalseBreak,
   kDelayed,     // an event counted as later than its acknowledgement
   kUnexpected,  // any other message that should not be there, or not yet, or not on that subject
+  kWrongLink,   // anything that LinkCheck finds
   kWrongTotal,
   kBrokenChain,
   kForkedLog,   // two routers both appended, whether or not an outcome came to harm
   kBrokerLoss,  // NATS broke what the promises assume
 };
-inline constexpr std::array<std::string_view, 10> kFlawNames = {
-    "lost",       "repeated",     "out of order",  "false breaks",     "delayed events",
-    "unexpected", "wrong totals", "broken chains", "forks in the log", "inputs lost by NATS"};
+inline constexpr std::array<std::string_view, 11> kFlawNames = {
+    "lost",           "repeated",         "out of order",       "false breaks",
+    "delayed events", "unexpected",       "wrong links",        "wrong totals",
+    "broken chains",  "forks in the log", "inputs lost by NATS"};
 
 struct Finding {
   Flaw flaw;
@@ -61,7 +65,7 @@ struct Finding {
 struct Judgement {
   std::vector<Finding> findings;
   Counts totals;                       // by the model
-  Counts expected;                     // messages, by KIND.DETAIL
+  Counts expected;                     // messages by KIND.DETAIL, or else affairs by kind
   std::uint64_t near_deadline = 0;     // keys whose second event came within 20 ms of the deadline
   std::uint64_t slowly_committed = 0;  // events that counted as later than their stamps
 

@@ -15,6 +15,7 @@ namespace recon::chaos {
 namespace {
 
 constexpr std::size_t kShownFindings = 12;
+constexpr std::uint64_t kTenants = 64;
 
 std::string listed(const Counts& counts) {
   std::string text;
@@ -33,12 +34,18 @@ std::string as_lines(const std::vector<StoredMessage>& messages) {
   return text;
 }
 
-// Any four seeds in a row have each of partitions and little memory, both and neither.
+// Any four seeds in a row have each of partitions and little memory, both and neither. Of any
+// eight, two have passes, one of them with little memory.
 Variant variant_of(const RunSettings& settings) {
   const std::uint64_t seed = settings.seed;
   const auto several = static_cast<std::uint32_t>(2 + seed / 4 % 3);
-  return {settings.partitions.value_or(seed % 2 == 0 ? several : 1),
-          settings.memory.value_or(seed / 2 % 2 == 1 ? "256KiB" : "")};
+  const bool is_whole = seed % 2 == 1 || settings.has_passes.value_or(false);
+  Variant variant{settings.partitions.value_or(is_whole ? 1 : several),
+                  settings.memory.value_or(seed / 2 % 2 == 1 ? "256KiB" : "")};
+  if (settings.has_passes.value_or(is_whole && variant.partitions == 1 && seed / 4 % 2 == 1)) {
+    variant.receivables = {.seed = seed, .tenants = kTenants};
+  }
+  return variant;
 }
 
 class Run {
@@ -51,8 +58,8 @@ class Run {
 
   bool run() {
     const Variant& variant = rig_.variant();
-    say("seed {}: {} events a second, partitions {}, memory {}, clock allowance {}, {}",
-        settings_.seed, settings_.rate, variant.partitions,
+    say("seed {}: {} events a second, by {}, partitions {}, memory {}, clock allowance {}, {}",
+        settings_.seed, settings_.rate, variant.receivables ? "passes" : "keys", variant.partitions,
         variant.memory.empty() ? "default" : variant.memory,
         format_duration(settings_.clock_allowance), rig_.describe_nats());
     try {
@@ -130,10 +137,12 @@ class Run {
     }
   }
 
-  // Every key settles or expires, so nothing is due for long after the last event.
+  // Every key settles or expires, so nothing is due for long after the last event. Under passes a
+  // round may begin with their run, and its end wait for another.
   void drain() {
     stage_ = "draining";
     producer_.stop();
+    const Nanos life = kWithin + kExpire + (rig_.variant().receivables ? 2 * kSecond : 0);
     test::Client client(rig_.nats().urls());
     await("every shard pass the last timer and publish all that it has", [&] {
       Nanos last_event = 0;
@@ -141,7 +150,7 @@ class Run {
         last_event = std::max(last_event, client.info(source.stream).last_time);
       }
       return std::ranges::all_of(rig_.await_placement(rig_.members()), [&](const auto& node) {
-        return node.second.clock > last_event + kWithin + kExpire && node.second.unpublished == 0;
+        return node.second.clock > last_event + life && node.second.unpublished == 0;
       });
     });
   }
@@ -159,6 +168,7 @@ class Run {
     }
     evidence_.outcomes = client.read(Names{kName}.outcome_stream());
     evidence_.remember = rig_.variant().remember();
+    evidence_.receivables = rig_.variant().receivables;
     evidence_.receipts = producer_.receipts();
     for (Names names{kName}; names.partition < rig_.variant().partitions; ++names.partition) {
       auto& log = evidence_.logs.emplace_back();
@@ -203,10 +213,14 @@ class Run {
       if (++number <= kShownFindings) fail("{}", line);
       findings_ += line + "\n";
     }
-    for (const char* topic : {"settled.matched", "settled.resolved", "break.missing",
-                              "break.mismatched", "break.conflict", "action.nudge", "action.page",
-                              "rejected.orders", "rejected.payments"}) {
-      if (!judgement.expected.contains(topic)) fail("the load led to no {}; raise --rate", topic);
+    std::vector<std::string_view> wanted = {
+        "settled.matched",  "settled.resolved", "break.missing",
+        "break.mismatched", "break.conflict",   "action.nudge",
+        "action.page",      "rejected.orders",  "rejected.payments"};
+    if (evidence_.receivables) wanted = test::Receivables::kinds();
+    for (const std::string_view what : wanted) {
+      if (!judgement.expected.contains(std::string(what)))
+        fail("the load led to no {}; raise --rate", what);
     }
   }
 

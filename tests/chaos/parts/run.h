@@ -21,6 +21,7 @@ struct RunSettings {
   // The seed decides those that are not set.
   std::optional<std::uint32_t> partitions;
   std::optional<std::string> memory;
+  std::optional<bool> has_passes;
   std::filesystem::path logs = std::filesystem::temp_directory_path();
 };
 

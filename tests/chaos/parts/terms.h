@@ -3,10 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/time.h"
+#include "tests/support/receivables.h"
 
 // The one reconciliation of a chaos run, which the nodes, the traffic and the model share.
 namespace recon::chaos {
@@ -39,6 +41,8 @@ inline constexpr std::array<ActionTerms, 2> kActions = {
 struct Variant {
   std::uint32_t partitions = 1;  // divides kShards
   std::string memory;            // for the nodes' --memory; empty leaves their default
+  // With this the records have no keys, and passes link them. It needs one partition.
+  std::optional<test::Receivables> receivables = {};
 
   // Keys must live long enough to fill the memory.
   [[nodiscard]] Nanos remember() const { return memory.empty() ? kRemember : kMinute; }

@@ -19,7 +19,9 @@ std::uint32_t partition_of(std::uint64_t key, std::uint32_t partitions) {
 std::vector<Traffic::Message> Traffic::until(Nanos time) {
   while (start_ <= time) {
     const std::size_t before = planned_.size();
-    if (dice_.one_in(30)) {
+    if (variant_.receivables) {
+      plan_affair(*variant_.receivables);
+    } else if (dice_.one_in(30)) {
       plan_garbage();
     } else {
       plan_key();
@@ -73,6 +75,13 @@ void Traffic::plan_key() {
       [[fallthrough]];
     default:
       plan(soon, second, cents);
+  }
+}
+
+void Traffic::plan_affair(const test::Receivables& receivables) {
+  const test::Affair affair = receivables.affair(++key_);
+  for (const test::Posting& posting : affair.postings) {
+    planned_.emplace(start_ + posting.offset, Message{posting.source, posting.json()});
   }
 }
 

@@ -28,6 +28,7 @@ class Traffic {
 
  private:
   void plan_key();
+  void plan_affair(const test::Receivables& receivables);
   void plan_garbage();
   void plan(Nanos after, std::size_t source, std::size_t cents, const char* type = "capture");
 
