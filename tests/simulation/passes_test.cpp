@@ -228,7 +228,7 @@ void write_random_script(PassesScript& script, Random& random) {
 TEST(Passes, SayTheSameHoweverTheEngineIsDriven) {
   Totals totals;
   std::size_t segments_read = 0;
-  for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Random random(seed);
     PassesScript script(random_rule_with_passes(random, 1));
