@@ -288,18 +288,22 @@ TEST(Passes, TellALinkFromAnEarlierOneOfTheSameKey) {
   PassesScript script(rule_with_passes("within: 1s\n    remember: 1s"));
   const std::string order = script.send(kOrderSource, 1, 10, "N1");
   const std::string left_over = script.send(kPaymentSource, 1, 5, "N1");
-  script.wait(2 * kSecond);
-  script.resolve(order);
-  script.wait(kMinute);
+  script.send(kPaymentSource, 2, 5, "N1");
+  // The sum stays, so only the payments have new outcomes, and the order is forgotten before them.
+  script.wait(1700 * kMillisecond);
+  script.send(kPaymentSource, 1, 4, "N1");
+  script.send(kPaymentSource, 2, 6, "N1");
+  script.wait(400 * kMillisecond);
   script.send(kOrderSource, 1, 10, "N1");
-  script.send(kPaymentSource, 2, 10, "N1");
-  script.wait(500 * kMillisecond);
+  script.send(kPaymentSource, 3, 10, "N1");
+  script.wait(200 * kMillisecond);
+  ASSERT_EQ(script.heard.last[order].heading.revision, 1U);
+  ASSERT_EQ(script.heard.last[order].link.size, 2U);
   EXPECT_NE(script.heard.last[order].link.id, script.heard.last[left_over].link.id);
 
-  script.send(kPaymentSource, 1, 6, "something else");
+  script.send(kPaymentSource, 1, 7, "something else");
   script.wait(kMinute);
   EXPECT_EQ(script.heard.last[left_over].heading.status, Status::kMissing);
-  EXPECT_EQ(script.heard.last[order].heading.status, Status::kMatched);
 }
 
 TEST(Passes, LinkAResolvedKeyAgainWhenItsPartnerIsCorrected) {
