@@ -29,12 +29,13 @@ bool Engine::Impl::lacks_partner(const KeyState& key) {
   return std::has_single_bit(key.reported) && is_sound(key);
 }
 
-// One that a text has linked stays, so that a later record can join it.
+// A linked one stays if a later text may name it: a weaker pass must not hide a second payment.
 bool Engine::Impl::is_pairable(const KeyState& key) const {
   if (!key.is_linked()) return key.head.status != Status::kResolved && lacks_partner(key);
   const std::vector<Pass>& passes = terms_[key.head.terms]->rule->passes;
   const auto pass = index_of(passes, key.tie->link.pass);
-  return pass && passes[*pass].mentions;
+  return pass && std::ranges::any_of(std::span(passes).first(*pass + 1),
+                                     [](const Pass& each) { return each.mentions.has_value(); });
 }
 
 bool Engine::Impl::are_sound(std::span<const std::uint32_t> slots) {

@@ -168,7 +168,8 @@ void Engine::Impl::search_pool(const Pool::Scope& scope) {
     record.since = key.head.first_seen;
     if (tie.is_linked()) {
       record.link = tie.link.id;
-      record.pass = static_cast<std::uint32_t>(index_of(rule.passes, tie.link.pass).value_or(0));
+      record.joined_up_to =
+          static_cast<std::uint32_t>(index_of(rule.passes, tie.link.pass).value_or(0) + 1);
       --lacking.try_emplace(record.link, tie.link.size).first->second;
       continue;
     }
@@ -178,7 +179,7 @@ void Engine::Impl::search_pool(const Pool::Scope& scope) {
     }
   }
   for (pairing::Record& record : records) {
-    if (record.link != 0 && lacking[record.link] != 0) record.pass = UINT32_MAX;
+    if (record.link != 0 && lacking[record.link] != 0) record.joined_up_to = 0;
   }
   run_->found = pairing::find_links(rule, records, now);
   give_hints(records, hinted);
@@ -203,10 +204,13 @@ void Engine::Impl::give_hints(std::span<const pairing::Record> records,
     for (const std::uint32_t own :
          members.first(members.size() > kMaxShownLinkedKeys ? 1 : members.size())) {
       if (records[own].link != 0 || by_record[own].suggestions.size() == kMaxSuggestions) continue;
-      Suggestion& suggestion = by_record[own].suggestions.emplace_back(suggestion_of(rule, group));
+      Suggestion suggestion = suggestion_of(rule, group);
       for (const std::uint32_t other : members) {
         if (other != own) suggestion.keys.emplace_back(records[other].key);
       }
+      std::vector<Suggestion>& known = by_record[own].suggestions;
+      if (std::ranges::count(known, suggestion.keys, &Suggestion::keys) == 0)
+        known.push_back(std::move(suggestion));
     }
   }
   for (auto& [record, hints] : by_record) {

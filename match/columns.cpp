@@ -160,10 +160,12 @@ class ColumnJob {
       rule_->comparisons[column].type = types[column].type;
       rule_->comparisons[column].tolerance = tolerances[column];
     }
-    if (types.empty()) {
-      job_.notes.emplace_back(
-          "only the presence of each key was checked, and no value; to compare values, add "
-          "--compare-all or --compare COLUMN");
+    if (choice_.compared.empty()) {
+      job_.notes.push_back(
+          fmt::format("only {} was checked, and no {}value; to compare values, add --compare-all "
+                      "or --compare COLUMN",
+                      types.empty() ? "the presence of each key" : "what links the records",
+                      types.empty() ? "" : "other "));
     }
     job_.adjust = [types](Extraction& event) { level_text_values(types, event); };
     return std::move(job_);

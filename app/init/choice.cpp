@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "app/init/clues.h"
 #include "app/init/links.h"
 #include "app/init/remarks.h"
 #include "base/error.h"
@@ -126,6 +127,9 @@ std::optional<std::uint64_t> links_to_beat(const KeySearch& search) {
   if (!rows) return std::nullopt;
   const std::uint64_t records = shorter.is_whole ? shorter.rows() : shorter.records;
   const std::uint64_t paired = *rows * records / shorter.rows();
+  // In a copy, an equal amount must not explain another date or payee away.
+  if (study.is_copy() && 2 * paired > records && !search.best.value().key.has_identifier)
+    return std::nullopt;
   // A few more would only be faults of the key's columns, which are to be shown.
   const std::uint64_t least = std::max(paired + paired / 10 + 2, records / 5);
   return least <= records ? std::optional(least) : std::nullopt;
@@ -144,6 +148,8 @@ void refuse_as_apart(const Study& study) {
       if (side.input->misread.contains(i)) throw Error(side.input->misread.at(i));
     }
     text += fmt::format("\n  {} has {}", side.input->origin, listed(side.input->columns));
+    if (has_several_currencies(side))
+      text += ", with several currencies, so only a file that names its own can be linked with it";
     for (const Column& column : side.columns) {
       if (!column.doubt.empty())
         text += fmt::format("\n  {}: {}", side.input->origin, column.doubt);

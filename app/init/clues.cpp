@@ -6,6 +6,8 @@
 #include <set>
 
 #include "app/init/comparable.h"
+#include "app/init/links.h"
+#include "base/text.h"
 #include "engine/pairing/letters.h"
 #include "formats/notation/values.h"
 
@@ -101,7 +103,10 @@ class ClueFinder {
   std::optional<Clues> find() && {
     if (!find_amounts_and_signs()) return std::nullopt;
     for (const Side& side : study_.sides) clues_.currencies[side.index] = currency_of(side);
-    if (!clues_.currencies[0] || !clues_.currencies[1]) clues_.currencies = {};
+    if (!clues_.currencies[0] || !clues_.currencies[1]) {
+      if (std::ranges::any_of(study_.sides, has_several_currencies)) return std::nullopt;
+      clues_.currencies = {};
+    }
     find_reference();
     find_parties();
     if (!find_dates()) return std::nullopt;
@@ -200,6 +205,15 @@ class ClueFinder {
     return 2 * pairs.size() >= found && 10 * pairs.size() >= rows ? pairs : RowPairs();
   }
 
+  [[nodiscard]] bool has_strange_codes(const Series& text, const ReferenceIndex& index) const {
+    const Column& column = study_.column_of(text);
+    if (!holds_codes(column)) return false;
+    for (std::size_t row = 0; row < column.cells.size(); ++row) {
+      if (!trim(column.at(row)).empty() && !index.row_named_in(column.at(row))) return true;
+    }
+    return false;
+  }
+
   void find_reference() {
     const SeriesLists lists = worded_columns();
     for (const bool is_cut : {false, true}) {
@@ -211,7 +225,8 @@ class ClueFinder {
             RowPairs pairs = mentions_in(*text, index);
             if (pairs.size() <= mentions_.size()) continue;
             mentions_ = std::move(pairs);
-            clues_.reference = Clues::Reference{value, text, is_cut};
+            clues_.reference =
+                Clues::Reference{value, text, is_cut, has_strange_codes(*text, index)};
           }
         }
       }
@@ -354,6 +369,11 @@ class ClueFinder {
 };
 
 }  // namespace
+
+bool has_several_currencies(const Side& side) {
+  const SeriesPtr currency = currency_of(side);
+  return currency && distinct(currency->hashes(&Datum::loose)).size() > 1;
+}
 
 std::optional<Clues> find_clues(const Study& study) { return ClueFinder(study).find(); }
 

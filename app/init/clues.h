@@ -14,7 +14,8 @@ struct Clues {
   struct Reference {
     SeriesPtr value;
     SeriesPtr text;
-    bool is_cut = false;  // it is often named without what stands before its first digit
+    bool is_cut = false;           // it is often named without what stands before its first digit
+    bool is_contradicted = false;  // the texts are references too, and some name no record
   };
 
   SeriesPair amounts;
@@ -30,6 +31,8 @@ struct Clues {
   bool may_meet_by_chance = false;  // equal amounts within those days
   std::size_t unequal_records = 0;  // about how many of the shorter side have no equal amount
 };
+
+bool has_several_currencies(const Side& side);
 
 // Empty if the two sides have no amounts that could be compared, or dates that cannot be read.
 std::optional<Clues> find_clues(const Study& study);

@@ -97,16 +97,18 @@ class PassProposer {
                            field_of(*reference->value, ".reference")),
                true);
     }
+    // An equal amount must not explain a wrong reference away.
+    const bool may_link = !clues_.reference || !clues_.reference->is_contradicted;
     if (clues_.has_small_parties || (has_dates && !clues_.may_meet_by_chance)) {
       std::vector<std::string_view> same = party;
       same.emplace_back("amount");
-      add_pass("by-amount", same, near, true);
+      add_pass("by-amount", same, near, may_link);
     }
-    if (clues_.has_small_parties) add_pass("by-sum", party, near + ", adds_up: amount", true);
+    if (clues_.has_small_parties) add_pass("by-sum", party, near + ", adds_up: amount", may_link);
     if (has_dates && clues_.texts[0]) {
       add_pass("by-text", party,
                fmt::format(", near: {{amount: 20%, {}}}, similar: [text]", window()),
-               clues_.unequal_records >= kEnoughToLearnFrom);
+               may_link && clues_.unequal_records >= kEnoughToLearnFrom);
     }
     add_pass("amount-alone", {"amount"},
              has_dates ? fmt::format(", near: {{date: {}d}}", 2 * clues_.days) : "", false);

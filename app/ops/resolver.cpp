@@ -10,6 +10,7 @@
 #include "app/ops/acting.h"
 #include "app/ops/json_value.h"
 #include "engine/partition.h"
+#include "engine/scope.h"
 #include "formats/output/published.h"
 
 namespace recon {
@@ -29,6 +30,7 @@ constexpr const char* kSettled = "already settled";
 constexpr const char* kChanged = "changed meanwhile";
 constexpr const char* kUnseen = "not seen";
 constexpr const char* kLeftFilter = "settled, or changed out of the filter";
+constexpr const char* kPartOfLink = "linked with a key outside the filter";
 constexpr const char* kNotSubmitted = "not submitted";
 
 [[noreturn]] void fail_partial(const std::vector<std::uint32_t>& shards) {
@@ -76,17 +78,29 @@ class Resolver {
   void find_breaks() {
     BreakWalk walk(client_.loop(), client_.broker(), rule_,
                    {.filter = *filter_, .wants_totals = false});
+    // A link is resolved as a whole, so all of it must meet the filter.
+    std::map<std::uint64_t, std::vector<Break>> partial_links;
     for (auto some = client_.host().run(walk.next()); !some.empty();
          some = client_.host().run(walk.next())) {
       if (request_.is_given_up()) throw Error("nothing was resolved, because it was interrupted");
       for (const Break& one : some) {
-        aim_at(one);
+        std::vector<Break>& together = partial_links[one.link_id];
+        together.push_back(one);
+        if (together.size() >= one.link_size) {
+          for (const Break& member : together) aim_at(member);
+          partial_links.erase(one.link_id);
+        }
         // Its shard may be ahead of the walk's clock, which is the earliest.
         const Nanos old_enough = later(one.first_seen, filter_->older_than.value_or(0));
         result_.clock = std::max({result_.clock, one.decided, old_enough});
       }
     }
     if (!walk.unanswered().empty()) fail_partial(walk.unanswered());
+    for (const auto& [id, members] : partial_links) {
+      for (const Break& member : members) {
+        if (is_as_seen(member)) skip(member.key, kPartOfLink);
+      }
+    }
     if (request_.seen && request_.seen->size() > found_again_) {
       result_.skipped[kLeftFilter] = request_.seen->size() - found_again_;
     }
@@ -95,14 +109,25 @@ class Resolver {
   }
 
   void find_keys() {
-    KeyQuery query;
-    std::set<std::string> seen;
+    std::vector<std::string> keys;
     for (const std::string& typed : request_.keys) {
       std::string key = held_key(client_, rule_, typed);
-      if (seen.insert(key).second) query.keys.push_back(std::move(key));
+      if (asked_.insert(key).second) keys.push_back(std::move(key));
     }
+    keys = look_up(std::move(keys));
+    // The rest of their links is resolved with them, and may hold what is at risk.
+    request_.seen.reset();
+    while (!keys.empty()) keys = look_up(std::move(keys));
+  }
+
+  // Gives the keys, not asked for yet, that are linked with those it has taken.
+  std::vector<std::string> look_up(std::vector<std::string> keys) {
+    KeyQuery query;
+    query.keys = std::move(keys);
+    query.wants_json = !rule_->passes.empty();
     const std::vector<KeyAnswer> answers = ask(query);
     std::set<std::uint32_t> silent;
+    std::vector<std::string> linked;
     for (std::size_t index = 0; index < answers.size(); ++index) {
       const std::optional<Break>& held = answers[index].held;
       result_.clock = std::max(result_.clock, answers[index].clock);
@@ -110,24 +135,33 @@ class Resolver {
         silent.insert(shard_of_key(*rule_, query.keys[index]));
       } else if (!held || is_settled(held->status)) {
         skip(query.keys[index], held ? kSettled : kUnknown);
-      } else {
-        aim_at(*held);
+      } else if (aim_at(*held) && held->link_size > 0) {
+        const auto state = read_published_as<PublishedOutcome>(answers[index].json);
+        for (std::string name : state.value().link.keys) {
+          name += split_key(*rule_, held->key).scope;
+          if (asked_.insert(name).second) linked.push_back(std::move(name));
+        }
       }
     }
     if (!silent.empty()) fail_partial({silent.begin(), silent.end()});
+    return linked;
   }
 
   std::vector<KeyAnswer> ask(const KeyQuery& query) {
     return client_.host().run(ask_keys(client_.loop(), client_.broker(), rule_, query));
   }
 
-  void aim_at(const Break& one) {
-    if (request_.seen) {
-      const Seen::Standing standing = request_.seen->standing_of(one);
-      if (standing == Seen::Standing::kUnseen) return skip(one.key, kUnseen);
-      ++found_again_;
-      if (standing == Seen::Standing::kChanged) return skip(one.key, kChanged);
-    }
+  bool is_as_seen(const Break& one) {
+    if (!request_.seen) return true;
+    const Seen::Standing standing = request_.seen->standing_of(one);
+    if (standing != Seen::Standing::kUnseen) ++found_again_;
+    if (standing == Seen::Standing::kSame) return true;
+    skip(one.key, standing == Seen::Standing::kUnseen ? kUnseen : kChanged);
+    return false;
+  }
+
+  bool aim_at(const Break& one) {
+    if (!is_as_seen(one)) return false;
     ++result_.matched;
     result_.totals.add(one);
     if (result_.first_matched.size() < kMaxListed) result_.first_matched.push_back(one);
@@ -136,6 +170,7 @@ class Resolver {
     } else {
       targets_.push_back({one.key, one.first_seen, one.revision, one.held_digest});
     }
+    return true;
   }
 
   void skip(const std::string& key, const char* why) {
@@ -252,6 +287,7 @@ class Resolver {
   ResolveRequest request_;
   std::optional<BreakFilter> filter_;
   ResolveResult result_;
+  std::set<std::string> asked_;
   std::deque<Target> targets_;
   std::vector<Target> round_;
   absl::flat_hash_map<std::string, const Target*> open_;  // of the round, and not accounted for

@@ -47,10 +47,14 @@ void Letters::read(std::string_view written) {
 }
 
 bool Letters::has_decimals_at(std::size_t at) const {
-  const auto ends_digits = [this](std::size_t end) {
-    return is_boundary[end] || !absl::ascii_isdigit(text[end]);
-  };
-  return is_point[at] && (ends_digits(at + 1) || ends_digits(at + 2));
+  constexpr std::size_t kDigitsOfListed = 3;
+  if (!is_point[at]) return false;
+  if (at < kDigitsOfListed || at + kDigitsOfListed > text.size()) return true;
+  for (std::size_t each = at - kDigitsOfListed; each < at + kDigitsOfListed; ++each) {
+    const bool may_begin = each == at || each == at - kDigitsOfListed;
+    if (!absl::ascii_isdigit(text[each]) || (is_boundary[each] && !may_begin)) return true;
+  }
+  return false;
 }
 
 }  // namespace recon::pairing

@@ -13,7 +13,7 @@ struct Letters {
   std::vector<bool> is_point;     // likewise: whether a lone point or comma stood there
 
   void read(std::string_view written);
-  // As in 1042.50, which unlike 1041,1042 is one number.
+  // As in 1042.50, 77,000 and 01.03.2026, which unlike 1041,1042 are one number.
   [[nodiscard]] bool has_decimals_at(std::size_t at) const;
 };
 

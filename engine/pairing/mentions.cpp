@@ -194,7 +194,9 @@ class MentionSearch {
       members.clear();
       for (std::uint32_t record = root; record != kEnd; record = next[record])
         members.push_back(record);
-      if (std::ranges::any_of(members, is_new)) search_.link(members);
+      if (std::ranges::none_of(members, is_new)) continue;
+      search_.holds_a_parted_pair(members) ? search_.suggest(members, Doubt::kParted)
+                                           : search_.link(members);
     }
   }
 

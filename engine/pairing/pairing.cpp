@@ -70,13 +70,14 @@ std::vector<std::string> grounds_of(const Rule& rule, const Pass& pass) {
 }
 
 std::string_view words_for(Doubt doubt) {
-  constexpr std::array<std::string_view, 6> kWords = {
+  constexpr std::array<std::string_view, 7> kWords = {
       "",
       "this pass only suggests",
       "but another record fits as well",
       "but so many sums are near it that this may be chance",
       "but the search for others ran out",
-      "but not surely enough"};
+      "but not surely enough",
+      "but a person has parted two of them"};
   return kWords[static_cast<std::size_t>(doubt)];
 }
 

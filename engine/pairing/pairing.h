@@ -20,12 +20,12 @@ struct Record {
   std::uint64_t digest = 0;  // equal where no field tells two records of a source apart
   std::uint64_t link = 0;    // if it is in one that others may join; else 0
   Nanos since = 0;
-  std::uint32_t pass = 0;  // that made that link
-  std::uint8_t side = 0;   // its source
+  std::uint32_t joined_up_to = 0;  // only the passes before this one may add to that link
+  std::uint8_t side = 0;           // its source
 };
 
 // Why records are only suggested.
-enum class Doubt : std::uint8_t { kNone, kAsked, kTie, kChance, kUnfinished, kUnlikely };
+enum class Doubt : std::uint8_t { kNone, kAsked, kTie, kChance, kUnfinished, kUnlikely, kParted };
 
 struct Group {
   std::uint32_t first = 0;  // in Result::members

@@ -159,6 +159,15 @@ bool Search::is_anyone_parted(Records some) const {
   return std::ranges::any_of(some, [this](auto record) { return !records[record].apart.empty(); });
 }
 
+bool Search::holds_a_parted_pair(Records some) const {
+  return std::ranges::any_of(some, [&](std::uint32_t one) {
+    return !records[one].apart.empty() && std::ranges::any_of(some, [&](std::uint32_t other) {
+      return records[one].side != records[other].side &&
+             is_parted_from(records[one], records[other]);
+    });
+  });
+}
+
 std::vector<Records> Search::twins_among(Records side, std::vector<std::uint32_t>& storage) const {
   storage.assign(side.begin(), side.end());
   const auto place = [this](std::uint32_t record) {

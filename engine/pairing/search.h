@@ -34,7 +34,8 @@ class Search {
 
   void for_each_bucket(absl::FunctionRef<void(const Bucket&)> visit);
   [[nodiscard]] bool may_be_joined(std::uint32_t record) const {
-    return records[record].link != 0 && records[record].pass == pass_index_;
+    return pass.mentions && records[record].link != 0 &&
+           records[record].joined_up_to > pass_index_ && standings_[record] == Standing::kOpen;
   }
 
   // Its place in the fields of each source.
@@ -52,6 +53,7 @@ class Search {
   // Whether two records of different sides are within all windows, and have not been parted.
   [[nodiscard]] bool may_meet(std::uint32_t one, std::uint32_t other) const;
   [[nodiscard]] bool is_anyone_parted(Records some) const;
+  [[nodiscard]] bool holds_a_parted_pair(Records some) const;
 
   // Those that no field tells apart, each group by key; the groups by the first field of `near`.
   [[nodiscard]] std::vector<Records> twins_among(Records side,

@@ -11,6 +11,7 @@
 #include "formats/extract/decoder.h"
 #include "formats/output/outcome_json.h"
 #include "formats/rules/file.h"
+#include "formats/rules/text.h"
 #include "tests/engine/memory_segments.h"
 #include "tests/simulation/fakes/world.h"
 
@@ -270,7 +271,11 @@ TEST(Passes, KeepTheTimeOfARunThatDeadlinesWaitFor) {
 }
 
 TEST(Passes, EndThoughColdKeysWaitForARun) {
-  PassesScript script(rule_with_passes("within: 1s\n    remember: 1s"));
+  // What a text may yet name stays in memory.
+  const std::string definition = rule_with_passes("within: 1s\n    remember: 1s")->definition;
+  Rule rule = *compile_definition(definition);
+  std::swap(rule.passes[0], rule.passes[1]);
+  PassesScript script(compile_definition(definition_of(rule)));
   for (int id = 0; id < 100; ++id) {
     for (const auto source : {kOrderSource, kPaymentSource}) script.send(source, id, id + 1, "");
   }

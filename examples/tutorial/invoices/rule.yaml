@@ -15,5 +15,5 @@ reconciliations:
         allow: [{name: discount, source: bank, short_by: 2%}]
     pair:
       - {name: by-number, same: [party], mentions: {bank.text: invoices.number}}
-      - {name: by-amount, same: [party, amount]}
-      - {name: by-sum, same: [party], adds_up: amount}
+      - {name: by-amount, same: [party, amount], after: 3d}
+      - {name: by-sum, same: [party], adds_up: amount, after: 3d}

@@ -173,6 +173,31 @@ TEST_F(FirstRule, InitTakesNeitherRowNumbersNorAReferenceThatManyLackForAKey) {
   EXPECT_THAT(told_, AllOf(HasSubstr("by-reference makes 8"), HasSubstr("by-amount makes 4")));
 }
 
+TEST_F(FirstRule, InitLetsNoEqualAmountHideAWrongReferencePayeeOrCurrency) {
+  std::string books = "date,ref,amount\n";
+  std::string bank = "Booked,Reference,Value\n";
+  std::array<std::string, 2> copies = {"date,payee,amount\n", "date,payee,amount\n"};
+  std::string mixed = "date,amount,currency\n";
+  std::string bare = "Booked,Value\n";
+  for (int i = 1; i <= 24; ++i) {
+    const std::string day = fmt::format("2025-05-{:02}", i);
+    const std::string amount = money(731 * i);
+    const std::string reference = fmt::format("PO-{}", 7000 + i);
+    books += fmt::format("{},{},{}\n", day, reference, amount);
+    bank +=
+        fmt::format("{},{},{}\n", day, i == 5 ? "PO-9999" : (i % 4 == 0 ? "" : reference), amount);
+    copies[0] += fmt::format("{},Shop {},{}\n", day, i % 5, amount);
+    copies[1] += fmt::format("2025-05-{:02},Shop {},{}\n", i + (i % 4 == 0 ? 1 : 0),
+                             i % 4 == 0 ? 9 : i % 5, amount);
+    mixed += fmt::format("{},{},{}\n", day, amount, i % 2 == 0 ? "EUR" : "USD");
+    bare += fmt::format("2025-05-{:02},{}\n", i + 1, amount);
+  }
+  write(bank, books);
+  EXPECT_THAT(run_match(propose({"bank.csv", "books.csv"})).out, HasSubstr("PO-9999")) << rule_;
+  EXPECT_THAT(proposed_verdicts(copies[1], copies[0]), HasSubstr("mis")) << rule_;
+  expect_no_rule(bare, mixed);
+}
+
 TEST_F(FirstRule, InitLinksInvoicesWithOverlappingDownloadsAndAllowsNoDiscount) {
   std::string invoices = "invoice,iban,amount\n";
   std::array<std::string, 2> downloads;

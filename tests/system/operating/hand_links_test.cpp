@@ -218,6 +218,27 @@ TEST_F(HandLinks, ARefusalSaysWhyAndChangesNothing) {
   EXPECT_EQ(answer_to({"report", "shop"})["links"]["by_hand"], 0);
 }
 
+TEST_F(HandLinks, AResolutionShowsAllThatALinkHasAtRisk) {
+  serve(rules_with_passes("100ms"));
+  client_.publish({unkeyed("orders", "1", "900.00", "a"), unkeyed("payments", "a", "0.05", "b")});
+  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 2}})"));
+  output_of({"link", "shop", "orders:1", "payments:a"});
+
+  const auto preview = [this](Lines args) {
+    args.insert(args.begin(), {"resolve", "shop", "--dry-run", "--json"});
+    return json::parse(recon(args).out);
+  };
+  const json small = preview({"--max-amount", "0.05"});
+  EXPECT_EQ(small["matched"], 0);
+  EXPECT_EQ(small["skipped_counts"], json({{"linked with a key outside the filter", 1}}));
+  for (const json& whole : {preview({"payments:a"}), preview({"--max-amount", "900"})}) {
+    EXPECT_EQ(whole["matched"], 2);
+    EXPECT_EQ(whole["at_risk"][0]["amount"], "899.95");
+  }
+  EXPECT_EQ(answer_to({"resolve", "shop", "payments:a", "--by", "a", "--reason", "b"})["resolved"],
+            2);
+}
+
 TEST_F(HandLinks, UnlinkingOpensAResolvedLinkAgain) {
   serve(rules_with_passes("100ms"));
   client_.publish({unkeyed("orders", "1", "3.00", "a"), unkeyed("payments", "a", "1.00", "b")});
