@@ -31,14 +31,16 @@ recon_library(recon_formats formats
   PUBLIC recon_engine simdjson::simdjson PkgConfig::yaml_cpp nlohmann_json::nlohmann_json)
 # RE2 and curl are only linked: their compiler options would not fit the shared precompiled header.
 target_link_libraries(recon_formats
-  PRIVATE ${re2_LIBRARY} ${curl_LINK_LIBRARIES} PkgConfig::compression PkgConfig::documents)
+  PRIVATE ${re2_LIBRARY} ${curl_LINK_LIBRARIES} PkgConfig::compression PkgConfig::documents
+    OpenSSL::Crypto)
 recon_library(recon_match match PUBLIC recon_formats)
 recon_library(recon_persistence persistence PUBLIC recon_formats PkgConfig::lmdb)
 recon_library(recon_cluster "runtime;cluster" PUBLIC recon_persistence recon_nats OpenSSL::SSL)
+recon_library(recon_feeds feeds PUBLIC recon_cluster PkgConfig::sources)
 recon_library(recon_actors actors PUBLIC recon_cluster recon_caf)
 recon_library(recon_telemetry telemetry PUBLIC recon_cluster PkgConfig::prometheus)
 recon_library(recon_app app EXCLUDE "/app/cli/main\\.cpp$"
-  PUBLIC recon_match recon_actors recon_telemetry CLI11::CLI11 Boost::headers PkgConfig::curl)
+  PUBLIC recon_match recon_feeds recon_actors recon_telemetry CLI11::CLI11 Boost::headers PkgConfig::curl)
 recon_embed(recon_app app/web)
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 

@@ -17,6 +17,7 @@
 // All that the actors of one process say to each other. Between processes there is only NATS.
 //
 //   host ── node ─┬─ router       one for each partition that is routed here
+//                 │   └─ connector  one for each source that is not in NATS
 //                 ├─ log reader   one for each partition that has shards here
 //                 ├─ shard
 //                 └─ courier      once a rule with webhooks or repairs is led here
@@ -55,6 +56,25 @@ struct RouterStatus {
   std::vector<pb::InputReport> inputs;
   std::string problem;
   std::vector<std::string> strays;  // problems that only the first partition looks for
+};
+
+// A router and its connectors.
+
+struct WantMark {
+  std::uint64_t logged = 0;  // the sequence up to which the copy is in the log
+};
+using ConnectorAddress = Address<WantMark>;
+
+// All that the source had by `time` is in this stream, up to this message.
+struct Mark {
+  Nanos era = 0;
+  std::uint64_t through = 0;
+  Nanos time = 0;
+};
+
+struct ConnectorStatus {
+  Mark mark;
+  pb::ConnectorReport report;
 };
 
 // A log reader and its shards. Each `Records` uses up the seat's one credit, and what follows

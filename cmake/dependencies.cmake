@@ -23,6 +23,7 @@ pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd snappy zlib)
 pkg_check_modules(documents REQUIRED IMPORTED_TARGET expat libzip)
+pkg_check_modules(sources REQUIRED IMPORTED_TARGET libpq rdkafka)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET yaml-cpp)
 # On Debian 13 pkg-config takes over a minute to walk from RE2 through Abseil.

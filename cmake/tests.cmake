@@ -7,7 +7,7 @@ recon_library(recon_test_support tests/support PUBLIC recon_engine)
 target_compile_definitions(recon_test_support PUBLIC
   RECON_SOURCE_DIR="${PROJECT_SOURCE_DIR}" RECON_BUILD_DIR="${PROJECT_BINARY_DIR}")
 recon_library(recon_fakes tests/simulation/fakes PUBLIC recon_actors)
-recon_library(recon_harness tests/system/harness PUBLIC recon_cluster recon_test_support)
+recon_library(recon_harness tests/system/harness PUBLIC recon_cluster recon_test_support PkgConfig::sources)
 
 # Test bodies are long and run once, so optimising them costs more time than it saves.
 if(NOT RECON_SANITIZE)
@@ -49,6 +49,7 @@ recon_test(system recon_harness)
 recon_test(simulation recon_fakes)
 recon_test(app recon_app)
 recon_test(actors recon_app)
+recon_test(feeds recon_feeds)
 recon_test(telemetry recon_telemetry)
 recon_test(cluster recon_fakes)
 recon_test(persistence recon_persistence)
@@ -96,6 +97,13 @@ foreach(name Files Alerting)
   add_test(NAME monitoring.${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/monitoring/${file}_test.py)
   set_tests_properties(monitoring.${name} PROPERTIES LABELS monitoring TIMEOUT 600
     ENVIRONMENT "RECON_BINARY=$<TARGET_FILE:recon>;PYTHONPATH=${PROJECT_SOURCE_DIR}/bench")
+endforeach()
+
+foreach(name postgres kafka registry folder bucket pointers)
+  add_test(NAME examples.${name} COMMAND ${PROJECT_SOURCE_DIR}/examples/connectors/run ${name})
+  set_tests_properties(examples.${name} PROPERTIES LABELS docs TIMEOUT 600
+    ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon> SKIP_REGULAR_EXPRESSION "needs weed"
+    PASS_REGULAR_EXPRESSION "1 matched, 1 mismatched, 1 missing")
 endforeach()
 
 add_test(NAME docs.Commands COMMAND ${PROJECT_SOURCE_DIR}/tests/docs/commands_test.py)

@@ -23,6 +23,11 @@ inhibit_rules:
     target_matchers: [alertname =~ ReconMismatchRatioHigh|ReconBreaksOld|ReconInputStopped]
     equal: [namespace, reconciliation]
 
+  # A source that cannot be read holds the clock.
+  - source_matchers: [alertname = ReconConnectorFailing]
+    target_matchers: [alertname =~ ReconClockStalled|ReconClockBehind]
+    equal: [namespace, reconciliation]
+
   # Without a clock or an owner nothing is counted, as if no input came.
   - source_matchers: [alertname =~ ReconClockStalled|ReconShardsUnowned]
     target_matchers: [alertname =~ ReconInputStopped|ReconClockBehind]

@@ -225,6 +225,26 @@ groups:
           summary: No recon node can reach NATS.
           runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/operate/runbooks.md#reconnatsunreachable'
 
+      - alert: ReconConnectorFailing
+        expr: |
+          max by (namespace, reconciliation, source) (recon_connector_problem) == 1
+          unless on (namespace) ALERTS{alertname="ReconNatsUnreachable", alertstate="firing"}
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.reconciliation }}: source {{ $labels.source }} cannot be read."
+          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/operate/runbooks.md#reconconnectorfailing'
+
+      - alert: ReconSlotHoldsWal
+        expr: max by (namespace, reconciliation, source) (recon_connector_held_bytes) > 4 * 2 ^ 30
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.reconciliation }}: the slot of {{ $labels.source }} holds {{ $value | humanize1024 }}B of WAL."
+          runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/operate/runbooks.md#reconslotholdswal'
+
       # The second half is for a clock that has never started.
       - alert: ReconClockStalled
         expr: |

@@ -60,7 +60,7 @@ std::optional<Decimal> Appraiser::amount_in(const KeyState& key, Terms::Member m
 
 // Something differs in a mismatch, so it is enough that nothing else does.
 bool Appraiser::differs_in_amount_alone(const KeyState& key) const {
-  return key.head.status == Status::kMismatched && deletions_agree(key, terms_) &&
+  return key.head.status == Status::kMismatched && deletions_agree(key) &&
          std::ranges::all_of(terms_.checks, [&](const Terms::Check& check) {
            return check.comparison == amount_comparison_ || values_agree(key, terms_, check);
          });
@@ -126,7 +126,7 @@ Break Appraiser::describe(std::string_view name, const KeyState& key, const Gaps
   for (std::size_t source = 0; source < rule.sources.size(); ++source) {
     if ((missing & source_bit(source)) != 0) shown.missing.push_back(rule.sources[source].name);
   }
-  if (!deletions_agree(key, terms_)) shown.differences.emplace_back("deleted");
+  if (!deletions_agree(key)) shown.differences.emplace_back("deleted");
   for (const Terms::Check& check : terms_.checks) {
     if (!values_agree(key, terms_, check)) shown.differences.push_back(check.comparison->field);
   }

@@ -56,6 +56,13 @@ struct Content {
     return absent.find(static_cast<char>(field)) != std::string_view::npos;
   }
 
+  static bool is_deletion(std::string_view bytes) {
+    return (ByteReader(bytes).fixed<std::uint8_t>() & kDeleted) != 0;
+  }
+  static bool lacks_any(std::string_view bytes) {
+    return (ByteReader(bytes).fixed<std::uint8_t>() & kAbsent) != 0;
+  }
+
   // Packs all but the values, of a Content or an Event.
   template <typename Marks>
   static void pack_marks(ByteWriter& out, const Marks& marks) {
@@ -114,10 +121,13 @@ struct Content {
 
 // An event record's payload.
 struct PackedEvent {
+  static constexpr std::uint32_t kInDoubt = 0x80;  // beside the source
+
   std::uint32_t source = 0;
   std::string_view key;
   Origin origin;
   std::string_view content;
+  Nanos doubt = 0;
 
   static std::string_view key_of(std::string_view payload) {
     ByteReader in(payload);
@@ -126,7 +136,13 @@ struct PackedEvent {
   }
   static PackedEvent unpack(std::string_view payload) {
     ByteReader in(payload);
-    return {in.fixed<std::uint8_t>(), in.sized(), unpack_origin(in), in.rest()};
+    PackedEvent event{in.fixed<std::uint8_t>(), in.sized(), unpack_origin(in), {}};
+    if ((event.source & kInDoubt) != 0) [[unlikely]] {
+      event.source &= ~kInDoubt;
+      event.doubt = static_cast<Nanos>(in.varint() & INT64_MAX);
+    }
+    event.content = in.rest();
+    return event;
   }
 };
 

@@ -156,7 +156,7 @@ class Describer {
       outcome.differences = key_.tie->differences;
       return;
     }
-    if (!deletions_agree(key_, terms_)) {
+    if (!deletions_agree(key_)) {
       Difference& difference = outcome.differences.emplace_back();
       difference.field = "deleted";
       for (std::size_t source = 0; source < outcome.sources.size(); ++source) {

@@ -10,7 +10,7 @@ void DifferenceCounts::count_break(const KeyState& key, int change) {
   const Terms& terms = *terms_[key.head.terms];
   if (terms.all_expect_one && std::has_single_bit(key.heard())) return;
   const auto step = static_cast<std::uint64_t>(change);
-  if (!deletions_agree(key, terms)) deletions_ += step;
+  if (!deletions_agree(key)) deletions_ += step;
   by_check_.resize(terms_.size());
   std::vector<std::uint64_t>& counts = by_check_[key.head.terms];
   counts.resize(terms.checks.size());

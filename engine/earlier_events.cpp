@@ -48,7 +48,7 @@ void Engine::Impl::wake(KeyState& key, const PackedEvent& event, Nanos time, Lis
   count_key(head, -1);
   head.is_dormant = false;
   head.excused = head.spared = 0;
-  head.round_start = time;
+  head.round_start = later(time, event.doubt);
   head.next_firing = 0;
   count_key(head, 1);
   ++totals_.keys.of(Status::kWaiting);

@@ -97,6 +97,8 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
     if (!advance(record.time, listener) || listener.full()) break;
     if (record.kind == RecordKind::kEvent) {
       apply_event(record, listener);
+    } else if (record.kind == RecordKind::kSweep) {
+      if (!apply_sweep(record, listener)) break;
     } else if (record.kind != RecordKind::kRule) {
       apply_other(record, listener);
     } else if (!apply_rule(record, listener)) {
@@ -169,11 +171,12 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
     }
     case RecordKind::kGap: {
       Gap gap = from_proto(parse_message<pb::GapRecord>(record.payload, "a gap record"));
-      if (gap.kind == Gap::Kind::kLost && !terms_.empty() &&
+      const bool is_overdue = gap.kind == Gap::Kind::kOverdue;
+      if ((gap.kind == Gap::Kind::kLost || is_overdue) && !terms_.empty() &&
           options_.shard < terms_.back()->rule->partitions) {
         listener.on_gap(++last_number_, record.time, gap);
       }
-      add_gap(gaps_, std::move(gap));
+      if (!is_overdue) add_gap(gaps_, std::move(gap));
       return;
     }
     case RecordKind::kEarlier:

@@ -19,7 +19,7 @@
 namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
-// (repairs and operators), succession.cpp (new rules), earlier_events.cpp, whole_key.cpp,
+// (repairs and operators), succession.cpp (new rules), earlier_events.cpp, rows.cpp, whole_key.cpp,
 // pairing_run.cpp, links.cpp, hand_links.cpp, reporting.cpp, cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
@@ -79,6 +79,8 @@ class Engine::Impl {
   KeyState& create_key(Nanos time);
   // False if the key is unchanged.
   bool take_event(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
+  // For an event that may have happened as much later.
+  void allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const;
   // Of an event that its key has no room to remember.
   void reject(const PackedEvent& event, Intake::Effect why, Nanos time, Listener& listener);
   // Of an open key that is not settled.
@@ -159,6 +161,10 @@ class Engine::Impl {
   void part_by_hand(std::span<const std::string> keys, Activity deed, Listener& listener);
   void tell_deed(Activity deed, std::span<const std::uint32_t> slots, Listener& listener) const;
 
+  // False if it has to be called again, for the same record.
+  bool apply_sweep(const RecordView& record, Listener& listener);
+  [[nodiscard]] std::vector<std::string> keys_to_sweep(const Sweep& sweep);
+
   void apply_earlier(const RecordView& record, Listener& listener);
   // Gives the open, dormant key its first event from after the start.
   void wake(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
@@ -210,6 +216,7 @@ class Engine::Impl {
   std::vector<std::uint64_t> keys_by_terms_;
   std::vector<std::uint64_t> converted_by_first_terms_;
   bool is_converting_ = false;
+  std::vector<std::string> sweeping_;  // the keys that a sweep takes next, the first one last
   std::vector<std::string> places_;
   Gaps gaps_;
   Nanos grace_from_ = 0;

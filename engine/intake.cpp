@@ -142,7 +142,7 @@ std::optional<PackedEvent> Intake::translate(const PackedEvent& event, const Rul
 
   arrived_.unpack(event.content, source.fields.size());
   Content content;
-  content.deleted = arrived_.deleted && !target.deleted.empty();
+  content.deleted = arrived_.deleted && (!target.deleted.empty() || target.is_copied());
   if (target.id) content.id = arrived_.id;
   if (target.item) content.item = arrived_.item;
   if (target.order_by) content.order = arrived_.order;
@@ -161,7 +161,7 @@ std::optional<PackedEvent> Intake::translate(const PackedEvent& event, const Rul
   translated_.clear();
   content.pack(translated_);
   return PackedEvent{static_cast<std::uint32_t>(*index), event.key, event.origin,
-                     translated_.view()};
+                     translated_.view(), event.doubt};
 }
 
 }  // namespace recon

@@ -30,6 +30,9 @@ class Intake {
     const Terms& terms = *all_terms[key.head.terms];
     max_events_ = max_events;
     edition_ = terms.rule->edition;
+    if ((terms.tables & source_bit(event.source)) != 0) [[unlikely]] {
+      return take_row(key, terms, event);
+    }
     if (!key.has_reported(event.source)) return add(key, terms, event);
     if (key.sources[event.source].is_repaired()) [[unlikely]] {
       if (const auto effect = replace_stand_in(key, terms, event)) return *effect;
@@ -88,6 +91,10 @@ class Intake {
   std::optional<Effect> refusal(const SourceState& state, const Roles& roles, Kind kind,
                                 std::string_view content);
   std::size_t remembered_ids(const SourceState& state, const Roles& roles);
+
+  // These are in rows.cpp.
+  Effect take_row(KeyState& key, const Terms& terms, PackedEvent event);
+  Effect remove_item(KeyState& key, const Roles& roles, const PackedEvent& event);
 
   // These are in deltas.cpp.
   Effect add_delta(KeyState& key, const Terms& terms, const PackedEvent& event);

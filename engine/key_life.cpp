@@ -12,7 +12,7 @@ namespace {
 Nanos span_between(Nanos from, Nanos to) {
   Nanos span = 0;
   if (__builtin_sub_overflow(to, from, &span)) return to > from ? kNever : 0;
-  return span;
+  return std::max<Nanos>(span, 0);
 }
 
 // A source never takes its report back, so these can be left behind before their time, and then
@@ -27,12 +27,27 @@ bool needs_deadline(const KeyHead& head) {
   return head.status == Status::kWaiting || head.awaits_deadline;
 }
 
+// A row that `where` leaves out comes as a deletion, since it may have counted before.
+bool deletes_no_row(const PackedEvent& event, const KeyState* key, const Terms& terms) {
+  return event.source < kMaxSources && (terms.tables & source_bit(event.source)) != 0 &&
+         Content::is_deletion(event.content) && (key == nullptr || !takes_part(*key, event.source));
+}
+
 }  // namespace
 
 void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   const PackedEvent event = PackedEvent::unpack(record.payload);
   KeyState* key = open_key(event.key);
-  if (key == nullptr) key = &create_key(record.time);
+  if (terms_.empty()) ByteReader::fail();
+  if (terms_.back()->tables != 0 && deletes_no_row(event, key, *terms_.back())) [[unlikely]] {
+    ++counts_of(event.source).of(EventResult::kFiltered);
+    if (key != nullptr) keys_.close_unchanged();
+    return;
+  }
+  if (key == nullptr) {
+    key = &create_key(record.time);
+    key->head.round_start = later(record.time, event.doubt);
+  }
   if (key->head.terms + 1 != terms_.size() && edition() >= 2 && is_settled(key->head.status))
       [[unlikely]] {
     convert(keys_.save(), true);  // it has ended its round under a version from before the upgrade
@@ -94,8 +109,25 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
     punctuality.delay.add(span_between(head.first_seen, time));
     if (!is_late(head, time)) ++punctuality.on_time;
   }
-  if (is_news) judge_again(key, time, listener);
+  if (!is_news) return true;
+  if (event->doubt == 0) [[likely]] {
+    judge_again(key, time, listener);
+    return true;
+  }
+  allow_for_doubt(head, time, event->doubt);
+  judge_again(key, time, listener);
+  allow_for_doubt(head, time, event->doubt);
   return true;
+}
+
+// No round begins before the doubt ends, since the others are set against values that may be ahead
+// of theirs. A round that has begun is put off only by an outage, or a busy key would never break.
+void Engine::Impl::allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const {
+  const Nanos end = later(time, std::max<Nanos>(doubt, 0));
+  const Nanos deadline = deadline_of(head);
+  if (is_settled(head.status) || (doubt > kSecond && deadline >= time && deadline <= end)) {
+    head.round_start = std::max(head.round_start, end);
+  }
 }
 
 void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
@@ -109,7 +141,7 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
   const Status status = judge(key, terms, late && !is_settled(head.status));
   if (is_settled(head.status) && status != Status::kMatched) {
     head.excused &= ~terms.expect_latest;  // they have to follow a change too
-    head.round_start = time;
+    head.round_start = std::max(head.round_start, time);
     head.next_firing = 0;
     late = false;
   }
@@ -121,6 +153,8 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
 }
 
 Nanos Engine::Impl::schedule(KeyState& key) const {
+  const SourceSet tables = terms_[key.head.terms]->tables;
+  key.head.has_row = tables != 0 && taking_part(key, tables) != 0;
   if (!is_settled(key.head.status)) pass_over_firings(key, *terms_[key.head.terms]);
   return next_timer_of(key.head);
 }
@@ -256,7 +290,7 @@ Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   } else if (!is_settled(head.status)) {
     due =
         std::min(next_action_of(head), needs_deadline(head) ? deadline_of(head) : expiry_of(head));
-  } else if (!options_.for_files) {
+  } else if (!options_.for_files && !head.has_row) {
     due = later(std::max(deadline_of(head), head.last_outcome), terms.rule->remember);
   }
   if (!head.is_stale && due >= terms.since) return due;

@@ -14,6 +14,8 @@ constexpr int kConflictFlag = 0x10;
 constexpr int kAlarmedFlag = 0x20;
 constexpr int kLateFlag = 0x40;
 constexpr int kAwaitsDeadlineFlag = 0x80;
+constexpr std::uint32_t kHasRow = 1 << 16;  // beside the next firing
+static_assert(kMaxActions * kMaxActionTimes < kHasRow);
 
 // Times are packed as distances from the first, which are short.
 void pack_offset(ByteWriter& out, Nanos time, Nanos base) {
@@ -139,7 +141,7 @@ void KeyHead::pack(ByteWriter& out) const {
     out.varint(std::uint64_t{excused} * 2 + (is_stale ? 1 : 0));
     out.varint(spared);
   }
-  out.varint(next_firing);
+  out.varint(next_firing | (has_row ? kHasRow : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
   out.varint(revision);
@@ -168,6 +170,8 @@ KeyHead KeyHead::unpack(ByteReader& in) {
     head.spared = static_cast<SourceSet>(in.varint());
   }
   head.next_firing = static_cast<std::uint32_t>(in.varint());
+  head.has_row = (head.next_firing & kHasRow) != 0;
+  head.next_firing &= ~kHasRow;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
   head.revision = in.varint();

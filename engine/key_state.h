@@ -31,6 +31,7 @@ struct KeyHead {
   bool alarmed = false;           // a break or an action was published since its last match
   bool late = false;              // as its last outcome said, unless it is waiting again
   bool awaits_deadline = false;   // a conflict, which a source may yet fail to report on in time
+  bool has_row = false;           // of a table, so it is not forgotten
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;

@@ -45,9 +45,11 @@ void sign(const Act& act, Record& record) {
 
 [[gnu::flatten]] void write_event(ByteWriter& out, Nanos time, const Event& event) {
   write_record(out, time, RecordKind::kEvent, [&] {
-    out.fixed(static_cast<std::uint8_t>(event.source));
+    out.fixed(
+        static_cast<std::uint8_t>(event.source | (event.doubt > 0 ? PackedEvent::kInDoubt : 0)));
     out.sized(event.key);
     pack_origin(out, event.origin);
+    if (event.doubt > 0) out.varint(static_cast<std::uint64_t>(event.doubt));
     Content::pack_marks(out, event);
     for (const auto& value : event.values) Value::pack_text(out, value);
   });
@@ -119,6 +121,16 @@ void write_link(ByteWriter& out, Nanos time, const Linking& linking) {
   write_message(out, time, RecordKind::kLink, record);
 }
 
+void write_sweep(ByteWriter& out, Nanos time, const Sweep& sweep) {
+  write_record(out, time, RecordKind::kSweep, [&] {
+    out.varint(sweep.source);
+    pack_origin(out, sweep.origin);
+    out.varint(sweep.first_position);
+    out.fixed(sweep.since);
+    out.fixed(sweep.until);
+  });
+}
+
 void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events) {
   write_record(out, time, RecordKind::kRepair, [&] {
     out.fixed(first_seen);
@@ -148,7 +160,7 @@ pb::GapRecord to_proto(const Gap& gap) {
 }
 
 Gap from_proto(const pb::GapRecord& stored) {
-  if (stored.kind() > static_cast<std::uint32_t>(Gap::Kind::kOverwritten)) {
+  if (stored.kind() > static_cast<std::uint32_t>(Gap::Kind::kOverdue)) {
     throw Damaged("a gap is of no known kind");
   }
   return {.stream = stored.stream(),

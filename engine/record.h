@@ -35,6 +35,7 @@ enum class RecordKind : std::uint8_t {
   kEarlier,
   kGrace,
   kLink,
+  kSweep,
   kWholeKey = 0xff  // never stored; see whole_key.h
 };
 
@@ -70,6 +71,7 @@ struct Event {
   std::optional<std::uint64_t> fingerprint;  // of the whole record, in a `one` source
   std::optional<Arrival> arrival;            // of a message that may replace another
   bool is_redriven = false;
+  Nanos doubt = 0;  // it may have happened this much after its record's time
 };
 
 struct Rejected {
@@ -82,11 +84,12 @@ struct Rejected {
 
 // Input that was lost before it could be read.
 struct Gap {
-  // Only the first is an accident, and has a notice. The others are from edition 2 on.
+  // The first is an accident, and has a notice. The others are from edition 2 on.
   enum class Kind : std::uint8_t {
     kLost,
     kBeforeStart,  // it was gone, or too old, when its source began to read
     kOverwritten,  // later values stand for it, which were all stored by `to`
+    kOverdue,      // a file was due by `to`; that has a notice too, and puts nothing in doubt
   };
 
   std::string stream;
@@ -122,6 +125,16 @@ struct Linking {
   bool parts = false;
 };
 
+// A table has been read anew, or emptied: all its rows are gone but those that came by that
+// reading.
+struct Sweep {
+  std::uint32_t source = 0;
+  Origin origin;                     // its own, which follows the rows'
+  std::uint64_t first_position = 0;  // of the reading, in that place
+  Nanos since = 0;                   // no row of the reading is older
+  Nanos until = 0;                   // the rows were gone by then
+};
+
 // Each appends one record. An engine must be given records in the order of their times.
 void write_event(ByteWriter& out, Nanos time, const Event& event);
 void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin origin,
@@ -136,6 +149,7 @@ void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_v
 void write_grace(ByteWriter& out, Nanos time, Nanos until);
 void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution);
 void write_link(ByteWriter& out, Nanos time, const Linking& linking);
+void write_sweep(ByteWriter& out, Nanos time, const Sweep& sweep);
 // A source's answer to a repair request, as event records of one source and the key that was first
 // seen then. It is taken only if that key is unsettled and the source has not reported.
 void write_repair(ByteWriter& out, Nanos time, Nanos first_seen, std::string_view events);

@@ -73,7 +73,7 @@ void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& headi
   }
   if (heading.status != Status::kMatched) {
     activity.missing = missing_sources(key, terms);
-    activity.deletions_differ = !deletions_agree(key, terms);
+    activity.deletions_differ = !deletions_agree(key);
     for (std::size_t i = 0; i < std::min<std::size_t>(terms.checks.size(), 64); ++i) {
       if (!values_agree(key, terms, terms.checks[i])) activity.differing |= std::uint64_t{1} << i;
     }

@@ -29,6 +29,8 @@ class BinarySchema;
 class JsonSchema;
 class Refinement;
 struct CsvLayout;
+struct InletSettings;
+struct LookupSettings;
 struct NotationSettings;
 
 // How a value is read from a record. The engine never looks inside; formats/ compiles it.
@@ -68,6 +70,9 @@ struct Field {
 enum class Expect : std::uint8_t { kOne, kLatest, kMany };
 enum class Format : std::uint8_t { kUnset, kJson, kCsv, kProtobuf, kAvro };
 
+// Where a source's events are. A connector copies all but the first into NATS.
+enum class Inlet : std::uint8_t { kSubjects, kPostgres, kKafka, kFiles };
+
 struct Source {
   std::string name;
   Expect expect = Expect::kOne;
@@ -100,6 +105,15 @@ struct Source {
   bool is_paired = false;  // its rule has passes, so a record may lack a key
   bool overlaps = false;   // its files may hold the same records
 
+  Inlet inlet = Inlet::kSubjects;
+  std::shared_ptr<const InletSettings> inlet_settings;  // null for subjects
+  std::shared_ptr<const LookupSettings> lookups;        // null if its messages are whole
+
+  [[nodiscard]] bool is_copied() const { return inlet != Inlet::kSubjects; }
+  // Whether it stands for the rows that a table holds now, and not for what was ever put there.
+  [[nodiscard]] bool holds_rows() const {
+    return inlet == Inlet::kPostgres && expect != Expect::kOne;
+  }
   // Whether a record without an `id` is told by all that it holds.
   [[nodiscard]] bool names_records() const { return is_paired || overlaps; }
 };

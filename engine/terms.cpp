@@ -54,6 +54,7 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
       (source.required_if.empty() ? always_required : required_if) |= source_bit(roles.size());
     }
     if (source.expect == Expect::kLatest) expect_latest |= source_bit(roles.size());
+    if (source.holds_rows()) tables |= source_bit(roles.size());
     roles.emplace_back(source.fields.size());
     all_expect_one = all_expect_one && source.expect == Expect::kOne;
   }

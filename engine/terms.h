@@ -51,6 +51,7 @@ struct Terms {
   SourceSet always_required = 0;
   SourceSet required_if = 0;  // those that have conditions
   SourceSet expect_latest = 0;
+  SourceSet tables = 0;  // those that hold rows
   bool all_expect_one = true;
   // By which the records of a link are judged as one key. Null without passes.
   std::shared_ptr<const Terms> of_links;

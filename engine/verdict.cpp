@@ -142,7 +142,20 @@ class IdentityWriter {
 
 }  // namespace
 
+SourceSet taking_part(const KeyState& key, SourceSet sources) {
+  SourceSet found = 0;
+  for (SourceSet left = sources & key.reported; left != 0; left &= left - 1) {
+    const auto source = static_cast<std::size_t>(std::countr_zero(left));
+    if (takes_part(key, source)) found |= source_bit(source);
+  }
+  return found;
+}
+
 SourceSet missing_sources(const KeyState& key, const Terms& terms) {
+  // A row that is gone needs no partner.
+  if ((key.reported & terms.tables) != 0 && taking_part(key, key.reported) == 0) [[unlikely]] {
+    return 0;
+  }
   const SourceSet awaited = ~(key.heard() | key.head.excused);
   SourceSet missing = terms.always_required & awaited;
   for (SourceSet left = terms.required_if & awaited; left != 0; left &= left - 1) {
@@ -165,11 +178,8 @@ bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member) 
   return tally.unknown == 0 || (type != FieldType::kDecimal && tally.singles > 0);
 }
 
-bool deletions_agree(const KeyState& key, const Terms& terms) {
-  SourceSet present = 0;
-  for (std::size_t source = 0; source < terms.roles.size(); ++source) {
-    if (takes_part(key, source)) present |= source_bit(source);
-  }
+bool deletions_agree(const KeyState& key) {
+  const SourceSet present = taking_part(key, key.reported);
   return present == 0 || present == key.reported;
 }
 
@@ -199,7 +209,7 @@ Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
   if (missing_sources(key, terms) != 0) {
     return deadline_passed ? Status::kMissing : Status::kWaiting;
   }
-  if (deletions_agree(key, terms) &&
+  if (deletions_agree(key) &&
       std::all_of(terms.checks.begin(), terms.checks.end(),
                   [&](const Terms::Check& check) { return values_agree(key, terms, check); })) {
     return Status::kMatched;

@@ -13,11 +13,14 @@ inline bool takes_part(const KeyState& key, std::size_t source) {
   return key.has_reported(source) && !key.sources[source].held().deleted;
 }
 
+// Those of the set for which that holds.
+SourceSet taking_part(const KeyState& key, SourceSet sources);
+
 // Whether this one does: not if an earlier version of the rule left it, or part of its sum,
 // unknown.
 bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member);
 
-bool deletions_agree(const KeyState& key, const Terms& terms);
+bool deletions_agree(const KeyState& key);
 bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check);
 // The same for the key's own values, and without the allowances.
 bool agree_outright(const KeyState& key, const Terms& terms, const Terms::Check& check);

@@ -92,12 +92,22 @@ bool has_time_for_all_or_none(const Rule& rule) {
 }
 
 MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words,
-                            const PipeRoom& room) {
+                            const PipeRoom& room, const OutsideReader& read_outside) {
   const std::vector<RulePtr> rules = load_rule_file(rule_file, RuleUse::kFiles);
   const FileArguments arguments = parse_file_arguments(words);
   MatchJob job{.rule = with_currency_check(choose_rule(rules, arguments))};
   check_times(*job.rule, rule_file);
-  job.files = open_files(*job.rule, arguments.files, room);
+  std::vector<ReadFile> files = read_files(*job.rule, arguments.files, room);
+  for (std::uint32_t source = 0; source < job.rule->sources.size(); ++source) {
+    if (!job.rule->sources[source].is_copied() ||
+        std::ranges::count(files, source, &ReadFile::source) > 0)
+      continue;
+    PipeRoom share = room;
+    share.memory /= job.rule->sources.size();
+    std::ranges::move(read_outside(job.rule, source, share), std::back_inserter(files));
+  }
+  std::ranges::stable_sort(files, {}, &ReadFile::source);
+  job.files = open_files(*job.rule, std::move(files));
   check_required_files(job);
   return job;
 }

@@ -49,9 +49,13 @@ class CurrencyCheck {
   std::vector<Seen> seen_;
 };
 
+// What a source that names a table, a topic or files holds now.
+using OutsideReader =
+    std::function<std::vector<ReadFile>(const RulePtr&, std::uint32_t source, const PipeRoom&)>;
+
 // From a rule file and "[NAME] SOURCE=FILE...". Throws Error.
 MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std::string>& words,
-                            const PipeRoom& room);
+                            const PipeRoom& room, const OutsideReader& read_outside);
 
 // Whether files can be put in order: every source has a `time`, or none has.
 bool has_time_for_all_or_none(const Rule& rule);

@@ -26,7 +26,7 @@ void MessageBatch::add(const Message& message) {
     entries_.reserve(kBacklogBytes / kUsualMessageBytes);
   }
   if (!buffer_.empty()) buffer_.resize(buffer_.size() - kPayloadPadding);
-  entries_.push_back({message.sequence, message.time, buffer_.size(),
+  entries_.push_back({message.sequence, message.time, message.latest, buffer_.size(),
                       static_cast<std::uint32_t>(message.subject.size()),
                       static_cast<std::uint32_t>(message.headers.size()),
                       static_cast<std::uint32_t>(message.body.size())});
@@ -46,7 +46,8 @@ MessageBatch::Message MessageBatch::operator[](std::size_t index) const {
           entry.time,
           {subject, entry.subject_size},
           {headers, entry.headers_size},
-          {headers + entry.headers_size, entry.body_size}};
+          {headers + entry.headers_size, entry.body_size},
+          entry.latest};
 }
 
 Task<std::optional<StreamInfo>> Broker::info_if_any(std::string stream) {

@@ -152,6 +152,7 @@ class MessageBatch {
     std::string_view subject;
     std::string_view headers;
     std::string_view body;
+    Nanos latest = 0;  // of a copied record: by when it had surely happened, if after `time`
   };
 
   void add(const Message& message);
@@ -166,6 +167,7 @@ class MessageBatch {
   struct Entry {
     std::uint64_t sequence;
     Nanos time;
+    Nanos latest;
     std::size_t offset;
     std::uint32_t subject_size;
     std::uint32_t headers_size;

@@ -18,6 +18,13 @@ enum class Severity : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
 using LogFields = std::vector<std::pair<std::string_view, std::string>>;
 
+struct ConnectorFigures {
+  Nanos lag = 0;
+  std::uint64_t backlog = 0;
+  std::optional<std::uint64_t> held_bytes;
+  bool has_problem = false;
+};
+
 // One node's part in one reconciliation. No shard is in two nodes' figures.
 struct Measurement {
   Totals added;  // events and outcomes since the last measurement, without work done again
@@ -27,9 +34,10 @@ struct Measurement {
   std::uint64_t unpublished = 0;
   std::uint64_t cold_keys = 0;  // of the held keys, those on disk
   std::uint32_t routers_owned = 0;
-  BreakTotals breaks;                            // as each shard last surveyed them
-  std::map<std::string, std::uint64_t> backlog;  // by input stream, of this node's routers
-  std::map<std::string, std::uint64_t> links;    // that stand, by their passes
+  BreakTotals breaks;                                  // as each shard last surveyed them
+  std::map<std::string, std::uint64_t> backlog;        // by input stream, of this node's routers
+  std::map<std::string, ConnectorFigures> connectors;  // by source, of those that run here
+  std::map<std::string, std::uint64_t> links;          // that stand, by their passes
 
   // Since the last measurement.
   std::uint64_t journal_bytes = 0;

@@ -208,6 +208,18 @@ void add_flow(const Page& page, const ReconciliationFigures& figures) {
         .gauge("recon_input_backlog_messages",
                "Input that this node's routers have yet to log; an estimate.", messages);
   }
+  for (const auto& [source, connector] : latest.connectors) {
+    auto of_source = page.with("source", source);
+    of_source.gauge("recon_connector_lag_seconds",
+                    "Since the source was last known to be copied whole.", seconds(connector.lag));
+    of_source.gauge("recon_connector_backlog_records",
+                    "What a topic holds that its connector has yet to copy.", connector.backlog);
+    of_source.gauge("recon_connector_problem", "1 while the source cannot be read.",
+                    connector.has_problem ? 1 : 0);
+    if (connector.held_bytes)
+      of_source.gauge("recon_connector_held_bytes", "The WAL that its slot makes PostgreSQL keep.",
+                      *connector.held_bytes);
+  }
   page.counter("recon_input_gaps_total", "Times that input was lost before it could be read.",
                figures.gaps);
   page.counter("recon_shard_takeovers_total", "Shards taken over from another node.",

@@ -34,8 +34,9 @@ struct ReconciliationFigures {
 
 struct NodeFigures {
   NodeHealth health;
-  std::map<std::string, std::uint64_t> restarts = {
-      {"deliveries", 0}, {"log_reader", 0}, {"node", 0}, {"router", 0}, {"shard", 0}};
+  std::map<std::string, std::uint64_t> restarts = {{"connector", 0},  {"deliveries", 0},
+                                                   {"log_reader", 0}, {"node", 0},
+                                                   {"router", 0},     {"shard", 0}};
   std::map<std::string, ReconciliationFigures> reconciliations;
 };
 

@@ -13,8 +13,9 @@ namespace {
 
 template <typename Reports>
 bool are_all_open(const Reports& inputs) {
-  return !inputs.empty() && std::all_of(inputs.begin(), inputs.end(),
-                                        [](const auto& input) { return input.problem().empty(); });
+  return !inputs.empty() && std::all_of(inputs.begin(), inputs.end(), [](const auto& input) {
+    return input.problem().empty() || input.has_connector();
+  });
 }
 
 }  // namespace
@@ -139,6 +140,12 @@ void Participant::measure(Measurement& sum) {
   if (router_) ++sum.routers_owned;
   for (const pb::InputReport& input : router_status_.inputs) {
     sum.backlog[input.stream()] += input.backlog();
+    if (!input.has_connector()) continue;
+    const pb::ConnectorReport& own = input.connector();
+    sum.connectors[input.sources(0)] = {
+        own.lag(), own.backlog(),
+        own.has_held_bytes() ? std::optional(own.held_bytes()) : std::nullopt,
+        !own.problem().empty()};
   }
 }
 
@@ -171,7 +178,10 @@ std::set<std::string> Participant::problems() const {
   std::set<std::string> all = {shards_.problem(), router_status_.problem};
   for (const pb::InputReport& input : router_status_.inputs) {
     if (input.problem().empty() || input.problem() == kInputOpening) continue;
-    all.insert(fmt::format("cannot read stream {}: {}", input.stream(), input.problem()));
+    all.insert(
+        fmt::format("cannot read {}: {}",
+                    input.has_connector() ? input.connector().reads() : "stream " + input.stream(),
+                    input.problem()));
   }
   all.erase("");
   return all;

@@ -213,10 +213,14 @@ Task<std::vector<InputPlan>> Registration::find_inputs(RulePtr rule, std::uint32
 }
 
 Task<> Registration::ensure_streams(RulePtr rule) {
-  const StreamSpec state{names_.state_stream(),
-                         {names_.rule(), names_.snapshots(), names_.delivery(">")},
-                         0,
-                         rule->replicas};
+  StreamSpec state{names_.state_stream(),
+                   {names_.rule(), names_.snapshots(), names_.delivery(">")},
+                   0,
+                   rule->replicas};
+  const auto keeps_notes = [](const Source& source) {
+    return source.lookups || source.inlet == Inlet::kFiles;
+  };
+  if (std::ranges::any_of(rule->sources, keeps_notes)) state.subjects.push_back(names_.note(">"));
   // The trimmer ages it. Nodes of the first edition would set their max_age again and again.
   const Nanos outcome_age = rule->edition > 1 ? 0 : rule->history;
   const StreamSpec outcomes{
@@ -228,6 +232,11 @@ Task<> Registration::ensure_streams(RulePtr rule) {
   for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
     const StreamSpec log{names.log_stream(), {names.log()}, 0, rule->replicas};
     co_await ensure_stream(log);
+  }
+  for (const Source& source : rule->sources) {
+    const StreamSpec copy{
+        names_.copy_stream(source.name), {names_.copy(source.name)}, 0, rule->replicas};
+    if (source.is_copied()) co_await ensure_stream(copy);
   }
   co_await ensure_stream(history);
   co_await ensure_stream(outcomes);

@@ -14,6 +14,7 @@ constexpr Nanos kLongestConfirmationPause = 50 * kMillisecond;
 // Other subjects may soon push our place out of the stream's head, which would look like a gap.
 constexpr Nanos kSharedStreamPeriod = 200 * kMillisecond;
 constexpr Nanos kReplicaPatience = 3 * kSecond;
+constexpr Nanos kLookupPause = kSecond;
 constexpr Nanos kHoldPeriod = 3 * kSecond;
 // Until the merge has planned anew.
 constexpr const char* kChanged = "the stream's subjects, transform or origins have changed";
@@ -39,7 +40,10 @@ Input::Input(Context& context, Settings settings, const pb::Cursor& cursor, Nano
       copies_(context.broker, plan().steps, settings_.clock_allowance, settings_.progress),
       hold_(context.broker, plan(), Names{settings_.rule->name, plan().partition}.holder(),
             clock == 0 || cursor.is_new()),
+      lookups_(context.broker, context.runtime.endpoints(), true),
+      wake_(settings_.connector != nullptr ? settings_.connector->changed : Signal()),
       logged_(cursor.sequence()) {
+  for (const InputPlan::Route& route : plan().routes) lookups_.add(settings_.rule, route);
   if (plan().needs_hold) holding_ = context_.loop.start(keep_holding());
   reading_ = context_.loop.start(run());
 }
@@ -73,13 +77,17 @@ pb::InputReport Input::report() const {
   report.set_problem(!hold_problem_.empty() ? hold_problem_
                      : !problem_.empty()    ? problem_
                                             : copies_.problem());
+  if (settings_.connector == nullptr) return report;
+  *report.mutable_connector() = settings_.connector->status.report;
+  if (!report.connector().problem().empty()) report.set_problem(report.connector().problem());
   return report;
 }
 
 Task<> Input::run() {
   for (;;) {
     try {
-      co_await read();
+      Task<> reading = plan().is_copy ? read_copy() : read();
+      co_await reading;
     } catch (const BrokerError& error) {
       problem_ = error.what();
       // The hold may have expired in the trouble, or the stream may be a new one.
@@ -134,6 +142,34 @@ Nanos Input::next_confirmation() const {
 Task<bool> Input::accept_arrived(MessageBatch arrived) {
   MessageBatch messages = without_up_to(std::move(arrived), queue_.position());
   if (messages.empty()) co_return false;
+  if (lookups_.empty()) {
+    co_await accept_whole(std::move(messages));
+    co_return true;
+  }
+  for (std::size_t next = 0; next < messages.size();) {
+    MessageBatch some = co_await completed(messages, next);
+    co_await accept_whole(std::move(some));
+  }
+  co_return true;
+}
+
+Task<MessageBatch> Input::completed(const MessageBatch& messages, std::size_t& next) {
+  for (was_full_ = queue_.is_full(); was_full_; was_full_ = queue_.is_full())
+    co_await context_.loop.wait(wake_);
+  for (;;) {
+    try {
+      MessageBatch some = co_await lookups_.complete(messages, next);
+      if (std::exchange(lacks_lookup_, false)) problem_.clear();
+      co_return some;
+    } catch (const LookupAway& away) {
+      lacks_lookup_ = true;
+      problem_ = away.what();
+    }
+    co_await context_.loop.sleep(kLookupPause);
+  }
+}
+
+Task<> Input::accept_whole(MessageBatch messages) {
   if (has_strays(messages)) {
     const StreamInfo info = co_await inspect();
     if (info.spec.subjects != plan().subjects) throw try_again(kChanged);
@@ -158,7 +194,6 @@ Task<bool> Input::accept_arrived(MessageBatch arrived) {
   } else {
     accept(messages, std::move(gaps));
   }
-  co_return true;
 }
 
 // Puts each gap in its place among the messages, and leaves out those of other subjects.

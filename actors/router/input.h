@@ -6,6 +6,7 @@
 #include "actors/router/copy_watch.h"
 #include "actors/router/input_hold.h"
 #include "actors/router/router.h"
+#include "cluster/copies/lookups.h"
 #include "cluster/inputs/loss.h"
 #include "cluster/inputs/queue.h"
 #include "proto/heartbeat.pb.h"
@@ -14,14 +15,16 @@ namespace recon {
 
 // Reads one of the users' streams into a queue, finds out what was lost from it, and confirms it
 // empty so that the clock can pass it. While the stream cannot be read it vouches for nothing new.
+// A connector's copy vouches by that connector's marks alone.
 class Input {
  public:
   struct Settings {
     RulePtr rule;
     InputPlan plan;
     Nanos clock_allowance = 0;
-    Nanos start = 0;  // of the newest sources
-    Signal progress;  // raised whenever the queue or its horizon changes
+    Nanos start = 0;                       // of the newest sources
+    Signal progress;                       // raised whenever the queue or its horizon changes
+    Connectors::One* connector = nullptr;  // that fills the stream, if one does; it outlives this
   };
 
   Input(Context& context, Settings settings, const pb::Cursor& cursor, Nanos clock);
@@ -35,6 +38,7 @@ class Input {
   // Asks it to confirm once. It is done when it has an answer or a message.
   void refresh();
   [[nodiscard]] bool is_refreshing() const { return refresh_ && queue_.empty(); }
+  [[nodiscard]] bool lacks_lookup() const { return lacks_lookup_; }
   void on_drained();
   // The queue's present cursor is in the log.
   void on_logged(std::uint64_t sequence) { logged_ = sequence; }
@@ -49,6 +53,9 @@ class Input {
   Task<> keep_holding();
   // False if nothing has arrived.
   Task<bool> accept_arrived(MessageBatch arrived);
+  Task<> accept_whole(MessageBatch messages);
+  // The messages from `next` on, or some of them, once there is room and their lookups are done.
+  Task<MessageBatch> completed(const MessageBatch& messages, std::size_t& next);
   void accept(const MessageBatch& messages, std::vector<Gap> gaps);
   void accept(Gap gap);
   void decode(std::shared_ptr<InputBatch> batch);
@@ -63,6 +70,11 @@ class Input {
   [[nodiscard]] Nanos allowance_for(const StreamInfo& info) const;
   [[nodiscard]] Nanos next_confirmation() const;
 
+  // These are in copied_input.cpp.
+  Task<> read_copy();
+  Task<> accept_copy(MessageBatch::Message stored, Nanos era);
+  void take_mark(Nanos era);
+
   Context& context_;
   Settings settings_;
   std::shared_ptr<const InputDecoder> decoder_;
@@ -70,6 +82,7 @@ class Input {
   InputQueue queue_;
   CopyWatch copies_;
   InputHold hold_;
+  Lookups lookups_;
   Signal wake_;
   Signal wake_holding_;
 
@@ -89,6 +102,8 @@ class Input {
   std::uint64_t pending_ = 0;
   std::uint64_t logged_ = 0;
   bool is_held_ = false;
+  bool lacks_lookup_ = false;
+  Nanos mark_ = 0;  // the connector's last that was taken
   std::string problem_ = kInputOpening;
   std::string hold_problem_;
   Job holding_;

@@ -54,8 +54,12 @@ Merge::Merge(Router& router, LogWriter& log, RulePtr rule, std::vector<InputPlan
       builder_(rule_, router.names.partition),
       clock_(log.frame().clock()) {
   for (const InputPlan& plan : plans_) {
-    const Input::Settings settings{rule_, plan, router.clock_allowance, log.frame().inputs_from(),
-                                   router.wake};
+    const Input::Settings settings{rule_,
+                                   plan,
+                                   router.clock_allowance,
+                                   log.frame().inputs_from(),
+                                   router.wake,
+                                   router.connectors.of(plan.routes.front().source)};
     const pb::Cursor& cursor = log.frame().cursors(static_cast<int>(inputs_.size()));
     inputs_.push_back(std::make_unique<Input>(context_, settings, cursor, clock_));
   }
@@ -243,6 +247,10 @@ Task<> Merge::watch_for_changes() {
     } catch (const Error&) {
       inputs_changed_ = true;  // starting again reports it
     }
+    // The clock cannot reach the next version's time, and that version may be the remedy.
+    router_.lacks_lookup = std::ranges::any_of(inputs_, &Input::lacks_lookup);
+    if (next_rule_ && (router_.lacks_lookup || router_.connectors.have_problem()))
+      inputs_changed_ = true;
     if (next_rule_ || inputs_changed_) router_.wake.raise();
   }
 }

@@ -57,13 +57,20 @@ class RouterStart {
       if (!next || next->removed) throw;
       plans.clear();
     }
+    if (const bool is_stuck =
+            std::exchange(router_.lacks_lookup, false) || router_.connectors.have_problem();
+        is_stuck && next && !next->removed) {
+      plans.clear();
+    }
     if (plans.empty()) {
       co_await finish_load(context_, log_, rule);
       co_await finish_split_messages(context_.broker, log_, rule, router_.names.partition);
       co_await append_rule(log_, rule, *next, frame_.clock());
+      router_.connectors = {};
       co_return;
     }
     co_await align_cursors(rule, plans);
+    router_.connectors.follow(context_, {rule, 0, frame_.inputs_from(), router_.clock_allowance});
     Merge merge(router_, log_, rule, plans, next);
     co_await merge.run();
   }

@@ -5,6 +5,7 @@
 #include "actors/messages.h"
 #include "actors/reporter.h"
 #include "actors/router/command_input.h"
+#include "actors/router/connectors.h"
 #include "cluster/streams/names.h"
 
 namespace recon {
@@ -18,6 +19,8 @@ struct Router {
   Hints hints{};
   Signal wake{};
   CommandInput commands{context, names, wake};
+  Connectors connectors{};
+  bool lacks_lookup = false;  // an input has waited for a registry or a bucket
 
   void report(std::string problem, std::vector<pb::InputReport> inputs = {}) {
     reporter.status.problem = std::move(problem);

@@ -4,10 +4,12 @@
 #include <memory>
 
 #include "app/cli/command.h"
+#include "app/ops/outside.h"
 #include "app/render/rule_words.h"
 #include "base/json_text.h"
 #include "base/terminal.h"
 #include "formats/rules/file.h"
+#include "formats/rules/inlet.h"
 #include "match/file_arguments.h"
 #include "match/file_preview.h"
 #include "match/job.h"
@@ -79,6 +81,37 @@ std::string as_json(const std::vector<RulePtr>& rules, const std::vector<FilePre
   return out + "]}\n";
 }
 
+// Tries the tables, topics and files that the rule names, and says what they lack.
+void try_outside(const RulePtr& rule, const FileArguments& given, std::vector<OpenFile>& samples,
+                 std::vector<FilePreview>& previews, std::vector<std::string>& findings) {
+  constexpr std::uint64_t kSampledRecords = 1000;
+  for (std::uint32_t index = 0; index < rule->sources.size(); ++index) {
+    const Source& source = rule->sources[index];
+    if (!source.is_copied() ||
+        std::ranges::count(given.files, source.name, &FileArgument::source) > 0)
+      continue;
+    try {
+      require_inlet_environment(source);
+    } catch (const Error& error) {
+      tell(fmt::format("{} was not tried: {}", inlet_in_words(source), error.what()));
+      continue;
+    }
+    try {
+      visit_outside(rule, index, TapRequest::Purpose::kCheck);
+    } catch (const Error& error) {
+      findings.emplace_back(error.what());
+      continue;
+    }
+    try {
+      for (OpenFile& sample :
+           open_files(*rule, read_outside(rule, index, usual_room(), kSampledRecords)))
+        previews.emplace_back(*rule, source, *samples.emplace_back(std::move(sample)).file);
+    } catch (const Error& error) {
+      tell(fmt::format("no sample: {}", error.what()));
+    }
+  }
+}
+
 int check(const CheckOptions& options) {
   std::vector<RulePtr> rules = load_rule_file(options.rule_file, RuleUse::kFiles);
   const FileArguments arguments = parse_file_arguments(options.words);
@@ -90,9 +123,11 @@ int check(const CheckOptions& options) {
   for (const auto& [source, file] : files) {
     previews.emplace_back(*rules.front(), rules.front()->sources[source], *file);
   }
+  std::vector<std::string> findings = statement_findings(files);
+  std::vector<OpenFile> samples;  // which the previews view
+  for (const RulePtr& rule : rules) try_outside(rule, arguments, samples, previews, findings);
   write_output(options.json ? as_json(rules, previews) : as_text(rules, previews));
   flush_output();
-  const std::vector<std::string> findings = statement_findings(files);
   for (const std::string& finding : findings) fmt::print(stderr, "{}\n", printable(finding));
   return findings.empty() ? kExitFine : kExitFindings;
 }

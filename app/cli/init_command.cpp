@@ -15,6 +15,8 @@
 #include "app/ops/cluster_client.h"
 #include "base/error.h"
 #include "base/terminal.h"
+#include "formats/rules/environment.h"
+#include "formats/rules/inlet.h"
 #include "match/columns.h"
 
 namespace recon {
@@ -65,7 +67,8 @@ std::vector<FileArgument> sources_of_files(const std::vector<std::string>& words
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
-    const bool is_named = equals != std::string::npos && !exists(word);
+    const bool is_named =
+        equals != std::string::npos && !exists(word) && !init::outside_source(word);
     if (is_named && source_name_for(name) != name) {
       throw Error(fmt::format("'{}' is no file, and no SOURCE=FILE, as in bank=january.csv", word));
     }
@@ -75,11 +78,19 @@ std::vector<FileArgument> sources_of_files(const std::vector<std::string>& words
   }
   for (FileArgument& file : files) {
     if (!file.source.empty()) continue;
-    // That of bank-*.csv is bank.
-    std::string name = source_name_for(file.path);
+    // That of bank-*.csv is bank, and that of a table or a topic is its own.
+    const auto outside = init::outside_source(file.path);
+    const std::string own = outside ? outside->inlet_settings->name : "";
+    std::string name = source_name_for(own.empty() ? file.path : own.substr(own.rfind('.') + 1));
     if (!exists(file.path)) name.erase(name.find_last_not_of("-_") + 1);
     file.source = names.take(name);
   }
+  return files;
+}
+
+std::vector<FileArgument> only_paths(std::vector<FileArgument> files) {
+  std::erase_if(
+      files, [](const FileArgument& each) { return init::outside_source(each.path).has_value(); });
   return files;
 }
 
@@ -93,16 +104,28 @@ std::vector<Input> open_sources(const std::vector<FileArgument>& files,
                                 const SourceSettings& layout) {
   Rule layouts;
   std::map<std::string, std::vector<std::string>> paths;
-  for (const auto& [source, path] : with_patterns_expanded(files)) {
-    if (!paths.contains(source)) layouts.sources.push_back({.name = source});
-    paths[source].push_back(path);
+  for (const auto& [source, path] : files) {
+    if (paths.try_emplace(source).second) layouts.sources.push_back({.name = source});
   }
   check_count(paths.size());
+  std::map<std::string, Source> outside;
+  for (const auto& [source, path] : files) {
+    const auto own = init::outside_source(path);
+    if (!own) continue;
+    if (std::ranges::count(files, source, &FileArgument::source) > 1)
+      throw Error(fmt::format("source {} can have only one table, topic or bucket", source));
+    outside[source] = *own;
+    outside[source].name = source;
+  }
+  for (const auto& [source, path] : with_patterns_expanded(only_paths(files)))
+    paths[source].push_back(path);
   apply_settings(layouts, layout);
   std::vector<Input> inputs;
   inputs.reserve(paths.size());
-  for (const Source& source : layouts.sources)
-    inputs.push_back(Input::of_files(paths[source.name], source));
+  for (const Source& source : layouts.sources) {
+    inputs.push_back(outside.contains(source.name) ? Input::of_outside(outside[source.name], source)
+                                                   : Input::of_files(paths[source.name], source));
+  }
   return inputs;
 }
 
@@ -121,7 +144,9 @@ std::vector<Input> open_subjects(const InitOptions& options) {
 // NATS_URL may be set for other commands, so a file that exists is a file.
 bool names_files(const InitOptions& options) {
   const auto is_file = [](const std::string& word) {
-    return word == "-" || exists(word) || exists(word.substr(word.find('=') + 1));
+    const std::string unnamed = word.substr(word.find('=') + 1);
+    return word == "-" || exists(word) || exists(unnamed) || init::outside_source(word) ||
+           init::outside_source(unnamed);
   };
   return (options.nats.urls.empty() && options.nats.context.empty()) ||
          std::ranges::any_of(options.words, is_file);
@@ -131,7 +156,8 @@ std::string next_command(const std::vector<FileArgument>& files, const std::stri
   // The URL is not repeated, since it may hold a password.
   if (files.empty()) return fmt::format("recon serve -c {} --nats URL", shell_word(rule_file));
   std::string command = "recon match -c " + shell_word(rule_file);
-  for (const auto& [source, path] : files) command += " " + shell_word(source + "=" + path);
+  for (const auto& [source, path] : only_paths(files))
+    command += " " + shell_word(source + "=" + path);
   return command;
 }
 
@@ -148,6 +174,12 @@ int run_init(const InitOptions& options) {
     init::try_proposal(inputs, proposal);
   } catch (const Error& error) {
     throw Error(with_option_names(error.what(), options.layout));
+  }
+  for (const Input& input : inputs) {
+    const std::vector<std::string> variables = variables_in(input.inlet_setting);
+    if (!variables.empty() && std::getenv(variables[0].c_str()) == nullptr)
+      proposal.remarks.push_back(
+          fmt::format("Set {} to the URL of {}.", variables[0], input.origin));
   }
   const std::string rule_file = to_file ? options.output : "recon.yaml";
   const std::string next = next_command(files, rule_file);
@@ -179,7 +211,7 @@ Command init_command() {
   layout[1].help = "Such as windows-1250; likewise";
   std::vector<Option> all = {
       {"FILE", &options->words,
-       "A file or quoted pattern for each source, or SOURCE=FILE...; with --nats, subjects",
+       "A file, quoted pattern or URL for each source, or SOURCE=FILE...; with --nats, subjects",
        "FILE"},
       {"-o,--output", &options->output, "Write the rule to this new file", "FILE"}};
   all.insert(all.end(), layout.begin(), layout.end());
@@ -187,6 +219,7 @@ Command init_command() {
   return {"init", "Propose a rule file from sample files or streams",
           "recon init orders.csv payments.jsonl -o recon.yaml\n"
           "recon init invoices.csv 'bank-*.csv' -o recon.yaml\n"
+          "recon init '${DB}#public.orders' kafka://127.0.0.1:9092/payments\n"
           "recon init --nats nats://127.0.0.1:4222 orders.created 'payments.>'",
           all, [options] { return run_init(*options); }};
 }

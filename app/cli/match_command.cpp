@@ -10,6 +10,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/setting_options.h"
+#include "app/ops/outside.h"
 #include "base/error.h"
 #include "base/memory_size.h"
 #include "base/parallel.h"
@@ -34,6 +35,7 @@ recon match bank.csv books.csv --same amount --near date=3d
 recon match old.csv new.csv --key id --compare-all --except updated_at --tolerance price=0.01
 recon match bank.csv books.jsonl --key ref=order.id --compare amount=total
 recon match bank.csv books.csv --key id --compare date --time-format %d/%m/%Y=
+recon match -c tables.yaml
 recon match -c recon.yaml orders='orders-*.csv.gz' payments=payments.jsonl
 recon match -c recon.yaml checkout orders=jan.csv orders=feb.csv payments=all.json --summary)";
 
@@ -119,7 +121,10 @@ MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom
           "leave out "
           "either them or -c");
     }
-    return job_from_rule_file(options.rule_file, options.words, room);
+    return job_from_rule_file(options.rule_file, options.words, room,
+                              [](const RulePtr& rule, std::uint32_t source, const PipeRoom& own) {
+                                return read_outside(rule, source, own);
+                              });
   }
   if (options.columns.keys.empty() && !options.columns.has_pass()) {
     throw Error(

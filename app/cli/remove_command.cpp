@@ -7,6 +7,7 @@
 
 #include "app/cli/nats_options.h"
 #include "app/ops/cluster_client.h"
+#include "app/ops/outside.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cluster/inputs/plan.h"
@@ -35,6 +36,10 @@ std::vector<std::pair<std::string, const char*>> own_streams(ClusterClient& clie
   for (const auto& log :
        client.persist([&] { return client.broker().find_streams(further_logs); })) {
     if (log.starts_with(names.log_stream())) streams.emplace_back(log, "a partition's log");
+  }
+  for (const auto& copy :
+       client.persist([&] { return client.broker().find_streams(names.copy("*")); })) {
+    if (copy.starts_with(names.copy_stream(""))) streams.emplace_back(copy, "a connector's copy");
   }
   streams.emplace_back(names.history_stream(), "its keys' timelines and operators' commands");
   streams.emplace_back(names.state_stream(), "its rule, open keys and totals");
@@ -113,6 +118,24 @@ void release_inputs(ClusterClient& client, Names names, const RulePtr& rule) {
   }
 }
 
+// False if one may be left, and fill its server's disk.
+bool drop_slots(const RulePtr& rule) {
+  bool are_gone = true;
+  for (std::uint32_t source = 0; rule && source < rule->sources.size(); ++source) {
+    if (rule->sources[source].inlet != Inlet::kPostgres) continue;
+    try {
+      visit_outside(rule, source, TapRequest::Purpose::kRemove);
+    } catch (const Error& error) {
+      tell(fmt::format(
+          "warning: {}. Its slot would keep WAL for ever, so find it in pg_replication_slots, by a "
+          "name that begins with recon_, and run: SELECT pg_drop_replication_slot('NAME');",
+          error.what()));
+      are_gone = false;
+    }
+  }
+  return are_gone;
+}
+
 int run_remove(const RemoveOptions& options) {
   ClusterClient client(options.nats.for_command("remove"));
   if (!std::ranges::binary_search(client.reconciliations(), options.name)) {
@@ -127,6 +150,7 @@ int run_remove(const RemoveOptions& options) {
   client.persist([&] { return mark_removed(broker, names); });
   await_nodes(client, names.name);
   release_inputs(client, names, latest ? latest->rule : nullptr);
+  const bool has_dropped_slots = drop_slots(latest ? latest->rule : nullptr);
   std::vector<std::string> deleted;
   for (const auto& own : own_streams(client, names)) {
     unless_stream_is_absent([&] {
@@ -138,7 +162,7 @@ int run_remove(const RemoveOptions& options) {
                                           fmt::join(deleted, ","))
                             : fmt::format("Removed {}\n", names.name));
   tell("Take it out of the rule files too, or the next node to start will create it anew.");
-  return kExitFine;
+  return has_dropped_slots ? kExitFine : kExitFindings;
 }
 
 }  // namespace

@@ -93,6 +93,7 @@ std::string node_name(const std::string& given) {
 void require_environment(const RulePtr& rule) {
   for (std::uint32_t source = 0; source < rule->sources.size(); ++source) {
     const MessageDecoder decoder(rule, source);
+    require_inlet_environment(rule->sources[source]);
     for (const std::string& subject : rule->sources[source].subjects) expand_environment(subject);
   }
   require_delivery_environment(*rule);

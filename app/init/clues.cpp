@@ -205,13 +205,16 @@ class ClueFinder {
     return 2 * pairs.size() >= found && 10 * pairs.size() >= rows ? pairs : RowPairs();
   }
 
-  [[nodiscard]] bool has_strange_codes(const Series& text, const ReferenceIndex& index) const {
+  // More than the records that lack their reference could explain.
+  [[nodiscard]] bool has_strange_codes(const Series& value, const Series& text,
+                                       const ReferenceIndex& index) const {
     const Column& column = study_.column_of(text);
     if (!holds_codes(column)) return false;
-    for (std::size_t row = 0; row < column.cells.size(); ++row) {
-      if (!trim(column.at(row)).empty() && !index.row_named_in(column.at(row))) return true;
-    }
-    return false;
+    std::size_t strange = 0;
+    for (std::size_t row = 0; row < column.cells.size(); ++row)
+      strange += !column.at(row).empty() && !index.row_named_in(column.at(row)) ? 1 : 0;
+    const Column& references = study_.column_of(value);
+    return strange > references.cells.size() - references.filled;
   }
 
   void find_reference() {
@@ -226,7 +229,7 @@ class ClueFinder {
             if (pairs.size() <= mentions_.size()) continue;
             mentions_ = std::move(pairs);
             clues_.reference =
-                Clues::Reference{value, text, is_cut, has_strange_codes(*text, index)};
+                Clues::Reference{value, text, is_cut, has_strange_codes(*value, *text, index)};
           }
         }
       }

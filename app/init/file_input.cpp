@@ -98,10 +98,10 @@ bool has_row_of_totals(const SourceFile& file) {
 // It is opened once for each rule that is tried, so a pipe is kept in a temporary file.
 class Input::File {
  public:
-  explicit File(std::string origin) : origin_(std::move(origin)), path_(origin_) {
+  File(std::string path, std::string origin) : origin_(std::move(origin)), path_(std::move(path)) {
     std::error_code ignored;
-    if (origin_ != "-" && std::filesystem::is_regular_file(origin_, ignored)) return;
-    const InputFile pipe(origin_, usual_room());
+    if (path_ != "-" && std::filesystem::is_regular_file(path_, ignored)) return;
+    const InputFile pipe(path_, usual_room());
     copy_.emplace(usual_temp_folder()).append(pipe.bytes());
     path_ = fmt::format("/proc/self/fd/{}", copy_->descriptor());
   }
@@ -247,13 +247,15 @@ void Input::scan_files(const std::deque<File>& files, Visit visit) {
   }
 }
 
-Input Input::of_files(const std::vector<std::string>& files, const Source& given) {
+Input Input::of_files(const std::vector<std::string>& files, const Source& given,
+                      const std::vector<std::string>& origins) {
+  const std::vector<std::string>& names = origins.empty() ? files : origins;
   const auto kept = std::make_shared<std::deque<File>>();
   Source source = given;
   Input input;
   std::vector<const SourceFile*> opened;
   for (const std::string& path : files) {
-    File& each = kept->emplace_back(path);
+    File& each = kept->emplace_back(path, names[opened.size()]);
     opened.empty() ? each.open(source) : each.open_like(kept->front(), source);
     opened.push_back(&each.file());
     input.paths.push_back(each.path());
@@ -261,7 +263,7 @@ Input Input::of_files(const std::vector<std::string>& files, const Source& given
   for (const std::string& finding : statement_findings(opened)) tell(finding);
   const SourceFile& file = *opened.front();
   input.name = source.name;
-  input.origin = files.front();
+  input.origin = names.front();
   if (files.size() > 1) input.origin += " and " + counted(files.size() - 1, "more file");
   input.format = file.format_name();
   input.is_statement = file.statements() != nullptr;

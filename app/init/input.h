@@ -54,9 +54,11 @@ class Input {
     std::string first_rejection;
   };
 
-  // These throw Error. The second reads what the streams hold of the same stretch of time, and
+  // These throw Error. The last reads what the streams hold of the same stretch of time, and
   // takes nothing out of them.
-  static Input of_files(const std::vector<std::string>& files, const Source& given);
+  static Input of_files(const std::vector<std::string>& files, const Source& given,
+                        const std::vector<std::string>& origins = {});
+  static Input of_outside(const Source& outside, const Source& given);
   static std::vector<Input> of_subjects(const NatsSettings& nats,
                                         const std::vector<std::string>& subjects);
 
@@ -71,6 +73,8 @@ class Input {
   std::string format;  // in words
   char separator = 0;  // of CSV
   bool is_subject = false;
+  Inlet inlet = Inlet::kSubjects;  // also for files that are given by their paths
+  std::string inlet_setting;       // for the others, in YAML
   bool is_statement = false;
   bool has_header = true;
   YamlSettings settings;  // that it is read with
@@ -100,6 +104,10 @@ class Input {
   absl::flat_hash_map<std::string, std::size_t> positions_;
   absl::flat_hash_set<std::string> unsummable_;  // paths through arrays, which hold texts too
 };
+
+// The source that a word such as URL#TABLE, kafka://BROKERS/TOPIC or s3://BUCKET/PATTERN stands
+// for. Empty for any other word. Throws Error.
+std::optional<Source> outside_source(const std::string& word);
 
 // Whether a rule that names this path gets the column or member of that name.
 bool names_a_column(const std::string& path);

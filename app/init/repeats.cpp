@@ -28,6 +28,12 @@ std::optional<std::vector<std::size_t>> redeliveries(const Side& side, const Has
   return rows;
 }
 
+// A second one for a key is a conflict there, or is refused.
+bool is_message_or_row(const Side& side) {
+  return side.input->is_subject || side.input->inlet == Inlet::kPostgres ||
+         side.input->inlet == Inlet::kKafka;
+}
+
 std::size_t agreeing_in_all(const FieldChoice& choice) {
   std::size_t sum = 0;
   for (const SharedField& field : choice.fields) sum += field.agreement.agreeing;
@@ -64,9 +70,10 @@ class RepeatChooser {
       const auto has_own = [this](const Side& each) { return has_amount(each); };
       const bool is_list = !has_amount(side) && std::ranges::any_of(study_.sides, has_own);
       if (key_.pairing.expect[side.index] == Expect::kLatest ||
-          (repeated == 0 && (side.input->is_subject || is_list))) {
+          (repeated == 0 && (is_message_or_row(side) || is_list))) {
         continue;
       }
+      if (side.input->inlet == Inlet::kPostgres) choose_item(side);
       repeats_.settings[side.index].emplace_back("expect", "many");
       repeats_.counts_records |= !has_amount(side) || (study_.is_copy() && sums == 0);
       if (repeated == 0) continue;
@@ -106,13 +113,32 @@ class RepeatChooser {
     });
   }
 
+  // A change has to say which of a key's rows it is of.
+  void choose_item(const Side& side) {
+    for (std::size_t i = 0; i < side.columns.size(); ++i) {
+      const Column& column = side.columns[i];
+      const Hashes values = column.text->hashes(&Datum::exact);
+      if (!column.name.has(Meaning::kIdentifier) || column.filled < side.rows() ||
+          absl::flat_hash_set<std::uint64_t>(values.begin(), values.end()).size() < side.rows())
+        continue;
+      repeats_.settings[side.index].emplace_back("item", yaml_text(side.path(i)));
+      choice_.taken[side.index][i] = true;
+      return;
+    }
+    throw Error(fmt::format(
+        "{} has several rows for a key, and no id that tells them apart; write the rule by hand, "
+        "with `expect: many` and an `item`",
+        side.input->origin));
+  }
+
   // Messages are delivered twice. A row that a table has twice is a fault, whatever its id.
   void choose_id(const Side& side) {
     if (side.input->is_statement) {
       repeats_.settings[side.index].emplace_back("id", "id");  // so that downloads may overlap
       return;
     }
-    if (side.input->is_csv() || study_.is_copy() || key_.pairing.counts(side.index).repeated == 0)
+    if (side.input->is_csv() || side.input->inlet == Inlet::kPostgres || study_.is_copy() ||
+        key_.pairing.counts(side.index).repeated == 0)
       return;
     for (std::size_t i = 0; i < side.columns.size(); ++i) {
       const Column& column = side.columns[i];
@@ -144,7 +170,7 @@ class RepeatChooser {
         choice_.fields.empty() || std::ranges::any_of(choice_.fields, [](const SharedField& field) {
           return field.agreement.differing() > 0;
         });
-    if (repeated == 0 || !differs) return;
+    if (repeated == 0 || !differs || side.input->inlet == Inlet::kPostgres) return;
     const SeriesPtr order = order_of(side);
     if (order) key_.pairing.order_by(*order);
     Expect& expect = key_.pairing.expect[side.index];

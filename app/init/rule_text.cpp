@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "app/init/term.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -36,6 +38,8 @@ std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal
     const Nanos delay = proposal.usual_delay / kMillisecond * kMillisecond;
     line(2, "within: " + format_duration((2 * delay / kMinute + 1) * kMinute),
          "99% of the shared keys reached all their subjects within " + format_duration(delay));
+  } else if (std::ranges::count(inputs, Inlet::kSubjects, &Input::inlet) == 0) {
+    line(2, "within: 5m", "how long the sources may disagree, once the rule is served");
   } else {
     line(2, {},
          "To serve this rule, add a deadline such as `within: 5m`, and each source's `subject`.");
@@ -45,6 +49,7 @@ std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal
     const Proposal::Source& source = proposal.sources[i];
     line(3, yaml_text(inputs[i].name) + ":", source.about);
     if (inputs[i].is_subject) line(4, "subject: " + yaml_text(inputs[i].origin));
+    if (!inputs[i].inlet_setting.empty()) line(4, inputs[i].inlet_setting);
     lines(4, source.settings);
     if (!source.fields.empty()) line(4, "fields:");
     lines(5, source.fields);

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 
+#include "app/serve/real_endpoints.h"
 #include "cluster/inputs/plan.h"
 #include "formats/extract/subject.h"
 #include "formats/files/file_content.h"
 #include "formats/notation/given_time.h"
 #include "formats/rules/change.h"
+#include "formats/rules/setting_group.h"
 #include "match/scratch.h"
 
 namespace recon {
@@ -39,7 +41,9 @@ class ScratchSegments final : public SegmentStore {
 template <typename Make>
 auto run_audit(const AuditJob& job, const Make& make) {
   ScratchSegments scratch;
-  Audit audit{job.client.loop(), job.client.broker(), job.rule, scratch, kKeyMemory, job.progress};
+  RealEndpoints endpoints(job.client.nats());
+  Audit audit{job.client.loop(), job.client.broker(), job.rule,  scratch,
+              kKeyMemory,        job.progress,        &endpoints};
   return job.client.host().run(make(audit));
 }
 
@@ -56,6 +60,14 @@ std::optional<Nanos> moment_of(std::string_view name, std::string_view text, Nan
 }
 
 bool has_variable(std::string_view text) { return text.find("${") != std::string_view::npos; }
+
+std::string outside_settings_of(const Source& source) {
+  std::vector<SettingText> settings;
+  kInletSettings.write(SettingWriter(settings), source);
+  std::string text;
+  for (const SettingText& each : settings) text += each.place.back() + each.value;
+  return text;
+}
 
 bool reads_subject(const Rule& stored, const Source& posted, const std::string& subject) {
   return std::ranges::any_of(stored.sources, [&](const Source& source) {
@@ -150,6 +162,13 @@ void require_no_wider_reach(const Rule& posted, const Rule& stored) {
       throw BadRequest(fmt::format("source {} reads {}, which the running rule does not: use the "
                                    "command recon replay, with your own access to NATS",
                                    source.name, subject),
+                       403);
+    }
+    const auto index = index_of(stored.sources, source.name);
+    if (outside_settings_of(source) != (index ? outside_settings_of(stored.sources[*index]) : "")) {
+      throw BadRequest(fmt::format("source {} must keep the running rule's inputs, registry and "
+                                   "pointers: use the command recon replay",
+                                   source.name),
                        403);
     }
     require_known_variables(stored, source, &Source::where);

@@ -11,6 +11,7 @@
 #include "cluster/inputs/plan.h"
 #include "formats/extract/subject.h"
 #include "formats/rules/file.h"
+#include "formats/rules/inlet.h"
 
 namespace recon {
 namespace {
@@ -134,6 +135,9 @@ void check_chosen_subject(const Source& source, const std::string& chosen,
 std::vector<Destination> find_destinations(ClusterClient& client, const Rule& rule,
                                            const Source& source, const std::string& chosen,
                                            Nanos patience) {
+  if (source.is_copied())
+    throw BadRequest(fmt::format("source {} is read from the {}, and has no subject to send to",
+                                 source.name, inlet_in_words(source)));
   const Nanos deadline = BlockingLoop::now() + patience;
   std::vector<Destination> destinations;
   for (std::uint32_t partition = 0; partition < rule.partitions; ++partition) {

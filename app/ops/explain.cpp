@@ -9,12 +9,15 @@
 #include "app/ops/json_value.h"
 #include "app/ops/seen.h"
 #include "base/text.h"
+#include "cluster/copies/copy_stream.h"
 #include "cluster/inputs/peek.h"
 #include "cluster/protocol/commands.h"
 #include "cluster/streams/trail_reader.h"
 #include "engine/content.h"
 #include "engine/partition.h"
 #include "formats/extract/batch.h"
+#include "formats/extract/copied.h"
+#include "formats/extract/percent_escapes.h"
 #include "formats/json/index.h"
 #include "formats/output/published.h"
 
@@ -41,6 +44,7 @@ class EntryWriter {
     const Rule& rule = rule_of(entry.version);
     if (entry.is_event()) {
       add_event(entry, rule, json);
+      if (is_copy_stream(entry.stream)) add_origin(entry, json);
       if (with_payloads_) add_payload(entry, rule.sources[entry.source], json);
     } else if (is_by_hand(entry.kind)) {
       add_deed(entry, rule, json);
@@ -113,6 +117,18 @@ class EntryWriter {
     if (!entry.reason.empty()) json["reason"] = entry.reason;
   }
 
+  void add_origin(const TrailEntry& entry, Json& json) {
+    try {
+      Peeker& copy =
+          copies_.try_emplace(entry.stream, client_.broker(), entry.stream).first->second;
+      const auto record = client_.persist([&] { return copy.next(entry.sequence); });
+      if (!record || record->sequence != entry.sequence || record->time > entry.time) return;
+      json["origin"] = percent_decoded(find_header(record->headers, kOriginHeader).value_or(""));
+    } catch (const BrokerError& error) {
+      if (error.kind() != BrokerError::Kind::kNoStream) throw;
+    }
+  }
+
   void add_payload(const TrailEntry& entry, const Source& source, Json& json) {
     try {
       const std::string body = fetch_original(entry);
@@ -173,6 +189,7 @@ class EntryWriter {
   std::map<std::uint32_t, RulePtr> rules_;
   std::uint64_t rule_sequence_ = 1;
   std::map<std::string, std::string> failures_;  // by stream
+  std::map<std::string, Peeker> copies_;         // likewise
   std::size_t payload_bytes_ = 0;
 };
 

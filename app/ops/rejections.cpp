@@ -10,11 +10,16 @@
 
 #include "app/ops/acting.h"
 #include "app/ops/json_value.h"
+#include "app/serve/real_endpoints.h"
 #include "base/text.h"
+#include "cluster/copies/copy_stream.h"
+#include "cluster/copies/lookups.h"
 #include "cluster/inputs/peek.h"
 #include "cluster/streams/log_writer.h"
 #include "engine/crowded_key.h"
+#include "engine/stored.h"
 #include "formats/extract/batch.h"
+#include "formats/extract/copied.h"
 #include "formats/extract/subject.h"
 #include "runtime/together.h"
 
@@ -88,6 +93,7 @@ class Redriver {
     Redrive redrive = {};
     std::optional<std::string> obstacle = {};
     std::optional<Receipt> receipt = {};
+    bool is_completed = false;  // it was rejected as it is stored, and is now whole
   };
 
   // The next pass. Shards publish in any order, but a later event may correct an earlier one.
@@ -157,6 +163,12 @@ class Redriver {
   void redrive_group(std::vector<Item>& group) {
     for (Item& item : group) {
       item.original = client_.persist([&] { return original_of(*item.rejection); });
+      if (!item.original) continue;
+      try {
+        client_.persist([&] { return complete(item); });
+      } catch (const LookupAway& away) {
+        item.obstacle = away.what();
+      }
     }
     for_all(group, &Redriver::prepare);
     if (!request_.dry_run) for_all(group, &Redriver::submit);
@@ -184,6 +196,24 @@ class Redriver {
     co_return std::nullopt;
   }
 
+  // Its object or its schema may be there by now, or the rule may only now say where.
+  Task<> complete(Item& item) {
+    const auto source = index_of(item.rule->sources, item.rejection->source);
+    if (!source || !item.rule->sources[*source].lookups) co_return;
+    const auto [known, is_new] = lookups_.try_emplace(*source, client_.broker(), endpoints_, false);
+    if (is_new) known->second.add(item.rule, {static_cast<std::uint32_t>(*source), {">"}});
+    StoredMessage& original = item.original.value();
+    MessageBatch stored;
+    stored.add(
+        {original.sequence, original.time, original.subject, original.headers, original.body});
+    std::size_t next = 0;
+    const MessageBatch whole = co_await known->second.complete(stored, next);
+    item.is_completed = whole[0].body != original.body && item.rejection->record == 0 &&
+                        original.body.starts_with(item.rejection->payload);
+    original.headers = whole[0].headers;
+    original.body = whole[0].body;
+  }
+
   Task<> prepare(Item& item) {
     Rejection one = *item.rejection;
     if (one.payload.empty()) {
@@ -201,6 +231,7 @@ class Redriver {
     item.redrive = {one.shard,    one.number, one.source,  one.stream,
                     one.sequence, {},         request_.by, attempt_};
     item.redrive.time = one.time;
+    if (item.is_completed) one.payload = item.original.value().body;
     item.obstacle = choose_message(one, item.original, *item.rule, item.redrive);
     if (item.obstacle) co_return;
     const CommandTrial trial = try_redrive(client_.broker(), item.rule, item.redrive);
@@ -213,6 +244,16 @@ class Redriver {
   }
 
   Task<> submit(Item& item) {
+    const std::string& headers = item.redrive.message.headers;
+    if (const auto digest = find_header(headers, kFileHeader);
+        digest && is_copy_stream(item.rejection->stream)) {
+      pb::FileNote again;
+      stamp(again);
+      again.set_digest(std::string(*digest));
+      again.set_state(pb::FileNote::REDRIVEN);
+      const Names names{rule_->name};
+      co_await add_note(client_.broker(), names, item.rejection->source, again.SerializeAsString());
+    }
     item.receipt = co_await submit_redrive(client_.broker(), item.rule, item.redrive);
   }
 
@@ -229,6 +270,8 @@ class Redriver {
   std::uint64_t attempt_ = std::uniform_int_distribution<std::uint64_t>()(random_);
   std::map<std::uint32_t, RulePtr> in_force_;  // by partition
   std::map<std::string, Peeker> peekers_;      // by stream
+  RealEndpoints endpoints_{client_.nats()};
+  std::map<std::size_t, Lookups> lookups_;  // by source
   Receipts receipts_;
 };
 

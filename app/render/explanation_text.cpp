@@ -51,8 +51,11 @@ std::string event_detail(const Json& entry) {
   }
   if (!values.empty()) text += fmt::format(": {}", fmt::join(values, ", "));
   const std::string record = entry.contains("record") ? ", record " + text_of(entry["record"]) : "";
-  return fmt::format("{}  ({} #{}{})", text, text_of(entry["stream"]), text_of(entry["sequence"]),
-                     record);
+  const std::string origin =
+      entry.contains("origin")
+          ? printable(text_of(entry["origin"]))
+          : fmt::format("{} #{}", text_of(entry["stream"]), text_of(entry["sequence"]));
+  return fmt::format("{}  ({}{})", text, origin, record);
 }
 
 std::string outcome_detail(const Json& entry) {

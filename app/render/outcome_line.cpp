@@ -126,8 +126,11 @@ OutcomeLine rejected_line(const PublishedRejection& one) {
 OutcomeLine notice_line(const PublishedNotice& notice, std::string_view body) {
   OutcomeLine line{to_the_second(notice.time), notice.kind, Colour::kBold, "", std::string(body)};
   if (notice.kind == "rule") line.detail = fmt::format("version {} took effect", notice.version);
+  if (notice.kind == "overdue") line.detail = fmt::format("{}: {}", notice.stream, notice.reason);
   if (notice.kind == "gap") {
-    line.detail = fmt::format("input was lost from stream {}: {}", notice.stream, notice.reason);
+    line.detail = fmt::format("input was lost from {}{}: {}",
+                              notice.stream.find(' ') == std::string::npos ? "stream " : "",
+                              notice.stream, notice.reason);
   }
   return line;
 }

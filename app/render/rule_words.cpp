@@ -7,6 +7,7 @@
 #include "engine/pairing/pairing.h"
 #include "formats/extract/condition.h"
 #include "formats/extract/formula.h"
+#include "formats/rules/inlet.h"
 #include "formats/rules/template.h"
 
 namespace recon {
@@ -63,6 +64,9 @@ void add_source(const Rule& rule, const Source& source, Lines& lines) {
     fields.push_back(fmt::format("{} from {}", field.name, describe(field.expression)));
   }
   add("It arrives on", listed(source.subjects));
+  add("It is read from the", inlet_in_words(source));
+  if (source.lookups) add("Its events may point into", listed(source.lookups->buckets, "or"));
+  if (source.lookups && !source.lookups->registry.empty()) add("Its schemas are", "a registry's");
   add("It is read from the stream", source.stream);
   add("Its records are at", source.each);
   if (source.filters_empty) add("An empty message is", "filtered");
@@ -213,7 +217,7 @@ std::vector<std::string> obstacles_to_serving(const Rule& rule) {
     obstacles.emplace_back("a single source needs `expect: latest`");
   }
   for (const Source& source : rule.sources) {
-    if (source.subjects.empty()) {
+    if (source.subjects.empty() && !source.is_copied()) {
       obstacles.push_back(fmt::format("source {} has no `subject`", source.name));
     }
   }

@@ -16,13 +16,23 @@ Json lag_json(std::optional<Nanos> lag) {
   return lag ? Json(static_cast<double>(milliseconds) / 1000) : Json();
 }
 
+Json json_of(const ConnectorOverview& connector) {
+  return {{"reads", connector.reads},
+          {"position", text_or_null(connector.position)},
+          {"lag_seconds", static_cast<double>(connector.lag / kMillisecond) / 1000},
+          {"backlog", connector.backlog},
+          {"held_bytes", connector.held_bytes ? Json(*connector.held_bytes) : Json()}};
+}
+
 Json json_of(const InputOverview& input) {
-  return {{"stream", input.stream},
-          {"sources", input.sources},
-          {"sequence", input.sequence},
-          {"backlog", input.backlog},
-          {"problem", text_or_null(input.problem)},
-          {"partition", input.partition}};
+  Json json = {{"stream", input.stream},
+               {"sources", input.sources},
+               {"sequence", input.sequence},
+               {"backlog", input.backlog},
+               {"problem", text_or_null(input.problem)},
+               {"partition", input.partition}};
+  if (input.connector) json["connector"] = json_of(*input.connector);
+  return json;
 }
 
 Json json_of(const PartitionOverview& partition, std::size_t number) {

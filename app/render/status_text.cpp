@@ -30,6 +30,15 @@ std::string clock_text(const View& view) {
 }
 
 std::string input_text(const InputOverview& input) {
+  if (const auto& own = input.connector) {
+    return fmt::format(
+        "{} ({}): {}, lag {}{}{}{}", own->reads, fmt::join(input.sources, ", "),
+        own->position.empty() ? "not read yet" : own->position,
+        format_duration(own->lag / (100 * kMillisecond) * (100 * kMillisecond)),
+        own->backlog > 0 ? ", backlog " + with_thousands(own->backlog) : "",
+        own->held_bytes ? ", holds " + format_bytes(*own->held_bytes) + " of WAL" : "",
+        input.problem.empty() ? "" : "; " + input.problem);
+  }
   return fmt::format("{} ({}): read to {}, backlog {}{}", input.stream,
                      fmt::join(input.sources, ", "), with_thousands(input.sequence),
                      with_thousands(input.backlog),

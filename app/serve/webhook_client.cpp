@@ -35,7 +35,8 @@ class Transfer {
     handle_.reset(curl_easy_init());
     if (!handle_) return nullptr;
     for (const std::string& header : request_.headers) add_header(header);
-    add_header("Expect:");  // else a large body waits for a go-ahead that many never send
+    // Else a large body waits for a go-ahead that many never send. A signature would name it.
+    if (request_.body) add_header("Expect:");
     set(CURLOPT_URL, request_.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_PATH_AS_IS, 1L);
@@ -50,8 +51,12 @@ class Transfer {
       set(CURLOPT_CAINFO, request_.ca_file.c_str());
       set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));  // else the system's still count
     }
+    if (!request_.s3_login.empty()) {
+      set(CURLOPT_AWS_SIGV4, ("aws:amz:" + request_.s3_region + ":s3").c_str());
+      set(CURLOPT_USERPWD, request_.s3_login.c_str());
+    }
     set(CURLOPT_WRITEFUNCTION, &Transfer::take_body);
-    set(CURLOPT_WRITEDATA, &response_);
+    set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_HEADERFUNCTION, &Transfer::take_header);
     set(CURLOPT_HEADERDATA, &response_);
     if (request_.body) {
@@ -90,8 +95,9 @@ class Transfer {
   }
 
   static std::size_t take_body(char* data, std::size_t /*one*/, std::size_t size, void* into) {
-    auto& response = *static_cast<WebhookResponse*>(into);
-    response.is_cut = response.body.size() + size > WebhookResponse::kMaxBytes;
+    Transfer& transfer = *static_cast<Transfer*>(into);
+    WebhookResponse& response = transfer.response_;
+    response.is_cut = response.body.size() + size > transfer.request_.most_bytes;
     if (response.is_cut) return 0;
     response.body.append(data, size);
     return size;

@@ -91,9 +91,9 @@ export function valueText(value) {
   return Array.isArray(value) ? value.map(valueText).join(", ") : (value ?? "null");
 }
 
-/** @param {{stream?: string, sequence?: number, record?: number}} origin @returns {string} */
-export function messageName({ stream, sequence, record }) {
-  return `${stream} #${sequence}${record ? `, record ${record}` : ""}`;
+/** @param {{stream?: string, sequence?: number, record?: number, origin?: string}} message @returns {string} */
+export function messageName({ stream, sequence, record, origin }) {
+  return `${origin ?? `${stream} #${sequence}`}${record ? `, record ${record}` : ""}`;
 }
 
 /** @param {string} base64 @returns {string} */

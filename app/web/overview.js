@@ -24,7 +24,7 @@ const THROUGHPUT = [
 /** @param {Api.Reconciliation} standing @returns {Child} */
 function warnings({ shards, problems, inputs, clock_lag_seconds: lag }) {
   const inputProblems = inputs.flatMap((input) =>
-    input.problem ? `${input.stream}: ${input.problem}` : [],
+    input.problem ? `${input.connector?.reads ?? input.stream}: ${input.problem}` : [],
   );
   return [
     shards.serving < shards.total &&
@@ -101,6 +101,33 @@ function sourcesCard(sources) {
       ["90% within", delay("p90"), "number"],
       ["99% within", delay("p99"), "number"],
     ]),
+  );
+}
+
+/** @param {Api.Reconciliation} standing @returns {Child} */
+function connectorsCard({ inputs }) {
+  const connectors = inputs.flatMap(({ sources, problem, connector }) =>
+    connector ? { sources, problem, ...connector } : [],
+  );
+  return (
+    connectors.length > 0 &&
+    card(
+      "Connectors",
+      null,
+      table(connectors, [
+        ["Source", (each) => each.sources.join(", ")],
+        ["State", (each) => (each.problem ? badge("problem", "bad") : badge("reading", "good"))],
+        ["Reads", (each) => plain(each.reads)],
+        ["Position", (each) => plain(each.position ?? "not read yet")],
+        ["Lag", (each) => span(each.lag_seconds), "number"],
+        ["Backlog", (each) => count(each.backlog), "number"],
+        [
+          "WAL held, MiB",
+          (each) => (each.held_bytes === null ? "–" : count(Math.round(each.held_bytes / 2 ** 20))),
+          "number",
+        ],
+      ]),
+    )
   );
 }
 
@@ -217,7 +244,7 @@ export function showOverview(view) {
         overTime("Throughput, a second", overview.series, THROUGHPUT, ""),
       ),
       sourcesCard(overview.sources),
-      standing && [linksCard(name, standing), differencesCard(standing)],
+      standing && [connectorsCard(standing), linksCard(name, standing), differencesCard(standing)],
       h("div", { class: "grid" }, riskCard(name, breaks), nodesCard(name, status.nodes)),
     ];
   });

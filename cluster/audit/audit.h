@@ -11,6 +11,7 @@
 #include "cluster/streams/scan.h"
 #include "engine/engine.h"
 #include "runtime/broker.h"
+#include "runtime/endpoints.h"
 
 // What verifying, reporting and replaying share. They only read, beside a cluster that goes on
 // writing and trimming, and keep on disk whatever grows with the history.
@@ -26,6 +27,7 @@ struct Audit {
   // Called often, with the share of that stage that is done, or with no stage. It may throw, to
   // end the audit.
   std::function<void(const std::string& stage, double done)> progress;
+  Endpoints* endpoints = nullptr;  // for a replay of sources with pointers or a registry
 
   [[nodiscard]] Names names(std::uint32_t partition = 0) const { return {rule->name, partition}; }
   [[nodiscard]] EngineOptions engine_options(std::uint32_t shard, bool tells_activity) const;

@@ -6,6 +6,8 @@
 #include <array>
 #include <deque>
 
+#include "cluster/copies/copy_stream.h"
+#include "cluster/copies/lookups.h"
 #include "cluster/inputs/loss.h"
 #include "cluster/inputs/plan.h"
 #include "cluster/inputs/start.h"
@@ -139,6 +141,8 @@ class Side final : public Listener {
         engines_[entry.shard].apply(wrapped.view(), *this);
       } else if (entry.kind == RecordKind::kFiltered) {
         ++totals_.events[rule_->sources[entry.source].name].of(EventResult::kFiltered);
+      } else if (entry.shard == DecodedRecords::kAllShards) {
+        for (Engine& engine : engines_) engine.apply(record, *this);
       } else {
         engines_[entry.shard].apply(record, *this);
       }
@@ -195,8 +199,13 @@ class Side final : public Listener {
 // One input stream. It is read once for both rules, so that trimming cannot set them apart.
 class Feed {
  public:
-  void add(Side& side, const InputPlan& plan) {
+  void add(Audit& audit, Side& side, const InputPlan& plan) {
+    is_copy_ = plan.is_copy;
     for (const InputPlan::Route& route : plan.routes) {
+      if (side.rule()->sources[route.source].lookups) {
+        if (!lookups_) lookups_.emplace(audit.broker, *audit.endpoints, false);
+        lookups_->add(side.rule(), route);
+      }
       routes_.push_back({&side, route, MessageDecoder(side.rule(), route.source, plan.partition)});
       filters_.insert(filters_.end(), route.filters.begin(), route.filters.end());
     }
@@ -204,6 +213,7 @@ class Feed {
   }
 
   Task<> open(Audit& audit, std::string stream, Nanos start, Nanos look_back) {
+    if (is_copy_) start = look_back = kDawn;  // its connector has kept to the start
     start_ = start;
     const StreamInfo info = co_await fresh_info(audit, stream);
     const std::uint64_t first =
@@ -226,27 +236,40 @@ class Feed {
 
   [[nodiscard]] bool needs_refill() const { return !has_ended_ && next_ == size(); }
   Task<> refill(Audit& audit) {
-    has_ended_ = !co_await read_on(audit, *scan_);
     next_ = 0;
+    if (completed_ == stored_.size()) {
+      has_ended_ = !co_await read_on(audit, *scan_);
+      stored_ = {};
+      completed_ = 0;
+      for (const MessageBatch::Message& message : scan_->messages()) {
+        is_copy_ ? add_copied(parse_copy(message.body), message, 0, false, stored_)
+                 : stored_.add(message);
+      }
+    }
+    if (lookups_) {
+      messages_ = co_await lookups_->complete(stored_, completed_);
+    } else {
+      messages_ = std::exchange(stored_, {});
+    }
   }
 
   // Of the next message. A broker's clock can step back, and the router's does not.
   [[nodiscard]] Nanos time() const {
-    return next_ < size() ? std::max(time_, scan_->messages()[next_].time) : kNever;
+    return next_ < size() ? std::max(time_, messages_[next_].time) : kNever;
   }
 
   void deliver() {
     time_ = time();
-    const MessageBatch::Message& stored = scan_->messages()[next_++];
+    const MessageBatch::Message stored = messages_[next_++];
     if (stored.subject != subject_) select(stored.subject);
-    const InputMessage message{
-        stored.subject, stored.headers, stored.body, {0, stored.sequence}, time_};
+    InputMessage message{stored.subject, stored.headers, stored.body, {0, stored.sequence}, time_};
+    message.latest = stored.latest;
     for (const Route* route : selected_) {
       if (route->plan.skips(message.headers)) continue;
       route->side->take(route->decoder, message, time_ < start_);
     }
     if (time_ >= start_ && !selected_.empty() && summary_.messages++ == 0) {
-      summary_.first_time = stored.time;
+      summary_.first_time = std::max(stored.time, stored.latest);
     }
   }
 
@@ -260,7 +283,7 @@ class Feed {
     MessageDecoder decoder;
   };
 
-  [[nodiscard]] std::size_t size() const { return scan_->messages().size(); }
+  [[nodiscard]] std::size_t size() const { return messages_.size(); }
 
   void select(std::string_view subject) {
     subject_ = subject;
@@ -274,7 +297,12 @@ class Feed {
   std::vector<std::string> filters_;
   bool takes_all_ = false;
   std::uint64_t first_sequence_ = 0;
+  bool is_copy_ = false;
+  std::optional<Lookups> lookups_;
   std::optional<StreamScan> scan_;
+  MessageBatch stored_;
+  std::size_t completed_ = 0;  // of those
+  MessageBatch messages_;
   std::size_t next_ = 0;
   bool has_ended_ = false;
   Nanos start_ = kDawn;
@@ -360,7 +388,7 @@ class Replayer {
       Feed* earliest = nullptr;
       for (auto& entry : feeds_) {
         Feed& feed = entry.second;
-        if (feed.needs_refill()) {
+        while (feed.needs_refill()) {
           audit_.progress("Inputs", share_done());
           co_await feed.refill(audit_);
         }
@@ -393,7 +421,7 @@ class Replayer {
   Task<> plan(Side& side) {
     for (std::uint32_t partition = 0; partition < side.rule()->partitions; ++partition) {
       const auto plans = co_await plan_inputs(audit_.broker, side.rule(), partition);
-      for (const InputPlan& plan : plans) feeds_[plan.stream].add(side, plan);
+      for (const InputPlan& plan : plans) feeds_[plan.stream].add(audit_, side, plan);
     }
   }
 

@@ -42,8 +42,9 @@ void InputDecoder::decode(InputBatch& batch) const {
     const bool is_earlier =
         message.sequence <= batch.look_back.through && message.time < batch.look_back.start;
     const Nanos own_time = is_earlier ? message.time : time;
-    const InputMessage input{
+    InputMessage input{
         subject, message.headers, message.body, {place_, message.sequence}, own_time};
+    input.latest = message.latest;
     const auto fits = [&](const Route* route) {
       return route->plan.skips(input.headers) ||
              route->decoder.decode_within(allowance, input, batch.records);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/copies/copy_stream.h"
 #include "cluster/streams/scan.h"
 
 namespace recon {
@@ -17,6 +18,7 @@ Peeker::Peeker(Broker& broker, std::string stream, std::string filter)
 
 Task<std::optional<StoredMessage>> Peeker::next(std::uint64_t from) {
   from = std::max<std::uint64_t>(from, 1);
+  if (is_copy_stream(stream_)) co_return co_await next_copied(from);
   // Not kept unless this succeeds, since a reader that has thrown is of no more use.
   std::unique_ptr<Reader> reader = std::move(reader_);
   if (from < from_ || from - from_ > kShortStep) reader.reset();
@@ -40,9 +42,30 @@ Task<std::optional<StoredMessage>> Peeker::next(std::uint64_t from) {
     if (is_end) co_return std::nullopt;
   }
   reader_ = std::move(reader);
+  co_return current();
+}
+
+StoredMessage Peeker::current() const {
   const MessageBatch::Message found = messages_[index_];
-  co_return StoredMessage{found.sequence, found.time, std::string(found.subject),
-                          std::string(found.headers), std::string(found.body)};
+  return {found.sequence, found.time, std::string(found.subject), std::string(found.headers),
+          std::string(found.body)};
+}
+
+Task<std::optional<StoredMessage>> Peeker::next_copied(std::uint64_t from) {
+  const auto is_at_hand = [&] {
+    return !messages_.empty() && from <= messages_[messages_.size() - 1].sequence;
+  };
+  if (!messages_.empty() && from < messages_[0].sequence) messages_ = {};
+  for (std::uint64_t sequence = std::max<std::uint64_t>(from / kCopySpan, 1); !is_at_hand();) {
+    const auto stored = co_await broker_.next_message(stream_, "", sequence);
+    if (!stored) co_return std::nullopt;
+    messages_ = {};
+    add_copied(parse_copy(stored->body), {stored->sequence, stored->time, stored->subject}, 0, true,
+               messages_);
+    sequence = stored->sequence + 1;
+  }
+  index_ = from - std::min(from, messages_[0].sequence);
+  co_return current();
 }
 
 Task<std::optional<StoredMessage>> Peeker::last() {

@@ -8,7 +8,8 @@
 #include "runtime/broker.h"
 
 // Single messages of the users' streams. Those may be too large for Broker::next_message, so they
-// come through a reader, which takes one of the stream's consumers.
+// come through a reader, which takes one of the stream's consumers. Of a connector's copy they are
+// the records, each with its origin.
 namespace recon {
 
 // Keeps its reader while the questions ascend by short steps. For one task at a time.
@@ -23,6 +24,9 @@ class Peeker {
   Task<std::optional<StoredMessage>> last();
 
  private:
+  Task<std::optional<StoredMessage>> next_copied(std::uint64_t from);
+  [[nodiscard]] StoredMessage current() const;
+
   Broker& broker_;
   std::string stream_;
   std::string filter_;

@@ -26,7 +26,8 @@ std::string filter_of(const Source& source, const std::string& subject, std::uin
 
 bool is_own(const Names& names, const std::string& stream) {
   return stream == names.outcome_stream() || stream.starts_with(names.log_stream()) ||
-         stream == names.state_stream() || stream == names.history_stream();
+         stream == names.state_stream() || stream == names.history_stream() ||
+         stream.starts_with(names.copy_stream(""));
 }
 
 InputUnusable absence_of(const Source& source, const std::string& subject) {
@@ -207,11 +208,23 @@ Task<std::vector<std::string>> streams_of(StreamFinder& finder, const Rule& rule
   co_return streams;
 }
 
+InputPlan plan_of_copy(const Rule& rule, std::uint32_t source) {
+  const Names names{rule.name};
+  const std::string& name = rule.sources[source].name;
+  return {
+      .stream = names.copy_stream(name), .routes = {{source, {names.copy(name)}}}, .is_copy = true};
+}
+
 Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint32_t partition) {
   StreamFinder finder(broker);
   std::map<std::string, Draft> drafts;
+  std::vector<InputPlan> plans;
   for (std::uint32_t index = 0; index < rule->sources.size(); ++index) {
     const Source& source = rule->sources[index];
+    if (source.is_copied()) {
+      plans.push_back(plan_of_copy(*rule, index));
+      continue;
+    }
     Filters filters;
     std::set<std::string> streams;
     for (const std::string& subject : source.subjects) {
@@ -230,10 +243,9 @@ Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint
       draft.add(*rule, index, filters, finder.info(stream), share);
     }
   }
-  std::vector<InputPlan> plans;
-  plans.reserve(drafts.size());
   for (auto& [stream, draft] : drafts)
     plans.push_back(complete(std::move(draft), finder.info(stream)));
+  std::ranges::sort(plans, {}, &InputPlan::stream);
   co_return plans;
 }
 

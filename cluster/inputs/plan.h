@@ -44,8 +44,11 @@ struct InputPlan {
   // The stream's settings that all this follows from.
   std::vector<std::string> subjects{};
   Inflow inflow{};
+  bool is_copy = false;  // a connector fills it, for the one route
   bool operator==(const InputPlan&) const = default;
 };
+
+InputPlan plan_of_copy(const Rule& rule, std::uint32_t source);
 
 // Sorted by stream. Throws InputUnusable.
 Task<std::vector<InputPlan>> plan_inputs(Broker& broker, RulePtr rule, std::uint32_t partition);

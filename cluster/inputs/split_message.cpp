@@ -13,6 +13,8 @@ Task<InputPlan> plan_of_stream(Broker& broker, RulePtr rule, std::uint32_t parti
                                std::string stream) {
   InputPlan whole{.stream = stream, .partition = partition};
   for (std::uint32_t source = 0; source < rule->sources.size(); ++source) {
+    if (rule->sources[source].lookups) continue;  // its messages are not whole as they are stored
+    if (InputPlan copy = plan_of_copy(*rule, source); copy.stream == stream) co_return copy;
     for (const std::string& subject : rule->sources[source].subjects) {
       const auto alone = std::make_shared<Rule>(*rule);
       alone->sources.assign(1, rule->sources[source]);

@@ -72,6 +72,10 @@ Task<InputStart> start_input(Broker& broker, RulePtr rule, InputPlan plan, const
   InputStart result;
   pb::Cursor& cursor = result.cursor;
   if (known) cursor = *known;
+  if (plan.is_copy) {  // its connector knows where the source begins
+    cursor.set_stream(plan.stream);
+    co_return result;
+  }
   // A version that comes while an input cannot be read waits for nothing.
   const bool is_cut_short = frame.changes_rule() && cursor.sequence() < cursor.earlier_through();
   if (known && new_sources == 0 && !is_cut_short) co_return result;

@@ -34,6 +34,14 @@ struct NodeOverview {
   std::map<std::string, NodeShare> reconciliations;
 };
 
+struct ConnectorOverview {
+  std::string reads;
+  std::string position;
+  Nanos lag = 0;
+  std::uint64_t backlog = 0;
+  std::optional<std::uint64_t> held_bytes;
+};
+
 struct InputOverview {
   std::string stream;
   std::vector<std::string> sources;
@@ -41,6 +49,7 @@ struct InputOverview {
   std::uint64_t backlog = 0;
   std::string problem;
   std::uint32_t partition = 0;
+  std::optional<ConnectorOverview> connector{};
 };
 
 struct PartitionOverview {

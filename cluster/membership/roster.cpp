@@ -76,6 +76,11 @@ void add_node(ReconciliationOverview& view, const std::string& node,
                            input.backlog(),
                            input.problem(),
                            part.partition()});
+    if (!input.has_connector()) continue;
+    const pb::ConnectorReport& own = input.connector();
+    view.inputs.back().connector = {
+        own.reads(), own.position(), own.lag(), own.backlog(),
+        own.has_held_bytes() ? std::optional(own.held_bytes()) : std::nullopt};
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/record_proto.h"
+#include "engine/stored.h"
 #include "runtime/broker.h"
 
 namespace recon {
@@ -56,6 +57,14 @@ std::size_t FrameBuilder::least_room(std::size_t max_payload) {
 }
 
 bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin) {
+  if (entry.shard == DecodedRecords::kAllShards) [[unlikely]] {
+    const RecordView view = first_record(record);
+    if (view.kind == RecordKind::kGap)
+      return add_gap(view.time, from_proto(parse_message<pb::GapRecord>(view.payload, "a gap")));
+    if (!empty()) return false;
+    for_all_.raw(record);
+    return true;
+  }
   const std::size_t most = std::min(room_, target_);
   if (for_all_.size() > 0 || (bytes_ > 0 && bytes_ + record.size() > most)) return false;
   if (entry.kind == RecordKind::kFiltered) {

@@ -46,6 +46,18 @@ struct Names {
     return "_recon." + name + ".delivery." + std::string(rest);
   }
 
+  // What a connector has copied of a source. `source` may be "*".
+  [[nodiscard]] std::string copy_stream(std::string_view source) const {
+    return "RECON_" + name + "_COPY_" + std::string(source);
+  }
+  [[nodiscard]] std::string copy(std::string_view source) const {
+    return "_recon." + name + ".copy." + std::string(source);
+  }
+  // In the state stream, what is kept for good: a source's files, and a registry's schemas.
+  [[nodiscard]] std::string note(std::string_view rest) const {
+    return "_recon." + name + ".note." + std::string(rest);
+  }
+
   // Operators' commands, loaded files and the keys' timelines, which age out after `history`.
   [[nodiscard]] std::string history_stream() const { return "RECON_" + name + "_HISTORY"; }
   [[nodiscard]] std::string history(std::string_view rest) const {

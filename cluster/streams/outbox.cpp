@@ -113,7 +113,7 @@ void Outbox::on_rejected(std::uint64_t number, Nanos time, const Rejected& rejec
 void Outbox::on_gap(std::uint64_t number, Nanos time, const Gap& gap) {
   body_.clear();
   append_gap_json(body_, context_of(*rule_()), number, time, gap);
-  add({number, "notice.gap", body_});
+  add({number, gap.kind == Gap::Kind::kOverdue ? "notice.overdue" : "notice.gap", body_});
 }
 
 void Outbox::on_rule(std::uint64_t number, Nanos time, const Rule& rule) {

@@ -38,7 +38,7 @@ class Estimator {
     }
     for (std::size_t measure = 0; measure < evidence.others.size(); ++measure) {
       in_windows_.push_back(counts_in_windows(measure));
-      among_random_.push_back(random_shares(measure, {}));
+      among_random_.push_back(random_shares(measure, measure == 0 ? lone_namesakes() : Shares{}));
       among_true_.push_back(measure == 0 ? kTrueLikeness : kTrueNearness);
     }
     true_pairs_ = std::min(records_[0], records_[1]) / 2;
@@ -64,6 +64,24 @@ class Estimator {
     for (const Evidence::Pair& pair : evidence_.candidates)
       counts[pair.levels[measure]] += count_of(pair);
     return counts;
+  }
+
+  // The pairs whose texts are wholly alike, and so with no other. Were they first taken for chance,
+  // then among few records nothing would ever speak for them.
+  [[nodiscard]] Shares lone_namesakes() const {
+    std::array counts = {std::vector<std::uint32_t>(evidence_.sizes[0].size()),
+                         std::vector<std::uint32_t>(evidence_.sizes[1].size())};
+    for (const Evidence::Pair& pair : evidence_.candidates) {
+      for (const std::size_t side : {0, 1})
+        counts[side][pair.groups[side]] += pair.levels[0] == kLevels - 1 ? 1 : 0;
+    }
+    Shares lone{};
+    for (const Evidence::Pair& pair : evidence_.candidates) {
+      if (pair.levels[0] == kLevels - 1 && counts[0][pair.groups[0]] == 1 &&
+          counts[1][pair.groups[1]] == 1)
+        ++lone.back();
+    }
+    return lone;
   }
 
   // The rare levels are mostly those of true pairs, which are no chance.

@@ -217,10 +217,7 @@ std::unique_ptr<const BinaryFile> open_messages(const InputFile& file, const Sou
   std::string json;
   std::string problem;
   // A file of several records, or one that is cut short, must not pass for one with extra bytes.
-  const bool would_drop_bytes =
-      avro != nullptr && ((trial.starts_well && avro->ignores_extra_bytes) ||
-                          (avro->reads_unknown && bytes.starts_with(kSingleObject) &&
-                           !bytes.starts_with(avro->plain->single_object_mark())));
+  const bool would_drop_bytes = avro != nullptr && trial.starts_well && avro->ignores_extra_bytes;
   const bool may_be_one = bytes.size() <= kMaxExpandedBytes && !would_drop_bytes;
   if (may_be_one && source.schema->to_json(bytes, json, problem)) {
     return std::make_unique<MessageFile>(file, source,

@@ -65,6 +65,7 @@ class Loader : protobuf::compiler::SourceTree, protobuf::compiler::MultiFileErro
   }
 
   [[nodiscard]] const protobuf::Descriptor& message() const {
+    if (!input_.position.empty()) return message_at(input_.position);
     const std::string wanted = input_.message.substr(input_.message.starts_with('.') ? 1 : 0);
     if (const auto* type = wanted.empty() ? nullptr : pool_.FindMessageTypeByName(wanted)) {
       return *type;
@@ -87,6 +88,22 @@ class Loader : protobuf::compiler::SourceTree, protobuf::compiler::MultiFileErro
   }
 
  private:
+  // The types that stand behind maps are not counted.
+  [[nodiscard]] const protobuf::Descriptor& message_at(
+      std::span<const std::int64_t> position) const {
+    const protobuf::Descriptor* const outer =
+        position.size() > 1 ? &message_at(position.first(position.size() - 1)) : nullptr;
+    const protobuf::FileDescriptor& file = *files_.at(0);
+    std::int64_t left = position.back();
+    for (int i = 0; i < (outer != nullptr ? outer->nested_type_count() : file.message_type_count());
+         ++i) {
+      const protobuf::Descriptor& type =
+          *(outer != nullptr ? outer->nested_type(i) : file.message_type(i));
+      if (!type.options().map_entry() && left-- == 0) return type;
+    }
+    throw Error(input_.name + " has no message where the framing says");
+  }
+
   void add_set(const protobuf::FileDescriptorSet& set) {
     if (set.file_size() > kMaxFilesInSet) {
       throw Error(fmt::format("{} holds more than {} files", input_.name, kMaxFilesInSet));
@@ -318,13 +335,7 @@ class StoredCodec : public ProtobufCodec {
   [[nodiscard]] const std::string& message_name() const override { return type_.full_name(); }
 
   void take_position(ByteCursor& in) const override {
-    const std::int64_t count = in.zigzag();
-    if (count < 0 || count > kMaxBinaryDepth) {
-      throw BadBytes("it begins with a zero byte, but not with a schema registry's framing");
-    }
-    // No numbers stand for the first message of the file.
-    std::vector<std::int64_t> position(count == 0 ? 1 : 0, 0);
-    for (std::int64_t i = 0; i < count; ++i) position.push_back(in.zigzag());
+    const std::vector<std::int64_t> position = take_message_position(in);
     if (position == positions_[0] || position == positions_[1]) return;
     throw BadBytes(fmt::format(
         "its framing names the message at position {} of the producer's file, but {} is at {}; "
@@ -340,6 +351,17 @@ class StoredCodec : public ProtobufCodec {
 };
 
 }  // namespace
+
+std::vector<std::int64_t> take_message_position(ByteCursor& in) {
+  const std::int64_t count = in.zigzag();
+  if (count < 0 || count > kMaxBinaryDepth) {
+    throw BadBytes("it begins with a zero byte, but not with a schema registry's framing");
+  }
+  // No numbers stand for the first message of the file.
+  std::vector<std::int64_t> position(count == 0 ? 1 : 0, 0);
+  for (std::int64_t i = 0; i < count; ++i) position.push_back(in.zigzag());
+  return position;
+}
 
 std::shared_ptr<const ProtobufCodec> ProtobufCodec::load(const ProtobufInput& input) {
   const protobuf::LogSilencer silence;

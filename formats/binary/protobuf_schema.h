@@ -15,7 +15,12 @@ struct ProtobufInput {
   std::string message;  // empty for the only one
   // The text of an imported file, if the user has it.
   std::function<std::optional<std::string>(const std::string& name)> find_import;
+  // In place of `message`: its number in the file, and in each message around it.
+  std::vector<std::int64_t> position = {};
 };
+
+// As a schema registry's framing has it after the id. Throws BadBytes.
+std::vector<std::int64_t> take_message_position(ByteCursor& in);
 
 // One message type, with all that it refers to. stored() is a descriptor set.
 class ProtobufCodec : public BinaryCodec {

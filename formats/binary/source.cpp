@@ -45,12 +45,15 @@ std::uint32_t take_id(ByteCursor& in) {
 }
 
 std::string unknown_id(std::uint32_t id) {
-  return fmt::format("the rule has no schema {0}; add `registry: {{{0}: FILE}}` to the source", id);
+  return fmt::format(
+      "the rule has no schema {0}; set registry to the registry's URL, or add `registry: {{{0}: "
+      "FILE}}` to the source, then redrive",
+      id);
 }
 
 const ProtobufCodec& registered(const ProtobufSchemas& schemas, std::uint32_t id) {
   const auto found = schemas.registry.find(id);
-  if (found == schemas.registry.end()) throw BadBytes(unknown_id(id) + ", then redrive");
+  if (found == schemas.registry.end()) throw BadBytes(unknown_id(id));
   return *found->second;
 }
 
@@ -62,25 +65,6 @@ void write_whole(const AvroCodec& codec, std::string_view datum, const DeltaShap
     throw BadBytes(fmt::format(
         "{} bytes follow the record, so it was written with another schema than it names",
         in.rest().size()));
-  }
-}
-
-// A datum that names a schema which the rule lacks. `remedy` says how to add that.
-void write_unknown(const AvroSchemas& schemas, std::string_view datum, std::string_view remedy,
-                   std::string& json) {
-  if (!schemas.reads_unknown) {
-    throw BadBytes(
-        fmt::format("{}, or set `unknown_schema: newest` if the producer only ever adds "
-                    "fields at the end; then redrive",
-                    remedy));
-  }
-  const AvroCodec& newest = schemas.plain ? *schemas.plain : *schemas.registry.rbegin()->second;
-  try {
-    ByteCursor in(datum);
-    newest.write_json(in, schemas.shape(), json);
-  } catch (const BadBytes& bad) {
-    throw BadBytes(fmt::format("{}, then redrive; the newest schema does not fit it ({})", remedy,
-                               bad.what()));
   }
 }
 
@@ -168,16 +152,14 @@ void write_plain(const AvroSchemas& schemas, std::string_view message, std::stri
   // A datum whose first number is -98 begins like this too.
   if (message.starts_with(kSingleObject) && message.size() > kMarkBytes) {
     if (!problem.empty()) {
-      json.clear();
-      return write_unknown(
-          schemas, message.substr(kMarkBytes),
-          "it begins as a single object of another schema; set schema to the producer's", json);
+      throw BadBytes(
+          "it begins as a single object of another schema; set schema to the producer's, then "
+          "redrive");
     }
     if (bytes_after(codec, message, kMarkBytes)) {
       throw BadBytes(
           "it reads both as a plain datum and as a single object of another schema; set schema to "
-          "the producer's, or for single objects replace extra_bytes with `unknown_schema: "
-          "newest`");
+          "the producer's");
     }
   }
   check_unframed(codec, message, problem.empty());
@@ -209,16 +191,13 @@ void write_avro(const AvroSchemas& schemas, std::string_view message, std::strin
   if (schemas.plain) return write_plain(schemas, message, json);
   ByteCursor in(message);
   if (message.starts_with(kSingleObject)) {
-    in.take(kMarkBytes);
-    return write_unknown(
-        schemas, in.rest(),
-        "it is a single object whose schema the rule lacks; add that to registry under a new id",
-        json);
+    throw BadBytes(
+        "it is a single object whose schema the rule lacks; add that to registry under a new id, "
+        "then redrive");
   }
   const std::uint32_t id = take_id(in);
   const auto found = schemas.registry.find(id);
-  if (found == schemas.registry.end())
-    return write_unknown(schemas, in.rest(), unknown_id(id), json);
+  if (found == schemas.registry.end()) throw BadBytes(unknown_id(id));
   write_whole(*found->second, in.rest(), schemas.shape(), json);
 }
 

@@ -35,7 +35,6 @@ struct ProtobufSchemas : SchemaSet<ProtobufCodec> {
 // Never has both `plain` and `registry`, since a plain datum may begin as a framed one does.
 struct AvroSchemas : SchemaSet<AvroCodec> {
   bool ignores_extra_bytes = false;  // after a plain datum
-  bool reads_unknown = false;        // an unknown id or fingerprint, by the newest schema
 
   bool to_json(std::string_view message, std::string& json, std::string& problem) const override;
 

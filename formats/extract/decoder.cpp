@@ -7,15 +7,20 @@
 #include <optional>
 #include <utility>
 
+#include "base/text.h"
 #include "engine/partition.h"
 #include "formats/csv/messages.h"
+#include "formats/extract/copied.h"
 #include "formats/extract/empty_deletions.h"
 #include "formats/extract/extractor.h"
 #include "formats/extract/limits.h"
 #include "formats/extract/message_headers.h"
 #include "formats/extract/naming.h"
+#include "formats/extract/percent_escapes.h"
+#include "formats/extract/table_rows.h"
 #include "formats/files/compression.h"
 #include "formats/json/index.h"
+#include "formats/rules/inlet.h"
 
 namespace recon {
 namespace {
@@ -58,9 +63,13 @@ class MessageDecoder::Impl {
         namer_(*rule_, source_) {
     if (source_.format == Format::kCsv) rows_.emplace(source_, extractor_, notation_);
     if (source_.expect == Expect::kLatest) deletions_.emplace(source_);
+    if (source_.inlet == Inlet::kPostgres) table_.emplace(source_);
   }
 
   bool decode(const InputMessage& message, std::size_t& allowance, DecodedRecords& out) const {
+    if (source_.is_copied() || source_.lookups) [[unlikely]] {
+      if (write_if_no_record(message, out)) return true;
+    }
     const Compression compression =
         message.is_excerpt ? Compression::kNone : compression_of(message.payload);
     if (compression == Compression::kNone) [[likely]] {
@@ -70,6 +79,48 @@ class MessageDecoder::Impl {
   }
 
  private:
+  bool write_if_no_record(const InputMessage& message, DecodedRecords& out) const {
+    const CopiedKind kind = copied_kind(message.headers);
+    if (kind == CopiedKind::kRefused) {
+      // Its redrive has the connector read the file again.
+      if (message.redriven_from && header_value(message.headers, kFileHeader)) {
+        out.entries.push_back({RecordKind::kFiltered, index_, keyless_shard(message)});
+      } else {
+        reject(message, 0, message.payload,
+               percent_decoded(header_value(message.headers, kReasonHeader).value_or("")), out);
+      }
+      return true;
+    }
+    if (kind < CopiedKind::kLost || !source_.is_copied()) return false;
+    const std::size_t start = out.bytes.size();
+    write_for_all(kind, message, out.bytes);
+    out.entries.push_back({first_record(out.bytes.view().substr(start)).kind, index_,
+                           DecodedRecords::kAllShards,
+                           static_cast<std::uint32_t>(out.bytes.size() - start)});
+    return true;
+  }
+
+  void write_for_all(CopiedKind kind, const InputMessage& message, ByteWriter& out) const {
+    const Nanos until = std::max(message.time, message.latest);
+    const std::string_view text = message.payload;
+    if (kind == CopiedKind::kGrace) return write_grace(out, message.time, until);
+    if (kind == CopiedKind::kSweep) {
+      const auto since = static_cast<Nanos>(leading_number(text.substr(text.find(' ') + 1)));
+      return write_sweep(out, message.time,
+                         {index_, message.origin, leading_number(text), since, until});
+    }
+    const bool is_unread = kind == CopiedKind::kUnread;
+    write_gap(out, message.time,
+              {.stream = inlet_in_words(source_),
+               .sources = {source_.name},
+               .reason = std::string(text),
+               .from = is_unread ? kDawn : message.time,
+               .to = until,
+               .kind = kind == CopiedKind::kLost
+                           ? Gap::Kind::kLost
+                           : (is_unread ? Gap::Kind::kBeforeStart : Gap::Kind::kOverdue)});
+  }
+
   bool read_packed(const InputMessage& message, Compression compression, std::size_t& allowance,
                    DecodedRecords& out) const {
     const bool is_bounded = allowance != kUnbounded;
@@ -126,6 +177,10 @@ class MessageDecoder::Impl {
   }
 
   void find_records(const Document& document, Extraction& extraction, RecordVisitor visit) const {
+    if (table_) [[unlikely]] {
+      table_->read(documents_, document, extraction);
+      return visit(document.payload, 0);
+    }
     if (deletions_ && deletions_->read(document, extraction)) return visit(document.payload, 0);
     if (!rows_) return documents_.read(document, extraction, visit);
     if (document.is_excerpt || !is_empty_message(document.payload)) {
@@ -163,6 +218,8 @@ class MessageDecoder::Impl {
     event.source = index_;
     event.origin = {message.origin.place, message.origin.position, number};
     event.arrival.reset();
+    event.doubt = std::max<Nanos>(message.latest - message.time, 0);
+    if (source_.holds_rows()) event.id.reset();  // a row may well go back to values that it had
     if (rule_->edition < 2) {
       event.fingerprint.reset();
     } else if (source_.expect == Expect::kLatest || event.item) {
@@ -206,6 +263,7 @@ class MessageDecoder::Impl {
   KeyNamer namer_;
   std::optional<CsvMessageReader> rows_;
   std::optional<EmptyDeletions> deletions_;
+  std::optional<TableRows> table_;
 };
 
 MessageDecoder::MessageDecoder(RulePtr rule, std::uint32_t source,

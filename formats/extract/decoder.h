@@ -21,10 +21,13 @@ struct InputMessage {
   Nanos time = 0;
   bool is_excerpt = false;             // `payload` is the one record that `origin` names
   std::optional<Nanos> redriven_from;  // the time at which it was first stored
+  Nanos latest = 0;                    // by when it had surely happened, if that is after `time`
 };
 
 // Packed records, with where each one goes.
 struct DecodedRecords {
+  static constexpr std::uint32_t kAllShards = UINT32_MAX;
+
   struct Entry {
     RecordKind kind = RecordKind::kEvent;
     std::uint32_t source = 0;
@@ -45,7 +48,8 @@ class MessageDecoder {
   MessageDecoder(MessageDecoder&&) noexcept;
   ~MessageDecoder();
 
-  // Adds at least one entry: an event, a filtered or a rejected record. Bad input never throws.
+  // Adds at least one entry: an event, a filtered or a rejected record, or what a connector has to
+  // tell all shards. Bad input never throws.
   void decode(const InputMessage& message, DecodedRecords& out) const;
   // The same, unless the memory and the unpacking would cost more than `allowance` bytes, which it
   // lowers by their cost. Then it is false, and has added nothing.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/extract/copied.h"
 #include "formats/extract/message_headers.h"
 
 namespace recon {
@@ -26,7 +27,7 @@ bool reads_body(const PathTest& test) { return parse_path(test.path).kind == Pat
 bool needs_entry(const PathTest& test) {
   const Path path = parse_path(test.path);
   return path.kind != Path::Kind::kSubject &&
-         (path.kind != Path::Kind::kHeader || path.name != kOperation);
+         (path.kind != Path::Kind::kHeader || (path.name != kOperation && path.name != kKeyHeader));
 }
 
 // A test of what the message cannot have would filter every deletion, and leave its key matched.
@@ -62,6 +63,8 @@ EmptyDeletions::EmptyDeletions(const Source& source)
                    .where = source.deleted,
                    .notation = source.notation}),
       has_own_test_(!source.deleted.empty() && std::ranges::none_of(source.deleted, reads_body)),
+      is_of_kafka_(source.inlet == Inlet::kKafka),
+      filters_empty_(source.filters_empty),
       is_binary_(source.schema != nullptr),
       fields_(source.fields.size()) {}
 
@@ -69,7 +72,8 @@ bool EmptyDeletions::read(const Document& document, Extraction& out) const {
   // In binary, white space can be fields.
   if (is_binary_ ? !document.payload.empty() : !is_empty_message(document.payload)) return false;
   if (document.only_record != 0) return false;
-  if (removes_bucket_entry(document)) {
+  const bool is_tombstone = is_of_kafka_ && copied_kind(document.headers) == CopiedKind::kDeletion;
+  if (is_tombstone || removes_bucket_entry(document)) {
     of_bucket_.read(document, out);
   } else {
     if (!has_own_test_) return false;
@@ -78,7 +82,10 @@ bool EmptyDeletions::read(const Document& document, Extraction& out) const {
     of_others_.read(document, out);
   }
   if (out.kind == RecordKind::kRejected) {
-    out.reason += "; a deletion without a body needs a key from $subject or $header";
+    if (is_tombstone && filters_empty_) return false;
+    out.reason += is_tombstone ? "; a tombstone deletes only where the key is from $key; to pass "
+                                 "over tombstones, set `empty: filter`"
+                               : "; a deletion without a body needs a key from $subject or $header";
   }
   out.event.deleted = true;
   out.values.assign(fields_, std::nullopt);

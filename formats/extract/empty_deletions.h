@@ -10,8 +10,8 @@
 namespace recon {
 
 // Reads the messages without a body that delete a key of a `latest` source: those by which a NATS
-// KV bucket removes an entry, and those that `deleted` tells by subject and headers alone.
-// Immutable, so threads may share it.
+// KV bucket removes an entry, Kafka's tombstones, and those that `deleted` tells by subject and
+// headers alone. Immutable, so threads may share it.
 class EmptyDeletions {
  public:
   explicit EmptyDeletions(const Source& source);
@@ -35,6 +35,8 @@ class EmptyDeletions {
   Reader of_others_;
   Reader is_deleted_;  // filters what `deleted` does not take
   bool has_own_test_;
+  bool is_of_kafka_;
+  bool filters_empty_;
   bool is_binary_;
   std::size_t fields_;
 };

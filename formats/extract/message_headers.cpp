@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/text.h"
+#include "formats/extract/copied.h"
 #include "formats/extract/percent_escapes.h"
 
 namespace recon {
@@ -30,6 +31,8 @@ std::optional<std::string_view> header_value(std::string_view headers, std::stri
 // The bindings of CloudEvents to HTTP and to NATS both ask for this: a quoted string is unescaped,
 // and then the value is percent-decoded once.
 std::string_view header_text(std::string_view name, std::string_view value, Captures& storage) {
+  if (name == kKeyHeader && value.find('%') != std::string_view::npos)
+    return storage.new_text() = percent_decoded(value);
   if (!name.starts_with("ce-") || value.find_first_of("%\"") == std::string_view::npos)
     return value;
   std::string& text = storage.new_text() = value;

@@ -16,8 +16,8 @@ enum class HeaderCase : bool { kAny, kExact };
 std::optional<std::string_view> header_value(std::string_view headers, std::string_view name,
                                              HeaderCase letters = HeaderCase::kAny);
 
-// What the value stands for, which differs from it only in a header of CloudEvents. It may point
-// into `storage`, and need not be valid UTF-8. The name is in lower case.
+// What the value stands for, which differs from it only in a header of CloudEvents and in Kafka's
+// key. It may point into `storage`, and need not be valid UTF-8. The name is in lower case.
 std::string_view header_text(std::string_view name, std::string_view value, Captures& storage);
 
 }  // namespace recon

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "formats/extract/copied.h"
 
 namespace recon {
 namespace {
@@ -101,6 +102,9 @@ bool Path::has_wildcard() const {
 Path parse_path(std::string_view text) {
   if (text.empty()) throw Error("a path is empty; name a member or a column, as in order.id");
   if (const auto name = after(text, "$header")) return header_path(*name);
+  if (const auto rest = after(text, "$key")) {
+    return {.kind = Path::Kind::kHeader, .name = std::string(kKeyHeader), .steps = steps_of(*rest)};
+  }
   if (const auto position = after(text, "$subject")) return subject_path(text, *position);
   if (auto path = message_path(text)) return std::move(*path);
   return {.name = std::string(text), .steps = steps_of(text)};

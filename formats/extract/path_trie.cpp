@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 #include <optional>
 
+#include "formats/extract/copied.h"
 #include "formats/extract/message_headers.h"
 #include "formats/json/index.h"
+#include "formats/json/padding.h"
+#include "formats/json/reader.h"
 
 namespace recon {
 namespace {
@@ -28,6 +32,21 @@ std::string extended(const std::string& path, const PathStep& step) {
   if (step.kind == PathStep::Kind::kEach) return path + "[*]";
   if (step.kind == PathStep::Kind::kIndex) return fmt::format("{}[{}]", path, step.index);
   return path.empty() ? step.name : fmt::format("{}.{}", path, step.name);
+}
+
+// Of a Kafka key that is JSON.
+std::optional<std::string_view> member_of(std::string_view json, const std::vector<PathStep>& steps,
+                                          Captures& keeper) {
+  PathTrie trie;
+  const std::uint32_t node = trie.add({.name = "$key", .steps = steps}).leaf;
+  Captures found;
+  found.reset(trie.size());
+  std::string problem;
+  if (!read_json_at(PathTrie::kRoot, pad(found.new_text().assign(json)), trie, found, problem) ||
+      found.slots[node].value.is_null()) {
+    return std::nullopt;
+  }
+  return keeper.new_text().assign(found.slots[node].value.text);
 }
 
 }  // namespace
@@ -68,6 +87,9 @@ PathTrie::Place PathTrie::add(const Path& path) {
     place.whole = place.leaf = static_cast<std::uint32_t>(nodes_.size());
     nodes_.push_back({.path = path.kind == Path::Kind::kHeader ? "$header." + path.name
                                                                : std::string("$subject")});
+    if (path.name == kKeyHeader)
+      nodes_.back().path =
+          std::accumulate(path.steps.begin(), path.steps.end(), std::string("$key"), extended);
     envelope_.push_back({path, place.leaf});
   }
   nodes_[place.whole].is_read = nodes_[place.leaf].is_read = true;
@@ -140,7 +162,8 @@ bool PathTrie::capture_envelope(std::string_view subject, std::string_view heade
       problem = fmt::format("{} is not valid UTF-8", nodes_[id].path);
       return false;
     }
-    captures.slots[id].value = {Captured::Kind::kText, *text};
+    if (!path.steps.empty()) text = member_of(*text, path.steps, captures);
+    if (text) captures.slots[id].value = {Captured::Kind::kText, *text};
   }
   return true;
 }

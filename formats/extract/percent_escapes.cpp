@@ -18,6 +18,14 @@ std::string percent_decoded(std::string_view text) {
   return {decoded.get(), static_cast<std::size_t>(size)};
 }
 
+std::string percent_encoded(std::string_view text) {
+  if (text.empty()) return {};
+  const std::unique_ptr<char, decltype(&curl_free)> encoded(
+      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
+  if (!encoded) throw std::bad_alloc();
+  return encoded.get();
+}
+
 std::size_t find_stray_percent(std::string_view text) {
   const auto is_digit = [text](std::size_t at) {
     return at < text.size() && absl::ascii_isxdigit(text[at]);

@@ -1,7 +1,9 @@
 #include "formats/files/compression.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
+#include <openssl/evp.h>
 #include <snappy.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -12,6 +14,10 @@
 #include <array>
 #include <memory>
 #include <new>
+#include <nlohmann/json.hpp>
+
+#include "base/bytes.h"
+#include "base/text.h"
 
 namespace recon {
 namespace {
@@ -94,9 +100,55 @@ Ending unpack_snappy(std::string_view bytes, Output& out) {
   return Ending::kWhole;
 }
 
+// The values of one field of a Protobuf message. Its others are numbers or texts too.
+template <typename Visit>
+void for_each_value(std::string_view message, std::uint64_t field, const Visit& visit) {
+  for (ByteReader in(message); !in.done();) {
+    const std::uint64_t tag = in.varint();
+    if (tag % 8 == 0) {
+      in.varint();
+    } else if (tag % 8 != 2) {
+      ByteReader::fail();
+    } else if (const std::string_view value = in.sized(); tag / 8 == field) {
+      visit(value);
+    }
+  }
+}
+
+// Four bytes of a mark, a message whose field 3 holds records with their data in field 3, and its
+// MD5.
+Ending unpack_aggregate(std::string_view bytes, Output& out) {
+  constexpr std::size_t kMarkSize = 4;
+  constexpr std::uint64_t kField = 3;
+  std::array<unsigned char, 16> sum{};
+  if (bytes.size() < kMarkSize + sum.size()) return Ending::kCutShort;
+  const std::string_view message = bytes.substr(kMarkSize, bytes.size() - kMarkSize - sum.size());
+  EVP_Digest(message.data(), message.size(), sum.data(), nullptr, EVP_md5(), nullptr);
+  if (!bytes.ends_with({reinterpret_cast<const char*>(sum.data()), sum.size()}))
+    return Ending::kDamaged;
+  std::string json = "[";
+  try {
+    for_each_value(message, kField, [&json](std::string_view record) {
+      for_each_value(record, kField, [&json](std::string_view data) {
+        if (json.size() > 1) json += ',';
+        // As a string, a bad record is rejected alone, and a packed one is opened later.
+        if (trim(data).starts_with('{') && nlohmann::json::accept(data)) {
+          json += data;
+        } else {
+          json.append("\"").append(absl::Base64Escape({data.data(), data.size()})) += '"';
+        }
+      });
+    });
+  } catch (const Damaged&) {
+    return Ending::kDamaged;
+  }
+  return out.take(json += ']') ? Ending::kWhole : Ending::kTooLarge;
+}
+
 Ending unpack(Compression compression, std::string_view bytes, Output& out) {
   if (compression == Compression::kNone)
     return out.take(bytes) ? Ending::kWhole : Ending::kTooLarge;
+  if (compression == Compression::kAggregate) return unpack_aggregate(bytes, out);
   if (compression == Compression::kZstd) return unpack_zstd(bytes, out);
   if (compression == Compression::kSnappy) return unpack_snappy(bytes, out);
   return inflate_all(bytes, compression == Compression::kGzip, out);
@@ -106,7 +158,7 @@ Ending unpack(Compression compression, std::string_view bytes, Output& out) {
 
 bool decompress(Compression compression, std::string_view bytes, std::size_t most,
                 const ByteSink& sink, std::string& problem) {
-  constexpr std::array kNames = {"plain", "gzip", "zstd", "deflate", "Snappy"};
+  constexpr std::array kNames = {"plain", "gzip", "zstd", "deflate", "Snappy", "aggregated"};
   Output out(most, sink);
   const Ending ending = unpack(compression, bytes, out);
   if (ending == Ending::kWhole) return true;

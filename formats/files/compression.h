@@ -9,11 +9,13 @@
 
 namespace recon {
 
-enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kDeflate, kSnappy };
+enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kDeflate, kSnappy, kAggregate };
 
+// An aggregate is Kinesis's, and unpacks to a JSON array of its records.
 // By the first bytes. Bare deflate and Snappy, which Avro uses, have no such mark.
 inline Compression compression_of(std::string_view bytes) {
   if (bytes.starts_with("\x1F\x8B\x08")) return Compression::kGzip;
+  if (bytes.starts_with("\xF3\x89\x9A\xC2")) return Compression::kAggregate;
   return bytes.starts_with("\x28\xB5\x2F\xFD") ? Compression::kZstd : Compression::kNone;
 }
 

@@ -63,6 +63,13 @@ FileContent::FileContent(const std::filesystem::path& path, PipeRoom room)
   }
 }
 
+FileContent FileContent::of_parts(const Producer& produce, PipeRoom room) {
+  FileContent content(std::move(room));
+  content.replace(produce);
+  content.unpack();
+  return content;
+}
+
 FileContent FileContent::of_bytes(std::string_view bytes, PipeRoom room) {
   FileContent content(std::move(room));
   content.replace([bytes](const ByteSink& sink) { sink(bytes); });
@@ -91,7 +98,9 @@ void FileContent::transcribe(const Producer& produce) {
 void FileContent::unpack() {
   const Compression compression = compression_of(text_);
   if (compression == Compression::kNone) return;
-  compression_ = compression == Compression::kGzip ? "gzip" : "zstd";
+  compression_ = compression == Compression::kGzip
+                     ? "gzip"
+                     : (compression == Compression::kZstd ? "zstd" : "Kinesis");
   transcribe([&](const ByteSink& sink) {
     std::string problem;
     if (!decompress(compression, text_, std::numeric_limits<std::size_t>::max(), sink, problem)) {

@@ -24,6 +24,10 @@ PipeRoom usual_room();
 class FileContent {
  public:
   FileContent(const std::filesystem::path& path, PipeRoom room);
+  using Producer = std::function<void(const ByteSink&)>;
+
+  // Of what `produce` gives, which may be packed. It names no file.
+  static FileContent of_parts(const Producer& produce, PipeRoom room);
   // Of a copy of bytes that are not packed.
   static FileContent of_bytes(std::string_view bytes, PipeRoom room);
 
@@ -43,8 +47,6 @@ class FileContent {
   [[nodiscard]] const Statements* statements() const { return statements_.get(); }  // or null
 
  private:
-  using Producer = std::function<void(const ByteSink&)>;
-
   explicit FileContent(PipeRoom room) : room_(std::move(room)) {}
   void replace(const Producer& produce);
   void transcribe(const Producer& produce);

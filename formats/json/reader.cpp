@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "formats/json/embedded_json.h"
 #include "formats/json/index.h"
+#include "formats/json/padding.h"
 #include "formats/json/token.h"
 
 namespace recon {
@@ -120,7 +121,11 @@ class Walker {
     const PathTrie::Node& node = trie_.node(id);
     const std::size_t position = captures_.repeated.size();
     captures_.has_opened = true;
-    const EmbeddedJson embedded = take_out_json(string, layers_, captures_);
+    EmbeddedJson embedded = take_out_json(string, layers_, captures_);
+    // Kinesis's producers aggregate only where several records are at hand.
+    if (node.each != 0 && node.members.empty() && embedded.json.starts_with('{')) {
+      embedded.json = pad(captures_.new_text().assign("[").append(embedded.json).append("]"));
+    }
     Captured found{Kind::kText, string};
     std::string problem;
     if (!embedded.problem.empty()) {

@@ -234,24 +234,6 @@ std::optional<WideNanos> in_nanos(Decimal count, Nanos unit) {
                                                          : std::nullopt;
 }
 
-absl::TimeZone load_zone(const std::string& name) {
-  if (name.starts_with('+') || name.starts_with('-')) {
-    if (const auto offset = StampScanner(name).offset()) {
-      return absl::FixedTimeZone(static_cast<int>(*offset / kSecond));
-    }
-  }
-  // Abseil would also take a file's path, or "localtime", which differ from node to node.
-  const bool is_name = absl::ascii_isupper(name.front()) && std::ranges::all_of(name, [](char c) {
-                         return absl::ascii_isalnum(c) || contains("/_+-", {&c, 1});
-                       });
-  absl::TimeZone zone;
-  if (is_name && absl::LoadTimeZone(name, &zone)) return zone;
-  throw Error(fmt::format(
-      "unknown time zone {}; write a name such as Europe/Berlin or UTC, or an offset such as "
-      "\"+05:30\" (names need the package tzdata)",
-      in_quotes(name)));
-}
-
 Readings either_way(const std::string& text) { return {{text, text}}; }
 
 }  // namespace
@@ -547,6 +529,24 @@ bool TimeReader::claims_number(std::string_view number) const {
   }
   constexpr std::size_t kLeastUnixDigits = 9;
   return style_ == Style::kUnix && digits >= kLeastUnixDigits;
+}
+
+absl::TimeZone load_zone(const std::string& name) {
+  if (name.starts_with('+') || name.starts_with('-')) {
+    if (const auto offset = StampScanner(name).offset()) {
+      return absl::FixedTimeZone(static_cast<int>(*offset / kSecond));
+    }
+  }
+  // Abseil would also take a file's path, or "localtime", which differ from node to node.
+  const bool is_name = absl::ascii_isupper(name.front()) && std::ranges::all_of(name, [](char c) {
+                         return absl::ascii_isalnum(c) || contains("/_+-", {&c, 1});
+                       });
+  absl::TimeZone zone;
+  if (is_name && absl::LoadTimeZone(name, &zone)) return zone;
+  throw Error(fmt::format(
+      "unknown time zone {}; write a name such as Europe/Berlin or UTC, or an offset such as "
+      "\"+05:30\" (names need the package tzdata)",
+      in_quotes(name)));
 }
 
 }  // namespace recon

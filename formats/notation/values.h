@@ -127,4 +127,7 @@ class TimeReader {
   std::optional<absl::CivilMonth> first_month_;  // of the twelve in which a date without a year is
 };
 
+// By its name or its offset. Throws Error.
+absl::TimeZone load_zone(const std::string& name);
+
 }  // namespace recon

@@ -414,7 +414,9 @@ void append_gap_json(std::string& out, const BodyContext& context, std::uint64_t
                      const Gap& gap) {
   BodyWriter body(out, context);
   body.open(number);
-  body.bounded_text(R"(,"notice":"gap","stream":)", gap.stream);
+  body.bounded_text(gap.kind == Gap::Kind::kOverdue ? R"(,"notice":"overdue","stream":)"
+                                                    : R"(,"notice":"gap","stream":)",
+                    gap.stream);
   body.names(R"(,"sources":)", gap.sources);
   body.bounded_text(R"(,"reason":)", gap.reason);
   body.number(R"(,"first_sequence":)", gap.first_sequence);

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "formats/binary/source.h"
+#include "formats/rules/inlet.h"
 #include "formats/rules/setting_group.h"
 
 namespace recon {
@@ -147,12 +148,10 @@ std::shared_ptr<const BinarySchema> read_avro(const Settings& settings, const So
     schemas->ignores_extra_bytes =
         extra->choice<bool>(std::array<std::string_view, 2>{"reject", "ignore"});
   }
-  if (const Setting* unknown = settings.find("unknown_schema")) {
-    if (!schemas->plain && schemas->registry.empty()) {
-      unknown->fail("unknown_schema needs schema or registry");
-    }
-    schemas->reads_unknown =
-        unknown->choice<bool>(std::array<std::string_view, 2>{"reject", "newest"});
+  if (const Setting* unknown = settings.find("unknown_schema");
+      unknown != nullptr && !unknown->is_stored()) {
+    unknown->fail(
+        "recon does not guess at a schema; leave this out, and set registry to the registry's URL");
   }
   schemas->delta = read_delta_shape(settings, source, nullptr);
   return schemas;
@@ -165,6 +164,11 @@ void read_binary_settings(const Settings& settings, Source& source) {
     const bool suits_protobuf = name != "extra_bytes" && name != "unknown_schema";
     const bool suits_avro = name != "message" && name != "imports";
     const Setting* const setting = settings.find(name);
+    if (source.lookups && !source.lookups->registry.empty()) {
+      if (setting != nullptr && name != "registry")
+        setting->fail("the registry has the schemas; leave this out");
+      continue;
+    }
     if (setting == nullptr || (is_protobuf && suits_protobuf) || (is_avro && suits_avro)) continue;
     setting->fail(fmt::format("{} needs format: {}{}", name,
                               !suits_avro       ? "protobuf"
@@ -199,7 +203,6 @@ void write_binary_settings(const SettingWriter& out, const Source& source) {
   } else if (const AvroSchemas* avro = avro_schemas(source)) {
     write_schemas(out, *avro);
     if (avro->ignores_extra_bytes) out.set("extra_bytes", std::string("ignore"));
-    if (avro->reads_unknown) out.set("unknown_schema", std::string("newest"));
   }
 }
 

@@ -54,4 +54,10 @@ std::string with_stand_ins(std::string_view text, std::string_view stand_in) {
   return substitute(text, [stand_in](const std::string& /*name*/) { return stand_in; });
 }
 
+std::vector<std::string> variables_in(std::string_view text) {
+  std::vector<std::string> names;
+  substitute(text, [&names](const std::string& name) { return names.emplace_back(name); });
+  return names;
+}
+
 }  // namespace recon

@@ -295,7 +295,8 @@ std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view
 }
 
 RulePtr compile_definition(std::string_view definition) {
-  return read_rules(definition, {.file_name = "the stored rule", .reads_environment = false},
+  return read_rules(definition,
+                    {.file_name = "the stored rule", .reads_environment = false, .is_stored = true},
                     RuleUse::kFiles)
       .front();
 }

@@ -21,6 +21,7 @@ class Setting {
   struct Document {
     std::string_view file_name;
     bool reads_environment = true;  // and files, beside `file_name`
+    bool is_stored = false;
   };
 
   Setting(const Document& document, const YamlNode& root) : document_(&document), node_(&root) {}
@@ -34,6 +35,8 @@ class Setting {
   [[nodiscard]] bool is_map() const { return node_->kind == YamlNode::Kind::kMap; }
   [[nodiscard]] bool is_list() const { return node_->kind == YamlNode::Kind::kList; }
   [[nodiscard]] bool is_quoted() const { return node_->quoted; }
+  // A stored rule may have settings that a file no longer may.
+  [[nodiscard]] bool is_stored() const { return document_->is_stored; }
   // Nothing, null or ~, which stand for an empty map or list.
   [[nodiscard]] bool is_null() const;
 

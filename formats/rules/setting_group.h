@@ -13,19 +13,20 @@ namespace recon {
 // must build the same source from that alone, without any file.
 struct SettingGroup {
   std::span<const std::string_view> names;
-  // The source's name, `format` and `expect` are already set.
+  // The source's name, inlet, `format` and `expect` are already set.
   void (*read)(const Settings& settings, Source& source);
   void (*write)(const SettingWriter& out, const Source& source);
 };
 
 extern const SettingGroup kBinarySettings;
 extern const SettingGroup kEnvelopeSettings;
+extern const SettingGroup kInletSettings;
 extern const SettingGroup kJsonSchemaSettings;
 extern const SettingGroup kLayoutSettings;
 extern const SettingGroup kNotationSettings;
 
-inline constexpr std::array kSettingGroups = {&kBinarySettings, &kEnvelopeSettings,
-                                              &kJsonSchemaSettings, &kLayoutSettings,
-                                              &kNotationSettings};
+inline constexpr std::array kSettingGroups = {&kInletSettings,    &kBinarySettings,
+                                              &kEnvelopeSettings, &kJsonSchemaSettings,
+                                              &kLayoutSettings,   &kNotationSettings};
 
 }  // namespace recon

@@ -136,6 +136,12 @@ void read_format(const Settings& settings, Source& source) {
     source.format =
         static_cast<Format>(1 + format->choice<int>(std::span(kFormatNames).subspan(1)));
   }
+  // What a registry describes is made JSON before it is read.
+  if (const Setting* registry = settings.find("registry");
+      registry != nullptr && !registry->is_map()) {
+    if (source.format == Format::kCsv) registry->fail("a registry describes no CSV");
+    source.format = Format::kUnset;
+  }
   if (const Setting* columns = settings.find("columns")) {
     if (source.format != Format::kUnset && source.format != Format::kCsv) {
       columns->fail("only CSV has columns; set format: csv");
@@ -152,6 +158,11 @@ void read_format(const Settings& settings, Source& source) {
 
 // `expect` and the settings that make sense only with some of its values.
 void read_expectation(const Settings& settings, Source& source) {
+  if (source.inlet == Inlet::kPostgres) {
+    source.expect = Expect::kLatest;
+    if (source.key.empty())
+      static_cast<void>(settings.require("id", "name the column that tells the rows apart"));
+  }
   if (const Setting* expect = settings.find("expect")) {
     source.expect = expect->choice<Expect>(kExpectNames);
     if (source.expect != Expect::kOne && source.key.empty() && !source.id) {
@@ -193,6 +204,20 @@ void check_columns(const Setting& setting, const Source& source) {
   }
 }
 
+void read_inlet(const Settings& settings, const Rule& rule, Source& source) {
+  for (const auto& [name, inlet] : {std::pair{"postgres", Inlet::kPostgres},
+                                    {"kafka", Inlet::kKafka},
+                                    {"files", Inlet::kFiles}}) {
+    const Setting* const setting = settings.find(name);
+    if (setting == nullptr) continue;
+    if (source.is_copied() || settings.find("subject") != nullptr ||
+        settings.find("stream") != nullptr)
+      setting->fail("a source has one of subject, postgres, kafka and files");
+    if (rule.partitions > 1) setting->fail("with `partitions`, every source needs a subject");
+    source.inlet = inlet;
+  }
+}
+
 Source read_source(const Setting& setting, const Rule& rule, RuleUse use, bool is_paired) {
   setting.check_name(setting.name());
   const Settings settings = settings_of_source(setting);
@@ -202,9 +227,13 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use, bool i
         "key", "give the path of what the sources share, or `pair` the records without one"));
   }
   if (const Setting* overlap = settings.find("overlap")) source.overlaps = overlap->boolean();
-  if (use == RuleUse::kServe || settings.find("subject") != nullptr) {
-    source.subjects = read_subjects(
-        settings.require("subject", "to serve, each source needs the subject of its events"), rule);
+  read_inlet(settings, rule, source);
+  if (!source.is_copied() && (use == RuleUse::kServe || settings.find("subject") != nullptr)) {
+    source.subjects =
+        read_subjects(settings.require("subject",
+                                       "to serve, each source needs the subject of its events, or "
+                                       "else postgres, kafka or files"),
+                      rule);
   }
   if (const Setting* stream = settings.find("stream")) source.stream = read_stream(*stream, rule);
   source.id = read_identity(settings.find("id"));

@@ -7,13 +7,15 @@ product_packages=(
   g++ cmake lld ninja-build pkgconf protobuf-compiler tzdata
   libabsl-dev libboost-dev libcaf-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgmp-dev libicu-dev liblmdb-dev libre2-dev libsnappy-dev libzstd-dev zlib1g-dev
+  libpq-dev librdkafka-dev
   libexpat1-dev libzip-dev libprotobuf-dev libprotoc-dev libsimdjson-dev libssl-dev libxxhash-dev
   libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev
 )
 packaging_packages=(dpkg-dev file ca-certificates)
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev
-  curl e2fsprogs iproute2 mosquitto-clients mount openssl prometheus prometheus-alertmanager
+  curl e2fsprogs iproute2 kcat mosquitto-clients mount openssl postgresql
+  prometheus prometheus-alertmanager
   python3 python3-avro python3-jsonschema python3-protobuf python3-snappy python3-zstandard
 )
 browser_packages=(chromium)

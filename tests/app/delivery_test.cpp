@@ -176,7 +176,7 @@ TEST_F(WebhookClientTest, FollowsNoRedirectAndBoundsWhatItReads) {
   const WebhookResponse large = get(receiver_.url());
   EXPECT_EQ(large.status, 200);
   EXPECT_TRUE(large.is_cut);
-  EXPECT_LE(large.body.size(), WebhookResponse::kMaxBytes);
+  EXPECT_LE(large.body.size(), WebhookRequest().most_bytes);
 }
 
 TEST_F(WebhookClientTest, FailsWithoutShowingTheAddress) {

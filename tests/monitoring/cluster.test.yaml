@@ -219,6 +219,31 @@ tests:
               summary: "shop: snapshots cannot be stored."
               runbook_url: docs/operate/runbooks.md#reconsnapshotsfailing
 
+  - name: a database is away for a minute, and from 20m on; then its slot grows
+    interval: 1m
+    input_series:
+      - series: recon_connector_problem{reconciliation="shop", source="rows"}
+        values: 0x9 1 0x8 1x40
+      - series: recon_connector_held_bytes{reconciliation="shop", source="rows"}
+        values: 16777216x29 5368709120x30
+    alert_rule_test:
+      - {eval_time: 11m, alertname: ReconConnectorFailing, exp_alerts: []}
+      - eval_time: 25m
+        alertname: ReconConnectorFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, reconciliation: shop, source: rows}
+            exp_annotations:
+              summary: "shop: source rows cannot be read."
+              runbook_url: docs/operate/runbooks.md#reconconnectorfailing
+      - {eval_time: 35m, alertname: ReconSlotHoldsWal, exp_alerts: []}
+      - eval_time: 45m
+        alertname: ReconSlotHoldsWal
+        exp_alerts:
+          - exp_labels: {severity: critical, reconciliation: shop, source: rows}
+            exp_annotations:
+              summary: "shop: the slot of rows holds 5GiB of WAL."
+              runbook_url: docs/operate/runbooks.md#reconslotholdswal
+
   - name: an actor fails once, and from 30m on every minute
     interval: 1m
     input_series:

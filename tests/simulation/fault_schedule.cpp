@@ -129,7 +129,7 @@ void FaultSchedule::fill_disk(Node& node, Nanos span) {
 void FaultSchedule::raise_version(Node& node, Nanos /*span*/) {
   if (versions_.empty()) versions_ = cluster_.settings.rules;
   ++plan_.version;
-  draw_terms(plan_, random_);
+  if (!plan_.is_fixed) draw_terms(plan_, random_);
   versions_.push_back(plan_.compile());
   cluster_.settings.rules = {versions_.back()};
   cluster_.crash(node);

@@ -30,7 +30,8 @@ RulePtr RulePlan::compile() const {
   yaml += "    sources:\n";
   for (const Input& input : inputs) {
     yaml += fmt::format(
-        "      {}: {{subject: '{}', {}{}{}}}\n", input.source, subject_of(input, "{partition}"),
+        "      {}: {{{}, {}{}{}}}\n", input.source,
+        input.inlet.empty() ? "subject: '" + subject_of(input, "{partition}") + "'" : input.inlet,
         receivables ? test::kPairedSourceSettings : "key: key, fields: {amount: amount}",
         input.settings, input.csv ? ", format: csv" : "");
   }

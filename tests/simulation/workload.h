@@ -19,6 +19,7 @@ struct RulePlan {
     std::string subject;
     std::string settings = {};  // more of the source's, as YAML in flow style
     bool csv = false;
+    std::string inlet = {};  // in place of the subject, likewise
   };
 
   [[nodiscard]] RulePtr compile() const;
@@ -41,6 +42,7 @@ struct RulePlan {
   std::string matched = "each";
   bool notifies = false;  // a webhook gets every break
   bool repairs = false;   // the action asks for what is missing
+  bool is_fixed = false;  // a later version has the same terms
   // With this the records have no keys, and passes link them.
   std::optional<test::Receivables> receivables;
 };

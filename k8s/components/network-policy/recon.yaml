@@ -29,7 +29,12 @@ spec:
     # NATS, in this cluster or outside.
     - ports:
         - {protocol: TCP, port: 4222}
-    # Webhooks and repair requests: HTTPS to anywhere, and any port nearby.
+    # PostgreSQL, Kafka and a schema registry, at their usual ports.
+    - ports:
+        - {protocol: TCP, port: 5432}
+        - {protocol: TCP, port: 9092, endPort: 9098}
+        - {protocol: TCP, port: 8081}
+    # Webhooks, repair requests and S3: HTTPS to anywhere, and any port nearby.
     - ports:
         - {protocol: TCP, port: 443}
     - to:

@@ -88,17 +88,11 @@ TEST_F(Avro, NeverGuessesAtAnotherSchema) {
   const std::string plain = "schema: first.avsc";
   const std::string lenient = plain + ", extra_bytes: ignore";
   const std::string registry = "registry: {7: first.avsc, 300: second.avsc}";
-  const std::string newest = ", unknown_schema: newest";
   const std::vector<std::array<std::string, 3>> cases = {
-      {"registry: {7: first.avsc}" + newest, from_hex("0000000008") + longer, kJson},
-      {"registry: {7: first.avsc}" + newest, from_hex("0000000007") + longer, "3 bytes follow"},
-      {"registry: {7: first.avsc}" + newest, single, kJson},
-      {plain + newest, single, kJson},
-      {plain + newest, longer, "3 bytes follow"},
-      {registry + newest, from_hex("000000012d") + longer + "\x02", full},
-      {registry + newest, from_hex("0000000008") + old, "the newest schema does not fit it"},
-      {registry, from_hex("000000012d") + longer, "or set `unknown_schema: newest`"},
-      {plain, single, "or set `unknown_schema: newest`"},
+      {"registry: {7: first.avsc}", from_hex("0000000007") + longer, "3 bytes follow"},
+      {"registry: {7: first.avsc}", single, "a single object whose schema the rule lacks"},
+      {registry, from_hex("000000012c") + longer, full},
+      {registry, from_hex("000000012d") + longer, "set registry to the registry's URL"},
       {plain, old, kJson},
       {plain, longer, "3 bytes follow the record; set schema to the producer's, or `extra_bytes"},
       {plain, from_hex("0000000007") + old, "replace schema with `registry: {7: FILE}`"},
@@ -278,7 +272,7 @@ TEST_F(Avro, NamesMistakesInTheRule) {
        "nested too deeply"},
       {"key: note, schema: first.avsc", "has no field \"note\"; its fields are id, cents"},
       {"key: id, each: '[*]', schema: first.avsc", "no mistake"},
-      {"key: id, unknown_schema: newest", "needs schema or registry"},
+      {"key: id, unknown_schema: newest", "does not guess"},
       {"key: $message.id, each: '[*].lines'", "container of several records has no"},
       {"key: n, each: '[*].all', schema: {text: '"
        R"({"type": "record", "name": "R", "fields": [)"

@@ -296,5 +296,27 @@ TEST(EachRecord, SettingsAreCheckedAndStored) {
   }
 }
 
+TEST(Aggregates, GiveTheirRecordsAndAreCheckedByTheirSum) {
+  const auto field = [](char tag, const std::string& bytes) {
+    return std::string{tag, static_cast<char>(bytes.size())} + bytes;
+  };
+  const auto record = [&](const std::string& data) {
+    return field(0x1a, std::string("\x08\0", 2) + field(0x1a, data));
+  };
+  const std::string message = field(0x0a, "partition") + record(R"({"k":"A"})") +
+                              record("no JSON") + record(gzipped(R"({"k":"B"})"));
+  const std::string aggregate =
+      "\xF3\x89\x9A\xC2" + message + run({"openssl", "md5", "-binary"}, {.input = message}).out;
+  Envelopes wrapped("key: k, each: 'Records[*].kinesis.data'");
+  const auto event = [](const std::string& data) {
+    return R"({"kinesis":{"data":)" + in_base64(data) + "}}";
+  };
+  EXPECT_THAT(
+      wrapped.read(R"({"Records":[)" + event(aggregate) + "," + event(R"({"k":"C"})") + "]}"),
+      ElementsAre(StartsWith("1: A"), StartsWith("2: rejected"), StartsWith("3: B"),
+                  StartsWith("4: C")));
+  EXPECT_THAT(wrapped.one(R"({"Records":[)" + event(aggregate + "!") + "]}"), HasSubstr("damaged"));
+}
+
 }  // namespace
 }  // namespace recon::test

@@ -46,6 +46,22 @@ std::string repeated(std::size_t count, std::string_view pattern) {
   return text;
 }
 
+TEST(RuleMistakes, InInlets) {
+  const std::string table = "postgres: {url: u, table: t}";
+  expect_refused(
+      "reconciliations:\n  r:\n    sources:\n      b: {key: k}\n      a: {key: k, @}\n",
+      {{table + ", subject: s", "one of subject, postgres, kafka and files"},
+       {"postgres: {url: u}", "give the table"},
+       {table + ", format: csv", "a table's records are its rows"},
+       {table + ", expect: many", "as in item: id"},
+       {"kafka: {brokers: b, topic: t, options: {group.id: g}}", "joins no consumer group"},
+       {"subject: s, due: 1h", "due is for a source with `files`"},
+       {"files: f, due: noon", "a time of day"},
+       {"files: f, due: {at: '06:00', days: [someday]}", "mon"},
+       {"subject: s, pointers: {}", "list those that events may point into"},
+       {"subject: s, registry: localhost", "a registry's URL"}});
+}
+
 TEST(RuleMistakes, InPairing) {
   const std::string frame = R"(reconciliations:
   r:

@@ -195,7 +195,8 @@ TEST_F(FirstRule, InitLetsNoEqualAmountHideAWrongReferencePayeeOrCurrency) {
   write(bank, books);
   EXPECT_THAT(run_match(propose({"bank.csv", "books.csv"})).out, HasSubstr("PO-9999")) << rule_;
   EXPECT_THAT(proposed_verdicts(copies[1], copies[0]), HasSubstr("mis")) << rule_;
-  expect_no_rule(bare, mixed);
+  write(bare, mixed);
+  EXPECT_THAT(recon({"init", "bank.csv", "books.csv"}).out, Not(HasSubstr("pair:")));
 }
 
 TEST_F(FirstRule, InitLinksInvoicesWithOverlappingDownloadsAndAllowsNoDiscount) {

@@ -1,0 +1,35 @@
+#include "actors/router/connectors.h"
+
+#include <algorithm>
+
+namespace recon {
+
+void Connectors::follow(Context& context, const ConnectorSettings& settings) {
+  const Rule& rule = *settings.rule;
+  if (std::exchange(definition_, rule.definition) == rule.definition) return;
+  by_source_.clear();
+  for (ConnectorSettings own = settings; own.source < rule.sources.size(); ++own.source) {
+    if (!rule.sources[own.source].is_copied()) continue;
+    One& one = by_source_[own.source];
+    Supervised<ConnectorAddress, ConnectorStatus>::Plan plan{
+        "connector", rule.name + "/connector/" + rule.sources[own.source].name,
+        std::bind_front(run_connector, own)};
+    plan.on_report = [&one](ConnectorStatus status) {
+      if (status.mark.time != one.status.mark.time) one.changed.raise();
+      one.status = std::move(status);
+    };
+    one.actor.emplace(context, plan);
+  }
+}
+
+Connectors::One* Connectors::of(std::uint32_t source) {
+  const auto found = by_source_.find(source);
+  return found == by_source_.end() ? nullptr : &found->second;
+}
+
+bool Connectors::have_problem() const {
+  return std::ranges::any_of(
+      by_source_, [](const auto& each) { return !each.second.status.report.problem().empty(); });
+}
+
+}  // namespace recon

@@ -1,0 +1,202 @@
+#include "feeds/postgres/changes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/json_text.h"
+
+namespace recon::postgres {
+namespace {
+
+constexpr Nanos kPostgresEpoch = 946'684'800 * kSecond;
+
+void read_tuple(Wire& in, std::vector<Cell>& cells) {
+  cells.resize(in.number(2));
+  for (Cell& cell : cells) {
+    const char kind = in.letter();
+    cell = kind == 't' ? Cell{Cell::State::kText, in.take(in.number(4))}
+                       : Cell{kind == 'n' ? Cell::State::kNull : Cell::State::kLeftOut};
+  }
+}
+
+Cell cell_of(const std::optional<std::string>& value) {
+  return value ? Cell{Cell::State::kText, *value} : Cell{Cell::State::kNull};
+}
+
+}  // namespace
+
+std::string_view Wire::take(std::size_t size) {
+  if (size > rest_.size()) throw Error("a message of the slot is cut short");
+  return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+}
+
+std::uint64_t Wire::number(std::size_t size) {
+  std::uint64_t value = 0;
+  for (const char byte : take(size)) value = value << 8 | static_cast<unsigned char>(byte);
+  return value;
+}
+
+std::string_view Wire::text() {
+  const std::string_view found = take(rest_.find('\0'));
+  take(1);
+  return found;
+}
+
+std::string lsn_text(std::uint64_t lsn) {
+  return fmt::format("{:X}/{:X}", lsn >> 32, lsn & UINT32_MAX);
+}
+
+std::string Changes::take(std::string_view message) {
+  Wire in(message);
+  const char kind = in.letter();
+  if (kind == 'B') {
+    commit_ = in.number(8);
+    time_ = kPostgresEpoch + static_cast<Nanos>(in.number(8)) * 1000;
+    place_ = "the commit at LSN " + lsn_text(commit_);
+    records_ = 0;
+  } else if (kind == 'C') {
+    in.take(9);
+    position_.set_lsn(std::max(position_.lsn(), in.number(8)));
+    if (commit_ >= position_.open_commit()) {
+      position_.clear_open_commit();
+      position_.clear_open_records();
+    }
+    commit_ = 0;
+    return std::exchange(emitted_, {});
+  } else if (kind == 'M') {
+    in.take(9);
+    if (in.text() == kMessagePrefix && is_in_transaction()) emitted_ = in.take(in.number(4));
+  } else if (kind == 'R') {
+    take_relation(in);
+  } else if (kind == 'T') {
+    take_truncation(in);
+  } else if (kind == 'I' || kind == 'U' || kind == 'D') {
+    take_change(kind, in);
+  }
+  return {};
+}
+
+void Changes::take_relation(Wire& in) {
+  const auto oid = static_cast<std::uint32_t>(in.number(4));
+  has_doubt_ = true;
+  if (!table_.relations.contains(oid)) return;
+  in.text();
+  in.text();
+  in.letter();
+  Columns& columns = relations_[oid] = Columns(in.number(2));
+  for (Column& column : columns) {
+    in.letter();
+    const std::string_view name = in.text();
+    const auto type = static_cast<std::uint32_t>(in.number(4));
+    in.take(4);
+    const auto known = index_of(table_.columns, name);
+    column = known ? table_.columns[*known] : Column{std::string(name)};
+    if (!known) {
+      append_json_string(column.member, name);
+      column.member += ':';
+    }
+    constexpr std::uint32_t kFirstOwnOid = 10'000;  // a domain's is above
+    if (type < kFirstOwnOid) column.type = type;
+  }
+}
+
+void Changes::take_change(char kind, Wire& in) {
+  const auto found = relations_.find(static_cast<std::uint32_t>(in.number(4)));
+  if (found == relations_.end()) return;
+  const Columns& columns = found->second;
+  const char part = in.letter();
+  const bool has_old = part != 'N';
+  if (has_old) read_tuple(in, old_);
+  if (kind == 'D') return add_deletion(columns);
+  if (has_old) in.letter();
+  read_tuple(in, new_);
+  if (new_.size() != columns.size() || (has_old && old_.size() != columns.size()))
+    throw Error("a row of the slot does not fit its table");
+  bool is_moved = false;
+  for (std::size_t i = 0; has_old && i < columns.size(); ++i) {
+    // Of the columns outside the replica identity, the old row has only nulls.
+    if (new_[i].state == Cell::State::kLeftOut && old_[i].state == Cell::State::kText)
+      new_[i] = old_[i];
+    is_moved =
+        is_moved || (columns[i].names_row && old_[i] != new_[i] && port_.source().holds_rows());
+  }
+  if (is_moved) add_deletion(columns);
+  add_row(columns, part == 'K');
+}
+
+// An update leaves out the large values that it has not changed. The engine keeps those, but a row
+// that has moved, or a value that decides anything, has to be asked for as it is now.
+void Changes::add_row(const Columns& columns, bool is_moved) {
+  std::string unchanged;
+  Row fetched;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (new_[i].state != Cell::State::kLeftOut || !columns[i].is_read) continue;
+    if (fetched.empty() && (is_moved || columns[i].is_needed)) fetched = fetch(columns, new_);
+    if (!fetched.empty() && (is_moved || columns[i].is_needed)) {
+      new_[i] = cell_of(fetched[i]);
+    } else {
+      unchanged += unchanged_mark(columns[i].name) + ",";
+    }
+  }
+  write_row(columns, new_, port_.request().most_bytes, json_);
+  add(unchanged.empty() ? "" : fmt::format("{}: {}\r\n", kUnchangedHeader, unchanged));
+}
+
+void Changes::add_deletion(const Columns& columns) {
+  if (old_.size() != columns.size()) throw Error("a row of the slot does not fit its table");
+  // Another row may have the same names.
+  const Row other = table_.has_unique_names ? Row() : fetch(columns, old_);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (!other.empty() && columns[i].is_read) old_[i] = cell_of(other[i]);
+    if (!columns[i].names_row && (other.empty() || !columns[i].is_read)) old_[i] = {};
+  }
+  write_row(columns, old_, port_.request().most_bytes, json_);
+  add(other.empty() ? kind_header(CopiedKind::kDeletion) : "");
+}
+
+Row Changes::fetch(const Columns& columns, const std::vector<Cell>& cells) {
+  std::vector<std::string> wanted;
+  std::vector<std::string> conditions = {"true"};
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::string name = session_.identifier(columns[i].name);
+    wanted.push_back(columns[i].is_read ? name : "NULL");
+    const auto is_it = [&](std::size_t column) {
+      return table_.columns[column].name == columns[i].name;
+    };
+    const bool tells_apart = columns[i].names_row || (!port_.source().holds_rows() &&
+                                                      std::ranges::any_of(table_.order, is_it));
+    if (!tells_apart || cells[i].state == Cell::State::kLeftOut) continue;
+    conditions.push_back(name + (cells[i].state == Cell::State::kNull
+                                     ? " IS NULL"
+                                     : " = " + session_.literal(cells[i].text)));
+  }
+  const auto rows =
+      session_.query(fmt::format("SELECT {} FROM {} WHERE {} LIMIT 1", fmt::join(wanted, ", "),
+                                 table_.name, fmt::join(conditions, " AND ")));
+  return rows.empty() ? Row() : rows[0];
+}
+
+// Of one partition it is not known which rows it had, so the table is read again.
+void Changes::take_truncation(Wire& in) {
+  const std::uint64_t count = in.number(4);
+  in.letter();
+  for (std::uint64_t i = 0; i < count; ++i) {
+    if (!table_.relations.contains(static_cast<std::uint32_t>(in.number(4)))) continue;
+    has_doubt_ = true;
+    if (table_.relations.size() > 1) continue;
+    json_ = fmt::format("{} 0", UINT64_MAX);
+    add(kind_header(CopiedKind::kSweep));
+  }
+}
+
+void Changes::add(std::string_view headers) {
+  ++records_;
+  if (commit_ == position_.open_commit() && records_ <= position_.open_records()) return;
+  port_.add({json_, headers, place_, std::nullopt, CopiedRecord::Timing::kExact, time_});
+  position_.set_open_commit(commit_);
+  position_.set_open_records(records_);
+}
+
+}  // namespace recon::postgres

@@ -1,0 +1,331 @@
+#include <fmt/ranges.h>
+
+#include "tests/support/postgres_server.h"
+#include "tests/system/connectors/connected.h"
+
+namespace recon::test {
+namespace {
+
+// The tables a and b, as the sources orders and payments.
+template <typename Base>
+class WithTables : public Connected<Base> {
+ protected:
+  WithTables() { this->environment_["DB"] = db_.url(); }
+
+  void create(const std::string& columns = "id int PRIMARY KEY, amount numeric") {
+    db_.sql(fmt::format(
+        "CREATE TABLE a ({0}); CREATE TABLE b ({0}); CREATE PUBLICATION recon FOR TABLE a, b;",
+        columns));
+  }
+  void fill(int rows) {
+    db_.sql(
+        fmt::format("INSERT INTO a SELECT i, i * 1.25 FROM generate_series(1, {}) i; "
+                    "INSERT INTO b SELECT * FROM a;",
+                    rows));
+  }
+
+  static std::string table(const std::string& name,
+                           const std::string& rest = "key: id, fields: {amount: amount}") {
+    return fmt::format(R"(postgres: {{url: "${{DB}}", table: {}}}, {})", name, rest);
+  }
+  static std::string both(Nanos within = kSecond) {
+    return Connected<Base>::rule(table("a"), table("b"), "amount: decimal", within);
+  }
+
+  Lines differences() {
+    Lines lines = lines_of(db_.sql(
+        "SELECT id, CASE WHEN a.id IS NULL OR b.id IS NULL THEN 'missing' ELSE 'mismatched' END "
+        "FROM a FULL JOIN b USING (id) "
+        "WHERE a.id IS NULL OR b.id IS NULL OR a.amount IS DISTINCT FROM b.amount"));
+    std::ranges::sort(lines);
+    return lines;
+  }
+
+  PostgresServer db_{{"wal_level=logical", "fsync=off"}};
+};
+
+using Tables = WithTables<Shop>;
+using ReplicatedTables = WithTables<ReplicatedShop>;
+
+TEST_F(ReplicatedTables, BreakExactlyWhereSqlFindsADifferenceThroughEveryFault) {
+  create();
+  fill(3000);
+  db_.sql("CREATE SEQUENCE fresh START 10000; DELETE FROM b WHERE id = 2001;");
+  // The load leaves the rows from 2001 to 3000 alone, where the differences are planted.
+  const auto script = folder_.write("load.sql", R"(\set row random(1, 2000)
+\set step random(1, 999)
+BEGIN;
+UPDATE a SET amount = amount + :step * 0.01 WHERE id = :row;
+UPDATE b SET amount = amount + :step * 0.01 WHERE id = :row;
+WITH made AS (INSERT INTO a VALUES (nextval('fresh'), :step) RETURNING *) INSERT INTO b SELECT * FROM made;
+WITH gone AS (DELETE FROM a WHERE id = currval('fresh') - 50 AND id >= 10000 AND :step < 500 RETURNING id) DELETE FROM b USING gone WHERE b.id = gone.id;
+END;
+)");
+  std::optional<Process> load;
+  const auto start_load = [&] {
+    load.emplace(Lines{PostgresServer::program("pgbench"), "-n", "-c3", "-R150", "-T600", "-f",
+                       script, db_.url()});
+  };
+  int planted = 2001;
+  const auto plant = [&] {
+    db_.sql(
+        fmt::format("UPDATE b SET amount = 0 WHERE id = {}; DELETE FROM a WHERE id = {}; "
+                    "INSERT INTO a VALUES (-{}, 1); SELECT pg_sleep(0.3);",
+                    planted + 1, planted + 2, planted));
+    planted += 2;
+    EXPECT_TRUE(load.value().running()) << load.value().err();
+  };
+  start_load();
+  for (int count = 0; count < 3; ++count) launch(both());
+  shake_routers(plant);
+
+  db_.stop();
+  EXPECT_TRUE(has_problem("Connection refused"));
+  await_time(now() + 2 * kSecond);
+  db_.start();
+  start_load();
+  plant();
+  db_.crash();
+  db_.start();
+  start_load();
+  plant();
+  for (Node& node : nodes_) node.kill();
+  plant();
+  await_time(now() + 2 * kSecond);
+  for (Node& node : nodes_) node.start();
+  plant();
+  load.reset();
+
+  const Lines expected = differences();
+  EXPECT_THAT(expected, SizeIs(31));
+  EXPECT_TRUE(same_lines(settled_breaks(), expected));
+  EXPECT_TRUE(same_lines(published_breaks(), expected));
+  EXPECT_THAT(notices(), IsEmpty());
+  EXPECT_GT(std::stoi(db_.sql("SELECT last_value FROM fresh")), 10'100);
+  EXPECT_EQ(recon({"verify", "shop"}).status, 0);
+}
+
+TEST_F(Tables, HaveTheSameValuesInASnapshotAndInAChange) {
+  const std::string columns =
+      "id int PRIMARY KEY, amount numeric, at timestamptz, day date, doc jsonb, note text, "
+      "flag bool, raw bytea, list int[], ratio float8";
+  create(columns);
+  db_.sql(R"(
+    ALTER DATABASE postgres SET TimeZone = 'Asia/Tokyo'; ALTER DATABASE postgres SET DateStyle = German;
+    INSERT INTO a SELECT i, 12345678901234567890.123456789, '2026-03-01 12:00:00.123456+02',
+      '2026-03-01', '{"x": [1, 2.50], "y": null}', E'tab\t"line"\n\\N é', true, '\x00ff', '{1,2}', 0.1
+      FROM generate_series(1, 7) i;
+    UPDATE a SET note = '' WHERE id = 2;
+    INSERT INTO a (id) VALUES (8);)");
+  const std::string fields =
+      "key: id, fields: {amount: amount, at: at, day: day, doc: doc, note: note, flag: flag, raw: "
+      "raw, list: list, ratio: ratio}";
+  launch(
+      rule(table("a", fields), table("b", fields),
+           "amount: &n {type: decimal, nulls: equal}, ratio: *n, at: {type: time, nulls: equal}, "
+           "day: &t {nulls: equal}, doc: *t, note: *t, flag: *t, raw: *t, list: *t"));
+  EXPECT_THAT(settled_breaks(), SizeIs(8));
+  db_.sql(R"(BEGIN; INSERT INTO b SELECT * FROM a;
+    UPDATE b SET note = NULL WHERE id = 2;
+    UPDATE b SET amount = amount + 0.000000001 WHERE id = 3;
+    UPDATE b SET at = at + '1 microsecond' WHERE id = 4;
+    UPDATE b SET doc = '{"x": [1, 2.51], "y": null}' WHERE id = 5;
+    UPDATE b SET raw = '\x00fe' WHERE id = 6; COMMIT;)");
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 mismatched", "3 mismatched", "4 mismatched",
+                                            "5 mismatched", "6 mismatched"));
+  EXPECT_THAT(recon({"explain", "shop", "1"}).out,
+              AllOf(HasSubstr("(the snapshot after LSN "), HasSubstr("(the commit at LSN "),
+                    HasSubstr("12345678901234567890.123456789")));
+}
+
+TEST_F(Tables, FollowEveryKindOfChange) {
+  create("id int PRIMARY KEY, amount numeric, note text");
+  db_.sql(R"(ALTER TABLE a ALTER note SET STORAGE EXTERNAL;
+    INSERT INTO a SELECT i, i, repeat(md5(i::text), 100) FROM generate_series(1, 9) i;
+    INSERT INTO b SELECT * FROM a;)");
+  const std::string fields = "key: id, fields: {amount: amount, note: note}";
+  launch(rule(table("a", fields), table("b", fields), "amount: decimal, note: text"));
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+
+  db_.sql(R"(BEGIN; UPDATE a SET amount = 0 WHERE id = 1; UPDATE b SET amount = 0 WHERE id = 1;
+    UPDATE a SET id = 20 WHERE id = 2; UPDATE b SET id = 20 WHERE id = 2;
+    DELETE FROM a WHERE id = 3; DELETE FROM b WHERE id = 3;
+    INSERT INTO a VALUES (30, 1); DELETE FROM a WHERE id = 30; COMMIT;
+    BEGIN; DELETE FROM a; ROLLBACK;
+    ALTER TABLE a ADD extra int DEFAULT 5;
+    BEGIN; UPDATE a SET amount = 7, extra = 6 WHERE id = 4; UPDATE b SET amount = 7 WHERE id = 4; COMMIT;)");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  EXPECT_THAT(published_breaks(), IsEmpty());
+
+  // A large value that an update leaves out must still differ.
+  db_.sql(R"(UPDATE b SET note = 'short' WHERE id = 5; UPDATE a SET amount = 5 WHERE id = 5;
+    UPDATE a SET id = 60 WHERE id = 6; INSERT INTO a VALUES (70, 1);)");
+  EXPECT_THAT(settled_breaks(),
+              ElementsAre("5 mismatched", "6 missing", "60 missing", "70 missing"));
+  db_.sql("DELETE FROM a WHERE id = 70; TRUNCATE b;");
+  EXPECT_THAT(settled_breaks(), ElementsAre("1 missing", "20 missing", "4 missing", "5 missing",
+                                            "60 missing", "7 missing", "8 missing", "9 missing"));
+  db_.sql("TRUNCATE a;");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  EXPECT_THAT(notices(), IsEmpty());
+}
+
+TEST_F(Tables, FollowPartitionsAsTheyComeAndGo) {
+  db_.sql(R"(CREATE TABLE a (id int PRIMARY KEY, amount numeric) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF a FOR VALUES FROM (0) TO (4);
+    CREATE TABLE high (amount numeric, id int PRIMARY KEY);
+    ALTER TABLE a ATTACH PARTITION high FOR VALUES FROM (4) TO (10);
+    CREATE TABLE b (id int PRIMARY KEY, amount numeric); CREATE PUBLICATION recon FOR TABLE a, b;)");
+  fill(5);
+  launch(both());
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  db_.sql(R"(BEGIN; UPDATE a SET id = 8 WHERE id = 1; UPDATE b SET id = 8 WHERE id = 1; COMMIT;
+    CREATE TABLE later PARTITION OF a FOR VALUES FROM (10) TO (20); INSERT INTO a VALUES (11, 1);)");
+  EXPECT_THAT(settled_breaks(), ElementsAre("11 missing"));
+  db_.sql("TRUNCATE low; ALTER TABLE a DETACH PARTITION later;");
+  EXPECT_TRUE(eventually([&] { return settled_breaks() == Lines{"2 missing", "3 missing"}; }));
+  EXPECT_THAT(published_breaks(), ElementsAre("11 missing", "2 missing", "3 missing"));
+}
+
+TEST_F(Tables, SumTheRowsOfAKey) {
+  db_.sql(R"(CREATE TABLE a (id int PRIMARY KEY, amount numeric);
+    CREATE TABLE b (line serial PRIMARY KEY, id int, amount numeric);
+    ALTER TABLE b REPLICA IDENTITY FULL; CREATE PUBLICATION recon FOR TABLE a, b;
+    INSERT INTO a VALUES (1, 10), (2, 10), (3, 10);
+    INSERT INTO b (id, amount) VALUES (1, 4), (1, 6), (2, 10), (2, 5), (3, 10);)");
+  launch(
+      rule(table("a"), table("b", "key: id, expect: many, item: line, fields: {amount: amount}")));
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 mismatched"));
+  db_.sql("DELETE FROM b WHERE line = 4; UPDATE b SET id = 3 WHERE line = 2;");
+  EXPECT_THAT(settled_breaks(), ElementsAre("1 mismatched", "3 mismatched"));
+}
+
+TEST_F(Tables, KeepARowLongerThanRemember) {
+  create();
+  fill(2);
+  launch(both() + "    remember: 100ms\n");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  db_.sql("UPDATE a SET amount = amount WHERE id = 1; DELETE FROM b WHERE id = 2;");
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 missing"));
+}
+
+TEST_F(Tables, ResumeASnapshotAfterAKill) {
+  create();
+  fill(60'000);
+  environment_["DB"] = db_.url("nobody");
+  Node& first = launch(both());
+  EXPECT_TRUE(has_problem("password authentication failed"));
+  first.kill();
+  // The copy has room for only a part, so that the kill comes in the middle.
+  const std::string copy = "RECON_shop_COPY_payments";
+  client_.update_stream(copy, R"({"max_bytes": 1000000, "discard": "new"})");
+  environment_["DB"] = db_.url();
+  Node& second = launch(both());
+  ASSERT_TRUE(eventually([&] { return client_.info(copy).bytes > 200'000; }));
+  second.kill();
+  db_.sql(
+      R"(BEGIN; DELETE FROM a WHERE id IN (1, 59000); DELETE FROM b WHERE id IN (1, 2, 59000, 59001);
+    UPDATE a SET amount = 0 WHERE id IN (3, 59002); UPDATE b SET amount = 0 WHERE id IN (3, 4, 59002, 59003);
+    COMMIT;)");
+  client_.update_stream(copy, R"({"max_bytes": -1})");
+  second.start();
+  const Lines expected = differences();
+  EXPECT_THAT(expected, SizeIs(4));
+  EXPECT_EQ(settled_breaks(), expected);
+  EXPECT_EQ(published_breaks(), expected);
+  const json events = status_of(urls_, "shop")["sources"]["payments"];
+  EXPECT_LT(events["accepted"].get<int>() + events["duplicate"].get<int>(), 60'010);
+}
+
+TEST_F(Tables, AreReadAgainAfterTheirSlotsAreLost) {
+  create();
+  fill(5);
+  Node& node = launch(both());
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  node.stop();
+  ASSERT_TRUE(eventually(
+      [&] { return db_.sql("SELECT count(*) FROM pg_replication_slots WHERE active") == "0\n"; }));
+  db_.sql(
+      R"(DELETE FROM a WHERE id IN (1, 2); DELETE FROM b WHERE id = 1; UPDATE b SET amount = 0 WHERE id = 3;
+    SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name ~ 'orders';
+    SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots;)");
+  node.start();
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 missing", "3 mismatched"));
+  EXPECT_THAT(published_breaks(), ElementsAre("2 missing", "3 mismatched"));
+  EXPECT_THAT(notices(), testing::UnorderedElementsAre(HasSubstr("was dropped"),
+                                                       HasSubstr("something else has read")));
+}
+
+TEST_F(Tables, SayWhatTheyLackWithTheSqlThatMendsIt) {
+  db_.sql(fmt::format(R"(CREATE TABLE a (id int PRIMARY KEY, amount numeric);
+    CREATE TABLE b (id int, amount numeric); INSERT INTO a VALUES (1, 1);
+    CREATE ROLE reader LOGIN PASSWORD '{}';)",
+                      PostgresServer::kPassword));
+  environment_["DB"] = db_.url("reader");
+  const Node& node = launch(both());
+  EXPECT_TRUE(has_problem("ALTER TABLE public.b REPLICA IDENTITY FULL;"));
+  const RunResult lacking = alone({"check", "-c", node.rule_file()});
+  EXPECT_EQ(lacking.status, 1);
+  for (const char* mend :
+       {"ALTER ROLE reader REPLICATION;", "GRANT SELECT ON public.a TO reader;",
+        "GRANT SELECT ON public.b TO reader;", "CREATE PUBLICATION recon FOR TABLE public.a;",
+        "ALTER TABLE public.b REPLICA IDENTITY FULL;"}) {
+    EXPECT_THAT(lacking.err, HasSubstr(mend));
+    db_.sql(mend);
+  }
+  EXPECT_TRUE(has_problem("ALTER PUBLICATION recon ADD TABLE public.b;"));
+  EXPECT_THAT(published_breaks(), IsEmpty());
+  db_.sql("ALTER PUBLICATION recon ADD TABLE public.b;");
+  EXPECT_THAT(settled_breaks(), ElementsAre("1 missing"));
+  EXPECT_EQ(alone({"check", "-c", node.rule_file()}).status, 0);
+  EXPECT_EQ(node.metrics().find("recon_connector_held_bytes").size(), 2);
+  EXPECT_THAT(node.whole_log() + lacking.out + lacking.err + recon({"status", "--json"}).out,
+              Not(HasSubstr(PostgresServer::kPassword)));
+
+  EXPECT_EQ(recon({"remove", "shop", "--yes"}).status, 0);
+  EXPECT_EQ(db_.sql("SELECT count(*) FROM pg_replication_slots"), "0\n");
+}
+
+TEST_F(Tables, RejectARowThatIsTooLargeOrHasAnothersKey) {
+  create("id int, amount numeric, note text, unread text");
+  db_.sql(R"(ALTER TABLE a REPLICA IDENTITY FULL; ALTER TABLE b REPLICA IDENTITY FULL;
+    INSERT INTO a VALUES (1, 1, repeat('x', 2000000), ''), (2, 2, '', repeat('x', 2000000)), (3, 3, '', '');
+    INSERT INTO b VALUES (2, 2, '', ''), (3, 3, '', ''), (3, 3, '', '');)");
+  const std::string fields = "key: id, fields: {amount: amount, note: note}";
+  launch(rule(table("a", fields), table("b", fields)));
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 2},
+      "sources": {"orders": {"rejected": 1}, "payments": {"rejected": 1}}})"));
+  EXPECT_THAT(recon({"rejected", "shop", "--json"}).out,
+              AllOf(HasSubstr("a connector takes"), HasSubstr("several rows have this key")));
+}
+
+TEST_F(Tables, AreComparedOnceUnderTheRuleThatInitProposes) {
+  PostgresServer plain({"fsync=off"});
+  const std::string rows =
+      "CREATE TABLE invoices (id int PRIMARY KEY, customer text, amount numeric); INSERT INTO "
+      "invoices SELECT i, 'c' || i % 7, i * 1.25 FROM generate_series(1, 200) i;";
+  db_.sql(rows);
+  plain.sql(rows +
+            "DELETE FROM invoices WHERE id = 5; UPDATE invoices SET amount = 1 WHERE id = 9");
+  const RunResult proposed = alone(
+      {"init", "old=${DB}#invoices", "new=" + plain.url() + "#public.invoices", "-o", "r.yaml"});
+  ASSERT_EQ(proposed.status, 0) << proposed.err;
+  EXPECT_THAT(proposed.err, HasSubstr("Set NEW_URL to"));
+  EXPECT_THAT(read_file(folder_ / "r.yaml") + proposed.err,
+              Not(HasSubstr(PostgresServer::kPassword)));
+
+  environment_["NEW_URL"] = plain.url();
+  const RunResult matched = alone({"match", "-c", "r.yaml", "--summary"});
+  EXPECT_EQ(matched.status, 1) << matched.err;
+  const json keys = json::parse(matched.out)["reconciliations"]["main"]["keys"];
+  EXPECT_EQ(fmt::format("{} {} {}", keys["matched"].dump(), keys["missing"].dump(),
+                        keys["mismatched"].dump()),
+            "198 1 1");
+  EXPECT_THAT(alone({"check", "-c", "r.yaml"}).err,
+              HasSubstr("ALTER SYSTEM SET wal_level = logical;"));
+  plain.stop();
+  EXPECT_EQ(alone({"match", "-c", "r.yaml"}).status, 2);
+}
+
+}  // namespace
+}  // namespace recon::test
