@@ -65,8 +65,9 @@ class Reading {
     double seen = 0;
     static_cast<void>(test::eventually(
         [&] {
-          most = std::max(most, anonymous_bytes(node_.process().pid()));
-          return (seen = node_.metrics().sum("recon_events_total")) >= static_cast<double>(records);
+          seen = node_.metrics().sum("recon_events_total");
+          if (seen > 0) most = std::max(most, anonymous_bytes(node_.process().pid()));
+          return seen >= static_cast<double>(records);
         },
         kLongestRun));
     judged_at_ = wall_time();
