@@ -36,12 +36,13 @@ class Estimator {
       const std::vector<std::uint32_t>& sizes = evidence.sizes[side];
       records_[side] = std::accumulate(sizes.begin(), sizes.end(), 0.0);
     }
+    const double sure = trust_lone_namesakes();
+    true_pairs_ = std::max(std::min(records_[0], records_[1]) / 2, sure);
     for (std::size_t measure = 0; measure < evidence.others.size(); ++measure) {
       in_windows_.push_back(counts_in_windows(measure));
-      among_random_.push_back(random_shares(measure, measure == 0 ? lone_namesakes() : Shares{}));
-      among_true_.push_back(measure == 0 ? kTrueLikeness : kTrueNearness);
     }
-    true_pairs_ = std::min(records_[0], records_[1]) / 2;
+    among_true_ = among_random_ = in_windows_;
+    learn_shares(sure, std::max(true_pairs_ - sure, kAssumedTruePairs));
   }
 
   std::vector<double> run() && {
@@ -66,22 +67,21 @@ class Estimator {
     return counts;
   }
 
-  // The pairs whose texts are wholly alike, and so with no other. Were they first taken for chance,
-  // then among few records nothing would ever speak for them.
-  [[nodiscard]] Shares lone_namesakes() const {
+  // The estimate starts from the pairs whose texts are wholly alike, and so with no other. Were
+  // they first taken for chance, nothing would ever speak for them. Returns how many there are.
+  double trust_lone_namesakes() {
     std::array counts = {std::vector<std::uint32_t>(evidence_.sizes[0].size()),
                          std::vector<std::uint32_t>(evidence_.sizes[1].size())};
     for (const Evidence::Pair& pair : evidence_.candidates) {
       for (const std::size_t side : {0, 1})
         counts[side][pair.groups[side]] += pair.levels[0] == kLevels - 1 ? 1 : 0;
     }
-    Shares lone{};
-    for (const Evidence::Pair& pair : evidence_.candidates) {
-      if (pair.levels[0] == kLevels - 1 && counts[0][pair.groups[0]] == 1 &&
-          counts[1][pair.groups[1]] == 1)
-        ++lone.back();
+    for (std::size_t i = 0; i < expected_.size(); ++i) {
+      const Evidence::Pair& pair = evidence_.candidates[i];
+      const bool is_lone = counts[0][pair.groups[0]] == 1 && counts[1][pair.groups[1]] == 1;
+      expected_[i] = pair.levels[0] == kLevels - 1 && is_lone ? 1 : 0;
     }
-    return lone;
+    return std::accumulate(expected_.begin(), expected_.end(), 0.0);
   }
 
   // The rare levels are mostly those of true pairs, which are no chance.
@@ -136,14 +136,18 @@ class Estimator {
   void learn() {
     true_pairs_ = std::min(
         {std::accumulate(expected_.begin(), expected_.end(), 0.0), records_[0], records_[1]});
+    learn_shares(true_pairs_, kAssumedTruePairs);
+  }
+
+  void learn_shares(double expected_pairs, double assumed_pairs) {
     for (std::size_t measure = 0; measure < evidence_.others.size(); ++measure) {
       Shares counts{};
       for (std::size_t i = 0; i < expected_.size(); ++i) {
         counts[evidence_.candidates[i].levels[measure]] += expected_[i];
       }
       among_random_[measure] = random_shares(measure, counts);
-      among_true_[measure] = blended(
-          counts, true_pairs_, measure == 0 ? kTrueLikeness : kTrueNearness, kAssumedTruePairs);
+      among_true_[measure] = blended(counts, expected_pairs,
+                                     measure == 0 ? kTrueLikeness : kTrueNearness, assumed_pairs);
     }
   }
 
