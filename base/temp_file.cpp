@@ -52,7 +52,7 @@ void TempFile::read(std::uint64_t offset, std::span<char> bytes) const {
 }
 
 void TempFile::fail(std::string_view verb, int cause) const {
-  throw Error(fmt::format(
+  throw TempFileFailure(fmt::format(
       "cannot {} a temporary file in {}: {}; name a folder with room in --temp, or raise --memory",
       verb, folder_.string(), std::generic_category().message(cause)));
 }

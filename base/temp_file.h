@@ -6,12 +6,18 @@
 #include <span>
 #include <string_view>
 
+#include "base/error.h"
 #include "base/file_descriptor.h"
 
 namespace recon {
 
+// It names the folder, and says nothing of the bytes that were to be kept.
+class TempFileFailure : public Error {
+ public:
+  using Error::Error;
+};
+
 // A file without a name, which is gone however the process ends. Any number of threads may use it.
-// A failure throws Error, naming the folder.
 class TempFile {
  public:
   explicit TempFile(std::filesystem::path folder);

@@ -118,6 +118,21 @@ class Describer {
       refer(state.origins[i], report.events[i]);
     truncated_ = truncated_ || state.count > state.origins.size();
     if (state.history) list_conflicts(source, *state.history, report);
+    if ((with_rival_rows(key_, terms_) & source_bit(source)) != 0)
+      list_rivals(source, *state.history, report);
+  }
+
+  // The first row is the one that is held.
+  void list_rivals(std::size_t source, const SourceHistory& history, SourceReport& report) {
+    auto row = std::next(history.items.begin());
+    for (; row != history.items.end() && report.conflicts.size() < kMaxShownConflicts; ++row) {
+      Content content;
+      content.unpack(row->second, terms_.roles[source].size());
+      ConflictingEvent& shown = report.conflicts.emplace_back();
+      refer(content.arrival.value_or(Arrival()).origin, shown.event);
+      show_fields(source, content, {}, shown.fields);
+    }
+    truncated_ = truncated_ || row != history.items.end();
   }
 
   void list_conflicts(std::size_t source, const SourceHistory& history, SourceReport& report) {

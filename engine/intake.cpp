@@ -144,7 +144,7 @@ std::optional<PackedEvent> Intake::translate(const PackedEvent& event, const Rul
   Content content;
   content.deleted = arrived_.deleted && (!target.deleted.empty() || target.is_copied());
   if (target.id) content.id = arrived_.id;
-  if (target.item) content.item = arrived_.item;
+  if (target.item || target.holds_rows()) content.item = arrived_.item;
   if (target.order_by) content.order = arrived_.order;
   content.fingerprint = arrived_.fingerprint;
   content.arrival = arrived_.arrival;

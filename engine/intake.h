@@ -11,6 +11,9 @@ namespace recon {
 // Whatever `max_events` allows, since a key is written whole into each snapshot of its shard.
 inline constexpr std::size_t kMaxRememberedBytes = std::size_t{256} << 20;  // of one source
 
+// Ends the item of a row that may have twins, where the table does not say which of them it is.
+inline constexpr char kTwinMark = '+';
+
 // Decides whether an event is a duplicate, a conflict or news, and takes it into its key.
 class Intake {
  public:
@@ -45,6 +48,10 @@ class Intake {
     if (effect == Effect::kChanged && history != nullptr) history->has_only_answered = false;
     return effect;
   }
+
+  // Of a table's event. A row that `where` leaves out comes as a deletion, since it may have
+  // counted.
+  bool deletes_no_row(const KeyState* key, const PackedEvent& event);
 
   // Takes one event of the answer to a repair request, for a source that had not reported before
   // that answer. False for a duplicate within it.
@@ -94,7 +101,10 @@ class Intake {
 
   // These are in rows.cpp.
   Effect take_row(KeyState& key, const Terms& terms, PackedEvent event);
-  Effect remove_item(KeyState& key, const Roles& roles, const PackedEvent& event);
+  // In these two, `item_` is the row that is replaced or removed.
+  Effect add_rival(KeyState& key, const Roles& roles, const PackedEvent& event, bool replaces);
+  Effect remove_row(KeyState& key, const Roles& roles, const PackedEvent& event,
+                    const std::string& item);
 
   // These are in deltas.cpp.
   Effect add_delta(KeyState& key, const Terms& terms, const PackedEvent& event);

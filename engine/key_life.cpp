@@ -27,19 +27,15 @@ bool needs_deadline(const KeyHead& head) {
   return head.status == Status::kWaiting || head.awaits_deadline;
 }
 
-// A row that `where` leaves out comes as a deletion, since it may have counted before.
-bool deletes_no_row(const PackedEvent& event, const KeyState* key, const Terms& terms) {
-  return event.source < kMaxSources && (terms.tables & source_bit(event.source)) != 0 &&
-         Content::is_deletion(event.content) && (key == nullptr || !takes_part(*key, event.source));
-}
-
 }  // namespace
 
 void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   const PackedEvent event = PackedEvent::unpack(record.payload);
   KeyState* key = open_key(event.key);
   if (terms_.empty()) ByteReader::fail();
-  if (terms_.back()->tables != 0 && deletes_no_row(event, key, *terms_.back())) [[unlikely]] {
+  const SourceSet tables = terms_.back()->tables;
+  if (tables != 0 && event.source < kMaxSources && (tables & source_bit(event.source)) != 0 &&
+      intake_.deletes_no_row(key, event)) [[unlikely]] {
     ++counts_of(event.source).of(EventResult::kFiltered);
     if (key != nullptr) keys_.close_unchanged();
     return;

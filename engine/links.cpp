@@ -10,8 +10,14 @@ namespace {
 
 // A record in conflict, or a deleted one, is no partner for another.
 bool is_sound(const KeyState& key) {
-  return !key.head.has_conflict && !key.head.is_dormant &&
-         takes_part(key, 0) == key.has_reported(0) && takes_part(key, 1) == key.has_reported(1);
+  const auto has_rival_rows = [&key](std::size_t source) {
+    const SourceHistory* const history = key.sources[source].history.get();
+    return key.has_reported(source) && history != nullptr && history->tallies.empty() &&
+           history->items.size() > 1;
+  };
+  return !key.head.has_conflict && !key.head.is_dormant && !has_rival_rows(0) &&
+         !has_rival_rows(1) && takes_part(key, 0) == key.has_reported(0) &&
+         takes_part(key, 1) == key.has_reported(1);
 }
 
 void list_others(std::span<const std::string> names, std::size_t own,

@@ -1,4 +1,5 @@
-// The rows of a table, which change in part, and go one by one or in a sweep.
+// The rows of a table, each named by its item. They change in part, and go one by one or in a
+// sweep.
 #include <algorithm>
 
 #include "engine/engine_impl.h"
@@ -25,69 +26,118 @@ bool is_swept(const Content& row, const Sweep& sweep) {
          row.arrival->time < sweep.since / kMillisecond * kMillisecond;
 }
 
-// The item of each row that the sweep takes; none for the one row of a `latest` source.
-std::vector<std::optional<std::string>> swept_rows(const KeyState& key, const Source& source,
-                                                   const Sweep& sweep) {
-  std::vector<std::optional<std::string>> rows;
-  if (!takes_part(key, sweep.source)) return rows;
+// A `latest` source has items only once several rows have shared the key.
+bool has_items(const SourceState& state) { return state.history && !state.history->items.empty(); }
+
+std::vector<std::string> swept_rows(const KeyState& key, const Source& source, const Sweep& sweep) {
+  std::vector<std::string> rows;
+  if (!source.holds_rows() || !takes_part(key, sweep.source)) return rows;
   const SourceState& state = key.sources[sweep.source];
-  if (source.expect != Expect::kMany) {
-    if (is_swept(state.held(), sweep)) rows.emplace_back();
+  if (!has_items(state)) {
+    if (is_swept(state.held(), sweep)) rows.emplace_back(state.held().item.value_or(""));
     return rows;
   }
   Content row;
   for (const auto& [item, bytes] : state.history->items) {
     row.unpack(bytes, 0);
-    if (is_swept(row, sweep)) rows.emplace_back(item);
+    if (is_swept(row, sweep)) rows.push_back(item);
   }
   return rows;
 }
 
+// Packed, or empty if the source has no such row.
+std::string_view row_of(const KeyState& key, std::size_t source, std::string_view item) {
+  if (!takes_part(key, source)) return {};
+  const SourceState& state = key.sources[source];
+  if (!has_items(state)) return state.held().item.value_or("") == item ? state.held_bytes() : "";
+  const auto found = state.history->items.find(item);
+  return found != state.history->items.end() ? found->second : std::string_view();
+}
+
+// Rows that nothing tells apart are numbered from 0, so one comes after the last, or the last goes.
+std::string item_meant(const KeyState& key, std::size_t source, const Content& row) {
+  std::string stem(row.item.value_or(""));
+  if (!stem.ends_with(kTwinMark)) return stem;
+  const auto is_held = [&](std::size_t number) {
+    return !row_of(key, source, stem + std::to_string(number)).empty();
+  };
+  std::size_t count = 0;
+  for (std::size_t step = 1; step > 0;) {
+    const bool is_within = is_held(count + step - 1);
+    count += is_within ? step : 0;
+    step = is_within ? 2 * step : step / 2;
+  }
+  return stem + std::to_string(row.deleted && count > 0 ? count - 1 : count);
+}
+
 }  // namespace
 
+bool Intake::deletes_no_row(const KeyState* key, const PackedEvent& event) {
+  if (!Content::is_deletion(event.content)) return false;
+  arrived_.unpack(event.content, 0);
+  return key == nullptr ||
+         row_of(*key, event.source, item_meant(*key, event.source, arrived_)).empty();
+}
+
 Intake::Effect Intake::take_row(KeyState& key, const Terms& terms, PackedEvent event) {
-  const Expect expect = terms.rule->sources[event.source].expect;
   const Roles& roles = terms.roles[event.source];
-  if (Content::is_deletion(event.content) && expect == Expect::kMany) {
-    return remove_item(key, roles, event);
+  const bool is_many = terms.rule->sources[event.source].expect == Expect::kMany;
+  arrived_.unpack(event.content, roles.size());
+  // What the table says takes the place of all that a repair has answered.
+  if (key.has_reported(event.source) && key.sources[event.source].is_repaired()) {
+    key.reported &= ~source_bit(event.source);
+    if (arrived_.deleted) return Effect::kChanged;
   }
-  const bool is_partial = Content::lacks_any(event.content);
-  if (is_partial) {
-    arrived_.unpack(event.content, roles.size());
-    const Content* const before = takes_part(key, event.source)
-                                      ? find_predecessor(key.sources[event.source], expect)
-                                      : nullptr;
+  const std::string item = item_meant(key, event.source, arrived_);
+  const std::string_view before = row_of(key, event.source, item);
+  if (!before.empty()) item_.unpack(before, roles.size());
+  if (arrived_.deleted) return before.empty() ? Effect::kNone : remove_row(key, roles, event, item);
+
+  const bool is_rewritten = !arrived_.absent.empty() || arrived_.item != item;
+  if (is_rewritten) {
     // What was never known becomes null, since an absent value would agree with any.
-    for (std::size_t field = 0; before != nullptr && field < roles.size(); ++field) {
-      if (arrived_.lacks(field)) arrived_.values[field] = before->values[field];
+    for (std::size_t field = 0; !before.empty() && field < roles.size(); ++field) {
+      if (arrived_.lacks(field)) arrived_.values[field] = item_.values[field];
     }
     arrived_.absent = {};
+    arrived_.item = item;
     packed_merge_.clear();
     arrived_.pack(packed_merge_);
     event.content = packed_merge_.view();
   }
-  // The table's own row takes the place of all that a repair has answered.
-  if (SourceState& state = key.sources[event.source];
-      key.has_reported(event.source) && state.is_repaired()) {
-    key.reported &= ~source_bit(event.source);
-  }
-  const Effect effect = add(key, terms, event);
-  if (is_partial) key.sources[event.source].own_bytes();
+  const bool has_rival = !is_many && takes_part(key, event.source) &&
+                         (before.empty() || has_items(key.sources[event.source]));
+  const Effect effect =
+      has_rival ? add_rival(key, roles, event, !before.empty()) : add(key, terms, event);
+  if (is_rewritten) key.sources[event.source].own_bytes();
   return effect;
 }
 
-// The source counts as deleted once its last item has gone.
-Intake::Effect Intake::remove_item(KeyState& key, const Roles& roles, const PackedEvent& event) {
-  if (!takes_part(key, event.source)) return Effect::kNone;
-  arrived_.unpack(event.content, roles.size());
-  const Content* const row = find_predecessor(key.sources[event.source], Expect::kMany);
-  if (row == nullptr || is_older_than(*row)) return Effect::kNone;
+Intake::Effect Intake::add_rival(KeyState& key, const Roles& roles, const PackedEvent& event,
+                                 bool replaces) {
   SourceState& state = key.report(event.source);
-  SourceHistory& history = *state.history;
-  change_all(history.tallies, *row, roles, -1);
-  history.erase_item(arrived_.item.value_or(""));
+  if (may_be_full(state)) {
+    if (const auto refused = refusal(state, roles, Kind::kNews, event.content)) return *refused;
+  }
+  const bool is_news = !replaces || digest(item_, roles) != digest(arrived_, roles);
+  SourceHistory& history = state.ensure_history();
+  if (history.items.empty()) history.set_item(state.held().item.value_or(""), state.held_bytes());
+  history.set_item(arrived_.item.value_or(""), event.content);
+  state.hold(history.items.begin()->second, roles.size());
+  state.own_bytes();
+  if (is_news) count_event(key, state, event.origin);
+  return is_news ? Effect::kChanged : Effect::kConfirmed;
+}
+
+// The source counts as deleted once its last row has gone.
+Intake::Effect Intake::remove_row(KeyState& key, const Roles& roles, const PackedEvent& event,
+                                  const std::string& item) {
+  SourceState& state = key.report(event.source);
   count_event(key, state, event.origin);
-  state.hold(history.items.empty() ? event.content : history.items.begin()->second, roles.size());
+  const bool has_sums = state.history && !state.history->tallies.empty();
+  if (has_sums) change_all(state.history->tallies, item_, roles, -1);
+  if (state.history) state.history->erase_item(item);
+  state.hold(has_items(state) ? state.history->items.begin()->second : event.content, roles.size());
   state.own_bytes();
   return Effect::kChanged;
 }
@@ -103,9 +153,11 @@ std::vector<std::string> Engine::Impl::keys_to_sweep(const Sweep& sweep) {
   KeyState key;
   const auto look = [&](std::string_view record) {
     const KeyHead head = keys_.head_of(record);
-    if (!head.has_row || head.terms + 1 != terms_.size()) return;
-    unpack_key(record, key);
-    if (!swept_rows(key, source, sweep).empty()) names.emplace_back(ByteReader(record).sized());
+    const bool is_excused = (head.excused & source_bit(sweep.source)) != 0 && !head.is_dormant;
+    if (!(head.has_row || is_excused) || head.terms + 1 != terms_.size()) return;
+    if (!is_excused) unpack_key(record, key);
+    if (is_excused || !swept_rows(key, source, sweep).empty())
+      names.emplace_back(ByteReader(record).sized());
     if (names.size() == 2 * kKeysOfSweepStep) keep_first();
   };
   for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
@@ -126,14 +178,17 @@ bool Engine::Impl::apply_sweep(const RecordView& record, Listener& listener) {
   counts_of(sweep.source);
   const Terms& terms = *terms_.back();
   const Source& source = terms.rule->sources[sweep.source];
-  if (!source.holds_rows()) return true;
   ByteWriter bytes;
   Content gone{.deleted = true, .arrival = Arrival{sweep.origin, record.time}};
   gone.values.resize(source.fields.size());
   while (!sweeping_.empty() || !(sweeping_ = keys_to_sweep(sweep)).empty()) {
     if (listener.full()) return false;
     KeyState& key = *open_key(sweeping_.back());
-    for (const std::optional<std::string>& item : swept_rows(key, source, sweep)) {
+    const std::vector<std::string> rows = swept_rows(key, source, sweep);
+    // A table that a version has added is now known whole, so it can be missed.
+    const SourceSet was_missing = missing_sources(key, terms);
+    key.head.excused &= ~source_bit(sweep.source);
+    for (const std::string& item : rows) {
       gone.item = item;
       bytes.clear();
       gone.pack(bytes);
@@ -144,12 +199,18 @@ bool Engine::Impl::apply_sweep(const RecordView& record, Listener& listener) {
       key.own_bytes();
       tell_event(Activity::Kind::kEvent, event, terms, record.time, listener);
     }
-    allow_for_doubt(key.head, record.time, sweep.until - record.time);
-    judge_again(key, record.time, listener);
+    if (!rows.empty() || missing_sources(key, terms) != was_missing) {
+      allow_for_doubt(key.head, record.time, sweep.until - record.time);
+      judge_again(key, record.time, listener);
+    }
     save_key(key);
     sweeping_.pop_back();
     relieve_memory();
   }
+  // Whatever was lost of its changes, its rows are now as they are.
+  std::erase_if(gaps_, [&source](const Gap& gap) {
+    return source.holds_rows() && gap.sources == std::vector{source.name};
+  });
   return true;
 }
 

@@ -178,6 +178,17 @@ bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member) 
   return tally.unknown == 0 || (type != FieldType::kDecimal && tally.singles > 0);
 }
 
+SourceSet with_rival_rows(const KeyState& key, const Terms& terms) {
+  SourceSet found = 0;
+  for (SourceSet left = terms.tables & terms.expect_latest & key.reported; left != 0;
+       left &= left - 1) {
+    const auto source = static_cast<std::size_t>(std::countr_zero(left));
+    const SourceHistory* const history = key.sources[source].history.get();
+    if (history != nullptr && history->items.size() > 1) found |= source_bit(source);
+  }
+  return found;
+}
+
 bool deletions_agree(const KeyState& key) {
   const SourceSet present = taking_part(key, key.reported);
   return present == 0 || present == key.reported;
@@ -206,6 +217,10 @@ bool agree_outright(const KeyState& key, const Terms& terms, const Terms::Check&
 
 Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
   if (key.head.has_conflict) return Status::kConflict;
+  // One of the rows may be about to go.
+  if (terms.tables != 0 && with_rival_rows(key, terms) != 0) [[unlikely]] {
+    return deadline_passed ? Status::kConflict : Status::kWaiting;
+  }
   if (missing_sources(key, terms) != 0) {
     return deadline_passed ? Status::kMissing : Status::kWaiting;
   }

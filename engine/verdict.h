@@ -20,6 +20,9 @@ SourceSet taking_part(const KeyState& key, SourceSet sources);
 // unknown.
 bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member);
 
+// The tables in which several rows have the key, though one is expected.
+SourceSet with_rival_rows(const KeyState& key, const Terms& terms);
+
 bool deletions_agree(const KeyState& key);
 bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& check);
 // The same for the key's own values, and without the allowances.

@@ -165,6 +165,11 @@ class BatchDecoder {
     Event& event = extraction_.event;
     event.source = job_.files[place_].source;
     event.origin = origin;
+    if (source_.holds_rows()) [[unlikely]] {
+      event.id.reset();
+      event.item = row_ = fmt::format("{:016x}", rank);
+      event.arrival = {origin, 0};
+    }
     Group& group = groups_[group_of(event.key)];
     if (extraction_.time < group.latest) group.is_sorted = false;
     group.latest = std::max(group.latest, extraction_.time);
@@ -180,6 +185,7 @@ class BatchDecoder {
   std::size_t kept_rejections_;
   const Source& source_;
   KeyNamer namer_;
+  std::string row_;  // behind the item of a table's row
   Occurrences occurrences_;
   EventCounts counts_;
   Extraction extraction_;

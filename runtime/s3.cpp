@@ -24,6 +24,12 @@ std::string given_or(const std::string& setting, std::initializer_list<const cha
   return {};
 }
 
+std::string_view s3_error_code(std::string_view body) {
+  constexpr std::string_view kTag = "<Code>";
+  body.remove_prefix(std::min(body.size(), std::min(body.find(kTag), body.size()) + kTag.size()));
+  return body.substr(0, body.find('<'));
+}
+
 }  // namespace
 
 std::optional<S3Path> S3Path::of(std::string_view url) {
@@ -58,11 +64,14 @@ WebhookRequest s3_request(const S3Settings& settings, const S3Path& path, std::s
 // The rest of an error's body may repeat the request, with its signature.
 std::string s3_failure(const WebhookResponse& answer) {
   if (answer.status == 0) return "the bucket's server gave no answer: " + answer.error;
-  constexpr std::string_view kTag = "<Code>";
-  std::string_view code = answer.body;
-  code.remove_prefix(std::min(code.size(), std::min(code.find(kTag), code.size()) + kTag.size()));
   return fmt::format("the bucket's server answered {} {}", answer.status,
-                     echoed(code.substr(0, code.find('<'))));
+                     echoed(s3_error_code(answer.body)));
+}
+
+bool is_fault_of_object(const WebhookResponse& answer) {
+  const std::string_view code = answer.status / 100 == 4 ? s3_error_code(answer.body) : "";
+  return code == "NoSuchKey" || code.starts_with("KeyTooLong") || code == "InvalidObjectState" ||
+         code == "InvalidURI";
 }
 
 }  // namespace recon

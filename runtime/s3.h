@@ -23,5 +23,7 @@ WebhookRequest s3_request(const S3Settings& settings, const S3Path& path,
 
 // Of an answer that brought no object.
 std::string s3_failure(const WebhookResponse& answer);
+// Whether waiting would not help: it is the object that is absent, archived or misnamed.
+bool is_fault_of_object(const WebhookResponse& answer);
 
 }  // namespace recon

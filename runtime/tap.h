@@ -51,6 +51,7 @@ struct TapRequest {
   Purpose purpose = Purpose::kFollow;
   std::string position{};  // empty at the first start,
   Nanos start = kDawn;     // when records from before this are not wanted
+  Nanos mark = 0;          // the last before the position
   std::vector<std::string> notes{};
   std::size_t haul_bytes = std::size_t{256} << 10;  // a haul is cut near this,
   std::size_t most_bytes = SIZE_MAX;  // and a record that is larger than this, refused

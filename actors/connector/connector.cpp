@@ -46,6 +46,7 @@ class Connector {
         pause = kSourceRetryPause;
         failure_ = error.what();
       }
+      report();  // with the last that the tap knows
       tap_.reset();
       co_await context_.loop.sleep(pause);
     }
@@ -56,7 +57,7 @@ class Connector {
   Task<> copy() {
     Loop& loop = context_.loop;
     Copier copier(context_, settings_);
-    TapRequest request = co_await copier.resume();
+    TapRequest request = co_await copier.resume(settings_.read);
     tap_ = context_.runtime.endpoints().open_tap(std::move(request), wake_);
     heard_at_ = loop.now();
     bool is_probing = false;
@@ -72,7 +73,7 @@ class Connector {
         const Nanos time = co_await copier.read_clock();
         tap_->probe(time);
       }
-      if (source_.inlet == Inlet::kFiles && loop.now() - noted_at >= kNotePeriod) {
+      if (source_.inlet != Inlet::kKafka && loop.now() - noted_at >= kNotePeriod) {
         noted_at = loop.now();
         const bool is_outdated = co_await copier.has_foreign_note();
         if (is_outdated) co_return;
@@ -85,6 +86,7 @@ class Connector {
       const bool has_mark = std::ranges::any_of(hauls, &Haul::mark);
       const bool has_records = std::ranges::any_of(hauls, &Haul::count);
       const bool is_stored = co_await copier.store(std::move(hauls));
+      settings_.read = copier.mark();
       if (is_stored) tap_->confirm();
       heard_at_ = loop.now();
       if (has_mark || has_records) failure_.clear();

@@ -11,6 +11,7 @@ struct ConnectorSettings {
   std::uint32_t source = 0;
   Nanos start = kDawn;  // of a source that has not been read yet
   Nanos clock_allowance = 0;
+  Mark read{};  // the copy is known to have reached this message, in that era or an earlier one
 };
 
 // Copies an outside source into its stream, each record once, and tells the router up to when the

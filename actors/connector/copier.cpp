@@ -16,7 +16,7 @@ constexpr Nanos kIdlePositionPeriod = 5 * kSecond;
 
 void add_control(Haul& haul, CopiedKind kind, std::string_view body = {}) {
   const std::string headers = kind_header(kind);
-  CopiedRecord{body, headers, "the end of a snapshot"}.pack(haul.records);
+  CopiedRecord{body, headers, "the connector"}.pack(haul.records);
   ++haul.count;
 }
 
@@ -39,7 +39,7 @@ Copier::Copier(Context& context, const ConnectorSettings& settings)
       names_{settings.rule->name},
       stream_(names_.copy_stream(source_.name)) {}
 
-Task<TapRequest> Copier::resume() {
+Task<TapRequest> Copier::resume(Mark read) {
   const auto stored = co_await context_.broker.last_message(stream_, names_.copy(source_.name));
   if (stored) {
     last_ = parse_copy(stored->body);
@@ -54,6 +54,7 @@ Task<TapRequest> Copier::resume() {
     co_await append(first);
   }
   if (last_.inlet() != static_cast<std::uint32_t>(source_.inlet)) last_.clear_position();
+  if (last_.era() <= read.era && sequence_ < read.through) co_await pass_over_loss(read.through);
 
   // The rest of a message is for its position and its notes.
   const std::size_t most = context_.broker.connection().max_stored() / 8 * 7;
@@ -63,10 +64,11 @@ Task<TapRequest> Copier::resume() {
                      TapRequest::Purpose::kFollow,
                      last_.position(),
                      last_.start(),
+                     last_.mark(),
                      {},
                      haul_bytes_,
                      most};
-  if (source_.inlet != Inlet::kFiles) co_return request;
+  if (source_.inlet == Inlet::kKafka) co_return request;
   Notes notes = co_await read_notes(context_.broker, names_, source_.name);
   last_note_ = notes.last_sequence;
   const auto is_kept = [&notes](const std::string& note) {
@@ -78,6 +80,19 @@ Task<TapRequest> Copier::resume() {
   }
   request.notes = std::move(notes.bodies);
   co_return request;
+}
+
+// The router would take new messages with those sequences for the ones that it has read.
+Task<> Copier::pass_over_loss(std::uint64_t through) {
+  while (sequence_ <= through) {
+    Haul filler;
+    filler.position = last_.position();
+    if (sequence_ == through) {
+      add_control(filler, CopiedKind::kLost,
+                  "the connector's stream has lost its newest messages, so records may come twice");
+    }
+    co_await append(filler);
+  }
 }
 
 Task<Nanos> Copier::read_clock() {

@@ -15,8 +15,8 @@ class Copier {
  public:
   Copier(Context& context, const ConnectorSettings& settings);
 
-  // Finds where the copy ends, or begins it.
-  Task<TapRequest> resume();
+  // Finds where the copy ends, or begins it. `read` is as in the settings.
+  Task<TapRequest> resume(Mark read);
   // A time that has passed on the clock of every server. Throws BrokerError if others have
   // appended.
   Task<Nanos> read_clock();
@@ -30,6 +30,7 @@ class Copier {
 
  private:
   Task<> append(Haul& haul);
+  Task<> pass_over_loss(std::uint64_t through);
   Task<> keep_notes();
 
   Context& context_;

@@ -218,7 +218,7 @@ Task<> Registration::ensure_streams(RulePtr rule) {
                    0,
                    rule->replicas};
   const auto keeps_notes = [](const Source& source) {
-    return source.lookups || source.inlet == Inlet::kFiles;
+    return source.lookups || source.inlet == Inlet::kFiles || source.holds_rows();
   };
   if (std::ranges::any_of(rule->sources, keeps_notes)) state.subjects.push_back(names_.note(">"));
   // The trimmer ages it. Nodes of the first edition would set their max_age again and again.

@@ -2,14 +2,22 @@
 
 #include <algorithm>
 
+#include "cluster/copies/copy_stream.h"
+
 namespace recon {
 
-void Connectors::follow(Context& context, const ConnectorSettings& settings) {
+void Connectors::follow(Context& context, const ConnectorSettings& settings,
+                        const pb::Frame& frame) {
   const Rule& rule = *settings.rule;
   if (std::exchange(definition_, rule.definition) == rule.definition) return;
   by_source_.clear();
   for (ConnectorSettings own = settings; own.source < rule.sources.size(); ++own.source) {
     if (!rule.sources[own.source].is_copied()) continue;
+    own.read = {};
+    for (const pb::Cursor& cursor : frame.cursors()) {
+      if (cursor.stream() == Names{rule.name}.copy_stream(rule.sources[own.source].name))
+        own.read = {cursor.anchor(), cursor.sequence() / kCopySpan};
+    }
     One& one = by_source_[own.source];
     Supervised<ConnectorAddress, ConnectorStatus>::Plan plan{
         "connector", rule.name + "/connector/" + rule.sources[own.source].name,

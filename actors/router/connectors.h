@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "actors/connector/connector.h"
+#include "proto/log.pb.h"
 #include "runtime/supervised.h"
 
 namespace recon {
@@ -19,7 +20,7 @@ class Connectors {
   };
 
   // Runs those of the rule that is in effect in the log, and no others.
-  void follow(Context& context, const ConnectorSettings& settings);
+  void follow(Context& context, const ConnectorSettings& settings, const pb::Frame& frame);
   // Null for a source that is in NATS.
   [[nodiscard]] One* of(std::uint32_t source);
   [[nodiscard]] bool have_problem() const;

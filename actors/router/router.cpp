@@ -70,7 +70,8 @@ class RouterStart {
       co_return;
     }
     co_await align_cursors(rule, plans);
-    router_.connectors.follow(context_, {rule, 0, frame_.inputs_from(), router_.clock_allowance});
+    router_.connectors.follow(context_, {rule, 0, frame_.inputs_from(), router_.clock_allowance},
+                              frame_);
     Merge merge(router_, log_, rule, plans, next);
     co_await merge.run();
   }

@@ -73,7 +73,6 @@ class RepeatChooser {
           (repeated == 0 && (is_message_or_row(side) || is_list))) {
         continue;
       }
-      if (side.input->inlet == Inlet::kPostgres) choose_item(side);
       repeats_.settings[side.index].emplace_back("expect", "many");
       repeats_.counts_records |= !has_amount(side) || (study_.is_copy() && sums == 0);
       if (repeated == 0) continue;
@@ -111,24 +110,6 @@ class RepeatChooser {
       return pairing.rows(left.side, key).size() != pairing.rows(right.side, key).size() &&
              left.data[key].agrees_with(right.data[key]) && left.numbers[key].units != 0;
     });
-  }
-
-  // A change has to say which of a key's rows it is of.
-  void choose_item(const Side& side) {
-    for (std::size_t i = 0; i < side.columns.size(); ++i) {
-      const Column& column = side.columns[i];
-      const Hashes values = column.text->hashes(&Datum::exact);
-      if (!column.name.has(Meaning::kIdentifier) || column.filled < side.rows() ||
-          absl::flat_hash_set<std::uint64_t>(values.begin(), values.end()).size() < side.rows())
-        continue;
-      repeats_.settings[side.index].emplace_back("item", yaml_text(side.path(i)));
-      choice_.taken[side.index][i] = true;
-      return;
-    }
-    throw Error(fmt::format(
-        "{} has several rows for a key, and no id that tells them apart; write the rule by hand, "
-        "with `expect: many` and an `item`",
-        side.input->origin));
   }
 
   // Messages are delivered twice. A row that a table has twice is a fault, whatever its id.

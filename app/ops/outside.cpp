@@ -52,6 +52,7 @@ void for_each_record(const TapRequest& request,
 std::vector<ReadFile> fetch_files(const TapRequest& request, const PipeRoom& room,
                                   std::uint64_t most) {
   FeedPort port(request, own_sender(), {});
+  if (port.source().lookups) throw Error("only a node follows pointers");
   const std::unique_ptr<Shelf> shelf = open_shelf(port);
   const Shelf::Listing listing = shelf->list();
   if (listing.files.size() > kMaxFiles)

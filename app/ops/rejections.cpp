@@ -244,15 +244,19 @@ class Redriver {
   }
 
   Task<> submit(Item& item) {
-    const std::string& headers = item.redrive.message.headers;
-    if (const auto digest = find_header(headers, kFileHeader);
-        digest && is_copy_stream(item.rejection->stream)) {
+    const std::string& name = item.rejection->source;
+    const auto source = index_of(item.rule->sources, name);
+    const auto digest = find_header(item.redrive.message.headers, kFileHeader);
+    // The row may have changed since, so the table is read again, once for them all.
+    const bool is_first_row =
+        source && item.rule->sources[*source].holds_rows() && reread_.insert(name).second;
+    if (is_first_row || (digest && is_copy_stream(item.rejection->stream))) {
       pb::FileNote again;
       stamp(again);
-      again.set_digest(std::string(*digest));
+      again.set_digest(std::string(digest.value_or("")));
       again.set_state(pb::FileNote::REDRIVEN);
       const Names names{rule_->name};
-      co_await add_note(client_.broker(), names, item.rejection->source, again.SerializeAsString());
+      co_await add_note(client_.broker(), names, name, again.SerializeAsString());
     }
     item.receipt = co_await submit_redrive(client_.broker(), item.rule, item.redrive);
   }
@@ -272,6 +276,7 @@ class Redriver {
   std::map<std::string, Peeker> peekers_;      // by stream
   RealEndpoints endpoints_{client_.nats()};
   std::map<std::size_t, Lookups> lookups_;  // by source
+  std::set<std::string> reread_;
   Receipts receipts_;
 };
 

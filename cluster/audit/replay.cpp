@@ -203,8 +203,9 @@ class Feed {
     is_copy_ = plan.is_copy;
     for (const InputPlan::Route& route : plan.routes) {
       if (side.rule()->sources[route.source].lookups) {
-        if (!lookups_) lookups_.emplace(audit.broker, *audit.endpoints, false);
-        lookups_->add(side.rule(), route);
+        if (!views_.contains(&side))
+          views_.emplace(&side, View{Lookups(audit.broker, *audit.endpoints, false)});
+        views_.at(&side).lookups.add(side.rule(), route);
       }
       routes_.push_back({&side, route, MessageDecoder(side.rule(), route.source, plan.partition)});
       filters_.insert(filters_.end(), route.filters.begin(), route.filters.end());
@@ -234,40 +235,45 @@ class Feed {
     if (hole_count(info) > 0 || info.first_sequence > first_sequence_) summary_.is_trimmed = true;
   }
 
-  [[nodiscard]] bool needs_refill() const { return !has_ended_ && next_ == size(); }
+  [[nodiscard]] bool needs_refill() const {
+    const auto is_used_up = [this](const auto& each) { return each.second.end == next_; };
+    return next_ == size() ? !has_ended_ : std::ranges::any_of(views_, is_used_up);
+  }
   Task<> refill(Audit& audit) {
-    next_ = 0;
-    if (completed_ == stored_.size()) {
+    if (next_ == size()) {
       has_ended_ = !co_await read_on(audit, *scan_);
       stored_ = {};
-      completed_ = 0;
+      next_ = 0;
+      for (auto& [side, view] : views_) view.end = 0;
       for (const MessageBatch::Message& message : scan_->messages()) {
         is_copy_ ? add_copied(parse_copy(message.body), message, 0, false, stored_)
                  : stored_.add(message);
       }
     }
-    if (lookups_) {
-      messages_ = co_await lookups_->complete(stored_, completed_);
-    } else {
-      messages_ = std::exchange(stored_, {});
+    for (auto& each : views_) {
+      View& view = each.second;
+      if (view.end == next_) view.messages = co_await view.lookups.complete(stored_, view.end);
     }
   }
 
   // Of the next message. A broker's clock can step back, and the router's does not.
   [[nodiscard]] Nanos time() const {
-    return next_ < size() ? std::max(time_, messages_[next_].time) : kNever;
+    return next_ < size() ? std::max(time_, stored_[next_].time) : kNever;
   }
 
   void deliver() {
     time_ = time();
-    const MessageBatch::Message stored = messages_[next_++];
+    const MessageBatch::Message stored = stored_[next_];
     if (stored.subject != subject_) select(stored.subject);
-    InputMessage message{stored.subject, stored.headers, stored.body, {0, stored.sequence}, time_};
-    message.latest = stored.latest;
     for (const Route* route : selected_) {
-      if (route->plan.skips(message.headers)) continue;
+      const auto view = views_.find(route->side);
+      const MessageBatch::Message own = view == views_.end() ? stored : view->second.at(next_);
+      if (route->plan.skips(own.headers)) continue;
+      InputMessage message{own.subject, own.headers, own.body, {0, own.sequence}, time_};
+      message.latest = own.latest;
       route->side->take(route->decoder, message, time_ < start_);
     }
+    ++next_;
     if (time_ >= start_ && !selected_.empty() && summary_.messages++ == 0) {
       summary_.first_time = std::max(stored.time, stored.latest);
     }
@@ -283,7 +289,17 @@ class Feed {
     MessageDecoder decoder;
   };
 
-  [[nodiscard]] std::size_t size() const { return messages_.size(); }
+  // Some of the stored messages, as one rule's lookups make them.
+  struct View {
+    Lookups lookups;
+    MessageBatch messages{};
+    std::size_t end = 0;
+    [[nodiscard]] MessageBatch::Message at(std::size_t index) const {
+      return messages[index + messages.size() - end];
+    }
+  };
+
+  [[nodiscard]] std::size_t size() const { return stored_.size(); }
 
   void select(std::string_view subject) {
     subject_ = subject;
@@ -298,11 +314,9 @@ class Feed {
   bool takes_all_ = false;
   std::uint64_t first_sequence_ = 0;
   bool is_copy_ = false;
-  std::optional<Lookups> lookups_;
+  std::map<const Side*, View> views_;
   std::optional<StreamScan> scan_;
   MessageBatch stored_;
-  std::size_t completed_ = 0;  // of those
-  MessageBatch messages_;
   std::size_t next_ = 0;
   bool has_ended_ = false;
   Nanos start_ = kDawn;

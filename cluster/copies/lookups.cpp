@@ -117,8 +117,9 @@ Task<> Lookups::follow(Draft& draft, S3Path pointer) {
       fault = fmt::format("{} is larger than {} MiB", name, kMaxExpandedBytes >> 20);
     } else if (answer.status == 200) {
       draft.body = std::move(answer.body);
-    } else if (answer.status == 404 || answer.body.find("KeyTooLong") != std::string::npos) {
-      fault = fmt::format("there is no object {}; redrive this once there is", name);
+    } else if (is_fault_of_object(answer)) {
+      fault = fmt::format("there is no object {} to read ({}); redrive this once there is", name,
+                          s3_failure(answer));
     } else {
       draft.away =
           without_secrets(fmt::format("events wait for {}: {}", name, s3_failure(answer)), source);

@@ -20,7 +20,7 @@ class Lookups {
   Lookups(Broker& broker, Endpoints& endpoints, bool keeps)
       : broker_(broker), endpoints_(endpoints), keeps_(keeps) {}
 
-  // Where several sources read a message, the first that was added decides.
+  // Of one rule, whose sources agree where they read the same message.
   void add(const RulePtr& rule, const InputPlan::Route& route);
   [[nodiscard]] bool empty() const { return routes_.empty(); }
 

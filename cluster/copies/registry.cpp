@@ -21,6 +21,11 @@ constexpr Nanos kUnknownIdPause = 5 * kSecond;
 constexpr std::size_t kMostUnknownIds = 10'000;
 constexpr std::size_t kMostReferences = 200;
 
+std::uint64_t address_hash(const std::string& url) {
+  const std::string whole = expand_environment(url);
+  return hash_bytes(whole.substr(whole.rfind('@') + 1));
+}
+
 // Avro defines a named type where it is first used.
 void define_references(Json& type, std::map<std::string, std::string>& left,
                        const std::string& space, int depth) {
@@ -79,13 +84,12 @@ Task<> SchemaRegistry::learn(std::uint32_t id) {
   const std::string subject = names_.note(fmt::format("schema.{:016x}.{}", hash_bytes(url_), id));
   auto kept = co_await broker_.last_message(names_.state_stream(), subject);
   std::optional<pb::StoredSchema> schema;
-  if (kept) {
-    schema = parse_stored<pb::StoredSchema>(kept->body, "a registry's schema");
-  } else {
-    schema = co_await fetch(id);
-  }
-  if (schema && !kept && keeps_) {
-    const Append first{subject, "", schema->SerializeAsString(), 0};
+  if (kept) schema = parse_stored<pb::StoredSchema>(kept->body, "a registry's schema");
+  // Behind the same variable there may now be another registry, whose ids mean other schemas.
+  const bool is_stale = !schema || (keeps_ && schema->registry() != address_hash(url_));
+  if (is_stale) schema = co_await fetch(id);
+  if (is_stale && schema && keeps_) {
+    const Append first{subject, "", schema->SerializeAsString(), kept ? kept->sequence : 0};
     co_await broker_.append(first);
   }
   if (known_.size() >= kMostUnknownIds)
@@ -96,6 +100,7 @@ Task<> SchemaRegistry::learn(std::uint32_t id) {
 Task<std::optional<pb::StoredSchema>> SchemaRegistry::fetch(std::uint32_t id) {
   pb::StoredSchema schema;
   stamp(schema);
+  schema.set_registry(address_hash(url_));
   std::vector<std::pair<std::string, std::string>> wanted = {
       {"", fmt::format("/schemas/ids/{}", id)}};
   for (std::size_t next = 0; next < std::min(wanted.size(), kMostReferences); ++next) {

@@ -50,17 +50,19 @@ class Bucket final : public Shelf {
       const ListedPage page =
           page_of(fmt::format("{}list-type=2{}{}", from, prefix.empty() ? "" : "&prefix=", prefix));
       for (ShelvedFile object : page.objects) {
-        if (fnmatch(pattern_.key.c_str(), object.name.c_str(), FNM_PATHNAME) != 0 ||
-            object.name.ends_with('/') || has_temporary_name(object.name))
+        if (!meets_pattern(object.name) || object.name.ends_with('/') ||
+            has_temporary_name(object.name))
           continue;
         object.name = fmt::format("s3://{}/{}", pattern_.bucket, object.name);
         listing.files.push_back(std::move(object));
       }
-      if (!page.has_more) return listing;
+      if (!page.has_more) break;
       if (page.token.empty())
         throw Error("the bucket's server does not say where its list goes on");
       from = fmt::format("continuation-token={}&", percent_encoded(page.token));
     }
+    std::ranges::sort(listing.files, {}, &ShelvedFile::name);
+    return listing;
   }
 
   bool read(const ShelvedFile& file, const ByteSink& sink) override {
@@ -72,6 +74,7 @@ class Bucket final : public Shelf {
       request.headers.push_back("If-Match: " + file.version);
       const WebhookResponse answer = port_.send(request);
       if (answer.status == 404 || answer.status == 412 || answer.status == 416) return false;
+      if (is_fault_of_object(answer)) throw FileDenied(s3_failure(answer));
       if (answer.status / 100 != 2 || answer.is_cut || answer.body.size() != request.most_bytes)
         throw Error(fmt::format("cannot read {}: {}", file.name, s3_failure(answer)));
       sink(answer.body);
@@ -83,6 +86,15 @@ class Bucket final : public Shelf {
   [[nodiscard]] Nanos shortest_pause() const override { return kSecond; }  // each is paid for
 
  private:
+  // Without wildcards it may be an object's name, or a folder's.
+  [[nodiscard]] bool meets_pattern(const std::string& name) const {
+    const auto meets = [&name](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME) == 0;
+    };
+    return meets(pattern_.key) ||
+           (pattern_.key.find_first_of("*?[") == std::string::npos && meets(pattern_.key + "/*"));
+  }
+
   ListedPage page_of(const std::string& query) {
     WebhookRequest request = s3_request(port_.settings().s3, {pattern_.bucket, ""}, query);
     request.most_bytes = kPartBytes;

@@ -5,10 +5,13 @@
 #include <map>
 #include <set>
 
+#include "base/temp_file.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "engine/stored.h"
 #include "feeds/files/due.h"
 #include "feeds/files/fetched_file.h"
+#include "formats/files/compression.h"
 #include "formats/files/file_messages.h"
 #include "proto/copy.pb.h"
 #include "runtime/blocking_loop.h"
@@ -57,6 +60,7 @@ class ShelfFeed {
     pb::FileNote& known = by_digest_[note.digest()];
     if (note.state() == pb::FileNote::REDRIVEN) {
       if (known.state() == pb::FileNote::REFUSED) known.set_state(pb::FileNote::REDRIVEN);
+      has_redriven_ = true;
       return;
     }
     known = by_name_[note.name()] = note;
@@ -70,7 +74,7 @@ class ShelfFeed {
 
   [[nodiscard]] bool is_done(const std::string& digest) const {
     const auto known = by_digest_.find(digest);
-    return known != by_digest_.end() && known->second.state() != pb::FileNote::REDRIVEN;
+    return known != by_digest_.end() && known->second.state() < pb::FileNote::REDRIVEN;
   }
 
   [[nodiscard]] bool is_known(const ShelvedFile& file) const {
@@ -102,19 +106,21 @@ class ShelfFeed {
     const auto open = std::ranges::find(files, position_.open().name(), &ShelvedFile::name);
     if (open != files.end()) std::rotate(files.begin(), open, open + 1);
     std::set<std::string> unfinished;
+    bool is_held_up = false;  // by the rest of the open file, which comes first
     for (const ShelvedFile& file : files) {
-      if (is_known(file) || (file.is_complete && take(file))) continue;
+      if (is_known(file) || (file.is_complete && !is_held_up && take(file))) continue;
       unfinished.insert(file.name);
-      if (file.name == position_.open().name()) break;  // its rest comes first
+      is_held_up = is_held_up || file.name == position_.open().name();
     }
     if (position_.has_open() && unfinished.empty()) abandon_open_file();
+    if (unfinished.empty() && std::exchange(has_redriven_, false)) refuse_those_gone();
     if (is_probing && !awaited_) {
       awaited_ = unfinished;
       awaited_since_ = BlockingLoop::now();
     }
     // One that is gone may have been given another name.
-    const auto is_there = [&files](const std::string& name) {
-      return std::ranges::count(files, name, &ShelvedFile::name) > 0;
+    const auto is_there = [&listing](const std::string& name) {
+      return std::ranges::binary_search(listing.files, name, {}, &ShelvedFile::name);
     };
     if (awaited_ && !std::ranges::all_of(*awaited_, is_there)) awaited_ = unfinished;
     if (awaited_)
@@ -132,12 +138,27 @@ class ShelfFeed {
                    fmt::format("{} was changed or removed when {} of its records had been read",
                                position_.open().name(), position_.open().records()));
     pb::FileNote part = position_.open();
-    part.set_state(pb::FileNote::REFUSED);
+    part.set_state(pb::FileNote::ABANDONED);
     position_.clear_open();
-    // Should it come back, only the rest counts.
     keep(part);
-    part.set_state(pb::FileNote::REDRIVEN);
-    keep(part);
+  }
+
+  // A redrive has taken their rejections off the list. Another file under the name stands for one.
+  void refuse_those_gone() {
+    for (auto& [digest, note] : by_digest_) {
+      if (note.state() != pb::FileNote::REDRIVEN) continue;
+      if (by_name_.at(note.name()).digest() != digest) continue;
+      refuse(note.name(), digest,
+             note.name() + " is gone; put it or a mended one there, and redrive this again");
+      note.set_state(pb::FileNote::REFUSED);
+      keep(note);
+    }
+  }
+
+  void refuse(const std::string& name, const std::string& digest, std::string_view reason) {
+    const std::string headers =
+        fmt::format("{}{}: {}\r\n", refusal_headers(reason), kFileHeader, digest);
+    port_.add({name, headers, name});
   }
 
   // False if it has changed since it was listed.
@@ -151,23 +172,23 @@ class ShelfFeed {
       abandon_open_file();
     pb::FileNote note =
         by_digest_.contains(fetched->digest) ? by_digest_.at(fetched->digest) : pb::FileNote();
-    if (position_.open().digest() == fetched->digest) note.set_records(position_.open().records());
-    // Of a file that has only grown, what was read stands. A line that was cut short is read again.
-    if (note.digest().empty() && note.records() == 0 && before.records() > 0 &&
-        fetched->prefix_digest == before.digest())
-      note.set_records(before.records() - (before.ends_line() ? 0 : 1));
+    if (position_.open().digest() == fetched->digest) note = position_.open();
+    // Of a file that has only grown, what was read stands.
+    if (note.digest().empty() && before.records() > 0 && fetched->prefix_digest == before.digest())
+      note = before;
     note.set_digest(fetched->digest);
     note.set_name(file.name);
     note.set_version(file.version);
     note.set_size(file.size);
-    note.set_ends_line(fetched->ends_line);
     if (!is_done(fetched->digest)) {
       *position_.mutable_open() = note;
       const bool is_read = copy_records(file.name, std::move(*fetched));
-      note.set_records(position_.open().records());
+      note = position_.open();
       note.set_state(is_read ? pb::FileNote::TAKEN : pb::FileNote::REFUSED);
       if (is_read) position_.set_has_new_file(true);
       position_.clear_open();
+    } else if (note.state() == pb::FileNote::TAKEN && note.records() == 0) {
+      position_.set_has_new_file(true);  // one day without entries is like another
     }
     keep(note);
     port_.flush();
@@ -178,26 +199,35 @@ class ShelfFeed {
   bool copy_records(const std::string& name, FetchedFile fetched) {
     const std::string place = name + ", line";
     std::uint64_t count = 0;
-    const auto add = [&](const CopiedRecord& record) {
-      if (++count <= position_.open().records()) return;
+    pb::FileNote& open = *position_.mutable_open();
+    const auto add = [&](const FileMessage& message) {
+      // The last that was copied may have been cut short.
+      const std::uint64_t hash = ++count < open.records() ? 0 : hash_bytes(trim(message.body));
+      if (count < open.records() || (count == open.records() && hash == open.last_record())) return;
+      CopiedRecord record{message.body, message.headers, place, message.line};
+      // A document that `each` takes apart is one message, which a node unpacks.
+      const std::size_t most = port_.request().most_bytes - message.headers.size();
+      const std::string packed = record.body.size() > most ? packed_by_zstd(record.body) : "";
+      if (packed.size() > most && !port_.source().each.empty())
+        throw Error(name + " is too large for one message; split it, or raise NATS's max_payload");
+      if (!packed.empty() && packed.size() <= most) record.body = packed;
       port_.add(record);
-      position_.mutable_open()->set_records(count);
+      open.set_records(count);
+      open.set_last_record(hash);
     };
     try {
       if (!fetched.content) throw Error(fmt::format("{}: {}", name, fetched.fault));
       const FileMessages messages(name, std::move(*fetched.content), port_.source());
-      messages.for_each([&](const FileMessage& message) {
-        add({message.body, message.headers, place, message.line});
-      });
+      messages.for_each(add);
       for (const std::string& finding : statement_findings({&messages.file()})) {
         const std::string headers = refusal_headers(finding);
-        add({name, headers, name});
+        port_.add({name, headers, name});
       }
       return true;
+    } catch (const TempFileFailure&) {
+      throw;
     } catch (const Error& error) {
-      const std::string headers =
-          fmt::format("{}{}: {}\r\n", refusal_headers(error.what()), kFileHeader, fetched.digest);
-      port_.add({name, headers, name});
+      refuse(name, fetched.digest, error.what());
       return false;
     }
   }
@@ -229,6 +259,7 @@ class ShelfFeed {
   std::map<std::string, pb::FileNote> by_name_;
   std::optional<std::set<std::string>> awaited_;  // the files that hold the open probe
   Nanos awaited_since_ = 0;
+  bool has_redriven_ = false;
 };
 
 }  // namespace

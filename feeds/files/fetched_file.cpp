@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include "base/temp_file.h"
+
 namespace recon {
 namespace {
 
@@ -35,12 +37,17 @@ std::optional<FetchedFile> fetch_file(Shelf& shelf, const ShelvedFile& file,
       whole.add(part);
       prefix.add(part.substr(0, prefix_size));
       prefix_size -= std::min<std::uint64_t>(prefix_size, part.size());
-      fetched.ends_line = part.ends_with('\n');
       sink(part);
     });
   };
   try {
     fetched.content = FileContent::of_parts(produce, {memory, usual_temp_folder()});
+  } catch (const TempFileFailure&) {
+    throw;
+  } catch (const FileDenied& denied) {
+    fetched.fault = denied.what();
+    whole.add(file.name + file.version);  // in place of its bytes
+    is_as_listed = true;
   } catch (const Error& error) {
     if (!is_as_listed) throw;
     fetched.fault = error.what();

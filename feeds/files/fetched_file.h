@@ -12,9 +12,8 @@ inline constexpr std::size_t kFileBytesInMemory = std::size_t{4} << 20;
 
 // A private copy of a file, which can then neither change nor shrink.
 struct FetchedFile {
-  std::string digest;         // of its bytes
-  std::string prefix_digest;  // of as many of them as were asked for
-  bool ends_line = false;
+  std::string digest;                  // of its bytes
+  std::string prefix_digest;           // of as many of them as were asked for
   std::optional<FileContent> content;  // empty if it cannot be unpacked,
   std::string fault;                   // for this reason
 };

@@ -17,6 +17,12 @@ struct ShelvedFile {
   bool is_complete = true;
 };
 
+// One file cannot be read, though the others may.
+class FileDenied : public Error {
+ public:
+  using Error::Error;
+};
+
 // A folder or a bucket, as far as it meets a source's pattern. Throws Error if it cannot be read.
 class Shelf {
  public:

@@ -64,6 +64,13 @@ void Client::fail(std::string_view what, rd_kafka_resp_err_t error) {
           : cause.substr(cause.find("]: ") == std::string::npos ? 0 : cause.find("]: ") + 3)));
 }
 
+std::string Client::cluster_id() {
+  char* const id = rd_kafka_clusterid(handle(), kRequestMs);
+  std::string text = id != nullptr ? id : "";
+  rd_kafka_mem_free(handle(), id);
+  return text;
+}
+
 std::size_t Client::count_partitions() {
   rd_kafka_poll(handle(), 0);  // or its errors would pile up
   const rd_kafka_metadata_t* metadata = nullptr;

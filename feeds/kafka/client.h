@@ -20,7 +20,8 @@ class Client {
   [[nodiscard]] rd_kafka_topic_t* topic() const { return topic_.get(); }
   [[nodiscard]] const std::string& topic_name() const { return name_; }
 
-  // Both ask the brokers.
+  // These ask the brokers.
+  std::string cluster_id();
   std::size_t count_partitions();
   // `time` is in milliseconds, or the beginning or the end. Past the last record it gives the end.
   OffsetMarks::Offsets offsets_at(std::int64_t time, std::size_t partitions);

@@ -26,15 +26,13 @@ class TopicFeed {
       : port_(port),
         reader_(port.settings(), "read_committed"),
         prober_(port.settings(), "read_uncommitted") {
-    pb::KafkaPosition stored;
-    stored.ParseFromString(port.request().position);
-    if (stored.topic() == reader_.topic_name())
-      marks_.set_positions({stored.offsets().begin(), stored.offsets().end()});
+    position_.ParseFromString(port.request().position);
+    if (position_.topic() != reader_.topic_name()) position_.Clear();
+    position_.set_topic(reader_.topic_name());
+    marks_.set_positions({position_.offsets().begin(), position_.offsets().end()});
     port.position = [this] {
-      pb::KafkaPosition position;
-      position.set_topic(reader_.topic_name());
-      position.mutable_offsets()->Add(marks_.positions().begin(), marks_.positions().end());
-      return position.SerializeAsString();
+      position_.mutable_offsets()->Assign(marks_.positions().begin(), marks_.positions().end());
+      return position_.SerializeAsString();
     };
     fcntl(arrivals_.reader.get(), F_SETFL, O_NONBLOCK);
     fcntl(arrivals_.writer.get(), F_SETFL, O_NONBLOCK);
@@ -100,27 +98,37 @@ class TopicFeed {
       if (std::ranges::max(positions) > 0)
         port_.announce(CopiedKind::kUnread, "it held more before the start");
     }
-    if (positions.size() > partitions) {
-      port_.announce(CopiedKind::kLost, "the topic was deleted and created again");
-      positions = firsts;
-    }
-    positions.resize(partitions);
+    const std::string cluster = prober_.cluster_id();
+    const bool is_another =
+        positions.size() > partitions ||
+        (!position_.cluster().empty() && !cluster.empty() && position_.cluster() != cluster);
     std::vector<std::string> losses;
+    if (is_another) losses.emplace_back("the topic was created again, or is another cluster's");
+    positions.resize(partitions);
+    OffsetMarks::Offsets reread(position_.reread_until().begin(), position_.reread_until().end());
+    reread.resize(partitions);
     for (std::size_t partition = places_.size(); partition < partitions; ++partition) {
       const std::int64_t position = positions[partition];
-      if (position >= firsts[partition] && position <= ends[partition]) continue;
-      losses.push_back(
-          position < firsts[partition]
-              ? fmt::format("offsets {} to {} of partition {} expired unread", position,
-                            firsts[partition] - 1, partition)
-              : fmt::format(
-                    "partition {} ends before offset {}, so it was cut short or created again",
-                    partition, position));
+      if (is_another || position > ends[partition]) {
+        reread[partition] = ends[partition];
+        if (!is_another)
+          losses.push_back(fmt::format(
+              "partition {} ends before offset {}, so it was cut short or created again", partition,
+              position));
+      } else if (position < firsts[partition]) {
+        losses.push_back(fmt::format("offsets {} to {} of partition {} expired unread", position,
+                                     firsts[partition] - 1, partition));
+      } else {
+        continue;
+      }
       positions[partition] = firsts[partition];
     }
     losses.resize(std::min(losses.size(), kShownPartitions));
     if (!losses.empty()) port_.announce(CopiedKind::kLost, fmt::to_string(fmt::join(losses, "; ")));
-    const bool has_moved = positions != marks_.positions();
+    const bool has_moved = positions != marks_.positions() || !losses.empty();
+    position_.set_cluster(cluster);
+    position_.mutable_reread_until()->Assign(reread.begin(), reread.end());
+    if (!losses.empty()) position_.set_reread_from(port_.request().mark / kMillisecond);
     marks_.set_positions(positions);
     if (has_moved && port_.follows()) port_.commit();
     for (std::size_t partition = places_.size(); partition < partitions; ++partition) {
@@ -150,7 +158,9 @@ class TopicFeed {
         throw Error(fmt::format("partition {} cannot be read: {}", message->partition,
                                 rd_kafka_message_errstr(message)));
       } else if (message->offset >= marks_.positions().at(partition)) {
-        add(*message);
+        if (message->offset >= position_.reread_until(message->partition) ||
+            rd_kafka_message_timestamp(message, nullptr) >= position_.reread_from())
+          add(*message);
         marks_.advance(partition, message->offset + 1);
       }
     }
@@ -215,6 +225,7 @@ class TopicFeed {
   Pipe arrivals_ = open_pipe();
   std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> queue_{
       rd_kafka_queue_new(reader_.handle()), rd_kafka_queue_destroy};
+  pb::KafkaPosition position_;  // but for the offsets
   OffsetMarks marks_;
   std::vector<std::string> places_;  // of the partitions that are started
   std::string headers_;

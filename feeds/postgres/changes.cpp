@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/json_text.h"
+#include "engine/intake.h"
 
 namespace recon::postgres {
 namespace {
@@ -54,6 +55,7 @@ std::string Changes::take(std::string_view message) {
   if (kind == 'B') {
     commit_ = in.number(8);
     time_ = kPostgresEpoch + static_cast<Nanos>(in.number(8)) * 1000;
+    unseen_xid_ = in.number(4);
     place_ = "the commit at LSN " + lsn_text(commit_);
     records_ = 0;
   } else if (kind == 'C') {
@@ -109,7 +111,7 @@ void Changes::take_change(char kind, Wire& in) {
   const char part = in.letter();
   const bool has_old = part != 'N';
   if (has_old) read_tuple(in, old_);
-  if (kind == 'D') return add_deletion(columns);
+  if (kind == 'D') return add_deletion(columns, old_);
   if (has_old) in.letter();
   read_tuple(in, new_);
   if (new_.size() != columns.size() || (has_old && old_.size() != columns.size()))
@@ -122,41 +124,64 @@ void Changes::take_change(char kind, Wire& in) {
     is_moved =
         is_moved || (columns[i].names_row && old_[i] != new_[i] && port_.source().holds_rows());
   }
-  if (is_moved) add_deletion(columns);
-  add_row(columns, part == 'K');
+  const bool is_update = kind == 'U' && !is_moved;
+  if (is_update && table_.may_have_twins) return;  // nothing that the rule reads has changed
+  // In the other order, a key without its rows would be all clear for a moment.
+  add_row(columns, is_update);
+  if (is_moved) add_deletion(columns, old_);
 }
 
 // An update leaves out the large values that it has not changed. The engine keeps those, but a row
 // that has moved, or a value that decides anything, has to be asked for as it is now.
-void Changes::add_row(const Columns& columns, bool is_moved) {
-  std::string unchanged;
-  Row fetched;
+void Changes::add_row(const Columns& columns, bool is_update) {
+  std::string unchanged = ",";
+  std::optional<Row> fetched;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (new_[i].state != Cell::State::kLeftOut || !columns[i].is_read) continue;
-    if (fetched.empty() && (is_moved || columns[i].is_needed)) fetched = fetch(columns, new_);
-    if (!fetched.empty() && (is_moved || columns[i].is_needed)) {
-      new_[i] = cell_of(fetched[i]);
+    const bool is_wanted = !is_update || columns[i].is_needed;
+    if (is_wanted && !fetched) fetched = fetch(columns);
+    if (is_wanted && !fetched->empty()) {
+      new_[i] = cell_of((*fetched)[i]);
     } else {
       unchanged += unchanged_mark(columns[i].name) + ",";
     }
   }
-  write_row(columns, new_, port_.request().most_bytes, json_);
-  add(unchanged.empty() ? "" : fmt::format("{}: {}\r\n", kUnchangedHeader, unchanged));
+  write_row_header(columns, new_, twin_mark(), headers_);
+  if (is_update) headers_.append(kUpdateHeader).append(": ").append(unchanged).append("\r\n");
+  const std::size_t most = port_.request().most_bytes - headers_.size();
+  write_row(columns, new_, most, json_);
+  add(headers_);
+  // It is rejected, and its earlier values no longer hold.
+  if (is_update && json_.size() > most) add_deletion(columns, new_);
 }
 
-void Changes::add_deletion(const Columns& columns) {
-  if (old_.size() != columns.size()) throw Error("a row of the slot does not fit its table");
-  // Another row may have the same names.
-  const Row other = table_.has_unique_names ? Row() : fetch(columns, old_);
+void Changes::add_deletion(const Columns& columns, std::vector<Cell>& cells) {
+  if (cells.size() != columns.size()) throw Error("a row of the slot does not fit its table");
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (!other.empty() && columns[i].is_read) old_[i] = cell_of(other[i]);
-    if (!columns[i].names_row && (other.empty() || !columns[i].is_read)) old_[i] = {};
+    if (!columns[i].names_row) cells[i] = {};
   }
-  write_row(columns, old_, port_.request().most_bytes, json_);
-  add(other.empty() ? kind_header(CopiedKind::kDeletion) : "");
+  write_row_header(columns, cells, twin_mark(), headers_);
+  write_row(columns, cells, port_.request().most_bytes, json_);
+  add(kind_header(CopiedKind::kDeletion) + headers_);
 }
 
-Row Changes::fetch(const Columns& columns, const std::vector<Cell>& cells) {
+std::string Changes::twin_mark() const {
+  return std::string(table_.may_have_twins ? 1 : 0, kTwinMark);
+}
+
+// The slot has a commit before other sessions see it, for as long as it waits for a standby.
+void Changes::await_visibility() {
+  while (
+      unseen_xid_ != 0 &&
+      !session_.catalog(fmt::format("SELECT FROM pg_locks WHERE transactionid = '{}'", unseen_xid_))
+           .empty()) {
+    port_.wait(10 * kMillisecond);
+  }
+  unseen_xid_ = 0;
+}
+
+Row Changes::fetch(const Columns& columns) {
+  await_visibility();
   std::vector<std::string> wanted;
   std::vector<std::string> conditions = {"true"};
   for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -165,12 +190,10 @@ Row Changes::fetch(const Columns& columns, const std::vector<Cell>& cells) {
     const auto is_it = [&](std::size_t column) {
       return table_.columns[column].name == columns[i].name;
     };
-    const bool tells_apart = columns[i].names_row || (!port_.source().holds_rows() &&
-                                                      std::ranges::any_of(table_.order, is_it));
-    if (!tells_apart || cells[i].state == Cell::State::kLeftOut) continue;
-    conditions.push_back(name + (cells[i].state == Cell::State::kNull
-                                     ? " IS NULL"
-                                     : " = " + session_.literal(cells[i].text)));
+    const bool tells_apart =
+        table_.order.empty() ? columns[i].names_row : std::ranges::any_of(table_.order, is_it);
+    if (tells_apart && new_[i].state == Cell::State::kText)
+      conditions.push_back(name + " = " + session_.literal(new_[i].text));
   }
   const auto rows =
       session_.query(fmt::format("SELECT {} FROM {} WHERE {} LIMIT 1", fmt::join(wanted, ", "),

@@ -46,10 +46,12 @@ class Changes {
   void take_relation(Wire& in);
   void take_change(char kind, Wire& in);
   void take_truncation(Wire& in);
-  void add_row(const Columns& columns, bool is_moved);
-  void add_deletion(const Columns& columns);
-  // The row that has these names now, in the order of `columns`. Empty if there is none.
-  Row fetch(const Columns& columns, const std::vector<Cell>& cells);
+  void add_row(const Columns& columns, bool is_update);
+  void add_deletion(const Columns& columns, std::vector<Cell>& cells);
+  [[nodiscard]] std::string twin_mark() const;
+  void await_visibility();
+  // The new row as it is now, in the order of `columns`. Empty if it is gone.
+  Row fetch(const Columns& columns);
   void add(std::string_view headers);
 
   FeedPort& port_;
@@ -60,6 +62,7 @@ class Changes {
   bool has_doubt_ = false;
 
   std::uint64_t commit_ = 0;  // of the open transaction
+  std::uint64_t unseen_xid_ = 0;
   Nanos time_ = 0;
   std::string place_;
   std::uint64_t records_ = 0;
@@ -68,6 +71,7 @@ class Changes {
   std::vector<Cell> old_;
   std::vector<Cell> new_;
   std::string json_;
+  std::string headers_;
 };
 
 inline constexpr std::string_view kMessagePrefix = "recon";

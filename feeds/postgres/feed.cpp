@@ -8,6 +8,7 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
+#include "engine/intake.h"
 #include "feeds/postgres/changes.h"
 #include "formats/rules/file.h"
 #include "runtime/blocking_loop.h"
@@ -16,10 +17,9 @@ namespace recon::postgres {
 namespace {
 
 constexpr Nanos kCatalogPeriod = 500 * kMillisecond;
-constexpr Nanos kRepeatsPeriod = 5 * kSecond;
 constexpr Nanos kRestForWork = 20;  // times as long as looking took
 constexpr Nanos kFeedbackPeriod = kSecond;
-constexpr Nanos kLongestQuiet = 60 * kSecond;  // each probe brings a message
+constexpr Nanos kLongestQuiet = 60 * kSecond;  // it is asked to answer
 constexpr int kMessagesBetweenLooks = 512;
 
 std::uint64_t parse_lsn(const std::optional<std::string>& text) {
@@ -92,23 +92,20 @@ class TableFeed {
 
   void look_at_table(bool is_forced) {
     catalog_pace_.when_due(is_forced, [this] {
+      // First, since a table that cannot be read is when WAL piles up.
+      if (port_.follows()) find_slot();
       table_ =
           inspect_table(sql_, port_, port_.request().purpose != TapRequest::Purpose::kReadOnce);
-      if (port_.follows()) find_slot();
     });
-    repeats_pace_.when_due(false, [this] { repeats_ = repeated_names(sql_, table_); });
   }
 
+  // Each note is a redrive, which asks for the rows as they are now.
   [[nodiscard]] std::uint64_t signature() const {
-    std::uint64_t signature = table_.signature;
-    for (const Row& row : repeats_) {
-      for (const auto& value : row) signature = hash_bytes(value.value_or(""), signature);
-    }
-    return signature;
+    return table_.signature + port_.request().notes.size();
   }
 
   std::optional<Slot> find_slot() {
-    const auto rows = sql_.query(fmt::format(
+    const auto rows = sql_.catalog(fmt::format(
         "SELECT confirmed_flush_lsn, wal_status = 'lost', active_pid, (pg_current_wal_lsn() - "
         "restart_lsn)::bigint FROM pg_replication_slots WHERE slot_name = '{}'",
         slot_));
@@ -134,6 +131,34 @@ class TableFeed {
     if (free_slot()) sql_.query(fmt::format("SELECT pg_drop_replication_slot('{}')", slot_));
   }
 
+  // After a version has changed `slot`.
+  void drop_renamed_slot(const std::string& server) {
+    const std::string& known = position_.system();
+    const std::string old = known.substr(known.rfind(' ') + 1);
+    if (!known.starts_with(server + " ") || old == slot_) return;
+    const std::string own = std::exchange(slot_, old);
+    drop_slot();
+    slot_ = own;
+    lose_position(fmt::format("the slot {} has taken the place of {}", own, old));
+  }
+
+  // The slot may have passed a commit that other sessions do not see yet.
+  void await_writers() {
+    status_.position = "a snapshot, which waits for the table's open transactions to end";
+    port_.report(status_);
+    std::string among = "true";
+    for (;; port_.wait(10 * kMillisecond)) {
+      const Row row =
+          sql_.catalog(
+                  fmt::format("SELECT array_agg(virtualtransaction) FROM pg_locks WHERE mode = "
+                              "'RowExclusiveLock' AND relation IN ({}) AND {}",
+                              fmt::join(table_.relations, ", "), among))
+              .at(0);
+      if (!row[0]) return;
+      among = fmt::format("virtualtransaction = ANY ({})", sql_.literal(*row[0]));
+    }
+  }
+
   void lose_position(std::string_view why) {
     port_.announce(CopiedKind::kLost, fmt::format("{}; the table is read again", why));
     position_.Clear();
@@ -145,6 +170,7 @@ class TableFeed {
     const Row server = stream.query("IDENTIFY_SYSTEM").at(0);
     const std::string system =
         fmt::format("{} {} {}", server.at(0).value(), server.at(1).value(), slot_);
+    drop_renamed_slot(server.at(0).value());
     const std::optional<Slot> slot = free_slot();
     if (position_.lsn() == 0) {
       // There is nothing to lose.
@@ -155,8 +181,14 @@ class TableFeed {
     } else if (slot->confirmed > position_.lsn()) {
       lose_position(fmt::format("something else has read from the slot {}", slot_));
     }
+    // Twins are counted, so no change may come both in a snapshot and after it.
+    if (table_.may_have_twins && (position_.is_reading() || position_.signature() != signature()))
+      position_.Clear();
     if (position_.lsn() == 0) begin_anew(stream, system);
-    if (position_.is_reading() && position_.signature() == signature()) take_snapshot(sql_);
+    if (position_.is_reading() && position_.signature() == signature()) {
+      if (position_.last_key().empty()) await_writers();
+      take_snapshot(stream);
+    }
     try {
       read_slot(stream);
     } catch (const SqlError& error) {
@@ -205,42 +237,32 @@ class TableFeed {
       if (!last.empty()) rest = fmt::format(" WHERE ({}) > ({})", order, fmt::join(last, ", "));
       rest += " ORDER BY " + order;
     }
-    session.query(fmt::format("COPY (SELECT {} FROM {}{}) TO STDOUT",
-                              table_.listed(session, table_.columns_that(nullptr)), table_.name,
-                              rest));
+    std::string wanted = table_.listed(session, table_.columns_that(nullptr));
+    const bool numbers_twins = table_.may_have_twins && port_.follows();
+    if (numbers_twins) {
+      wanted +=
+          fmt::format(", '{}' || row_number() OVER (PARTITION BY ROW({})::text) - 1", kTwinMark,
+                      table_.listed(session, table_.columns_that(&Column::names_row)));
+    }
+    session.query(fmt::format("COPY (SELECT {} FROM {}{}) TO STDOUT", wanted, table_.name, rest));
     const std::string place = "the snapshot after LSN " + lsn_text(position_.lsn());
     std::vector<Cell> cells;
     std::string storage;
     std::string json;
+    std::string headers;
     std::uint64_t count = 0;
     while (const auto line = session.receive(kSecond)) {
       if (line->empty()) continue;
       split_copy_line(*line, cells, storage);
-      write_row(table_.columns, cells, port_.request().most_bytes, json);
-      port_.add({json, {}, place});
-      last_line_ = *line;
-      if (count++ % Haul::kMaxRecords != 0) continue;
-      status_.position = fmt::format("row {} of a snapshot", with_thousands(count));
-      port_.report(status_);
-    }
-    refuse_repeats(place);
-    last_line_.clear();
-  }
-
-  void refuse_repeats(const std::string& place) {
-    const std::string headers = refusal_headers(
-        "several rows have this key, and only one of them is compared; give the source `expect: "
-        "many` and an `item`, or a key that is unique");
-    std::vector<Column> columns = table_.columns;
-    std::erase_if(columns, [](const Column& column) { return !column.names_row; });
-    std::string json;
-    for (const Row& row : repeats_) {
-      std::vector<Cell> cells;
-      for (const auto& value : row)
-        cells.push_back(value ? Cell{Cell::State::kText, *value} : Cell{Cell::State::kNull});
-      write_row(columns, cells, SIZE_MAX, json);
+      write_row_header(table_.columns, cells, numbers_twins ? cells.back().text : "", headers);
+      write_row(table_.columns, cells, port_.request().most_bytes - headers.size(), json);
       port_.add({json, headers, place});
+      last_line_ = *line;
+      if (count++ % Haul::kMaxRecords != 0 || !port_.follows()) continue;
+      status_.position = fmt::format("row {} of a snapshot", with_thousands(count));
+      catalog_pace_.when_due(count == 1, [this] { find_slot(); });
     }
+    last_line_.clear();
   }
 
   // All that was committed before this call is in the slot before what it returns.
@@ -276,6 +298,7 @@ class TableFeed {
         if (message->empty()) break;
         const std::string emitted = take_message(stream, *message, changes);
         has_come = !emitted.empty() && emitted == awaited;
+        feedback_pace_.when_due(false, [&] { send_feedback(stream, false); });
       }
       if (has_come && is_stale) return plan_snapshot(known);
       if (!is_stale) look_at_table(changes.take_doubt());
@@ -289,7 +312,10 @@ class TableFeed {
       if (count > 0) heard_at = BlockingLoop::now();
       if (BlockingLoop::now() - heard_at > kLongestQuiet)
         throw Error("the slot has been silent for " + format_duration(kLongestQuiet));
-      feedback_pace_.when_due(false, [&] { send_feedback(stream); });
+      // A server that works through the WAL of other tables says nothing unasked.
+      feedback_pace_.when_due(false, [&] {
+        send_feedback(stream, BlockingLoop::now() - heard_at > kLongestQuiet / 10);
+      });
       if (!probe_) probe_ = port_.take_probe();
       if (awaited.empty() && probe_) awaited = emit();
     }
@@ -316,12 +342,12 @@ class TableFeed {
     // A server that shuts down waits until all that it has sent is confirmed.
     if (in.letter() != 0) {
       port_.commit();
-      send_feedback(stream);
+      send_feedback(stream, false);
     }
     return {};
   }
 
-  void send_feedback(Session& stream) {
+  void send_feedback(Session& stream, bool wants_answer) {
     pb::PostgresPosition stored;
     stored.ParseFromString(port_.confirmed_position());
     const std::uint64_t lsn =
@@ -330,7 +356,7 @@ class TableFeed {
     for (const std::uint64_t number : {lsn, lsn, lsn, std::uint64_t{0}}) {
       for (int shift = 56; shift >= 0; shift -= 8) message += static_cast<char>(number >> shift);
     }
-    stream.send(message += '\0');
+    stream.send(message += wants_answer ? '\1' : '\0');
   }
 
   FeedPort& port_;
@@ -339,11 +365,9 @@ class TableFeed {
   pb::PostgresPosition position_;
   std::string last_line_;  // of a snapshot that is under way
   Table table_;
-  std::vector<Row> repeats_;
   TapStatus status_;
   std::optional<Nanos> probe_;  // that is not answered yet
   Pace catalog_pace_{kCatalogPeriod};
-  Pace repeats_pace_{kRepeatsPeriod};
   Pace feedback_pace_{kFeedbackPeriod};
   std::mt19937_64 random_{std::random_device()()};
 };

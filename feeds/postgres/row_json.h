@@ -13,7 +13,7 @@ struct Column {
   std::string name;
   std::uint32_t type = 0;  // the oid; of a domain, its base type's
   bool is_read = false;    // by the rule
-  bool names_row = false;  // it is in the rule's key, id, item or scope
+  bool names_row = false;  // it is in the rule's key or scope, or tells the table's rows apart
   bool is_needed = false;  // a row without it cannot be read, even if it has not changed
   std::string member{};    // "NAME":
 };
@@ -29,6 +29,11 @@ struct Cell {
 // Past `most_bytes` it leaves out the columns that the rule does not read.
 void write_row(std::span<const Column> columns, std::span<const Cell> cells, std::size_t most_bytes,
                std::string& json);
+
+// The header that tells the row from others, by the columns that name it, in any order. `suffix`
+// follows the name.
+void write_row_header(std::span<const Column> columns, std::span<const Cell> cells,
+                      std::string_view suffix, std::string& headers);
 
 // Of a line of COPY's text format. The cells view the line, or the storage.
 void split_copy_line(std::string_view line, std::vector<Cell>& cells, std::string& storage);

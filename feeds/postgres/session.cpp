@@ -34,13 +34,28 @@ std::string taken(char* text) {
   return owned.get();
 }
 
+// With a bare @ or / in the password, its parts are taken for the host, the port or the database.
+bool is_sound_url(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
+  if (!options) return false;
+  for (const PQconninfoOption* each = options.get(); each->keyword != nullptr; ++each) {
+    const std::string_view name = each->keyword;
+    const std::string_view value = each->val != nullptr ? each->val : "";
+    if (name == "port"
+            ? value.find_first_not_of("0123456789,") != std::string_view::npos
+            : (name == "host" || name == "dbname") && value.find('@', 1) != std::string_view::npos)
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Session::Session(FeedPort& port, Kind kind) : port_(port) {
   const std::string url = expand_environment(port.settings().address);
   // libpq's own complaint would repeat the password.
-  if (!std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>(
-          PQconninfoParse(url.c_str(), nullptr), PQconninfoFree)) {
+  if (!is_sound_url(url)) {
     throw Error(
         "its url is none that PostgreSQL knows; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, "
         "with percent escapes for special characters");

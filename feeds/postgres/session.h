@@ -32,6 +32,10 @@ class Session {
 
   // The rows of the last statement. After a COPY or START_REPLICATION, there are none yet.
   std::vector<Row> query(const std::string& sql);
+  // The same, where no function of a user's schema may stand in for the server's own.
+  std::vector<Row> catalog(const std::string& sql) {
+    return query("SET LOCAL search_path = pg_catalog, pg_temp; " + sql);
+  }
   [[nodiscard]] std::string literal(std::string_view text) const;
   [[nodiscard]] std::string identifier(std::string_view name) const;
   [[nodiscard]] int server_version() const { return PQserverVersion(connection_.get()); }

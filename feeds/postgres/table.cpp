@@ -32,21 +32,25 @@ FROM typed JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum)";
 constexpr const char* kRelationsSql = R"(
 WITH RECURSIVE tree(id) AS (SELECT {0}::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
 SELECT c.oid, format('%I.%I', nspname, relname), relkind, relfilenode, relreplident = 'f',
-  (SELECT string_agg(attname, chr(31)) FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+  (SELECT string_agg(attname, chr(31)) FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
    WHERE indrelid = c.oid AND indimmediate AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)),
   p.tablename IS NOT NULL, to_jsonb(p) ->> 'rowfilter',
   (SELECT string_agg(name, chr(31)) FROM jsonb_array_elements_text(nullif(to_jsonb(p) -> 'attnames', 'null')) name),
-  (SELECT r.xmin FROM pg_publication_rel r JOIN pg_publication u ON u.oid = prpubid WHERE prrelid = c.oid AND u.pubname = {1})
+  (SELECT r.xmin FROM pg_publication_rel r JOIN pg_publication u ON u.oid = prpubid WHERE prrelid = c.oid AND u.pubname = {1}),
+  relpersistence
 FROM tree JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
 LEFT JOIN pg_publication_tables p ON p.pubname = {1} AND schemaname = nspname AND tablename = relname
 ORDER BY c.oid <> {0}, c.oid)";
 
-constexpr const char* kIndexesSql = R"(
-SELECT string_agg(attname, chr(31) ORDER BY place), bool_and(attnotnull)
+// A parent's indexes say nothing of the rows of its children.
+constexpr const char* kIndexSql = R"(
+SELECT string_agg(attname, chr(31) ORDER BY place)
 FROM pg_index, unnest(indkey) WITH ORDINALITY k(number, place), pg_attribute
 WHERE indrelid = {} AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
   AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
-GROUP BY indexrelid, indisprimary ORDER BY indisprimary DESC, indexrelid)";
+  AND NOT EXISTS (SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhparent AND relkind = 'r' WHERE inhparent = indrelid)
+GROUP BY indexrelid, indisreplident, indisprimary HAVING bool_and(attnotnull AND attgenerated = '')
+ORDER BY indisreplident DESC, indisprimary DESC, indexrelid LIMIT 1)";
 
 constexpr const char* kRightsSql = R"(
 SELECT current_setting('wal_level'), quote_ident(current_user), pg_is_in_recovery(),
@@ -67,22 +71,25 @@ class Inspector {
 
   Table inspect(bool needs_changes) && {
     const std::string wanted = expand_environment(port_.settings().name);
-    const auto found = session_.query(
-        fmt::format("SELECT c.oid, format('%I.%I', nspname, relname) FROM pg_class c JOIN "
-                    "pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass({})",
-                    session_.literal(wanted)));
+    oid_ = session_
+               .query(fmt::format("SELECT pg_catalog.to_regclass({})::pg_catalog.oid",
+                                  session_.literal(wanted)))
+               .at(0)[0]
+               .value_or("0");
+    const auto found = session_.catalog(
+        fmt::format("SELECT format('%I.%I', nspname, relname) FROM pg_class c JOIN pg_namespace n "
+                    "ON n.oid = relnamespace WHERE c.oid = {}",
+                    oid_));
     if (found.empty())
       throw Error(
           R"(the database has no such table; write it as SQL does, as in public.orders or '"Orders"')");
-    oid_ = found[0][0].value();
-    table_.name = found[0][1].value();
+    table_.name = found[0][0].value();
     read_columns();
     if (needs_changes) {
       publication_ = session_.literal(expand_environment(port_.settings().publication));
       check_rights();
       if (!lacks_.empty()) throw Error(fmt::to_string(fmt::join(lacks_, " ")));
     }
-    read_indexes();
     for (const SettingText& setting : settings_of(*port_.request().rule)) {
       const bool is_own = setting.place[0] == "sources" && setting.place[1] == source_.name &&
                           setting.place[2] != "postgres";
@@ -121,7 +128,7 @@ class Inspector {
   }
 
   void read_columns() {
-    const std::vector<Row> rows = session_.query(fmt::format(kColumnsSql, oid_));
+    const std::vector<Row> rows = session_.catalog(fmt::format(kColumnsSql, oid_));
     if (rows.empty()) throw Error("it has no columns");
     for (const Row& row : rows) {
       Column& column = table_.columns.emplace_back(
@@ -133,7 +140,7 @@ class Inspector {
     const bool needs_all = !source_.holds_rows() || !source_.where.empty() ||
                            !source_.deleted.empty() || source_.json_schema;
     for (const Expression& part : source_.key) use(part, true, true);
-    if (source_.item) use(*source_.item, true, true);
+    if (source_.item) use(*source_.item, false, true);
     if (source_.id) use(*source_.id, source_.is_paired, true);
     for (const Field& field : source_.fields)
       use(field.expression, std::ranges::count(port_.request().rule->scope, field.name) > 0,
@@ -141,15 +148,17 @@ class Inspector {
     for (const auto* tests : {&source_.where, &source_.deleted}) {
       for (const PathTest& test : *tests) use({.text = test.path}, false, true);
     }
+    read_index();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!table_.columns[i].is_read) continue;
-      sign_rows(fmt::format("{} {} {} {}", *rows[i][0], *rows[i][1], *rows[i][3], *rows[i][4]));
+      sign_rows(fmt::format("{} {} {} {} {}", *rows[i][0], *rows[i][1], *rows[i][3], *rows[i][4],
+                            table_.columns[i].names_row));
       if (rows[i][2] == "t") generated_.push_back(table_.columns[i].name);
     }
   }
 
   void check_rights() {
-    const Row row = session_.query(fmt::format(kRightsSql, oid_, publication_)).at(0);
+    const Row row = session_.catalog(fmt::format(kRightsSql, oid_, publication_)).at(0);
     const std::string& user = row[1].value();
     if (session_.server_version() < kOldestServer)
       lacks_.emplace_back("Following a table needs PostgreSQL 14 or later.");
@@ -192,15 +201,14 @@ class Inspector {
   }
 
   bool check_relations() {
-    const std::vector<Row> rows = session_.query(fmt::format(kRelationsSql, oid_, publication_));
+    const std::vector<Row> rows = session_.catalog(fmt::format(kRelationsSql, oid_, publication_));
     const bool is_by_root = rows.at(0)[2] == "p" && rows[0][6] == "t";
-    has_children_ = rows[0][2] == "r" && rows.size() > 1;
     bool is_published = true;
     for (const Row& row : rows) {
       const std::string& name = row[1].value();
       table_.relations.insert(static_cast<std::uint32_t>(leading_number(row[0].value())));
       sign_rows(fmt::format("{} {} {} {}", *row[0], *row[3], *row[4], row[5].value_or("")));
-      sign(row[9].value_or(""));
+      if (row[9]) sign(*row[9]);
       if (row[7] || (row[8] && !covers(row[8], &Column::is_read) && generated_.empty()))
         lacks_.push_back(fmt::format(
             "The publication has only some rows or columns of {}; name one that has all.", name));
@@ -209,6 +217,8 @@ class Inspector {
         throw Error(fmt::format(
             "{} is no plain table, so it has no changes to follow; recon match can read it once",
             name));
+      if (row[10] != "p")
+        lacks_.push_back(fmt::format("No slot sees its changes: ALTER TABLE {} SET LOGGED;", name));
       is_published = is_published && (is_by_root || row[6] == "t");
       if (row[4] == "t" ||
           (row[5] && (!source_.holds_rows() || covers(row[5], &Column::names_row))))
@@ -228,17 +238,15 @@ class Inspector {
     });
   }
 
-  // A parent's indexes say nothing of the rows of its children.
-  void read_indexes() {
-    table_.has_unique_names = !source_.holds_rows();
-    if (has_children_) return;
-    for (const Row& row : session_.query(fmt::format(kIndexesSql, oid_))) {
-      std::vector<std::size_t> columns;
+  void read_index() {
+    for (const Row& row : session_.catalog(fmt::format(kIndexSql, oid_))) {
       for (const std::string& name : names_in(row[0]))
-        columns.push_back(index_of(table_.columns, name).value_or(0));
-      const auto is_name = [this](std::size_t column) { return table_.columns[column].names_row; };
-      if (std::ranges::all_of(columns, is_name)) table_.has_unique_names = true;
-      if (row[1] == "t" && table_.order.empty()) table_.order = columns;
+        table_.order.push_back(index_of(table_.columns, name).value_or(0));
+    }
+    table_.may_have_twins = source_.holds_rows() && table_.order.empty();
+    for (const std::size_t column :
+         table_.may_have_twins ? table_.columns_that(&Column::is_read) : table_.order) {
+      table_.columns[column].is_read = table_.columns[column].names_row = true;
     }
   }
 
@@ -248,7 +256,6 @@ class Inspector {
   Table table_;
   std::string oid_;
   std::string publication_;  // as a literal
-  bool has_children_ = false;
   std::vector<std::string> generated_;
   std::vector<std::string> lacks_;
 };
@@ -272,13 +279,6 @@ std::vector<std::size_t> Table::columns_that(bool Column::*flag) const {
 
 Table inspect_table(Session& session, const FeedPort& port, bool needs_changes) {
   return Inspector(session, port).inspect(needs_changes);
-}
-
-std::vector<Row> repeated_names(Session& session, const Table& table) {
-  if (table.has_unique_names) return {};
-  return session.query(
-      fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 ORDER BY {0} LIMIT 100",
-                  table.listed(session, table.columns_that(&Column::names_row)), table.name));
 }
 
 }  // namespace recon::postgres

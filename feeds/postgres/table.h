@@ -16,7 +16,7 @@ struct Table {
   std::vector<Column> columns;
   std::set<std::uint32_t> relations;  // its own oid, and those of its partitions and children
   std::vector<std::size_t> order;     // the columns of an index by which a snapshot can resume
-  bool has_unique_names = false;      // an index keeps two rows from having one name in the rule
+  bool may_have_twins = false;        // it has no such index, so all that is read names a row
   // It changes with whatever can change what the rule reads of the rows, unseen by a slot.
   std::uint64_t signature = 0;
 
@@ -30,8 +30,5 @@ struct Table {
 // Throws Error if the rule cannot read it. With `needs_changes` the error also names all that
 // following it lacks, with the SQL that mends that.
 Table inspect_table(Session& session, const FeedPort& port, bool needs_changes);
-
-// The first few names in the rule that several rows have, each as a row of the naming columns.
-std::vector<Row> repeated_names(Session& session, const Table& table);
 
 }  // namespace recon::postgres

@@ -27,8 +27,9 @@ inline constexpr std::string_view kKindHeader =
     "recon-kind";  // a CopiedKind's number; it comes first
 inline constexpr std::string_view kReasonHeader = "recon-reason";
 inline constexpr std::string_view kKeyHeader = "recon-key";  // Kafka's, with percent escapes
-inline constexpr std::string_view kUnchangedHeader =
-    "recon-unchanged";                                         // a mark for each such column
+inline constexpr std::string_view kRowHeader = "recon-row";  // tells it from the table's other rows
+// The row had other values before. Each column whose value is left out, as unchanged, has a mark.
+inline constexpr std::string_view kUpdateHeader = "recon-update";
 inline constexpr std::string_view kFileHeader = "recon-file";  // the digest of one that is refused
 inline constexpr std::string_view kOriginHeader = "recon-origin";  // in the source's own terms
 
@@ -46,7 +47,7 @@ void append_escaped_header(std::string& headers, std::string_view name, std::str
 std::string kind_header(CopiedKind kind);
 // The headers of a message that is to be rejected.
 std::string refusal_headers(std::string_view reason);
-// How kUnchangedHeader names a column.
+// How kUpdateHeader names a column.
 std::string unchanged_mark(std::string_view column);
 
 }  // namespace recon

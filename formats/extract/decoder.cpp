@@ -81,14 +81,15 @@ class MessageDecoder::Impl {
  private:
   bool write_if_no_record(const InputMessage& message, DecodedRecords& out) const {
     const CopiedKind kind = copied_kind(message.headers);
+    // Its redrive has the connector read the table or the file again.
+    if (message.redriven_from &&
+        (source_.holds_rows() || header_value(message.headers, kFileHeader))) {
+      out.entries.push_back({RecordKind::kFiltered, index_, keyless_shard(message)});
+      return true;
+    }
     if (kind == CopiedKind::kRefused) {
-      // Its redrive has the connector read the file again.
-      if (message.redriven_from && header_value(message.headers, kFileHeader)) {
-        out.entries.push_back({RecordKind::kFiltered, index_, keyless_shard(message)});
-      } else {
-        reject(message, 0, message.payload,
-               percent_decoded(header_value(message.headers, kReasonHeader).value_or("")), out);
-      }
+      reject(message, 0, message.payload,
+             percent_decoded(header_value(message.headers, kReasonHeader).value_or("")), out);
       return true;
     }
     if (kind < CopiedKind::kLost || !source_.is_copied()) return false;
@@ -178,8 +179,7 @@ class MessageDecoder::Impl {
 
   void find_records(const Document& document, Extraction& extraction, RecordVisitor visit) const {
     if (table_) [[unlikely]] {
-      table_->read(documents_, document, extraction);
-      return visit(document.payload, 0);
+      return table_->read(documents_, document, extraction, visit);
     }
     if (deletions_ && deletions_->read(document, extraction)) return visit(document.payload, 0);
     if (!rows_) return documents_.read(document, extraction, visit);

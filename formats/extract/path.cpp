@@ -99,6 +99,10 @@ bool Path::has_wildcard() const {
                      [](const PathStep& step) { return step.kind == PathStep::Kind::kEach; });
 }
 
+std::string with_key_as_member(const std::string& text) {
+  return after(text, "$key") ? "$." + text : text;
+}
+
 Path parse_path(std::string_view text) {
   if (text.empty()) throw Error("a path is empty; name a member or a column, as in order.id");
   if (const auto name = after(text, "$header")) return header_path(*name);
@@ -107,6 +111,7 @@ Path parse_path(std::string_view text) {
   }
   if (const auto position = after(text, "$subject")) return subject_path(text, *position);
   if (auto path = message_path(text)) return std::move(*path);
+  if (text.starts_with("$.$key")) text.remove_prefix(2);  // as with_key_as_member has written it
   return {.name = std::string(text), .steps = steps_of(text)};
 }
 

@@ -36,5 +36,7 @@ struct Path {
 // Text that is not made of steps, such as "Amount [EUR]" or "No.", is one name. Throws Error for an
 // empty path and for a malformed $header, $subject or $message.
 Path parse_path(std::string_view text);
+// For a source that is no topic, where `$key` is a name like any other.
+std::string with_key_as_member(const std::string& text);
 
 }  // namespace recon

@@ -13,6 +13,7 @@ Source with_names_alone(Source source) {
   source.where.clear();
   source.deleted.clear();
   source.json_schema = nullptr;
+  source.item.reset();
   if (!source.is_paired) source.fields.clear();  // else its scope is among them
   return source;
 }
@@ -41,19 +42,28 @@ TableRows::TableRows(const Source& source)
   }
 }
 
-void TableRows::read(const DocumentReader& documents, const Document& row, Extraction& out) const {
+void TableRows::read(const DocumentReader& documents, const Document& row, Extraction& out,
+                     RecordVisitor visit) const {
+  const auto pass_on = [&] {
+    if (holds_rows_ && out.kind == RecordKind::kEvent)
+      out.event.item = header_value(row.headers, kRowHeader);
+    visit(row.payload, 0);
+  };
   if (copied_kind(row.headers) == CopiedKind::kDeletion) {
     out.kind = RecordKind::kFiltered;
     if (holds_rows_) read_as_deletion(row, out);
-    return;
+    return pass_on();
   }
   documents.read(row, out, [](std::string_view /*bytes*/, std::uint32_t /*number*/) {});
-  if (!holds_rows_) return;
-  if (out.kind == RecordKind::kFiltered) {
-    read_as_deletion(row, out);  // it may have passed `where` before
-  } else if (out.kind == RecordKind::kEvent && !row.headers.empty()) {
-    leave_unchanged(header_value(row.headers, kUnchangedHeader).value_or(""), out);
+  const auto marks = holds_rows_ ? header_value(row.headers, kUpdateHeader) : std::nullopt;
+  if (marks && out.kind == RecordKind::kEvent) {
+    leave_unchanged(*marks, out);
+  } else if (marks) {
+    // Its earlier values may have counted, and no longer hold.
+    if (out.kind == RecordKind::kRejected) pass_on();
+    read_as_deletion(row, out);
   }
+  pass_on();
 }
 
 // A row that cannot be named has never counted.

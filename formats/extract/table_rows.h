@@ -12,8 +12,9 @@ class TableRows {
  public:
   explicit TableRows(const Source& source);
 
-  // Says in `out` what the row comes to, as `documents` reads the source's records.
-  void read(const DocumentReader& documents, const Document& row, Extraction& out) const;
+  // Visits what the row comes to, as `documents` reads the source's records.
+  void read(const DocumentReader& documents, const Document& row, Extraction& out,
+            RecordVisitor visit) const;
 
  private:
   void read_as_deletion(const Document& row, Extraction& out) const;

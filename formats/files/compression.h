@@ -19,6 +19,8 @@ inline Compression compression_of(std::string_view bytes) {
   return bytes.starts_with("\x28\xB5\x2F\xFD") ? Compression::kZstd : Compression::kNone;
 }
 
+std::string packed_by_zstd(std::string_view bytes);
+
 // Gives the unpacked bytes to the sink, of every member if several are joined. False, with the
 // reason, if they are damaged or come to more than `most`, which it finds without going further.
 bool decompress(Compression compression, std::string_view bytes, std::size_t most,

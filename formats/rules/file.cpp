@@ -10,11 +10,13 @@
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "engine/partition.h"
+#include "formats/extract/subject.h"
 #include "formats/files/input_file.h"
 #include "formats/notation/given_time.h"
 #include "formats/notation/values.h"
 #include "formats/rules/actions.h"
 #include "formats/rules/expression.h"
+#include "formats/rules/inlet.h"
 #include "formats/rules/notation_settings.h"
 #include "formats/rules/pairing.h"
 #include "formats/rules/setting.h"
@@ -162,6 +164,22 @@ void check_servable(const Settings& settings, const Setting& sources, Rule& rule
   static_cast<void>(settings.require("within", "to serve, give a deadline such as within: 30s"));
 }
 
+// A message is made whole once, for all the sources that read it.
+void check_lookups_agree(const Setting& sources, const Rule& rule) {
+  for (const Source& one : rule.sources) {
+    for (const Source& other : rule.sources) {
+      if (!one.lookups || (other.lookups && *other.lookups == *one.lookups)) continue;
+      for (const std::string& subject : one.subjects) {
+        if (std::ranges::none_of(other.subjects, std::bind_front(filters_overlap, subject)))
+          continue;
+        sources.fail(
+            fmt::format("{} and {} both read {}, so they need the same registry and pointers",
+                        one.name, other.name, subject));
+      }
+    }
+  }
+}
+
 void read_spans(const Settings& settings, Rule& rule) {
   if (const Setting* within = settings.find("within")) rule.within = within->duration();
   if (const Setting* expire = settings.find("expire")) {
@@ -231,6 +249,7 @@ Rule read_rule(const Setting& entry, RuleUse use) {
   const Setting& sources = settings.require("sources", "name each source and give its key");
   rule.sources = read_sources(sources, rule, use, settings.find("pair") != nullptr);
   check_servable(settings, sources, rule, use);
+  check_lookups_agree(sources, rule);
   if (const Setting* compare = settings.find("compare")) {
     for (const Setting& field : compare->entries("a map such as {amount: {type: decimal}}")) {
       rule.comparisons.push_back(read_comparison(field, rule));

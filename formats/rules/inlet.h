@@ -17,6 +17,7 @@ struct S3Settings {
   std::string region;
   std::string access_key;
   std::string secret_key;
+  bool operator==(const S3Settings&) const = default;
 };
 
 // When a source's next file must have come.
@@ -43,6 +44,7 @@ struct LookupSettings {
   std::vector<std::string> buckets;  // that pointers may lead to; none without pointers
   std::string pointer;               // the path of an s3:// URL, beside the forms that are known
   S3Settings s3;
+  bool operator==(const LookupSettings&) const = default;
 };
 
 // Such as "table public.orders". It holds no secret. Empty for subjects.

@@ -105,16 +105,12 @@ void read_pointers(const Setting& setting, LookupSettings& lookups) {
     path->fail_expecting("a path to one member, such as detail.location");
 }
 
-void check_table_settings(const Settings& settings, const Source& source) {
+void check_table_settings(const Settings& settings) {
   for (const char* name :
        {"format", "columns", "each", "delta", "order_by", "registry", "pointers"}) {
     if (const Setting* setting = settings.find(name))
       setting->fail(
           "a table's records are its rows, in the order of their commits; leave this out");
-  }
-  if (source.expect == Expect::kMany && !source.item) {
-    settings.require("expect", "")
-        .fail("name the column that tells the rows of one key apart, as in item: id");
   }
 }
 
@@ -124,7 +120,7 @@ void read_inlet_settings(const Settings& settings, Source& source) {
   if (const Setting* s3 = settings.find("s3")) inlet.s3 = lookups.s3 = read_s3(*s3);
   if (const Setting* postgres = settings.find("postgres")) {
     read_postgres(*postgres, inlet);
-    check_table_settings(settings, source);
+    check_table_settings(settings);
   }
   if (const Setting* kafka = settings.find("kafka")) read_kafka(*kafka, inlet);
   if (const Setting* files = settings.find("files"))
@@ -143,6 +139,10 @@ void read_inlet_settings(const Settings& settings, Source& source) {
     if (!absl::StartsWithIgnoreCase(lookups.registry, "http") &&
         !lookups.registry.starts_with("${"))
       registry->fail_expecting(kWhat);
+  }
+  if (source.inlet == Inlet::kFiles && !lookups.registry.empty()) {
+    settings.require("registry", "")
+        .fail("a file's records carry no ids of a registry; give its schema as `schema`");
   }
   if (source.is_copied())
     source.inlet_settings = std::make_shared<const InletSettings>(std::move(inlet));

@@ -218,6 +218,22 @@ void read_inlet(const Settings& settings, const Rule& rule, Source& source) {
   }
 }
 
+void read_key_as_member(Expression& expression) {
+  expression.text = with_key_as_member(expression.text);
+  for (Expression& term : expression.terms) read_key_as_member(term);
+}
+
+void read_key_as_member(Source& source) {
+  for (Expression& part : source.key) read_key_as_member(part);
+  for (Field& field : source.fields) read_key_as_member(field.expression);
+  for (auto* identity : {&source.id, &source.item, &source.order_by, &source.time}) {
+    if (identity->has_value()) read_key_as_member(identity->value());
+  }
+  for (auto* tests : {&source.where, &source.deleted}) {
+    for (PathTest& test : *tests) test.path = with_key_as_member(test.path);
+  }
+}
+
 Source read_source(const Setting& setting, const Rule& rule, RuleUse use, bool is_paired) {
   setting.check_name(setting.name());
   const Settings settings = settings_of_source(setting);
@@ -248,6 +264,7 @@ Source read_source(const Setting& setting, const Rule& rule, RuleUse use, bool i
       check_calculation(field, source.fields.back());
     }
   }
+  if (source.inlet != Inlet::kKafka) read_key_as_member(source);
   if (const auto problem = path_outside_schemas(source)) setting.fail(*problem);
   return source;
 }

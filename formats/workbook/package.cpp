@@ -5,6 +5,7 @@
 #include <zip.h>
 
 #include "base/error.h"
+#include "base/temp_file.h"
 #include "formats/files/input_file.h"
 
 namespace recon {
@@ -51,6 +52,8 @@ void Package::read(const std::string& part, XmlHandler& handler) {
   try {
     read_xml({.next = next}, handler);
   } catch (const TooLarge&) {
+    throw;
+  } catch (const TempFileFailure&) {
     throw;
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", part, error.what()));

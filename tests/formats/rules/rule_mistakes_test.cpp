@@ -53,7 +53,7 @@ TEST(RuleMistakes, InInlets) {
       {{table + ", subject: s", "one of subject, postgres, kafka and files"},
        {"postgres: {url: u}", "give the table"},
        {table + ", format: csv", "a table's records are its rows"},
-       {table + ", expect: many", "as in item: id"},
+       {"files: f, registry: 'http://r'", "carry no ids of a registry"},
        {"kafka: {brokers: b, topic: t, options: {group.id: g}}", "joins no consumer group"},
        {"subject: s, due: 1h", "due is for a source with `files`"},
        {"files: f, due: noon", "a time of day"},

@@ -128,6 +128,51 @@ TEST_F(Shelves, ListAFileThatCannotBeReadAndRedriveIt) {
       R"({"keys": {"matched": 1}, "sources": {"payments": {"accepted": 1, "rejected": 0}}})"));
 }
 
+TEST_F(Shelves, KeepTheRejectionOfAFileThatIsGone) {
+  folder_.write("b/1.csv", "ref,amount\nx,10\n");
+  launch(folders());
+  EXPECT_TRUE(status_shows(R"({"sources": {"payments": {"rejected": 1}}})"));
+  std::filesystem::remove(folder_ / "b/1.csv");
+  recon({"redrive", "shop"});
+  EXPECT_TRUE(eventually([&] {
+    return recon({"rejected", "shop"}).out.find("1.csv is gone") != std::string::npos;
+  }));
+}
+
+TEST_F(Shelves, WaitForAFolderAndTakeEachRecordOfAGrowingFileOnce) {
+  folder_.write("a/1.csv", "id,amount\nx,10\ny,20\n");
+  launch(rule(shelf(folder_ / "a"), shelf(folder_ / "later", ", expect: many")));
+  EXPECT_TRUE(has_problem("cannot read the folder"));
+  std::filesystem::create_directory(folder_ / "later");
+  folder_.write("later/1.csv", "id,amount\nx,10");
+  EXPECT_THAT(settled_breaks(), ElementsAre("y missing"));
+  std::ofstream(folder_ / "later/1.csv", std::ios::app) << "\ny,20\n";
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  EXPECT_THAT(published_breaks(), ElementsAre("y missing"));
+}
+
+TEST_F(Shelves, TakeADocumentThatIsLargerThanAMessage) {
+  std::string rows = "id,amount\n";
+  json items;
+  for (int i = 0; i < 5000; ++i) {
+    rows += fmt::format("{},1\n", i);
+    items.push_back({{"id", i}, {"amount", 1}, {"memo", std::string(300, 'x')}});
+  }
+  folder_.write("a/1.csv", rows);
+  folder_.write("b/1.json", json{{"items", items}}.dump());
+  launch(folders(", each: 'items[*]'"));
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 5000}})"));
+}
+
+TEST_F(Shelves, ReadAColumnNamedLikeATopicsKey) {
+  folder_.write("a/1.csv", "$key,amount\nx,10\n");
+  folder_.write("b/1.jsonl", R"({"$key": "x", "amount": 11})");
+  folder_.write("r.yaml",
+                replaced(replaced(folders(), "key: id", "key: $key"), "key: id", "key: $key"));
+  EXPECT_THAT(lines_of(alone({"match", "-c", "r.yaml", "--format", "jsonl"}).out),
+              ElementsAre(AllOf(HasSubstr(R"("key":"x")"), HasSubstr("mismatched"))));
+}
+
 TEST_F(Shelves, GiveOneNoticeOfAFileThatIsOverdue) {
   launch(folders(", due: 300ms"));
   EXPECT_THAT(settled_breaks(), IsEmpty());

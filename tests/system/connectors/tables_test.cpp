@@ -193,11 +193,109 @@ TEST_F(Tables, SumTheRowsOfAKey) {
     ALTER TABLE b REPLICA IDENTITY FULL; CREATE PUBLICATION recon FOR TABLE a, b;
     INSERT INTO a VALUES (1, 10), (2, 10), (3, 10);
     INSERT INTO b (id, amount) VALUES (1, 4), (1, 6), (2, 10), (2, 5), (3, 10);)");
-  launch(
-      rule(table("a"), table("b", "key: id, expect: many, item: line, fields: {amount: amount}")));
+  launch(rule(table("a"), table("b", "key: id, expect: many, fields: {amount: amount}")));
   EXPECT_THAT(settled_breaks(), ElementsAre("2 mismatched"));
   db_.sql("DELETE FROM b WHERE line = 4; UPDATE b SET id = 3 WHERE line = 2;");
   EXPECT_THAT(settled_breaks(), ElementsAre("1 mismatched", "3 mismatched"));
+}
+
+TEST_F(Tables, CountOnlyTheRowsThatPassAndBreakWhereSeveralHaveAKey) {
+  db_.sql(R"(CREATE TABLE a (id int PRIMARY KEY, amount numeric);
+    CREATE TABLE b (line int PRIMARY KEY, doc json, state text, amount numeric);
+    ALTER TABLE b REPLICA IDENTITY FULL; CREATE PUBLICATION recon FOR TABLE a, b;
+    INSERT INTO a VALUES (1, 10), (2, 10), (3, 10);
+    INSERT INTO b VALUES (1, '{"id":1}', 'paid', 10), (2, '{"id":1}', 'failed', 10),
+      (3, '{"id":2}', 'paid', 10), (4, '{"id":2,"again":true}', 'paid', 10), (5, '{"id":3}', 'paid', 10);)");
+  const Node& node = launch(
+      rule(table("a"), table("b", "key: doc.id, where: {state: paid}, fields: {amount: amount}")));
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 conflict"));
+  EXPECT_THAT(lines_of(alone({"match", "-c", node.rule_file(), "--format", "jsonl"}).out),
+              ElementsAre(AllOf(HasSubstr(R"("key":"2")"), HasSubstr(R"("status":"conflict")"))));
+  db_.sql(R"(UPDATE b SET amount = 0 WHERE line = 2; DELETE FROM b WHERE line = 2;
+    UPDATE b SET state = 'refunded' WHERE line = 3;
+    UPDATE b SET doc = '{"id":3,"note":1}' WHERE line = 5;
+    BEGIN; INSERT INTO b VALUES (6, '{"id":3}', 'paid', 10); DELETE FROM b WHERE line = 5; COMMIT;)");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  EXPECT_THAT(published_breaks(), ElementsAre("2 conflict"));
+}
+
+TEST_F(Tables, CountRowsThatNothingTellsApart) {
+  create("id int, amount numeric");
+  db_.sql(R"(ALTER TABLE a REPLICA IDENTITY FULL; ALTER TABLE b REPLICA IDENTITY FULL;
+    INSERT INTO a VALUES (1, 15), (2, 5), (2, 5); INSERT INTO b VALUES (1, 5), (1, 5), (1, 5), (2, 5);)");
+  launch(rule(table("a"), table("b", "key: id, expect: many, fields: {amount: amount}")));
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 conflict"));
+  db_.sql(R"(DELETE FROM a WHERE ctid = (SELECT max(ctid) FROM a); UPDATE b SET amount = amount;
+    INSERT INTO b VALUES (1, 5), (1, 5);)");
+  EXPECT_THAT(settled_breaks(), ElementsAre("1 mismatched"));
+  db_.sql("UPDATE a SET amount = 25 WHERE id = 1; VACUUM FULL b;");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  db_.sql(R"(BEGIN; DELETE FROM b WHERE ctid IN (SELECT ctid FROM b WHERE id = 1 LIMIT 4);
+    UPDATE a SET amount = 5; COMMIT;)");
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  EXPECT_THAT(published_breaks(), ElementsAre("1 mismatched", "2 conflict"));
+}
+
+TEST_F(Tables, AreMissedByTheKeysFromBeforeTheirVersion) {
+  create();
+  fill(3);
+  db_.sql(R"(CREATE TABLE c (id int PRIMARY KEY); INSERT INTO c VALUES (1), (3);
+    ALTER PUBLICATION recon ADD TABLE c;)");
+  Node& node = launch(both());
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  const std::string added = "      third: {" + table("c", "key: id") + "}\n    compare:";
+  node.set_rules(
+      replaced(replaced(both(), "    compare:", added), "table: a", "table: a, slot: new") +
+      "    version: 2\n");
+  node.restart();
+  EXPECT_TRUE(status_shows(R"({"version": 2, "complete": true})"));
+  EXPECT_TRUE(eventually([&] { return settled_breaks() == Lines{"2 missing"}; }));
+  EXPECT_THAT(published_breaks(), ElementsAre("2 missing"));
+  EXPECT_EQ(db_.sql("SELECT count(*) FROM pg_replication_slots"), "3\n");
+}
+
+TEST_F(Tables, GoOnAfterTheirCopyHasLostItsEnd) {
+  create();
+  fill(3);
+  Node& node = launch(both());
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  const std::string copy = "RECON_shop_COPY_payments";
+  const std::vector<StoredMessage> kept = client_.read(copy);
+  for (int id = 4; id < 9; ++id) {
+    db_.sql(fmt::format("INSERT INTO a VALUES ({0}, 1); INSERT INTO b VALUES ({0}, 1);", id));
+    EXPECT_TRUE(status_shows(fmt::format(R"({{"keys": {{"matched": {}}}}})", id)));
+  }
+  node.stop();
+  client_.delete_stream(copy);
+  client_.create_stream(copy, {kept[0].subject});
+  for (const StoredMessage& each : kept) client_.publish(each.subject, each.body);
+  db_.sql("UPDATE b SET amount = 0 WHERE id = 1;");
+  node.start();
+  EXPECT_THAT(settled_breaks(), ElementsAre("1 mismatched"));
+  EXPECT_THAT(published_breaks(), ElementsAre("1 mismatched"));
+  EXPECT_THAT(notices(), Contains(HasSubstr("has lost its newest messages")));
+}
+
+TEST_F(Tables, AskForALargeValueOnlyOnceItsCommitIsSeen) {
+  create("id int PRIMARY KEY, amount numeric, note text");
+  db_.sql(R"(ALTER TABLE a ALTER note SET STORAGE EXTERNAL;
+    INSERT INTO a VALUES (1, 1, repeat('x', 3000)); INSERT INTO b SELECT 2, 1, note FROM a;)");
+  const std::string fields = "key: id, fields: {note: note}";
+  launch(rule(table("a", fields), table("b", fields), "note: text"));
+  EXPECT_THAT(settled_breaks(), SizeIs(2));
+  const auto set_standby = [this](const char* name) {
+    db_.sql(fmt::format("ALTER SYSTEM SET synchronous_standby_names = '{}'", name));
+    db_.sql("SELECT pg_reload_conf(), pg_sleep(0.2)");
+  };
+  set_standby("absent");
+  const Process update(
+      Lines{PostgresServer::program("psql"), db_.url(), "-c", "UPDATE a SET id = 2"});
+  EXPECT_TRUE(eventually([&] {
+    return db_.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "1\n";
+  }));
+  await_time(now() + 300 * kMillisecond);
+  set_standby("");
+  EXPECT_TRUE(eventually([&] { return settled_breaks().empty(); }));
 }
 
 TEST_F(Tables, KeepARowLongerThanRemember) {
@@ -286,17 +384,31 @@ TEST_F(Tables, SayWhatTheyLackWithTheSqlThatMendsIt) {
   EXPECT_EQ(db_.sql("SELECT count(*) FROM pg_replication_slots"), "0\n");
 }
 
-TEST_F(Tables, RejectARowThatIsTooLargeOrHasAnothersKey) {
-  create("id int, amount numeric, note text, unread text");
-  db_.sql(R"(ALTER TABLE a REPLICA IDENTITY FULL; ALTER TABLE b REPLICA IDENTITY FULL;
-    INSERT INTO a VALUES (1, 1, repeat('x', 2000000), ''), (2, 2, '', repeat('x', 2000000)), (3, 3, '', '');
-    INSERT INTO b VALUES (2, 2, '', ''), (3, 3, '', ''), (3, 3, '', '');)");
+TEST_F(Tables, RejectARowThatIsTooLargeAndAreReadAgainForARedrive) {
+  create("id int PRIMARY KEY, amount numeric, note text, unread text");
+  db_.sql(
+      R"(INSERT INTO a VALUES (1, 1, repeat('x', 2000000), ''), (2, 2, '', repeat('x', 2000000)), (3, 3, '', '');
+    INSERT INTO b VALUES (2, 2, '', ''), (3, 3, '', '');)");
   const std::string fields = "key: id, fields: {amount: amount, note: note}";
   launch(rule(table("a", fields), table("b", fields)));
-  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 2},
-      "sources": {"orders": {"rejected": 1}, "payments": {"rejected": 1}}})"));
-  EXPECT_THAT(recon({"rejected", "shop", "--json"}).out,
-              AllOf(HasSubstr("a connector takes"), HasSubstr("several rows have this key")));
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 2}, "sources": {"orders": {"rejected": 1}}})"));
+  EXPECT_THAT(recon({"rejected", "shop", "--json"}).out, HasSubstr("a connector takes"));
+
+  db_.sql("DELETE FROM a WHERE id = 1; UPDATE a SET note = repeat('x', 2000000) WHERE id = 3");
+  EXPECT_THAT(settled_breaks(), ElementsAre("3 missing"));
+  EXPECT_EQ(recon({"redrive", "shop"}).status, 0);
+  EXPECT_TRUE(status_shows(R"({"sources": {"orders": {"rejected": 1}}})"));
+  EXPECT_THAT(settled_breaks(), ElementsAre("3 missing"));
+}
+
+TEST_F(Tables, KeepEveryPartOfAPasswordOutOfAnError) {
+  folder_.write("r.yaml", both());
+  for (const char* password : {"first@second", "12ab/second"}) {
+    environment_["DB"] = fmt::format("postgres://user:{}@127.0.0.1:{}/db", password, free_port());
+    EXPECT_THAT(
+        alone({"check", "-c", "r.yaml"}).err,
+        AllOf(HasSubstr("percent escapes"), Not(HasSubstr("second")), Not(HasSubstr("12ab"))));
+  }
 }
 
 TEST_F(Tables, AreComparedOnceUnderTheRuleThatInitProposes) {

@@ -103,6 +103,22 @@ TEST_F(Topics, ReportOffsetsThatExpiredUnread) {
                                            HasSubstr("of partition 1 expired unread"))));
 }
 
+TEST_F(Topics, AreReadFromTheLastMarkInAnotherCluster) {
+  MockKafka other;
+  for (const char* name : {"a", "b"}) other.create_topic(name, kPartitions);
+  for (MockKafka* each : {&kafka_, &other}) each->produce("a", {record("both", 1)});
+  kafka_.produce("a", {record("first", 1)});
+  Node& node = launch(rule(topic("a"), topic("b")));
+  EXPECT_THAT(settled_breaks(), SizeIs(2));
+  node.stop();
+  other.produce("a", {record("second", 1)});
+  environment_["BROKERS"] = other.brokers();
+  launch(rule(topic("a"), topic("b")));
+  EXPECT_THAT(settled_breaks(), ElementsAre("both missing", "first missing", "second missing"));
+  EXPECT_THAT(notices(), Contains(HasSubstr("another cluster's")));
+  EXPECT_TRUE(status_shows(R"({"events": {"accepted": 3, "duplicate": 0}})"));
+}
+
 TEST_F(Topics, AreReadOnceByInitAndMatch) {
   KafkaRecords records;
   for (int i = 0; i < 100; ++i) records.push_back(record(fmt::format("ord-{}", i), 100 + 7 * i));
