@@ -80,7 +80,9 @@ include(tests/packaging/tests.cmake)
 
 add_test(NAME datasets.OlistInEveryFormat COMMAND ${PROJECT_SOURCE_DIR}/tests/datasets/olist_test.py)
 add_test(NAME datasets.Pairing COMMAND ${PROJECT_SOURCE_DIR}/tests/datasets/pairing_test.py)
-set_tests_properties(datasets.OlistInEveryFormat datasets.Pairing PROPERTIES LABELS datasets TIMEOUT 600
+add_test(NAME datasets.BusinessDays COMMAND ${PROJECT_SOURCE_DIR}/tests/datasets/calendar_test.py)
+set_tests_properties(datasets.OlistInEveryFormat datasets.Pairing datasets.BusinessDays
+  PROPERTIES LABELS datasets TIMEOUT 600
   SKIP_RETURN_CODE 77 ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
 
 add_test(NAME kubernetes.AppliedAndDrilled COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-k8s --quick)

@@ -45,6 +45,26 @@ std::optional<Decimal> excused_gap(const Allowance& allowance, const Decimal& du
 
 }  // namespace
 
+bool exceeds_a_ceiling(const KeyState& key, const Terms& terms) {
+  return std::ranges::any_of(terms.checks, [&](const Terms::Check& check) {
+    const auto amount_of = [&](Terms::Member member) {
+      return is_compared(key, terms, member) ? whole_amount_of(key, terms, member) : std::nullopt;
+    };
+    const auto top = std::ranges::find(
+        check.members, check.comparison->at_most.value_or(kMaxSources), &Terms::Member::source);
+    const auto ceiling = top != check.members.end() ? amount_of(*top) : std::nullopt;
+    return ceiling && std::ranges::any_of(check.members, [&](Terms::Member member) {
+             const std::optional<Decimal> own = amount_of(member);
+             if (!own) return false;
+             // It goes by sizes, so that money going out has a ceiling too.
+             const auto [less, more] =
+                 ceiling->units < 0 ? std::pair(*own, *ceiling) : std::pair(*ceiling, *own);
+             return compare(less, more) < 0 &&
+                    !within_tolerance(less, more, check.comparison->tolerance);
+           });
+  });
+}
+
 std::optional<AllowedDifference> allowed_difference(const KeyState& key, const Terms& terms,
                                                     const Terms::Check& check) {
   for (const Allowance& allowance : check.comparison->allowances) {

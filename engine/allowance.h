@@ -10,4 +10,7 @@ namespace recon {
 std::optional<AllowedDifference> allowed_difference(const KeyState& key, const Terms& terms,
                                                     const Terms::Check& check);
 
+// Whether an amount is larger than the one that it may be at most, and past any tolerance.
+bool exceeds_a_ceiling(const KeyState& key, const Terms& terms);
+
 }  // namespace recon

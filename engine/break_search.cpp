@@ -225,7 +225,7 @@ const BreakGroup& BreakSearch::group_of(const KeyHead& head, ByteReader rest) {
   single_.terms = head.terms;
   single_.status = head.status;
   single_.has_amount = value.amount.has_value();
-  single_.missing = missing_sources(key_, appraiser.terms());
+  single_.missing = named_as_missing(key_, appraiser.terms());
   if (single_.currency != value.currency) single_.currency = value.currency;
   single_.oldest = single_.newest = head.first_seen;
   single_.first_decided = single_.last_decided = head.last_outcome;

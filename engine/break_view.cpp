@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "engine/deadlines.h"
 #include "engine/engine_impl.h"
 #include "engine/held_digest.h"
 #include "engine/verdict.h"
@@ -122,7 +123,7 @@ Break Appraiser::describe(std::string_view name, const KeyState& key, const Gaps
   shown.key = name;
   shown.status = key.head.status;
   shown.revision = key.head.revision;
-  const SourceSet missing = missing_sources(key, terms_);
+  const SourceSet missing = named_as_missing(key, terms_);
   for (std::size_t source = 0; source < rule.sources.size(); ++source) {
     if ((missing & source_bit(source)) != 0) shown.missing.push_back(rule.sources[source].name);
   }
@@ -134,7 +135,7 @@ Break Appraiser::describe(std::string_view name, const KeyState& key, const Gaps
   if (value.amount) shown.at_risk = value.at_risk;
   shown.currency = value.currency;
   shown.first_seen = key.head.first_seen;
-  shown.deadline = rule.within ? later(key.head.round_start, *rule.within) : kNever;
+  shown.deadline = key_deadline(key.head, rule, kNever);
   shown.decided = key.head.last_outcome;
   shown.held_digest = held_digest(key);
   shown.uncertain = gap_may_explain(gaps, rule, key.head, shown.decided, shown.missing);

@@ -39,6 +39,7 @@ class SourceConverter {
   void convert(const SourceState& state, SourceState& out) {
     out.count = state.count;
     out.origins = state.origins;
+    out.first_heard = state.first_heard;
     out.hold(convert_held(state), new_.fields.size());
     out.own_bytes();
     if (state.history) convert_history(state, out.ensure_history());

@@ -4,6 +4,7 @@
 
 #include "engine/activity.h"
 #include "engine/allowance.h"
+#include "engine/sequence.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -33,7 +34,7 @@ class Describer {
 
   void describe(Outcome& outcome) {
     const auto& sources = terms_.rule->sources;
-    const SourceSet missing = missing_sources(key_, terms_);
+    const SourceSet missing = named_as_missing(key_, terms_);
     outcome.missing.clear();
     outcome.sources.resize(sources.size());
     for (std::size_t source = 0; source < sources.size(); ++source) {
@@ -166,6 +167,23 @@ class Describer {
     outcome.unfinished = tie.unfinished;
   }
 
+  void list_turns(const Outcome& outcome, Difference& difference) const {
+    for (const Terms::Member member : terms_.in_sequence) {
+      const std::optional<Turn> turn = turn_of(key_, terms_, member);
+      if (!turn) continue;
+      const SourceReport& report = outcome.sources[member.source];
+      Shown& shown = difference.by_source.emplace_back(NamedValues{report.name, {}}).values;
+      if (terms_.rule->sequence.by.empty()) {
+        shown.emplace_back(format_time(static_cast<Nanos>(turn->latest.units)));
+      } else if (terms_.rule->sources[member.source].expect == Expect::kMany && turn->is_readable) {
+        const Tally& tally = key_.sources[member.source].history->tallies[member.field];
+        show_value(tally.readable.begin()->second.value(), nullptr, shown);
+      } else {
+        shown = report.fields[member.field].values;
+      }
+    }
+  }
+
   void list_differences(Outcome& outcome) const {
     if (key_.is_linked()) {
       outcome.differences = key_.tie->differences;
@@ -184,6 +202,7 @@ class Describer {
       if (values_agree(key_, terms_, check)) continue;
       Difference& difference = outcome.differences.emplace_back();
       difference.field = check.comparison->field;
+      if (check.is_sequence) list_turns(outcome, difference);
       for (const auto [source, field] : check.members) {
         const SourceReport& report = outcome.sources[source];
         if (!is_compared(key_, terms_, {source, field})) continue;

@@ -22,9 +22,8 @@ void DifferenceCounts::count_break(const KeyState& key, int change) {
 std::map<std::string, std::uint64_t> DifferenceCounts::by_field() const {
   std::map<std::string, std::uint64_t> counts;
   if (terms_.empty()) return counts;
-  for (const Comparison& comparison : terms_.back()->rule->comparisons) {
-    counts.emplace(comparison.field, 0);
-  }
+  for (const Terms::Check& check : terms_.back()->checks)
+    counts.emplace(check.comparison->field, 0);
   if (deletions_ > 0) counts["deleted"] += deletions_;
   for (std::size_t version = 0; version < by_check_.size(); ++version) {
     for (std::size_t check = 0; check < by_check_[version].size(); ++check) {

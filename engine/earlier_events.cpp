@@ -24,8 +24,11 @@ void Engine::Impl::apply_earlier(const RecordView& record, Listener& listener) {
   }
   KeyHead& head = key->head;
   const std::uint32_t max_events = terms.rule->sources[event.source].max_events;
+  const bool is_first = !key->has_reported(event.source);
   differences_.count(*key, -1);
   const bool is_news = intake_.take(*key, terms_, event, max_events) == Intake::Effect::kChanged;
+  if (is_first && is_news && terms.keeps_arrivals)
+    key->report(event.source).first_heard = {stored.time, stored.time};
   differences_.count(*key, 1);
   if (head.is_dormant) {
     // The inputs are looked through one after another, and not by time.

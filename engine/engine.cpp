@@ -74,7 +74,8 @@ Nanos Engine::next_outcome() const {
   const bool has_breaks =
       held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) > 0;
   const auto times_breaks = [](const auto& terms) {
-    return terms && (terms->rule->expire || !terms->firings.empty());
+    return terms && (terms->rule->expire || !terms->rule->actions.empty() ||
+                     terms->has_own_deadlines || terms->has_ceilings);
   };
   const bool can_publish =
       held.of(Status::kWaiting) > 0 || impl_->pool_.next_due() != kNever ||

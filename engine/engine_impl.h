@@ -85,8 +85,9 @@ class Engine::Impl {
   void reject(const PackedEvent& event, Intake::Effect why, Nanos time, Listener& listener);
   // Of an open key that is not settled.
   void fire_timers(KeyState& key, Nanos time, Listener& listener);
-  // Decides the open key, which an event has changed.
-  void judge_again(KeyState& key, Nanos time, Listener& listener);
+  void note_first_heard(KeyState& key, const PackedEvent& event, Nanos time) const;
+  // Decides the open key, which an event has changed. `is_event_late` is by its source's deadline.
+  void judge_again(KeyState& key, Nanos time, Listener& listener, bool is_event_late = false);
   // The next timer of a key that an event has changed.
   Nanos schedule(KeyState& key) const;
   void save_key(KeyState& key);
@@ -102,6 +103,13 @@ class Engine::Impl {
   [[nodiscard]] bool is_in_grace(Nanos time) const {
     return grace_until_ != 0 && time <= grace_until_;
   }
+  // An event in a grace may have been stored at its start.
+  [[nodiscard]] Nanos earliest_of(Nanos time) const {
+    return is_in_grace(time) ? grace_from_ : time;
+  }
+  [[nodiscard]] Nanos next_deadline_of(const KeyHead& head) const;
+  // As note_dues.
+  void update_dues(KeyState& key, std::optional<Nanos> passed = std::nullopt) const;
   [[nodiscard]] bool is_late(const KeyHead& head, Nanos time) const;
   [[nodiscard]] Nanos next_action_of(const KeyHead& head) const;
   [[nodiscard]] Nanos expiry_of(const KeyHead& head) const;

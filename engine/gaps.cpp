@@ -51,7 +51,7 @@ bool gap_may_explain(const Gaps& gaps, const Rule& rule, const KeyHead& head, Na
     // A lost event may have come first, by as much as the deadline allows.
     const bool is_near = gap.kind == Gap::Kind::kOverwritten
                              ? decided <= gap.to
-                             : head.first_seen <= later(gap.to, rule.within.value_or(0));
+                             : head.first_seen <= later(gap.to, longest_wait(rule));
     return is_near && gap.from <= decided &&
            std::ranges::any_of(gap.sources, [&](const std::string& source) {
              return status == Status::kMissing ? std::ranges::count(missing, source) > 0

@@ -62,6 +62,8 @@ void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
   differences_.count(*key, -1);
   counts.of(EventResult::kAccepted) += take_answer(*key, *first, in.rest(), record.time, listener);
   Intake::end_answer(key->sources[*source]);
+  if (terms_[key->head.terms]->keeps_arrivals)
+    note_first_heard(*key, {static_cast<std::uint32_t>(*source)}, record.time);
   differences_.count(*key, 1);
   ++source_punctuality_[first->source]->repaired;
   judge_again(*key, record.time, listener);

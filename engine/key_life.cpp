@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/deadlines.h"
 #include "engine/engine_impl.h"
 #include "engine/verdict.h"
 
@@ -19,12 +20,9 @@ Nanos span_between(Nanos from, Nanos to) {
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {
   std::uint32_t& next = key.head.next_firing;
-  while (next < terms.firings.size() && (terms.firings[next].unless & key.heard()) != 0) ++next;
-}
-
-// A break is already what the deadline would make it, but a source may still miss that.
-bool needs_deadline(const KeyHead& head) {
-  return head.status == Status::kWaiting || head.awaits_deadline;
+  std::vector<Terms::Firing> room;
+  const auto firings = terms.firings_from(key.head.round_start, room);
+  while (next < firings.size() && (firings[next].unless & key.heard()) != 0) ++next;
 }
 
 }  // namespace
@@ -89,6 +87,8 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
   const std::uint32_t max_events = terms_[latest]->rule->sources[arrived.source].max_events;
   differences_.count(key, -1);
   const Intake::Effect effect = intake_.take(key, terms_, *event, max_events);
+  if (terms.keeps_arrivals && is_first) [[unlikely]]
+    note_first_heard(key, *event, time);
   differences_.count(key, 1);
   if (effect == Intake::Effect::kTooMany || effect == Intake::Effect::kTooLarge) [[unlikely]] {
     reject(arrived, effect, time, listener);
@@ -100,20 +100,27 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
              listener);
   if (effect == Intake::Effect::kNone) return false;
 
+  const auto comes_late = [&] {
+    return terms.has_own_deadlines && !key.is_linked()
+               ? earliest_of(time) >
+                     source_deadline(key, terms, event->source, options_.end_of_input)
+               : is_late(head, time);
+  };
   if (is_first && !options_.for_files) {
     Punctuality& punctuality = *source_punctuality_[arrived.source];
     punctuality.delay.add(span_between(head.first_seen, time));
-    if (!is_late(head, time)) ++punctuality.on_time;
+    if (!comes_late()) ++punctuality.on_time;
   }
   if (!is_news) return true;
-  if (event->doubt == 0) [[likely]] {
-    judge_again(key, time, listener);
-    return true;
-  }
-  allow_for_doubt(head, time, event->doubt);
-  judge_again(key, time, listener);
-  allow_for_doubt(head, time, event->doubt);
+  if (event->doubt != 0) allow_for_doubt(head, time, event->doubt);
+  judge_again(key, time, listener, terms.has_own_deadlines && comes_late());
+  if (event->doubt != 0) allow_for_doubt(head, time, event->doubt);
   return true;
+}
+
+void Engine::Impl::note_first_heard(KeyState& key, const PackedEvent& event, Nanos time) const {
+  if (!key.has_reported(event.source)) return;
+  key.report(event.source).first_heard = {earliest_of(time), later(time, event.doubt)};
 }
 
 // No round begins before the doubt ends, since the others are set against values that may be ahead
@@ -126,31 +133,37 @@ void Engine::Impl::allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const
   }
 }
 
-void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener) {
+void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener, bool is_event_late) {
   KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
   if (key.tie) [[unlikely]] {
     note_change(key, time);
     if (key.is_linked()) return;  // the next run decides it, with the others
   }
+  update_dues(key);
   bool late = is_late(head, time);
   const Status status = judge(key, terms, late && !is_settled(head.status));
   if (is_settled(head.status) && status != Status::kMatched) {
     head.excused &= ~terms.expect_latest;  // they have to follow a change too
     head.round_start = std::max(head.round_start, time);
     head.next_firing = 0;
-    late = false;
+    late = is_event_late = false;
   }
   if (status == Status::kMatched && head.status != Status::kMatched && !options_.for_files) {
     totals_.time_to_match.add(span_between(head.round_start, time));
   }
-  head.awaits_deadline = status == Status::kConflict && !late && missing_sources(key, terms) != 0;
+  head.awaits_deadline = is_break(status) && !late && missing_sources(key, terms) != 0;
+  if (head.dues) [[unlikely]] {
+    update_dues(key, earliest_of(time));
+    late = is_event_late || has_latecomer(key, terms, options_.end_of_input);
+  }
   decide(key, status, time, late, listener);
 }
 
 Nanos Engine::Impl::schedule(KeyState& key) const {
   const SourceSet tables = terms_[key.head.terms]->tables;
   key.head.has_row = tables != 0 && taking_part(key, tables) != 0;
+  update_dues(key);
   if (!is_settled(key.head.status)) pass_over_firings(key, *terms_[key.head.terms]);
   return next_timer_of(key.head);
 }
@@ -162,21 +175,26 @@ void Engine::Impl::save_key(KeyState& key) {
 
 void Engine::Impl::pass_deadline(KeyState& key, Nanos time, Listener& listener) {
   const Terms& terms = *terms_[key.head.terms];
-  for (SourceSet left = options_.for_files ? 0 : missing_sources(key, terms); left != 0;
-       left &= left - 1) {
+  KeyHead& head = key.head;
+  const SourceSet were_overdue = head.dues.value_or(Dues()).overdue;
+  head.awaits_deadline = false;
+  update_dues(key, later(time, 1));
+  const SourceSet missed =
+      head.dues ? head.dues->overdue & ~were_overdue : missing_sources(key, terms);
+  for (SourceSet left = options_.for_files ? 0 : missed; left != 0; left &= left - 1) {
     const Source& source = terms.rule->sources[static_cast<std::size_t>(std::countr_zero(left))];
     ++totals_.punctuality[source.name].missed;
   }
-  key.head.awaits_deadline = false;
-  if (key.head.status == Status::kWaiting)
-    decide(key, judge(key, terms, true), time, false, listener);
+  if (head.status != Status::kConflict) decide(key, judge(key, terms, true), time, false, listener);
+  update_dues(key);
 }
 
 void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
   const Terms& terms = *terms_[key.head.terms];
-  if (needs_deadline(key.head) && deadline_of(key.head) <= time) pass_deadline(key, time, listener);
-  while (next_action_of(key.head) <= time) {
-    publish(key, &terms.firings[key.head.next_firing++], time, listener);
+  if (next_deadline_of(key.head) <= time) pass_deadline(key, time, listener);
+  for (std::vector<Terms::Firing> room; next_action_of(key.head) <= time;) {
+    publish(key, &terms.firings_from(key.head.round_start, room)[key.head.next_firing++], time,
+            listener);
     key.head.alarmed = true;
     pass_over_firings(key, terms);
   }
@@ -257,17 +275,30 @@ Nanos Engine::Impl::reachable(Nanos time) const {
 }
 
 Nanos Engine::Impl::deadline_of(const KeyHead& head) const {
-  const auto& within = terms_[head.terms]->rule->within;
-  return reachable(within ? later(head.round_start, *within) : options_.end_of_input);
+  return reachable(key_deadline(head, *terms_[head.terms]->rule, options_.end_of_input));
 }
 
-// An event in a grace may have been stored at its start.
+// A break may already be what the deadline would make it, but a source can still miss that.
+Nanos Engine::Impl::next_deadline_of(const KeyHead& head) const {
+  if (head.status == Status::kWaiting) return deadline_of(head);
+  if (!head.awaits_deadline) return kNever;
+  return head.dues ? head.dues->next : deadline_of(head);
+}
+
+void Engine::Impl::update_dues(KeyState& key, std::optional<Nanos> passed) const {
+  const Terms& terms = *terms_[key.head.terms];
+  if (terms.has_own_deadlines || key.head.dues) [[unlikely]] {
+    note_dues(key, terms, options_.end_of_input, passed);
+  }
+}
+
 bool Engine::Impl::is_late(const KeyHead& head, Nanos time) const {
-  return (is_in_grace(time) ? grace_from_ : time) > deadline_of(head);
+  return earliest_of(time) > deadline_of(head);
 }
 
 Nanos Engine::Impl::next_action_of(const KeyHead& head) const {
-  const auto& firings = terms_[head.terms]->firings;
+  std::vector<Terms::Firing> room;
+  const auto firings = terms_[head.terms]->firings_from(head.round_start, room);
   if (head.next_firing >= firings.size()) return kNever;
   return reachable(later(head.round_start, firings[head.next_firing].after));
 }
@@ -284,8 +315,7 @@ Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   if (head.is_dormant) {
     due = later(deadline_of(head), terms.rule->remember);
   } else if (!is_settled(head.status)) {
-    due =
-        std::min(next_action_of(head), needs_deadline(head) ? deadline_of(head) : expiry_of(head));
+    due = std::min({next_action_of(head), next_deadline_of(head), expiry_of(head)});
   } else if (!options_.for_files && !head.has_row) {
     due = later(std::max(deadline_of(head), head.last_outcome), terms.rule->remember);
   }

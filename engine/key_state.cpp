@@ -15,7 +15,9 @@ constexpr int kAlarmedFlag = 0x20;
 constexpr int kLateFlag = 0x40;
 constexpr int kAwaitsDeadlineFlag = 0x80;
 constexpr std::uint32_t kHasRow = 1 << 16;  // beside the next firing
-static_assert(kMaxActions * kMaxActionTimes < kHasRow);
+constexpr std::uint32_t kHasDues = 1 << 17;
+constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
+static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
 // Times are packed as distances from the first, which are short.
 void pack_offset(ByteWriter& out, Nanos time, Nanos base) {
@@ -141,9 +143,14 @@ void KeyHead::pack(ByteWriter& out) const {
     out.varint(std::uint64_t{excused} * 2 + (is_stale ? 1 : 0));
     out.varint(spared);
   }
-  out.varint(next_firing | (has_row ? kHasRow : 0));
+  out.varint(next_firing | (has_row ? kHasRow : 0) | (dues ? kHasDues : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
+  if (dues) [[unlikely]] {
+    pack_offset(out, dues->deadline, first_seen);
+    pack_offset(out, dues->next, dues->deadline);
+    out.varint(dues->overdue);
+  }
   out.varint(revision);
   if (revision == 0) return;
   pack_offset(out, last_outcome, first_seen);
@@ -171,9 +178,14 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   }
   head.next_firing = static_cast<std::uint32_t>(in.varint());
   head.has_row = (head.next_firing & kHasRow) != 0;
-  head.next_firing &= ~kHasRow;
+  const bool has_dues = (head.next_firing & kHasDues) != 0;
+  head.next_firing &= ~(kHasRow | kHasDues);
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
+  if (has_dues) [[unlikely]] {
+    const Nanos deadline = unpack_offset(in, head.first_seen);
+    head.dues = {deadline, unpack_offset(in, deadline), static_cast<SourceSet>(in.varint())};
+  }
   head.revision = in.varint();
   if (head.revision == 0) return head;
   head.last_outcome = unpack_offset(in, head.first_seen);
@@ -189,6 +201,7 @@ SourceState& KeyState::report(std::size_t source) {
     state.count = 0;
     state.origins.clear();
     state.history.reset();
+    state.first_heard.reset();
   }
   return state;
 }
@@ -255,7 +268,11 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
       continue;
     }
     out.varint(state.count * 2 + (state.history ? 1 : 0));
-    out.varint(state.origins.size());
+    out.varint(state.origins.size() | (state.first_heard ? kHasFirstHeard : 0));
+    if (state.first_heard) [[unlikely]] {
+      out.fixed(state.first_heard->earliest);
+      pack_offset(out, state.first_heard->latest, state.first_heard->earliest);
+    }
     for (const Origin origin : state.origins) pack_origin(out, origin);
     out.sized(state.held_bytes());
     if (state.history) pack_history(out, *state.history, detail);
@@ -277,7 +294,12 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
     const char* const start = in.rest().data();
     const std::uint64_t tag = in.varint();
     state.count = tag / 2;
-    for (auto origins = in.varint(); origins > 0; --origins) {
+    std::uint64_t origins = in.varint();
+    if ((origins & kHasFirstHeard) != 0) [[unlikely]] {
+      const auto earliest = in.fixed<Nanos>();
+      state.first_heard = {earliest, unpack_offset(in, earliest)};
+    }
+    for (origins &= ~kHasFirstHeard; origins > 0; --origins) {
       state.origins.push_back(unpack_origin(in));
     }
     state.hold(in.sized(), source.fields.size());

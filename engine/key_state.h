@@ -17,6 +17,20 @@
 
 namespace recon {
 
+// Of a key whose sources have deadlines of their own.
+struct Dues {
+  Nanos deadline =
+      0;  // the first of a missing source; with none missing, the last for a correction
+  Nanos next = kNever;  // of a missing source that is not yet overdue
+  SourceSet overdue = 0;
+};
+
+// When a source first reported. A connector, a repair or an outage leaves that in doubt.
+struct FirstHeard {
+  Nanos earliest = 0;
+  Nanos latest = 0;
+};
+
 // All that timers need to know of a key.
 struct KeyHead {
   std::uint32_t terms = 0;          // the version of the rule that governs it
@@ -30,7 +44,7 @@ struct KeyHead {
   bool has_conflict = false;
   bool alarmed = false;           // a break or an action was published since its last match
   bool late = false;              // as its last outcome said, unless it is waiting again
-  bool awaits_deadline = false;   // a conflict, which a source may yet fail to report on in time
+  bool awaits_deadline = false;   // a break, which a source may yet fail to report on in time
   bool has_row = false;           // of a table, so it is not forgotten
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
@@ -38,6 +52,7 @@ struct KeyHead {
   std::uint64_t revision = 0;
   Nanos last_outcome = 0;    // both only with a revision
   std::uint64_t digest = 0;  // of what that outcome said
+  std::optional<Dues> dues;
 
   void pack(ByteWriter& out) const;
   static KeyHead unpack(ByteReader& in);
@@ -71,6 +86,7 @@ class SourceState {
   std::uint64_t count = 0;
   std::vector<Origin> origins;
   std::unique_ptr<SourceHistory> history;
+  std::optional<FirstHeard> first_heard;  // if the version that read it had a use for that
   // All of the above as it was unpacked, for as long as it is unchanged. Otherwise empty.
   std::string_view packed;
 

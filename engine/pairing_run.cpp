@@ -63,7 +63,7 @@ Suggestion suggestion_of(const Rule& rule, const pairing::Group& group) {
 void Engine::Impl::begin_pairing() {
   link_judge_ = std::make_unique<LinkJudge>(*terms_.back());
   pool_.set_pace(
-      terms_.back()->rule->within.value_or(0),
+      longest_wait(*terms_.back()->rule),
       options_.for_files ? std::optional(reachable(options_.end_of_input)) : std::nullopt);
 }
 

@@ -29,7 +29,7 @@ void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nan
   outcome_.heading = heading;
   outcome_.key = keys_.open_key();
   outcome_.action = firing != nullptr ? std::string_view(firing->action->name) : "";
-  outcome_.firing = firing != nullptr && firing->action->every > 0 ? firing->ordinal : 0;
+  outcome_.firing = firing != nullptr && firing->action->every != Span() ? firing->ordinal : 0;
   outcome_.late = firing == nullptr && head.late;
   describe(key, time, outcome_);
   listener.on_outcome(outcome_);
@@ -72,7 +72,7 @@ void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& headi
     activity.asked = key.resolution_asked;
   }
   if (heading.status != Status::kMatched) {
-    activity.missing = missing_sources(key, terms);
+    activity.missing = named_as_missing(key, terms);
     activity.deletions_differ = !deletions_agree(key);
     for (std::size_t i = 0; i < std::min<std::size_t>(terms.checks.size(), 64); ++i) {
       if (!values_agree(key, terms, terms.checks[i])) activity.differing |= std::uint64_t{1} << i;
@@ -135,13 +135,16 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
   if (is_settled(head.status)) {
     timers.push_back({next_timer_of(head), Kind::kForgetting});
   } else {
-    if (head.status == Status::kWaiting) timers.push_back({deadline_of(head), Kind::kDeadline});
+    if (head.status != Status::kConflict)
+      timers.push_back({next_deadline_of(head), Kind::kDeadline});
     KeyHead overdue = head;  // left alone, a waiting key becomes a break
     overdue.status = Status::kMissing;
     const Nanos expiry = expiry_of(overdue);
     std::bitset<kMaxActions> listed;
-    for (std::size_t i = head.next_firing; i < terms.firings.size(); ++i) {
-      const Terms::Firing& firing = terms.firings[i];
+    std::vector<Terms::Firing> room;
+    const auto firings = terms.firings_from(head.round_start, room);
+    for (std::size_t i = head.next_firing; i < firings.size(); ++i) {
+      const Terms::Firing& firing = firings[i];
       const Nanos time = reachable(later(head.round_start, firing.after));
       const auto action = static_cast<std::size_t>(firing.action - terms.rule->actions.data());
       if (time > expiry || listed.test(action) || (firing.unless & key.heard()) != 0) continue;

@@ -10,6 +10,7 @@
 
 #include "base/decimal.h"
 #include "base/time.h"
+#include "engine/calendar.h"
 #include "engine/edition.h"
 #include "engine/margin.h"
 #include "engine/status.h"
@@ -81,6 +82,8 @@ struct Source {
   std::vector<Field> fields;
   bool delta = false;                            // a field that an event lacks keeps its value
   std::uint32_t max_events = kDefaultMaxEvents;  // that one key remembers of this source
+  std::optional<Span> within;                    // in place of the rule's
+  std::optional<std::size_t> after;  // the source from whose first event that counts; no circle
 
   std::vector<std::string> subjects;  // may hold ${NAME}
   std::string stream;                 // the one to read them from; empty if they tell
@@ -136,6 +139,15 @@ struct Comparison {
   bool ignore_case = false;
   bool nulls_equal = false;
   std::vector<Allowance> allowances;
+  std::optional<std::size_t> at_most;  // the source whose amount no other may exceed
+};
+
+// The order in which sources have to report.
+struct Sequence {
+  static constexpr std::string_view kName = "sequence";  // of the difference
+
+  std::vector<std::size_t> sources;  // none, or two or more
+  std::string by;                    // a field of each; empty for their arrival
 };
 
 // One way of linking records that share no key. Of `mentions`, `adds_up` and `similar` it has one
@@ -150,6 +162,7 @@ struct Pass {
     std::string text;  // as a rule file has it
     Margin low;
     Margin high;
+    bool is_in_business_days = false;  // each of which counts as 24 hours
   };
   struct Mention {
     std::size_t source = 0;  // of the text; the value is the other's
@@ -188,9 +201,9 @@ struct Endpoint {
 
 struct Action {
   std::string name;
-  Nanos after = 0;
+  Span after;
   std::optional<std::size_t> if_missing;  // it fires only while this source has not reported
-  Nanos every = 0;                        // between its firings, if `times` is above 1
+  Span every;                             // between its firings, if `times` is above 1
   std::uint32_t times = 1;
   std::optional<Endpoint> webhook;
   std::optional<Endpoint> repair;
@@ -222,7 +235,8 @@ struct Rule {
   std::string name;
   std::uint32_t version = 1;
   std::uint32_t edition = kEdition;  // stored beside the definition
-  std::optional<Nanos> within;
+  std::optional<Span> within;
+  Calendar calendar;
   Nanos history = 7 * kDay;
   Nanos remember = history;
   std::optional<Nanos> expire;
@@ -233,6 +247,7 @@ struct Rule {
   int replicas = 0;              // 0: three on a NATS cluster, else one
   std::vector<Source> sources;
   std::vector<Comparison> comparisons;
+  Sequence sequence;
   std::vector<Pass> passes;        // only with two sources
   std::vector<std::string> scope;  // fields; only with passes
   std::vector<Action> actions;     // in any order; those with equal `after` fire in this one
@@ -247,6 +262,12 @@ struct Rule {
 using RulePtr = std::shared_ptr<const Rule>;
 
 RulePtr in_edition(RulePtr rule, std::uint32_t edition);
+
+// About how long after its first event a key's last deadline may be. 0 if it has none.
+Nanos longest_wait(const Rule& rule);
+
+// Of what can differ, in the order of the bits that stand for them.
+std::vector<std::string> names_of_checks(const Rule& rule);
 
 // The same in every source that has a key. 0 if none has.
 std::size_t key_parts(const Rule& rule);

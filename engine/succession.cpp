@@ -1,6 +1,7 @@
 // How a new version of the rule takes over the held keys. All are converted at once, in whatever
 // order they lie. Those whose verdict changes are left to a timer, which orders their outcomes.
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "engine/conversion.h"
@@ -13,7 +14,7 @@ namespace {
 // The missing sources and the fields that differ, by name.
 std::set<std::pair<bool, std::string_view>> findings_of(const KeyState& key, const Terms& terms) {
   std::set<std::pair<bool, std::string_view>> findings;
-  const SourceSet missing = missing_sources(key, terms);
+  const SourceSet missing = named_as_missing(key, terms);
   for (std::size_t source = 0; source < terms.roles.size(); ++source) {
     if ((missing & source_bit(source)) != 0)
       findings.emplace(true, terms.rule->sources[source].name);
@@ -26,17 +27,20 @@ std::set<std::pair<bool, std::string_view>> findings_of(const KeyState& key, con
 
 // What the new version puts before its own start is passed over, unless it was still to come.
 std::uint32_t next_firing_under(const KeyHead& head, const Terms& from, const Terms& to) {
-  const auto next_old = std::min<std::size_t>(head.next_firing, from.firings.size());
+  std::array<std::vector<Terms::Firing>, 2> room;
+  const auto before = from.firings_from(head.round_start, room[0]);
+  const auto now = to.firings_from(head.round_start, room[1]);
+  const auto next_old = std::min<std::size_t>(head.next_firing, before.size());
   std::map<std::string_view, std::uint32_t> pending;  // each action's next ordinal
-  for (const Terms::Firing& firing : std::span(from.firings).subspan(next_old)) {
+  for (const Terms::Firing& firing : before.subspan(next_old)) {
     pending.try_emplace(firing.action->name, firing.ordinal);
   }
-  const auto next = std::ranges::find_if(to.firings, [&](const Terms::Firing& firing) {
+  const auto next = std::ranges::find_if(now, [&](const Terms::Firing& firing) {
     const auto old = pending.find(firing.action->name);
     return later(head.round_start, firing.after) >= to.since ||
            (old != pending.end() && firing.ordinal >= old->second);
   });
-  return static_cast<std::uint32_t>(next - to.firings.begin());
+  return static_cast<std::uint32_t>(next - now.begin());
 }
 
 }  // namespace
@@ -90,6 +94,7 @@ void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
   KeyHead& head = key.head;
   head.terms = static_cast<std::uint32_t>(terms_.size() - 1);
   head.earlier_terms += head.terms - old.head.terms;
+  update_dues(key, is_break(head.status) ? to.since : kDawn);
   if (head.status != Status::kResolved && !head.is_dormant) {
     const bool is_changed =
         status_by_new_terms(key, to.since) != head.status ||
@@ -122,16 +127,21 @@ Status Engine::Impl::status_by_new_terms(const KeyState& key, Nanos time) const 
 }
 
 void Engine::Impl::reopen(KeyHead& head, Nanos time) const {
-  head.round_start =
-      std::max(head.round_start, time - terms_[head.terms]->rule->within.value_or(0));
+  const Terms& terms = *terms_[head.terms];
+  const Nanos span = terms.has_own_deadlines ? 0 : terms.rule->within.value_or(0).length;
+  head.round_start = std::max(head.round_start, time - span);
   head.next_firing = 0;
 }
 
 void Engine::Impl::judge_by_new_terms(KeyState& key, Nanos time, Listener& listener) {
   KeyHead& head = key.head;
   const Status status = status_by_new_terms(key, time);
+  if (status != Status::kWaiting) update_dues(key, time);
   if (head.status == Status::kMatched && status != Status::kMatched) reopen(head, time);
-  head.awaits_deadline = head.awaits_deadline && status == Status::kConflict;
+  head.awaits_deadline =
+      status == Status::kConflict
+          ? head.awaits_deadline
+          : status == Status::kMismatched && named_as_missing(key, *terms_[head.terms]) != 0;
   decide(key, status, time, false, listener);
   schedule(key);
 }

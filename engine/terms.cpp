@@ -41,6 +41,26 @@ std::size_t key_parts(const Rule& rule) {
   return parts;
 }
 
+Nanos longest_wait(const Rule& rule) {
+  const Span usual = rule.within.value_or(0);
+  Nanos longest = usual.longest();
+  for (std::size_t last = 0; last < rule.sources.size(); ++last) {
+    Nanos sum = 0;
+    for (std::optional source = last; source; source = rule.sources[*source].after)
+      sum = later(sum, rule.sources[*source].within.value_or(usual).longest());
+    longest = std::max(longest, std::min(sum, 36'500 * kDay));
+  }
+  return longest;
+}
+
+std::vector<std::string> names_of_checks(const Rule& rule) {
+  std::vector<std::string> names;
+  names.reserve(rule.comparisons.size() + 1);
+  for (const Comparison& comparison : rule.comparisons) names.push_back(comparison.field);
+  if (!rule.sequence.sources.empty()) names.emplace_back(Sequence::kName);
+  return names;
+}
+
 RulePtr in_edition(RulePtr rule, std::uint32_t edition) {
   if (rule->edition == edition) return rule;
   auto copy = std::make_shared<Rule>(*rule);
@@ -56,6 +76,8 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
     if (source.expect == Expect::kLatest) expect_latest |= source_bit(roles.size());
     if (source.holds_rows()) tables |= source_bit(roles.size());
     roles.emplace_back(source.fields.size());
+    has_own_deadlines = has_own_deadlines || source.within || source.after;
+    keeps_arrivals = has_own_deadlines;
     all_expect_one = all_expect_one && source.expect == Expect::kOne;
   }
   for (const Source& source : rule->sources) {
@@ -77,7 +99,7 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
       const std::string& name = rule->sources[source].fields[field].name;
       if (std::ranges::any_of(rule->passes,
                               [&](const Pass& pass) { return pass_reads(pass, source, name); })) {
-        roles[source][field].paired_as = &plain_reading(rule->sources[source].fields[field].type);
+        roles[source][field].plainly = &plain_reading(rule->sources[source].fields[field].type);
       }
       const auto found = check_of.find(name);
       if (found == check_of.end()) continue;
@@ -85,17 +107,48 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
       roles[source][field].comparison = checks[found->second].comparison;
     }
   }
+  if (!rule->sequence.sources.empty()) lay_out_sequence();
+  has_ceilings = std::ranges::any_of(
+      rule->comparisons, [](const Comparison& each) { return each.at_most.has_value(); });
+  fires_by_calendar_ = std::ranges::any_of(rule->actions, [](const Action& action) {
+    return action.after.business_days || action.every.business_days;
+  });
+  if (!fires_by_calendar_) firings_ = list_firings(0);
+  if (!rule->passes.empty()) of_links = std::make_shared<const Terms>(rule_of_links(*rule));
+}
+
+void Terms::lay_out_sequence() {
+  static const Comparison kNamed{.field = std::string(Sequence::kName)};
+  checks.push_back({.comparison = &kNamed, .is_sequence = true});
+  keeps_arrivals = keeps_arrivals || rule->sequence.by.empty();
+  for (const std::size_t source : rule->sequence.sources) {
+    const std::vector<Field>& fields = rule->sources[source].fields;
+    const auto field =
+        rule->sequence.by.empty() ? std::nullopt : index_of(fields, rule->sequence.by);
+    in_sequence.push_back({source, field.value_or(0)});
+    if (field) roles[source][*field].plainly = &plain_reading(fields[*field].type);
+  }
+}
+
+std::vector<Terms::Firing> Terms::list_firings(Nanos start) const {
+  std::vector<Firing> firings;
   for (const Action& action : rule->actions) {
     const SourceSet unless = action.if_missing ? source_bit(*action.if_missing) : 0;
-    Nanos after = action.after;
-    for (std::uint32_t ordinal = 1; ordinal <= action.times; ++ordinal) {
-      firings.push_back({after, &action, ordinal, unless});
-      after = later(after, action.every);
+    const Nanos first = rule->calendar.end_of(action.after, start);
+    for (std::uint32_t passed = 0; passed < action.times; ++passed) {
+      Nanos time = later(first, passed * action.every.length);
+      // A midnight belongs to the next day, so business days are added before it is found.
+      if (passed > 0 && action.every.business_days) {
+        const std::uint32_t days =
+            action.after.business_days.value_or(0) + passed * *action.every.business_days;
+        time = rule->calendar.end_of(Span::of_business_days(days),
+                                     action.after.business_days ? start : first);
+      }
+      firings.push_back({time == kNever ? kNever : time - start, &action, passed + 1, unless});
     }
   }
-  std::stable_sort(firings.begin(), firings.end(),
-                   [](const Firing& a, const Firing& b) { return a.after < b.after; });
-  if (!rule->passes.empty()) of_links = std::make_shared<const Terms>(rule_of_links(*rule));
+  std::ranges::stable_sort(firings, {}, &Firing::after);
+  return firings;
 }
 
 }  // namespace recon

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,10 +20,10 @@ struct Terms {
   struct Role {
     const Comparison* comparison = nullptr;
     std::vector<std::string> tested_values;  // those that conditions look for
-    const Comparison* paired_as = nullptr;   // how a pass reads it, if it is not compared
+    const Comparison* plainly = nullptr;     // how a pass or a sequence reads it
 
     [[nodiscard]] const Comparison* reading() const {
-      return comparison != nullptr ? comparison : paired_as;
+      return comparison != nullptr ? comparison : plainly;
     }
   };
   struct Member {
@@ -32,6 +33,7 @@ struct Terms {
   struct Check {
     const Comparison* comparison = nullptr;
     std::vector<Member> members;
+    bool is_sequence = false;  // then the comparison only names it, and it has no members
   };
   struct Firing {
     Nanos after = 0;  // the start of a round
@@ -42,12 +44,19 @@ struct Terms {
 
   explicit Terms(RulePtr compiled, Nanos since = kDawn);
 
+  // Of a round, by time and then in the rule's order. They may lie in `room`.
+  [[nodiscard]] std::span<const Firing> firings_from(Nanos start, std::vector<Firing>& room) const {
+    if (!fires_by_calendar_) [[likely]]
+      return firings_;
+    return room = list_firings(start);
+  }
+
   RulePtr rule;
   Nanos since;                                     // when it took over the held keys, if it did
   std::vector<std::vector<Condition>> conditions;  // by source
   std::vector<std::vector<Role>> roles;            // by source and field
   std::vector<Check> checks;
-  std::vector<Firing> firings;  // of a round, by time and then in the rule's order
+  std::vector<Member> in_sequence;
   SourceSet always_required = 0;
   SourceSet required_if = 0;  // those that have conditions
   SourceSet expect_latest = 0;
@@ -55,6 +64,16 @@ struct Terms {
   bool all_expect_one = true;
   // By which the records of a link are judged as one key. Null without passes.
   std::shared_ptr<const Terms> of_links;
+  bool has_own_deadlines = false;  // of sources
+  bool keeps_arrivals = false;
+  bool has_ceilings = false;
+
+ private:
+  void lay_out_sequence();
+  [[nodiscard]] std::vector<Firing> list_firings(Nanos start) const;
+
+  std::vector<Firing> firings_;
+  bool fires_by_calendar_ = false;  // so that their times, and their order, go by the round
 };
 
 // Every version of the rule so far, oldest first. Null where no key is left that needs it.

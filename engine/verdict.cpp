@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "engine/allowance.h"
+#include "engine/sequence.h"
 
 namespace recon {
 namespace {
@@ -169,6 +170,12 @@ SourceSet missing_sources(const KeyState& key, const Terms& terms) {
   return missing;
 }
 
+SourceSet named_as_missing(const KeyState& key, const Terms& terms) {
+  const KeyHead& head = key.head;
+  return missing_sources(key, terms) &
+         (head.dues && head.status == Status::kMissing ? head.dues->overdue : ~SourceSet{0});
+}
+
 bool is_compared(const KeyState& key, const Terms& terms, Terms::Member member) {
   if (!takes_part(key, member.source)) return false;
   const SourceState& state = key.sources[member.source];
@@ -199,6 +206,8 @@ bool values_agree(const KeyState& key, const Terms& terms, const Terms::Check& c
     return std::ranges::count(key.tie->differences, check.comparison->field, &Difference::field) ==
            0;
   }
+  if (check.is_sequence) [[unlikely]]
+    return is_in_sequence(key, terms);
   return agree_outright(key, terms, check) || allowed_difference(key, terms, check);
 }
 
@@ -221,22 +230,27 @@ Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
   if (terms.tables != 0 && with_rival_rows(key, terms) != 0) [[unlikely]] {
     return deadline_passed ? Status::kConflict : Status::kWaiting;
   }
+  const bool is_exceeded = terms.has_ceilings && exceeds_a_ceiling(key, terms);
   if (missing_sources(key, terms) != 0) {
-    return deadline_passed ? Status::kMissing : Status::kWaiting;
+    if (deadline_passed) return Status::kMissing;
+    return is_exceeded ? Status::kMismatched : Status::kWaiting;
   }
   if (deletions_agree(key) &&
       std::all_of(terms.checks.begin(), terms.checks.end(),
                   [&](const Terms::Check& check) { return values_agree(key, terms, check); })) {
     return Status::kMatched;
   }
-  const bool is_final = deadline_passed || (terms.all_expect_one && !key.is_linked());
+  const bool is_final = deadline_passed || (terms.all_expect_one && !key.is_linked()) ||
+                        is_exceeded ||
+                        (terms.rule->sequence.by.empty() && !is_in_sequence(key, terms));
   return is_final ? Status::kMismatched : Status::kWaiting;
 }
 
 std::uint64_t outcome_digest(const KeyState& key, const Terms& terms, ByteWriter& scratch) {
   scratch.clear();
   scratch.fixed(key.head.status);
-  scratch.fixed(missing_sources(key, terms));
+  scratch.fixed(named_as_missing(key, terms));
+  if (!terms.in_sequence.empty() && !is_in_sequence(key, terms)) scratch.fixed(true);
   for (std::size_t source = 0; source < terms.roles.size(); ++source) {
     scratch.fixed(key.has_reported(source) && key.sources[source].held().deleted);
   }

@@ -8,6 +8,9 @@ namespace recon {
 // The required sources that have not reported.
 SourceSet missing_sources(const KeyState& key, const Terms& terms);
 
+// Those that an outcome names. A key that is `missing` names only the overdue ones.
+SourceSet named_as_missing(const KeyState& key, const Terms& terms);
+
 // Whether the source's values take part in comparisons.
 inline bool takes_part(const KeyState& key, std::size_t source) {
   return key.has_reported(source) && !key.sources[source].held().deleted;

@@ -97,6 +97,13 @@ MatchJob job_from_rule_file(const std::string& rule_file, const std::vector<std:
   const FileArguments arguments = parse_file_arguments(words);
   MatchJob job{.rule = with_currency_check(choose_rule(rules, arguments))};
   check_times(*job.rule, rule_file);
+  if (const Sequence& sequence = job.rule->sequence; sequence.by.empty() &&
+                                                     !sequence.sources.empty() &&
+                                                     !job.rule->sources[sequence.sources[0]].time) {
+    throw Error(
+        "a file does not say when its records came; give the sources a `time`, or let `sequence` "
+        "go `by` a field");
+  }
   std::vector<ReadFile> files = read_files(*job.rule, arguments.files, room);
   for (std::uint32_t source = 0; source < job.rule->sources.size(); ++source) {
     if (!job.rule->sources[source].is_copied() ||

@@ -48,6 +48,7 @@ struct Measurement {
   std::uint32_t shard_count = 0;
   std::uint32_t rule_version = 0;
   Nanos within = 0;
+  std::optional<Nanos> calendar_end;
   std::vector<std::string> sources;  // `added` may also name those of earlier versions
 };
 

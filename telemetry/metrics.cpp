@@ -111,8 +111,12 @@ void add_node(const Page& page, const NodeFigures& figures) {
 void add_rule(const Page& page, const Measurement& latest) {
   page.gauge("recon_rule_version", "The newest version of the rule.", latest.rule_version);
   page.gauge("recon_rule_shards", "Shards of the whole reconciliation.", latest.shard_count);
-  page.gauge("recon_rule_within_seconds", "The time from a key's first event to its deadline.",
+  page.gauge("recon_rule_within_seconds", "The time from a key's first event to its last deadline.",
              seconds(latest.within));
+  if (latest.calendar_end) {
+    page.gauge("recon_calendar_end_timestamp_seconds", "When the last year with holidays ends.",
+               seconds(*latest.calendar_end));
+  }
   for (const std::string& source : latest.sources) {
     page.with("source", source).gauge("recon_source_info", "A source of the newest rule.", 1);
   }

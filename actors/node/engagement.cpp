@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "cluster/membership/placement.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
@@ -123,7 +124,8 @@ void Engagement::measure() {
   sum.is_removed = registration_.is_removed();
   sum.shard_count = rule->shards;
   sum.rule_version = rule->version;
-  sum.within = rule->within.value_or(0);
+  sum.within = longest_wait(*rule);
+  if (const auto day = rule->calendar.last_day) sum.calendar_end = rule->calendar.end_of_day(*day);
   context_.runtime.probe().measured(name(), sum);
 }
 
@@ -144,6 +146,10 @@ void Engagement::describe(pb::Heartbeat& heartbeat) const {
     }
     if (std::string delay = registration_.delay(); index == 0 && !delay.empty()) {
       part.add_problems(std::move(delay));
+    }
+    if (rule && index == 0) {
+      std::string ending = calendar_problem(rule->calendar, context_.runtime.wall_time());
+      if (!ending.empty()) part.add_problems(std::move(ending));
     }
     if (!participants_.empty()) participants_[index].describe(part);
   }

@@ -221,7 +221,7 @@ void Input::accept(const MessageBatch& messages, std::vector<Gap> gaps) {
 
 // Each gap takes a frame of its own, so a flood of them must not outrun the log.
 void Input::accept(Gap gap) {
-  queue_.push(std::move(gap), settings_.rule->within.value_or(0));
+  queue_.push(std::move(gap), longest_wait(*settings_.rule));
   settings_.progress.raise();
 }
 

@@ -20,8 +20,11 @@ constexpr Nanos kReportPeriod = 200 * kMillisecond;
 constexpr Nanos kChangePeriod = 3 * kSecond;
 
 Nanos shortest_timer(const Rule& rule) {
-  Nanos shortest = rule.within.value_or(kNever);
-  for (const Action& action : rule.actions) shortest = std::min(shortest, action.after);
+  // A business day may be about to end.
+  Nanos shortest = rule.within.value_or(kNever).length;
+  for (const Source& source : rule.sources)
+    shortest = std::min(shortest, source.within.value_or(kNever).length);
+  for (const Action& action : rule.actions) shortest = std::min(shortest, action.after.length);
   return shortest;
 }
 

@@ -37,6 +37,12 @@ void require_loadable(const Rule& rule, const std::vector<FileArgument>& files) 
     throw Error(
         fmt::format("{} takes loads once all its nodes run this release; upgrade them", rule.name));
   }
+  const auto is_loaded = [&](std::size_t source) {
+    return std::ranges::count(files, rule.sources[source].name, &FileArgument::source) > 0;
+  };
+  if (rule.sequence.by.empty() && std::ranges::count_if(rule.sequence.sources, is_loaded) > 1) {
+    throw Error("what enters at one instant is always in sequence; let `sequence` go `by` a field");
+  }
   for (const FileArgument& file : files) {
     for (const Path& path : paths_read_by(find_source(rule, file.source))) {
       if (path.kind != Path::Kind::kSubject && path.kind != Path::Kind::kHeader) continue;

@@ -106,8 +106,9 @@ class EntryWriter {
       if ((entry.missing & source_bit(i)) != 0) missing.push_back(rule.sources[i].name);
     }
     Json differences = entry.deletions_differ ? Json::array({"deleted"}) : Json::array();
-    for (std::size_t i = 0; i < std::min<std::size_t>(rule.comparisons.size(), 64); ++i) {
-      if ((entry.differing >> i & 1) != 0) differences.push_back(rule.comparisons[i].field);
+    const std::vector<std::string> names = names_of_checks(rule);
+    for (std::size_t i = 0; i < std::min<std::size_t>(names.size(), 64); ++i) {
+      if ((entry.differing >> i & 1) != 0) differences.push_back(names[i]);
     }
     json["missing"] = std::move(missing);
     json["differences"] = std::move(differences);

@@ -9,6 +9,7 @@
 #include "formats/extract/formula.h"
 #include "formats/rules/inlet.h"
 #include "formats/rules/template.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
@@ -125,11 +126,10 @@ std::string way_of_asking(const std::string& address) {
 void add_action(const Rule& rule, const Action& action, Lines& lines) {
   const std::string source = action.if_missing ? rule.sources[*action.if_missing].name : "";
   std::string line = fmt::format("Action {} fires if a key is not settled after {}", action.name,
-                                 format_duration(action.after));
+                                 span_text(action.after));
   if (action.if_missing) line += fmt::format(" and {} has not reported", source);
   if (action.times > 1) {
-    line += fmt::format(", then every {}, {} times in all", format_duration(action.every),
-                        action.times);
+    line += fmt::format(", then every {}, {} times in all", span_text(action.every), action.times);
   }
   lines.push_back(line + ".");
   if (action.webhook) {
@@ -147,6 +147,31 @@ void add_allowances(const Rule& rule, const Comparison& comparison, Lines& lines
     lines.push_back(fmt::format("  In {} it may be {} by {}, as {}.",
                                 rule.sources[each.source].name, each.is_over ? "over" : "short",
                                 each.text, each.name));
+  }
+}
+
+void add_timing(const Rule& rule, Lines& lines) {
+  for (const Source& source : rule.sources) {
+    const std::optional<Span>& within = source.within ? source.within : rule.within;
+    if (!within || (!source.within && !source.after)) continue;
+    lines.push_back(fmt::format("Source {} is due {} after the first event of {}.", source.name,
+                                span_text(*within),
+                                source.after ? rule.sources[*source.after].name : "its key"));
+  }
+  const Calendar& calendar = rule.calendar;
+  if (calendar.timezone != "UTC" || calendar.last_day) {
+    lines.push_back(fmt::format("Business days are those of {}, less {} holiday{} on working days.",
+                                calendar.timezone, calendar.holidays.size(),
+                                calendar.holidays.size() == 1 ? "" : "s"));
+  }
+  if (const std::string problem = calendar_problem(calendar, wall_time()); !problem.empty())
+    lines.push_back(fmt::format("  Mind that {}.", problem));
+  Lines names;
+  for (const std::size_t source : rule.sequence.sources) names.push_back(rule.sources[source].name);
+  if (!names.empty()) {
+    lines.push_back(
+        fmt::format("Sources {} must come in that order, by {}.", listed(names),
+                    rule.sequence.by.empty() ? "their arrival" : "field " + rule.sequence.by));
   }
 }
 
@@ -182,12 +207,16 @@ void add_follow_up(const Rule& rule, Lines& lines) {
 
 std::vector<std::string> rule_in_words(const Rule& rule) {
   Lines lines = {rule.within ? fmt::format("A key's deadline is {} after its first event.",
-                                           format_duration(*rule.within))
+                                           span_text(*rule.within))
                              : "A key's deadline is the end of the input."};
   for (const Source& source : rule.sources) add_source(rule, source, lines);
+  add_timing(rule, lines);
   for (const Comparison& comparison : rule.comparisons) {
     lines.push_back(comparison_in_words(rule, comparison));
     add_allowances(rule, comparison, lines);
+    if (comparison.at_most)
+      lines.push_back(
+          fmt::format("  More than in {} breaks at once.", rule.sources[*comparison.at_most].name));
   }
   add_passes(rule, lines);
   add_follow_up(rule, lines);

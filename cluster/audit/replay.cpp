@@ -169,16 +169,15 @@ class Side final : public Listener {
     verdict_.clear();
     verdict_.fixed(activity.heading.status);
     add_names(true, activity.missing, rule_->sources, &Source::name);
-    add_names(false, activity.differing, rule_->comparisons, &Comparison::field);
+    add_names(false, activity.differing, checks_, std::identity());
     if (activity.deletions_differ) add_name(false, "deleted");
     book_.note(number_, activity.key, verdict_.view());
   }
 
-  template <typename Named>
-  void add_names(bool is_missing, std::uint64_t bits, const std::vector<Named>& all,
-                 std::string Named::*name) {
+  template <typename Named, typename Name>
+  void add_names(bool is_missing, std::uint64_t bits, const std::vector<Named>& all, Name name) {
     for (std::size_t index = 0; bits != 0; bits >>= 1, ++index) {
-      if ((bits & 1) != 0) add_name(is_missing, all[index].*name);
+      if ((bits & 1) != 0) add_name(is_missing, std::invoke(name, all[index]));
     }
   }
 
@@ -188,6 +187,7 @@ class Side final : public Listener {
   }
 
   RulePtr rule_;
+  std::vector<std::string> checks_ = names_of_checks(*rule_);
   std::uint8_t number_;
   VerdictBook& book_;
   std::vector<Engine> engines_;

@@ -147,7 +147,7 @@ Task<std::vector<Gap>> LossFinder::gaps_in(Passage passage, StreamInfo info) {
       found.kind = Gap::Kind::kOverwritten;
       found.to = end;
     }
-    if (gaps.empty() || !absorb(gaps.back(), found, rule_->within.value_or(0))) {
+    if (gaps.empty() || !absorb(gaps.back(), found, longest_wait(*rule_))) {
       gaps.push_back(std::move(found));
     }
   }

@@ -56,7 +56,7 @@ Task<bool> origin_may_have_lost(Broker& broker, InputPlan plan) {
 }  // namespace
 
 Nanos look_back_to(const Rule& rule, Nanos start) {
-  return earlier(earlier(start, rule.within.value_or(0)), rule.remember);
+  return earlier(earlier(start, longest_wait(rule)), rule.remember);
 }
 
 Task<InputStart> start_input(Broker& broker, RulePtr rule, InputPlan plan, const pb::Frame& frame,

@@ -34,6 +34,14 @@ bool append_same(ByteWriter& out, const Value& value, const Comparison& comparis
   return true;
 }
 
+// A date reads as its midnight in UTC, and means that day in any zone.
+Quantity in_business_days(Quantity time, const Calendar& calendar) {
+  const Quantity second = unit_of_scale(0);
+  const Quantity day = second * (kDay / kSecond);
+  const auto whole = static_cast<std::int64_t>(floor_divided(time, time % day == 0 ? day : second));
+  return day * (time % day == 0 ? calendar.number_of_day(whole) : calendar.number_at(whole));
+}
+
 }  // namespace
 
 Search::Search(const Rule& own_rule, std::uint32_t pass_index, std::span<const Record> all,
@@ -68,7 +76,8 @@ bool Search::read_positions(std::uint32_t record, std::span<const FieldPlaces> f
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const std::optional<Quantity> read = quantity(record, fields[i]);
     if (!read) return false;
-    positions_[record * fields.size() + i] = *read;
+    positions_[record * fields.size() + i] =
+        pass.near[i].is_in_business_days ? in_business_days(*read, rule.calendar) : *read;
   }
   return true;
 }

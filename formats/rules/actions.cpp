@@ -15,6 +15,8 @@
 #include "formats/rules/template.h"
 
 // No message here shows an address, a header's value or a secret.
+#include "formats/rules/timing.h"
+
 namespace recon {
 namespace {
 
@@ -175,10 +177,11 @@ void read_repetition(const Settings& settings, Action& action) {
   if (settings.find("every") == nullptr && settings.find("times") == nullptr) return;
   const Setting& every = settings.require("every", "times needs a pause, as in every: 10m");
   const Setting& times = settings.require("times", "every needs a limit, as in times: 3");
-  action.every = every.duration();
+  action.every = read_span(every);
   action.times = times.whole_number(1, kMaxActionTimes);
-  if (action.every < kMillisecond) every.fail_expecting("at least 1ms");
-  if (action.times - 1 > (36500 * kDay - action.after) / action.every) {
+  if (action.every.length < kMillisecond && action.every.business_days.value_or(0) == 0)
+    every.fail_expecting("at least 1ms or 1bd");
+  if (action.times - 1 > (36500 * kDay - action.after.longest()) / action.every.longest()) {
     times.fail("the last firing would come after more than 36500d; lower times or every");
   }
 }
@@ -192,7 +195,7 @@ Action read_action(const Setting& item, const std::vector<Action>& earlier, cons
   if (index_of(earlier, action.name)) {
     name.fail(fmt::format("two actions are named {}; rename one", in_quotes(action.name)));
   }
-  action.after = settings.require("after", "say how long to wait, as in after: 10s").duration();
+  action.after = read_span(settings.require("after", "say how long to wait, as in after: 10s"));
   if (const Setting* source = settings.find("if_missing")) {
     action.if_missing = require_source(*source, source->text("a source's name"), rule);
   }

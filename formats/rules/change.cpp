@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "engine/terms.h"
 #include "formats/rules/text.h"
 
 namespace recon {
@@ -57,6 +58,7 @@ std::map<std::string, std::string> meaning_of(Rule rule) {
   for (SettingText& setting : settings_of(rule)) {
     meaning[fmt::format("{}", fmt::join(setting.place, "."))] = std::move(setting.value);
   }
+  meaning.erase("calendar.offsets");  // nodes may have other editions of the zones' tables
   for (const Action& action : rule.actions) meaning.erase("actions." + action.name + ".name");
   for (const Notification& each : rule.notifications)
     meaning.erase("notify." + each.name + ".name");
@@ -163,11 +165,16 @@ std::vector<std::string> changes_in_reading(const Rule& running, const Rule& pro
     for (Source& source : rule.sources) {
       source.required = true;
       source.required_if.clear();
+      source.within.reset();
+      source.after.reset();
     }
     return Rule{.sources = std::move(rule.sources)};
   };
   std::vector<std::string> lines = rule_differences(reading_of(running), reading_of(proposed));
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("sources: "); });
+  if (Terms(std::make_shared<Rule>(proposed)).keeps_arrivals &&
+      !Terms(std::make_shared<Rule>(running)).keeps_arrivals)
+    lines.emplace_back("sequence, after: a held key has not kept when its sources reported");
   for (const Comparison& comparison : proposed.comparisons) {
     if (std::ranges::count(running.comparisons, comparison.field, &Comparison::field) > 0) continue;
     for (const Source& source : running.sources) {

@@ -22,6 +22,7 @@
 #include "formats/rules/setting.h"
 #include "formats/rules/source.h"
 #include "formats/rules/text.h"
+#include "formats/rules/timing.h"
 #include "formats/rules/yaml_tree.h"
 
 namespace recon {
@@ -92,6 +93,18 @@ FieldType read_compared_type(const Setting& type, const Setting& entry, const Se
   return FieldType::kTime;
 }
 
+std::size_t read_ceiling(const Setting& setting, const Comparison& comparison, const Rule& rule) {
+  const std::size_t source = require_source(setting, setting.text("a source's name"), rule);
+  if (comparison.type != FieldType::kDecimal) setting.fail("at_most needs type: decimal");
+  if (!index_of(rule.sources[source].fields, comparison.field))
+    setting.fail(fmt::format("that source has no field {}", in_quotes(comparison.field)));
+  for (const Allowance& each : comparison.allowances) {
+    if (each.is_over != (each.source == source))
+      setting.fail(fmt::format("{} allows what this forbids", in_quotes(each.name)));
+  }
+  return source;
+}
+
 Comparison read_comparison(const Setting& entry, Rule& rule) {
   std::vector<Source>& sources = rule.sources;
   Comparison comparison{.field = entry.name()};
@@ -99,8 +112,8 @@ Comparison read_comparison(const Setting& entry, Rule& rule) {
     if (!entry.is_null()) comparison.type = read_compared_type(entry, entry, nullptr, sources);
     return comparison;
   }
-  const Settings settings(entry,
-                          {"type", "tolerance", "ignore_case", "nulls", "timezone", "allow"});
+  const Settings settings(
+      entry, {"type", "tolerance", "ignore_case", "nulls", "timezone", "allow", "at_most"});
   const Setting* const type = settings.find("type");
   const Setting* const timezone = settings.find("timezone");
   if (type != nullptr) comparison.type = read_compared_type(*type, entry, timezone, sources);
@@ -123,6 +136,8 @@ Comparison read_comparison(const Setting& entry, Rule& rule) {
   if (const Setting* allow = settings.find("allow")) {
     comparison.allowances = read_allowances(*allow, comparison, rule);
   }
+  if (const Setting* at_most = settings.find("at_most"))
+    comparison.at_most = read_ceiling(*at_most, comparison, rule);
   return comparison;
 }
 
@@ -181,7 +196,8 @@ void check_lookups_agree(const Setting& sources, const Rule& rule) {
 }
 
 void read_spans(const Settings& settings, Rule& rule) {
-  if (const Setting* within = settings.find("within")) rule.within = within->duration();
+  if (const Setting* within = settings.find("within")) rule.within = read_span(*within);
+  if (const Setting* calendar = settings.find("calendar")) rule.calendar = read_calendar(*calendar);
   if (const Setting* expire = settings.find("expire")) {
     if (expire->text("a duration or never") != "never") rule.expire = expire->duration();
   }
@@ -240,9 +256,10 @@ void set_field_types(Rule& rule) {
 
 Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
-  const Settings settings(entry, {"sources", "within", "compare", "actions", "remember", "expire",
-                                  "history", "matched", "start", "shards", "partitions", "replicas",
-                                  "version", "notify", "worth", "live", "pair", "scope"});
+  const Settings settings(
+      entry, {"sources", "within", "compare", "actions",    "remember", "expire",  "history",
+              "matched", "start",  "shards",  "partitions", "replicas", "version", "notify",
+              "worth",   "live",   "pair",    "scope",      "calendar", "sequence"});
   Rule rule{.name = entry.name()};
   read_spans(settings, rule);
   read_serving(settings, rule);
@@ -258,6 +275,12 @@ Rule read_rule(const Setting& entry, RuleUse use) {
   }
   read_pairing(settings, rule);
   read_requirements(sources, rule);
+  if (const Setting* sequence = settings.find("sequence")) read_sequence(*sequence, rule);
+  if (!rule.passes.empty() && std::ranges::any_of(rule.comparisons, [](const Comparison& each) {
+        return each.at_most.has_value();
+      }))
+    settings.require("pair", "")
+        .fail("a link may still gain records, so at_most does not go with this");
   if (const Setting* actions = settings.find("actions"))
     rule.actions = read_actions(*actions, rule);
   if (const Setting* notify = settings.find("notify")) {

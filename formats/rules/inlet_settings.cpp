@@ -10,14 +10,13 @@
 #include "formats/rules/inlet.h"
 #include "formats/rules/notation_settings.h"
 #include "formats/rules/setting_group.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
 
 constexpr std::array<std::string_view, 6> kInletNames = {"postgres", "kafka", "files",
                                                          "due",      "s3",    "pointers"};
-constexpr std::array<std::string_view, 7> kDayNames = {"mon", "tue", "wed", "thu",
-                                                       "fri", "sat", "sun"};
 // Exactly once rests on these.
 constexpr std::array<std::string_view, 7> kOwnKafkaOptions = {
     "isolation.level", "auto.offset.reset", "enable.partition.eof",    "enable.auto.commit",

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "formats/rules/source.h"
 #include "formats/rules/text.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
@@ -56,7 +57,9 @@ Bound read_bound(const Setting& setting, std::string_view what) {
   const std::string text(trim(setting.text(what)));
   if (const auto margin = margin_in(text)) return {*margin, false, text};
   const bool is_negative = text.starts_with('-');
-  const auto span = parse_duration(std::string_view(text).substr(is_negative ? 1 : 0));
+  const std::string_view size = std::string_view(text).substr(is_negative ? 1 : 0);
+  const auto days = parse_business_days(size);
+  const auto span = days ? *days * kDay : parse_duration(size);
   if (!span) setting.fail_expecting(what);
   return {{Quantity{is_negative ? -*span : *span} * unit_of_scale(9)}, true, text};
 }
@@ -70,6 +73,10 @@ std::array<Bound, 2> read_bounds(const Setting& setting, std::string_view what) 
   Bound high = read_bound(ends[1], what);
   if (low.is_time != high.is_time && (low.is_time ? high : low).margin != Margin()) {
     setting.fail("one end is a duration and the other is not");
+  }
+  if (low.text.ends_with("bd") != high.text.ends_with("bd") &&
+      (low.text.ends_with("bd") ? high : low).margin != Margin()) {
+    setting.fail("one end is in business days and the other is not");
   }
   low.is_time = high.is_time = low.is_time || high.is_time;
   if (low.margin != high.margin && low.margin.fixed >= high.margin.fixed &&
@@ -131,6 +138,7 @@ Pass::Near read_near(const Setting& entry, Rule& rule) {
   constexpr std::string_view kWhat = "a span such as 0.05, 2% or 3d, or [LOW, HIGH]";
   const std::array<Bound, 2> bounds = read_bounds(entry, kWhat);
   Pass::Near near{entry.name(), bounds_text(entry, bounds), bounds[0].margin, bounds[1].margin};
+  near.is_in_business_days = near.text.find("bd") != std::string::npos;
   if (!entry.is_list()) {
     if (is_below_zero(near.high)) entry.fail_expecting(kWhat);
     near.low = {-near.high.fixed, -near.high.millionths};

@@ -16,6 +16,7 @@
 #include "formats/rules/expression.h"
 #include "formats/rules/setting_group.h"
 #include "formats/rules/text.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
@@ -29,7 +30,7 @@ Settings settings_of_source(const Setting& source) {
   std::vector<std::string_view> known = {"key",     "subject", "fields",     "expect", "required",
                                          "id",      "item",    "order_by",   "time",   "where",
                                          "deleted", "delta",   "max_events", "format", "columns",
-                                         "stream",  "overlap"};
+                                         "stream",  "overlap", "within",     "after"};
   for (const SettingGroup* group : kSettingGroups) {
     known.insert(known.end(), group->names.begin(), group->names.end());
   }
@@ -335,6 +336,7 @@ void read_requirements(const Setting& sources, Rule& rule) {
   const std::vector<Setting> entries = sources.entries(kSourcesWhat);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Settings settings = settings_of_source(entries[i]);
+    read_source_deadline(settings, i, rule);
     const Setting* const required = settings.find("required");
     if (required == nullptr) continue;
     if (!required->is_map()) {

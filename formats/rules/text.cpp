@@ -12,6 +12,7 @@
 #include "formats/rules/pairing.h"
 #include "formats/rules/setting_group.h"
 #include "formats/rules/template.h"
+#include "formats/rules/timing.h"
 
 namespace recon {
 namespace {
@@ -79,6 +80,8 @@ void add_source(const SettingWriter& out, const Rule& rule, const Source& source
     const Source& other = rule.sources[condition.source];
     out.in("required").set(other.name + "." + other.fields[condition.field].name, condition.values);
   }
+  if (source.within) out.set("within", span_text(*source.within));
+  if (source.after) out.set("after", string_text(rule.sources[*source.after].name));
   out.set("id", source.id);
   out.set("item", source.item);
   out.set("order_by", source.order_by);
@@ -105,6 +108,7 @@ void add_comparison(const SettingWriter& out, const Rule& rule, const Comparison
   }
   out.set("nulls", std::string(comparison.nulls_equal ? "equal" : "differ"));
   if (!comparison.allowances.empty()) out.set("allow", allowances_text(rule, comparison));
+  if (comparison.at_most) out.set("at_most", string_text(rule.sources[*comparison.at_most].name));
 }
 
 void add_endpoint(const SettingWriter& out, const Endpoint& endpoint, bool is_repair) {
@@ -126,10 +130,10 @@ void add_endpoint(const SettingWriter& out, const Endpoint& endpoint, bool is_re
 
 void add_action(const SettingWriter& out, const Rule& rule, const Action& action) {
   out.set("name", string_text(action.name));
-  out.set("after", format_duration(action.after));
+  out.set("after", span_text(action.after));
   if (action.if_missing) out.set("if_missing", string_text(rule.sources[*action.if_missing].name));
-  if (action.every != 0) {
-    out.set("every", format_duration(action.every));
+  if (action.every != Span()) {
+    out.set("every", span_text(action.every));
     out.set("times", std::to_string(action.times));
   }
   if (action.webhook) add_endpoint(out.in("webhook"), *action.webhook, false);
@@ -198,7 +202,8 @@ std::vector<SettingText> settings_of(const Rule& rule) {
   std::vector<SettingText> all;
   const SettingWriter out(all);
   out.set("version", std::to_string(rule.version));
-  if (rule.within) out.set("within", format_duration(*rule.within));
+  if (rule.within) out.set("within", span_text(*rule.within));
+  write_timing(out, rule);
   out.set("remember", format_duration(rule.remember));
   out.set("expire", rule.expire ? format_duration(*rule.expire) : std::string("never"));
   out.set("history", format_duration(rule.history));

@@ -215,8 +215,9 @@ NamedEvent random_event(Random& random, const Source& source, const Traffic& tra
 
 std::string describe(const Rule& rule) {
   std::ostringstream out;
-  out << rule.definition << " within " << rule.within.value_or(-1) << " remember " << rule.remember
-      << " expire " << rule.expire.value_or(-1) << " matched " << static_cast<int>(rule.matched);
+  out << rule.definition << " within " << rule.within.value_or(-1).length << " remember "
+      << rule.remember << " expire " << rule.expire.value_or(-1) << " matched "
+      << static_cast<int>(rule.matched);
   for (const Source& source : rule.sources) {
     out << "\n  " << source.name << " expect " << static_cast<int>(source.expect)
         << (source.required ? " required" : "") << (source.id ? " id" : "")
@@ -236,8 +237,8 @@ std::string describe(const Rule& rule) {
         << (comparison.nulls_equal ? " nulls_equal" : "");
   }
   for (const Action& action : rule.actions) {
-    out << "\n  " << action.name << ' ' << action.after << " every " << action.every << " times "
-        << action.times;
+    out << "\n  " << action.name << ' ' << action.after.length << " every " << action.every.length
+        << " times " << action.times;
     if (action.if_missing) out << " if_missing " << rule.sources[*action.if_missing].name;
   }
   return out.str();

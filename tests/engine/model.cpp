@@ -13,8 +13,8 @@ std::vector<Model::Timer> Model::timers(const Key& key) const {
     const Action& action = rule.actions[i];
     const std::uint32_t passed = key.firings_passed.contains(i) ? key.firings_passed.at(i) : 0;
     if (passed == action.times) continue;
-    all.push_back(
-        {key.round_start + action.after + passed * action.every, key.name, Kind::kAction, i});
+    all.push_back({key.round_start + action.after.length + passed * action.every.length, key.name,
+                   Kind::kAction, i});
   }
   if (rule.expire && !is_settled(key.status) && !input_ended_) {
     all.push_back({key.deadline + *rule.expire, key.name, Kind::kExpiry});
@@ -92,13 +92,13 @@ void Model::fire_action(Key& key, const Timer& timer) {
   if (firing > 1)
     reached_.insert(key.round_start > key.first_seen ? "repeat in a later round" : "repeat");
   if (timer.time == key.deadline) reached_.insert("action at the deadline");
-  publish(key, timer.time, false, action.name, action.every > 0 ? firing : 0);
+  publish(key, timer.time, false, action.name, action.every.length > 0 ? firing : 0);
 }
 
 void Model::start_round(Key& key, Nanos time) const {
   const auto within = key.events.rule().within;
   key.round_start = time;
-  key.deadline = within ? time + *within : options_.end_of_input;
+  key.deadline = within ? time + within->length : options_.end_of_input;
   key.deadline_passed = false;
   key.firings_passed.clear();
 }
@@ -301,7 +301,7 @@ bool Model::is_uncertain(const Key& key, const Outcome& outcome) const {
       doubtful.push_back(source.name);
     }
   }
-  const Nanos earliest = key.first_seen - rule.within.value_or(0);
+  const Nanos earliest = key.first_seen - rule.within.value_or(0).length;
   for (const Gap& gap : gaps_) {
     if (gap.to < earliest || gap.from > outcome.decided) continue;
     for (const std::string& source : doubtful) {

@@ -244,6 +244,21 @@ tests:
               summary: "shop: the slot of rows holds 5GiB of WAL."
               runbook_url: docs/operate/runbooks.md#reconslotholdswal
 
+  - name: a calendar ends in 30 days and 20 minutes
+    interval: 1m
+    input_series:
+      - series: recon_calendar_end_timestamp_seconds{reconciliation="shop"}
+        values: 2593200x40
+    alert_rule_test:
+      - {eval_time: 25m, alertname: ReconCalendarRunsOut, exp_alerts: []}
+      - eval_time: 35m
+        alertname: ReconCalendarRunsOut
+        exp_alerts:
+          - exp_labels: {severity: warning, reconciliation: shop}
+            exp_annotations:
+              summary: "shop: the calendar needs the next year's holidays."
+              runbook_url: docs/operate/runbooks.md#reconcalendarrunsout
+
   - name: an actor fails once, and from 30m on every minute
     interval: 1m
     input_series:

@@ -46,6 +46,23 @@ std::string repeated(std::size_t count, std::string_view pattern) {
   return text;
 }
 
+TEST(RuleMistakes, InTiming) {
+  expect_refused(
+      "reconciliations:\n  r:\n    sources: {a: {key: k, fields: {n: n}}, b: {key: k, fields: {n: "
+      "n}}}\n    @\n",
+      {{"within: 1001bd", "business days such as 2bd"},
+       {"calendar: {timezone: Mars/Olympus}", "Mars/Olympus"},
+       {"calendar: {cutoff: '25:00'}", "a time of day"},
+       {"calendar: {holidays: [2026-02-30]}", "a date such as"},
+       {"calendar: {weekend: [mon, tue, wed, thu, fri, sat, sun]}", "no business day"},
+       {"sequence: [a]", "two or more sources"},
+       {"sequence: [a, a]", "listed twice"},
+       {"sequence: {sources: [a, b], by: at}", "has no field"},
+       {"compare: {n: {at_most: a}}", "needs type: decimal"}});
+  expect_refused("reconciliations:\n  r:\n    sources: {a: {key: k, after: b}, b: {key: k, @}}\n",
+                 {{"after: a", "wait for itself"}, {"after: c", "there is no source"}});
+}
+
 TEST(RuleMistakes, InInlets) {
   const std::string table = "postgres: {url: u, table: t}";
   expect_refused(
