@@ -14,6 +14,7 @@
 #include "app/ops/resolver.h"
 #include "app/render/audit_output.h"
 #include "app/render/break_output.h"
+#include "app/render/change_output.h"
 #include "formats/output/outcome_csv.h"
 #include "formats/rules/file.h"
 
@@ -221,22 +222,42 @@ ApiReply get_report(ApiCall& call) {
   return {report_html(*call.rule, report), "text/html; charset=utf-8", name + ".html"};
 }
 
-ApiReply post_replay(ApiCall& call) {
-  ReplayRequest request;
+// `more` is one further member of the body.
+RulePtr posted_rule(ApiCall& call, const BodyMember& more) {
+  RulePtr changed;
   const auto rules = [&](const json& yaml) {
     if (!yaml.is_string()) return;
     try {
-      request.changed = rule_named(parse_foreign_rules(yaml.get<std::string>(), "rules"),
-                                   call.rule->name, "rules");
+      changed = rule_named(parse_foreign_rules(yaml.get<std::string>(), "rules"), call.rule->name,
+                           "rules");
     } catch (const Error& error) {
       throw BadRequest(error.what());
     }
   };
+  call.read_body({BodyMember{"rules", rules}, more});
+  if (!changed) throw BadRequest("the body needs \"rules\", the text of a rule file");
+  require_no_wider_reach(*changed, *call.rule);
+  return changed;
+}
+
+ApiReply post_replay(ApiCall& call) {
   const auto only_logged = [](const json& /*by*/) {};
-  call.read_body({BodyMember{"rules", rules}, BodyMember{"by", only_logged}});
-  if (!request.changed) throw BadRequest("the body needs \"rules\", the text of a rule file");
-  require_no_wider_reach(*request.changed, *call.rule);
+  const ReplayRequest request{posted_rule(call, {"by", only_logged})};
   return {replay_json(*call.rule, job_for(call).replay(request))};
+}
+
+ApiReply post_apply(ApiCall& call) {
+  bool dry_run = false;
+  const auto take_dry_run = [&dry_run](const json& value) {
+    if (!value.is_boolean()) throw BadRequest("dry_run must be true or false");
+    dry_run = value.get<bool>();
+  };
+  const RulePtr proposed = posted_rule(call, {"dry_run", take_dry_run});
+  require_same_endpoints(*proposed, *call.rule);
+  const AuditJob job = job_for(call);
+  RuleChange change = plan_change(job, *proposed);
+  if (!dry_run) make_change(job.client, change);
+  return {change_json(change)};
 }
 
 }  // namespace
@@ -262,7 +283,8 @@ std::vector<ApiRoute> operation_routes() {
       {"POST", "{name}/parked/discard", kAct, {}, post_discard},
       {"POST", "{name}/verify", kRead, {}, post_verify, true},
       {"GET", "{name}/report", kRead, parameters_of<ReportRequest>({"format"}), get_report, true},
-      {"POST", "{name}/replay", kAct, {}, post_replay, true}};
+      {"POST", "{name}/replay", kAct, {}, post_replay, true},
+      {"POST", "{name}/apply", kAct, {}, post_apply, true}};
 }
 
 }  // namespace recon

@@ -1,12 +1,14 @@
-// recon verify, report and replay.
+// recon verify, report, replay and apply.
 #include <fmt/format.h>
 
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "app/cli/asking.h"
 #include "app/cli/nats_options.h"
 #include "app/ops/audit_jobs.h"
 #include "app/render/audit_output.h"
+#include "app/render/change_output.h"
 #include "base/progress_bar.h"
 #include "base/terminal.h"
 #include "formats/files/input_file.h"
@@ -25,6 +27,8 @@ struct AuditOptions : ClusterOptions {
   bool html = false;
   std::string rules;
   std::string limit;
+  bool dry_run = false;
+  bool yes = false;
 };
 
 // Shows one bar for each stage in turn. It is wiped when the job is destroyed, which must be before
@@ -115,7 +119,46 @@ int run_replay(const AuditOptions& options) {
   return is_fine ? kExitFine : kExitFindings;
 }
 
+// All are planned before any is made, so that a mistake in one changes none.
+int run_apply(const AuditOptions& options) {
+  std::vector<RulePtr> rules = load_rule_file(options.rules, RuleUse::kServe);
+  if (!options.name.empty()) rules = {rule_named(rules, options.name, options.rules)};
+  ClusterClient client(options.nats.for_command("apply"));
+  std::vector<RuleChange> changes;
+  bool has_news = false;
+  for (const RulePtr& rule : rules) {
+    changes.push_back(plan_change(job_at_terminal(client, client.require_rule(rule->name)), *rule));
+    has_news = has_news || !changes.back().differences.empty();
+    if (!options.json) write_output(planned_change_text(changes.back(), wants_colour(stdout)));
+  }
+  if (has_news && !options.dry_run && !options.yes) {
+    const std::string answer = options.json ? "" : ask_user("Apply this? [y/N]");
+    if (answer != "y" && answer != "Y" && answer != "yes")
+      throw Error("nothing was applied: answer y, or give --yes");
+  }
+  int status = kExitFine;
+  for (RuleChange& change : changes) {
+    if (!options.dry_run) make_change(client, change);
+    write_output(options.json ? change_json(change) + "\n" : made_change_text(change));
+    if (change.is_stored && !change.is_in_force) status = kExitFailed;
+  }
+  return status;
+}
+
 }  // namespace
+
+Command apply_command() {
+  const auto options = std::make_shared<AuditOptions>();
+  return {"apply", "Change a running rule, after showing what that does",
+          "recon apply -c recon.yaml --dry-run\n"
+          "recon apply -c recon.yaml checkout --yes",
+          options->after({{"NAME", &options->name, "Only this reconciliation of the file"},
+                          {"-c,--config", &options->rules, "The file with the changed rule",
+                           "RULES", "", true},
+                          {"--dry-run", &options->dry_run, "Only show it"},
+                          {"-y,--yes", &options->yes, "Do not ask for confirmation"}}),
+          [options] { return run_apply(*options); }};
+}
 
 Command verify_command() {
   const auto options = std::make_shared<AuditOptions>();

@@ -41,7 +41,7 @@ std::vector<Command> all_commands() {
         send_command,   load_command,     status_command, breaks_command,  explain_command,
         watch_command,  rejected_command, parked_command, resolve_command, link_command,
         unlink_command, redrive_command,  verify_command, report_command,  replay_command,
-        remove_command}) {
+        apply_command,  remove_command}) {
     commands.push_back(make());
   }
   commands.push_back(completion_command(all_commands));

@@ -35,6 +35,7 @@ Command redrive_command();
 Command rejected_command();
 Command remove_command();
 Command replay_command();
+Command apply_command();
 Command report_command();
 Command resolve_command();
 Command send_command();

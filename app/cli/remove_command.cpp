@@ -1,15 +1,12 @@
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
 
+#include "app/cli/asking.h"
 #include "app/cli/nats_options.h"
 #include "app/ops/cluster_client.h"
 #include "app/ops/outside.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "cluster/inputs/plan.h"
 #include "cluster/membership/overview.h"
 #include "cluster/streams/names.h"
@@ -19,7 +16,6 @@ namespace {
 
 constexpr Nanos kStopPatience = 10 * kSecond;
 constexpr Nanos kRollCall = 500 * kMillisecond;
-constexpr int kPipePatienceMs = 3000;
 
 struct RemoveOptions : ClusterOptions {
   bool yes = false;
@@ -58,12 +54,7 @@ void describe_removal(ClusterClient& client, const Names& names) {
 }
 
 void confirm_removal(const std::string& name) {
-  const bool asking = is_terminal(stdin);
-  if (asking) std::cerr << "Type its name to go on: ";
-  pollfd input{.fd = STDIN_FILENO, .events = POLLIN, .revents = 0};
-  std::string typed;
-  if (asking || poll(&input, 1, kPipePatienceMs) == 1) std::getline(std::cin, typed);
-  if (trim(typed) == name) return;
+  if (ask_user("Type its name to go on:") == name) return;
   throw Error(fmt::format("nothing was removed: confirm by typing \"{}\", or with --yes", name));
 }
 

@@ -24,6 +24,7 @@ class Connected : public Base {
   }
 
   Node& launch(const std::string& rules) {
+    launched_at_ = this->now();
     return this->add_node(
         {.name = fmt::format("node-{}", this->nodes_.size()), .rules = rules, .env = environment_});
   }
@@ -40,16 +41,11 @@ class Connected : public Base {
 
   // Once all that the sources hold now has passed its deadline: "KEY STATUS", sorted.
   Lines settled_breaks(Nanos within = kSecond) {
+    // A copy begins with a mark that says nothing of the source.
+    await_clock(launched_at_);
     // A deadline starts when its record is copied, at the latest.
-    for (const Nanos span : {Nanos{0}, within + 200 * kMillisecond}) {
-      const Nanos instant = this->now() + span;
-      json status;
-      EXPECT_TRUE(eventually([&] {
-        status = status_of(this->urls_, "shop");
-        return status.value("complete", false) && status["clock"].is_string() &&
-               parse_time(status["clock"].template get<std::string>()) > instant;
-      })) << status;
-    }
+    await_clock(this->now());
+    await_clock(this->now() + within + 200 * kMillisecond);
     const RunResult listed = recon({"breaks", "shop", "--json", "--limit", "1000"});
     EXPECT_LT(listed.status, 2) << listed.err;
     Lines lines;
@@ -126,6 +122,17 @@ class Connected : public Base {
   TempDir folder_;
 
  private:
+  void await_clock(Nanos instant) {
+    json status;
+    EXPECT_TRUE(eventually([&] {
+      status = status_of(this->urls_, "shop");
+      return status.value("complete", false) && status["clock"].is_string() &&
+             parse_time(status["clock"].template get<std::string>()) > instant;
+    })) << status;
+  }
+
+  Nanos launched_at_ = 0;
+
   // As SQL would, it does not tell a row that was deleted from one that never came.
   static std::string key_and_status(const json& body) {
     const json& key = body.at("key");

@@ -119,6 +119,7 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
   const std::string looser =
       replaced(ShopRule{.shards = 2}.text(), "decimal", "decimal, tolerance: 2");
   EXPECT_EQ(call("{name}/replay", {{"rules", looser}, {"by", "ops"}})["changed"], 1);
+  EXPECT_EQ(call("{name}/apply", {{"rules", looser}, {"dry_run", true}})["replay"]["changed"], 1);
   EXPECT_EQ(call("{name}/resolve", {{"keys", {key}}, {"by", "ops"}, {"reason", "fee"}})["resolved"],
             1);
   EXPECT_EQ(call("{name}/verify", {{"against", call("{name}/report")}})["ok"], true);
