@@ -30,7 +30,7 @@ class TiePacker {
   }
   template <typename Part>
   void take(const Part& part) {
-    std::apply([this](const auto&... members) { (take(members), ...); }, Part::members(part));
+    std::apply([this](const auto&... members) { (this->take(members), ...); }, Part::members(part));
   }
 
  private:
@@ -63,7 +63,7 @@ class TieUnpacker {
   }
   template <typename Part>
   void take(Part& part) {
-    std::apply([this](auto&... members) { (take(members), ...); }, Part::members(part));
+    std::apply([this](auto&... members) { (this->take(members), ...); }, Part::members(part));
   }
 
  private:

@@ -12,7 +12,7 @@ namespace recon {
 std::string some_names(const std::vector<std::string>& names, std::size_t count, std::size_t most) {
   const auto shown = std::span(names).first(std::min(names.size(), most));
   if (shown.empty()) return counted(count, "key");
-  const std::string text = fmt::to_string(fmt::join(shown, ", "));
+  std::string text = fmt::to_string(fmt::join(shown, ", "));
   if (count <= shown.size()) return text;
   return fmt::format("{} and {} more", text, with_thousands(count - shown.size()));
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "app/ops/json_value.h"
@@ -19,7 +20,7 @@ Json lag_json(std::optional<Nanos> lag) {
 Json json_of(const ConnectorOverview& connector) {
   return {{"reads", connector.reads},
           {"position", text_or_null(connector.position)},
-          {"lag_seconds", static_cast<double>(connector.lag / kMillisecond) / 1000},
+          {"lag_seconds", std::floor(static_cast<double>(connector.lag) / kMillisecond) / 1000},
           {"backlog", connector.backlog},
           {"held_bytes", connector.held_bytes ? Json(*connector.held_bytes) : Json()}};
 }

@@ -115,7 +115,9 @@ class Alerting(unittest.TestCase):
             self.assertEqual([metric for metric in re.findall(r"# TYPE (\w+)", metrics)
                               if f"`{metric}`" not in manual], [])
         rules = (SHIPPED / "alerts.yaml").read_text()
-        for metric in set(re.findall(r"(?<![:\w.])(?:recon|process)_\w+", rules)):
+        # This rule has no connector or calendar. The system tests look for their metrics.
+        named = r"(?<![:\w.])(?:recon|process)_(?!connector_|calendar_)\w+"
+        for metric in set(re.findall(named, rules)):
             self.assertTrue(self.stand.query(f"count({metric})", 30), metric)
 
     def test_faults_reach_the_receiver(self) -> None:

@@ -253,6 +253,15 @@ spec:
             summary: "{{ $labels.reconciliation }}: the slot of {{ $labels.source }} holds {{ $value | humanize1024 }}B of WAL."
             runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/operate/runbooks.md#reconslotholdswal'
 
+        - alert: ReconCalendarRunsOut
+          expr: max by (namespace, reconciliation) (recon_calendar_end_timestamp_seconds) - time() < 30 * 86400
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.reconciliation }}: the calendar needs the next year's holidays."
+            runbook_url: '{{ or $externalLabels.recon_docs "docs" }}/operate/runbooks.md#reconcalendarrunsout'
+
         # The second half is for a clock that has never started.
         - alert: ReconClockStalled
           expr: |

@@ -372,6 +372,7 @@ TEST_F(Tables, SayWhatTheyLackWithTheSqlThatMendsIt) {
     db_.sql(mend);
   }
   EXPECT_TRUE(has_problem("ALTER PUBLICATION recon ADD TABLE public.b;"));
+  EXPECT_TRUE(eventually([&] { return node.metrics().sum("recon_connector_problem") == 1; }));
   EXPECT_THAT(published_breaks(), IsEmpty());
   db_.sql("ALTER PUBLICATION recon ADD TABLE public.b;");
   EXPECT_THAT(settled_breaks(), ElementsAre("1 missing"));
