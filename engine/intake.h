@@ -13,6 +13,8 @@ inline constexpr std::size_t kMaxRememberedBytes = std::size_t{256} << 20;  // o
 
 // Ends the item of a row that may have twins, where the table does not say which of them it is.
 inline constexpr char kTwinMark = '+';
+// Stands between a row's item and that of a row which it takes the place of, if its key has that.
+inline constexpr char kReplacesMark = '<';
 
 // Decides whether an event is a duplicate, a conflict or news, and takes it into its key.
 class Intake {
@@ -101,10 +103,10 @@ class Intake {
 
   // These are in rows.cpp.
   Effect take_row(KeyState& key, const Terms& terms, PackedEvent event);
-  // In these two, `item_` is the row that is replaced or removed.
+  // If it `replaces` a row, that is `item_`.
   Effect add_rival(KeyState& key, const Roles& roles, const PackedEvent& event, bool replaces);
-  Effect remove_row(KeyState& key, const Roles& roles, const PackedEvent& event,
-                    const std::string& item);
+  // The one that `arrived_` deletes or takes the place of. False if the key has none such.
+  bool remove_row(KeyState& key, const Roles& roles, const PackedEvent& event);
 
   // These are in deltas.cpp.
   Effect add_delta(KeyState& key, const Terms& terms, const PackedEvent& event);

@@ -55,8 +55,10 @@ std::string_view row_of(const KeyState& key, std::size_t source, std::string_vie
 }
 
 // Rows that nothing tells apart are numbered from 0, so one comes after the last, or the last goes.
-std::string item_meant(const KeyState& key, std::size_t source, const Content& row) {
-  std::string stem(row.item.value_or(""));
+std::string item_meant(const KeyState& key, std::size_t source, const Content& row, bool goes) {
+  const std::string_view both = row.item.value_or("");
+  const std::size_t mark = both.find(kReplacesMark);
+  std::string stem(goes ? both.substr(mark + 1) : both.substr(0, mark));
   if (!stem.ends_with(kTwinMark)) return stem;
   const auto is_held = [&](std::size_t number) {
     return !row_of(key, source, stem + std::to_string(number)).empty();
@@ -67,7 +69,7 @@ std::string item_meant(const KeyState& key, std::size_t source, const Content& r
     count += is_within ? step : 0;
     step = is_within ? 2 * step : step / 2;
   }
-  return stem + std::to_string(row.deleted && count > 0 ? count - 1 : count);
+  return stem + std::to_string(goes && count > 0 ? count - 1 : count);
 }
 
 }  // namespace
@@ -76,7 +78,7 @@ bool Intake::deletes_no_row(const KeyState* key, const PackedEvent& event) {
   if (!Content::is_deletion(event.content)) return false;
   arrived_.unpack(event.content, 0);
   return key == nullptr ||
-         row_of(*key, event.source, item_meant(*key, event.source, arrived_)).empty();
+         row_of(*key, event.source, item_meant(*key, event.source, arrived_, true)).empty();
 }
 
 Intake::Effect Intake::take_row(KeyState& key, const Terms& terms, PackedEvent event) {
@@ -88,11 +90,14 @@ Intake::Effect Intake::take_row(KeyState& key, const Terms& terms, PackedEvent e
     key.reported &= ~source_bit(event.source);
     if (arrived_.deleted) return Effect::kChanged;
   }
-  const std::string item = item_meant(key, event.source, arrived_);
+  bool has_removed = false;
+  if (arrived_.deleted || arrived_.item.value_or("").find(kReplacesMark) != std::string_view::npos)
+    has_removed = remove_row(key, roles, event);
+  if (arrived_.deleted) return has_removed ? Effect::kChanged : Effect::kNone;
+
+  const std::string item = item_meant(key, event.source, arrived_, false);
   const std::string_view before = row_of(key, event.source, item);
   if (!before.empty()) item_.unpack(before, roles.size());
-  if (arrived_.deleted) return before.empty() ? Effect::kNone : remove_row(key, roles, event, item);
-
   const bool is_rewritten = !arrived_.absent.empty() || arrived_.item != item;
   if (is_rewritten) {
     // What was never known becomes null, since an absent value would agree with any.
@@ -110,7 +115,7 @@ Intake::Effect Intake::take_row(KeyState& key, const Terms& terms, PackedEvent e
   const Effect effect =
       has_rival ? add_rival(key, roles, event, !before.empty()) : add(key, terms, event);
   if (is_rewritten) key.sources[event.source].own_bytes();
-  return effect;
+  return has_removed ? Effect::kChanged : effect;
 }
 
 Intake::Effect Intake::add_rival(KeyState& key, const Roles& roles, const PackedEvent& event,
@@ -130,16 +135,23 @@ Intake::Effect Intake::add_rival(KeyState& key, const Roles& roles, const Packed
 }
 
 // The source counts as deleted once its last row has gone.
-Intake::Effect Intake::remove_row(KeyState& key, const Roles& roles, const PackedEvent& event,
-                                  const std::string& item) {
+bool Intake::remove_row(KeyState& key, const Roles& roles, const PackedEvent& event) {
+  const std::string item = item_meant(key, event.source, arrived_, true);
+  const std::string_view row = row_of(key, event.source, item);
+  if (row.empty()) return false;
+  item_.unpack(row, roles.size());
   SourceState& state = key.report(event.source);
-  count_event(key, state, event.origin);
+  if (arrived_.deleted) count_event(key, state, event.origin);
   const bool has_sums = state.history && !state.history->tallies.empty();
   if (has_sums) change_all(state.history->tallies, item_, roles, -1);
   if (state.history) state.history->erase_item(item);
-  state.hold(has_items(state) ? state.history->items.begin()->second : event.content, roles.size());
+  packed_merge_.clear();
+  Content{.deleted = true, .arrival = arrived_.arrival, .values = std::vector<Value>(roles.size())}
+      .pack(packed_merge_);
+  state.hold(has_items(state) ? state.history->items.begin()->second : packed_merge_.view(),
+             roles.size());
   state.own_bytes();
-  return Effect::kChanged;
+  return true;
 }
 
 // The first in the order of their names, the first one last. Where a key lies must not show.

@@ -21,7 +21,8 @@ std::optional<Turn> turn_of(const KeyState& key, const Terms& terms, Terms::Memb
   } else if (state.held().lacks(member.field)) {
     return std::nullopt;
   }
-  const TypedValue read = read_value(value, source.fields[member.field].type);
+  const TypedValue read =
+      read_value(value, terms.roles[member.source][member.field].reading()->type);
   return Turn{read.number, read.number, read.kind == TypedValue::Kind::kNumber};
 }
 

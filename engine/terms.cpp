@@ -126,7 +126,7 @@ void Terms::lay_out_sequence() {
     const auto field =
         rule->sequence.by.empty() ? std::nullopt : index_of(fields, rule->sequence.by);
     in_sequence.push_back({source, field.value_or(0)});
-    if (field) roles[source][*field].plainly = &plain_reading(fields[*field].type);
+    if (field) roles[source][*field].plainly = &plain_reading(FieldType::kTime);
   }
 }
 

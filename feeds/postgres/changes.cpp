@@ -116,24 +116,28 @@ void Changes::take_change(char kind, Wire& in) {
   read_tuple(in, new_);
   if (new_.size() != columns.size() || (has_old && old_.size() != columns.size()))
     throw Error("a row of the slot does not fit its table");
-  bool is_moved = false;
+  bool is_renamed = false;
+  bool is_moved = false;  // to another key, perhaps
   for (std::size_t i = 0; has_old && i < columns.size(); ++i) {
     // Of the columns outside the replica identity, the old row has only nulls.
     if (new_[i].state == Cell::State::kLeftOut && old_[i].state == Cell::State::kText)
       new_[i] = old_[i];
-    is_moved =
-        is_moved || (columns[i].names_row && old_[i] != new_[i] && port_.source().holds_rows());
+    const bool differs = old_[i] != new_[i] && port_.source().holds_rows();
+    is_renamed = is_renamed || (differs && columns[i].names_row);
+    is_moved = is_moved || (differs && columns[i].is_in_key);
   }
-  const bool is_update = kind == 'U' && !is_moved;
+  const bool is_update = kind == 'U' && !is_renamed;
   if (is_update && table_.may_have_twins) return;  // nothing that the rule reads has changed
-  // In the other order, a key without its rows would be all clear for a moment.
-  add_row(columns, is_update);
-  if (is_moved) add_deletion(columns, old_);
+  // Within a key it is one step, or a break would show the state between. Of twins, a second try at
+  // removing the old row would take another.
+  const bool replaces = is_renamed && !(is_moved && table_.may_have_twins);
+  const bool is_taken = add_row(columns, is_update, replaces);
+  if (is_moved || (kind == 'U' && !is_taken)) add_deletion(columns, is_renamed ? old_ : new_);
 }
 
 // An update leaves out the large values that it has not changed. The engine keeps those, but a row
 // that has moved, or a value that decides anything, has to be asked for as it is now.
-void Changes::add_row(const Columns& columns, bool is_update) {
+bool Changes::add_row(const Columns& columns, bool is_update, bool replaces) {
   std::string unchanged = ",";
   std::optional<Row> fetched;
   for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -146,13 +150,15 @@ void Changes::add_row(const Columns& columns, bool is_update) {
       unchanged += unchanged_mark(columns[i].name) + ",";
     }
   }
-  write_row_header(columns, new_, twin_mark(), headers_);
-  if (is_update) headers_.append(kUpdateHeader).append(": ").append(unchanged).append("\r\n");
+  add_name(columns, new_, headers_.assign(kRowHeader).append(": "));
+  if (replaces) add_name(columns, old_, headers_ += kReplacesMark);
+  headers_ += "\r\n";
+  if (is_update || replaces)
+    headers_.append(kUpdateHeader).append(": ").append(unchanged).append("\r\n");
   const std::size_t most = port_.request().most_bytes - headers_.size();
   write_row(columns, new_, most, json_);
   add(headers_);
-  // It is rejected, and its earlier values no longer hold.
-  if (is_update && json_.size() > most) add_deletion(columns, new_);
+  return json_.size() <= most;
 }
 
 void Changes::add_deletion(const Columns& columns, std::vector<Cell>& cells) {
@@ -160,13 +166,15 @@ void Changes::add_deletion(const Columns& columns, std::vector<Cell>& cells) {
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (!columns[i].names_row) cells[i] = {};
   }
-  write_row_header(columns, cells, twin_mark(), headers_);
+  add_name(columns, cells, headers_.assign(kRowHeader).append(": "));
   write_row(columns, cells, port_.request().most_bytes, json_);
-  add(kind_header(CopiedKind::kDeletion) + headers_);
+  add(kind_header(CopiedKind::kDeletion) + headers_ + "\r\n");
 }
 
-std::string Changes::twin_mark() const {
-  return std::string(table_.may_have_twins ? 1 : 0, kTwinMark);
+void Changes::add_name(const Columns& columns, const std::vector<Cell>& cells,
+                       std::string& out) const {
+  append_row_name(columns, cells, out);
+  if (table_.may_have_twins) out += kTwinMark;
 }
 
 // The slot has a commit before other sessions see it, for as long as it waits for a standby.

@@ -46,9 +46,10 @@ class Changes {
   void take_relation(Wire& in);
   void take_change(char kind, Wire& in);
   void take_truncation(Wire& in);
-  void add_row(const Columns& columns, bool is_update);
+  // False if it is too large, and so is rejected.
+  bool add_row(const Columns& columns, bool is_update, bool replaces);
   void add_deletion(const Columns& columns, std::vector<Cell>& cells);
-  [[nodiscard]] std::string twin_mark() const;
+  void add_name(const Columns& columns, const std::vector<Cell>& cells, std::string& out) const;
   void await_visibility();
   // The new row as it is now, in the order of `columns`. Empty if it is gone.
   Row fetch(const Columns& columns);

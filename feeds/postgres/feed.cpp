@@ -254,7 +254,8 @@ class TableFeed {
     while (const auto line = session.receive(kSecond)) {
       if (line->empty()) continue;
       split_copy_line(*line, cells, storage);
-      write_row_header(table_.columns, cells, numbers_twins ? cells.back().text : "", headers);
+      append_row_name(table_.columns, cells, headers.assign(kRowHeader).append(": "));
+      headers.append(numbers_twins ? cells.back().text : "").append("\r\n");
       write_row(table_.columns, cells, port_.request().most_bytes - headers.size(), json);
       port_.add({json, headers, place});
       last_line_ = *line;

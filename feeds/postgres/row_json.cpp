@@ -7,7 +7,6 @@
 
 #include "base/bytes.h"
 #include "base/json_text.h"
-#include "formats/extract/copied.h"
 
 namespace recon::postgres {
 namespace {
@@ -103,16 +102,14 @@ void write_row(std::span<const Column> columns, std::span<const Cell> cells, std
   if (json.size() > most_bytes) write_columns(columns, cells, false, json);
 }
 
-void write_row_header(std::span<const Column> columns, std::span<const Cell> cells,
-                      std::string_view suffix, std::string& headers) {
+void append_row_name(std::span<const Column> columns, std::span<const Cell> cells,
+                     std::string& out) {
   std::uint64_t name = 0;
   for (std::size_t i = 0; i < std::min(columns.size(), cells.size()); ++i) {
     if (columns[i].names_row && cells[i].state == Cell::State::kText)
       name += hash_bytes(cells[i].text, hash_bytes(columns[i].name));
   }
-  headers.assign(kRowHeader).append(": ");
-  absl::StrAppend(&headers, absl::Hex(name, absl::kZeroPad16));
-  headers.append(suffix).append("\r\n");
+  absl::StrAppend(&out, absl::Hex(name, absl::kZeroPad16));
 }
 
 void split_copy_line(std::string_view line, std::vector<Cell>& cells, std::string& storage) {

@@ -14,6 +14,7 @@ struct Column {
   std::uint32_t type = 0;  // the oid; of a domain, its base type's
   bool is_read = false;    // by the rule
   bool names_row = false;  // it is in the rule's key or scope, or tells the table's rows apart
+  bool is_in_key = false;  // the former
   bool is_needed = false;  // a row without it cannot be read, even if it has not changed
   std::string member{};    // "NAME":
 };
@@ -30,10 +31,9 @@ struct Cell {
 void write_row(std::span<const Column> columns, std::span<const Cell> cells, std::size_t most_bytes,
                std::string& json);
 
-// The header that tells the row from others, by the columns that name it, in any order. `suffix`
-// follows the name.
-void write_row_header(std::span<const Column> columns, std::span<const Cell> cells,
-                      std::string_view suffix, std::string& headers);
+// What tells the row from others, by the columns that name it, in any order.
+void append_row_name(std::span<const Column> columns, std::span<const Cell> cells,
+                     std::string& out);
 
 // Of a line of COPY's text format. The cells view the line, or the storage.
 void split_copy_line(std::string_view line, std::vector<Cell>& cells, std::string& storage);

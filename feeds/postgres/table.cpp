@@ -122,7 +122,7 @@ class Inspector {
     for (const std::string& path : paths) {
       Column& column = column_of(path);
       column.is_read = true;
-      column.names_row = column.names_row || is_name;
+      column.is_in_key = column.names_row = column.names_row || is_name;
       column.is_needed = column.is_needed || is_name || is_needed || paths.size() > 1;
     }
   }

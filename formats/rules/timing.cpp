@@ -98,7 +98,8 @@ void read_sequence_field(const Setting& by, Rule& rule) {
     if (type == FieldType::kText || (type == FieldType::kDecimal && source.expect == Expect::kMany))
       by.fail(
           fmt::format("{} is compared as text or as a sum, which has no order", in_quotes(name)));
-    source.fields[*field].type = type;
+    // Without a notation it may be a step's number too, which a time's reader would refuse.
+    if (source.notation) source.fields[*field].type = type;
   }
 }
 

@@ -5,6 +5,8 @@ namespace {
 
 class Applying : public Shop {
  protected:
+  Applying() { create_inputs(); }
+
   RunResult apply(const std::string& rules, Lines more, const std::string& typed = "") {
     Lines args = {recon_binary(), "apply", "-c", folder_.write("next.yaml", rules),
                   "--nats",       urls_};
