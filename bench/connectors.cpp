@@ -29,6 +29,7 @@ Exit status: 0 every count was right, 1 one was not, 2 could not run.
 constexpr const char* kColumns =
     "id bigint PRIMARY KEY, amount numeric(12, 2), currency text, at timestamptz, memo text";
 constexpr const char* kCopyStream = "RECON_bench_COPY_a";
+constexpr const char* kNoKeys = ", where: {currency: none}";
 constexpr std::chrono::minutes kLongestRun(10);
 
 std::string insertion(std::uint64_t first, std::uint64_t last) {
@@ -110,6 +111,7 @@ void measure_table(std::uint64_t rows) {
                   kColumns, insertion(1, rows)));
   const double copy = seconds_of(
       {PostgresServer::program("psql"), db.url(), "-o", "/dev/null", "-c", "COPY a TO STDOUT"});
+  Reading(table_source(db) + kNoKeys).print_row("A snapshot, filtered", rows, "COPY TO", copy);
   Reading reading(table_source(db));
   reading.print_row("A snapshot", rows, "COPY TO", copy);
 
@@ -148,8 +150,9 @@ void measure_topic(std::uint64_t count) {
                                   "kcat -C -e -q -t a -X fetch.wait.max.ms=50 -X "
                                   "queued.min.messages=1000000 -b \"$0\" >/dev/null",
                                   kafka.brokers()});
-  Reading(fmt::format("kafka: {{brokers: '{}', topic: a}}", kafka.brokers()))
-      .print_row("A topic", count, "kcat", peer);
+  const std::string source = fmt::format("kafka: {{brokers: '{}', topic: a}}", kafka.brokers());
+  Reading(source + kNoKeys).print_row("A topic, filtered", count, "kcat", peer);
+  Reading(source).print_row("A topic", count, "kcat", peer);
 }
 
 void measure_latency() {
@@ -189,11 +192,10 @@ void measure_latency() {
 
 // No record passes the filter, so that the keys' own memory plays no part.
 void measure_memory(std::uint64_t rows) {
-  const std::string none = ", where: {currency: none}";
   const PostgresServer db({"wal_level=logical", "max_wal_size=8GB"});
   db.sql(fmt::format("CREATE TABLE a ({}); CREATE PUBLICATION recon FOR TABLE a; {}", kColumns,
                      insertion(1, rows)));
-  Reading reading(table_source(db) + none);
+  Reading reading(table_source(db) + kNoKeys);
   const std::uint64_t table = reading.await(rows);
   db.sql(insertion(rows + 1, 2 * rows));
   const std::uint64_t transaction = reading.await(2 * rows);
@@ -205,7 +207,7 @@ void measure_memory(std::uint64_t rows) {
     file << "id,amount,currency,memo\n";
     for (std::uint64_t i = 0; i < rows; ++i) file << fmt::format("{},1.95,EUR,{:x<120}\n", i, "");
   }
-  const std::uint64_t file = Reading("files: " + folder.path().string() + none).await(rows);
+  const std::uint64_t file = Reading("files: " + folder.path().string() + kNoKeys).await(rows);
   fmt::print("| {} | {:.0f} | {:.0f} | {:.0f} |\n", rows, mebibytes(table), mebibytes(transaction),
              mebibytes(file));
 }

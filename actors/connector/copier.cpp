@@ -148,7 +148,7 @@ Task<> Copier::append(Haul& haul) {
     copy.set_is_settling(false);
   }
   copy.set_has_no_times(last_.is_settling());
-  copy.set_records(haul.records.view().data(), haul.records.size());
+  set_copied(copy, haul.records.view());
 
   const Append message{names_.copy(source_.name), "", copy.SerializeAsString(), sequence_};
   sequence_ = co_await context_.broker.append(message);

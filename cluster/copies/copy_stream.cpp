@@ -1,6 +1,7 @@
 #include "cluster/copies/copy_stream.h"
 
 #include <fmt/format.h>
+#include <snappy.h>
 
 #include <algorithm>
 
@@ -23,6 +24,10 @@ pb::Copy parse_copy(std::string_view body) {
   return parse_stored<pb::Copy>(body, "a connector's copy");
 }
 
+void set_copied(pb::Copy& copy, std::string_view records) {
+  snappy::Compress(records.data(), records.size(), copy.mutable_records());
+}
+
 // A record's own time counts where it lies between the mark before it and its being stored. Any
 // other is present from that mark, and may have happened as late as it was stored.
 void add_copied(const pb::Copy& copy, const MessageBatch::Message& stored, std::uint64_t from,
@@ -31,7 +36,10 @@ void add_copied(const pb::Copy& copy, const MessageBatch::Message& stored, std::
   std::uint64_t sequence = stored.sequence * kCopySpan;
   std::string_view place;
   std::string headers;
-  for (ByteReader in(copy.records()); !in.done();) {
+  const std::string& packed = copy.records();
+  thread_local std::string records;
+  if (!snappy::Uncompress(packed.data(), packed.size(), &records)) ByteReader::fail();
+  for (ByteReader in(records); !in.done();) {
     const CopiedRecord record = CopiedRecord::unpack(in);
     if (!record.place.empty()) place = record.place;
     if (++sequence > end_of_copy(stored.sequence)) ByteReader::fail();

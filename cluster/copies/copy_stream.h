@@ -22,7 +22,9 @@ constexpr std::uint64_t end_of_copy(std::uint64_t sequence) {
 
 bool is_copy_stream(std::string_view stream);
 
+// Its records stay compressed.
 pb::Copy parse_copy(std::string_view body);
+void set_copied(pb::Copy& copy, std::string_view records);
 
 // Adds the records from the sequence `from` on. With `tells_origins` each has a kOriginHeader.
 void add_copied(const pb::Copy& copy, const MessageBatch::Message& stored, std::uint64_t from,
