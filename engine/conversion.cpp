@@ -236,6 +236,9 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
     if (old && key.has_reported(*old)) {
       SourceConverter(from, *old, to, source, std::max(key.head.round_start, key.head.last_outcome))
           .convert(key.sources[*old], converted.report(source));
+      std::optional<FirstHeard>& heard = converted.sources[source].first_heard;
+      if (to.keeps_arrivals && !heard)
+        heard = {key.head.first_seen, std::max(key.head.first_seen, to.since)};
     } else if (!old || (key.head.excused & source_bit(*old)) != 0) {
       converted.head.excused |= source_bit(source);
     }

@@ -24,14 +24,15 @@ Nanos source_deadline(const KeyState& key, const Terms& terms, std::size_t sourc
 
 void note_dues(KeyState& key, const Terms& terms, Nanos otherwise, std::optional<Nanos> passed) {
   KeyHead& head = key.head;
-  if (!terms.has_own_deadlines || head.is_dormant || key.is_linked()) return head.dues.reset();
+  if (!terms.has_own_deadlines || head.is_dormant) return head.dues.reset();
   const SourceSet missing = missing_sources(key, terms);
-  Dues dues{kNever, kNever, passed ? 0 : head.dues.value_or(Dues()).overdue};
+  Dues dues{kNever, kNever, head.round_start, passed ? 0 : head.dues.value_or(Dues()).overdue};
   Nanos last = head.round_start;
   std::optional<Nanos> last_for_correction;
   for (std::size_t source = 0; source < terms.roles.size(); ++source) {
     const Nanos own = source_deadline(key, terms, source, otherwise);
     if (own == kNever) continue;
+    dues.last = std::max(dues.last, own);
     if ((missing & source_bit(source)) != 0) {
       dues.deadline = std::min(dues.deadline, own);
       if (own < passed.value_or(kDawn)) dues.overdue |= source_bit(source);

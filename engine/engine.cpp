@@ -75,7 +75,7 @@ Nanos Engine::next_outcome() const {
       held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) > 0;
   const auto times_breaks = [](const auto& terms) {
     return terms && (terms->rule->expire || !terms->rule->actions.empty() ||
-                     terms->has_own_deadlines || terms->has_ceilings);
+                     terms->has_own_deadlines || terms->may_break_early);
   };
   const bool can_publish =
       held.of(Status::kWaiting) > 0 || impl_->pool_.next_due() != kNever ||

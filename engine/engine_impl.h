@@ -107,6 +107,7 @@ class Engine::Impl {
   [[nodiscard]] Nanos earliest_of(Nanos time) const {
     return is_in_grace(time) ? grace_from_ : time;
   }
+  [[nodiscard]] Nanos last_deadline_of(const KeyHead& head) const;
   [[nodiscard]] Nanos next_deadline_of(const KeyHead& head) const;
   // As note_dues.
   void update_dues(KeyState& key, std::optional<Nanos> passed = std::nullopt) const;

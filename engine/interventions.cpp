@@ -1,5 +1,6 @@
 // What reaches a shard from operators and from repair requests. Any of it may come twice, or long
 // after it was meant, and then does nothing.
+#include "engine/deadlines.h"
 #include "engine/engine_impl.h"
 #include "engine/held_digest.h"
 #include "engine/record_proto.h"
@@ -62,11 +63,15 @@ void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
   differences_.count(*key, -1);
   counts.of(EventResult::kAccepted) += take_answer(*key, *first, in.rest(), record.time, listener);
   Intake::end_answer(key->sources[*source]);
-  if (terms_[key->head.terms]->keeps_arrivals)
-    note_first_heard(*key, {static_cast<std::uint32_t>(*source)}, record.time);
+  const Terms& terms = *terms_[key->head.terms];
+  // It may have happened at any time before.
+  if (terms.keeps_arrivals && key->has_reported(*source))
+    key->report(*source).first_heard = {0, record.time};
   differences_.count(*key, 1);
   ++source_punctuality_[first->source]->repaired;
-  judge_again(*key, record.time, listener);
+  judge_again(
+      *key, record.time, listener,
+      terms.has_own_deadlines && record.time > source_deadline(*key, terms, *source, kNever));
   save_key(*key);
 }
 

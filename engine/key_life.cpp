@@ -20,8 +20,7 @@ Nanos span_between(Nanos from, Nanos to) {
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {
   std::uint32_t& next = key.head.next_firing;
-  std::vector<Terms::Firing> room;
-  const auto firings = terms.firings_from(key.head.round_start, room);
+  const auto firings = terms.firings_from(key.head.round_start);
   while (next < firings.size() && (firings[next].unless & key.heard()) != 0) ++next;
 }
 
@@ -101,10 +100,9 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
   if (effect == Intake::Effect::kNone) return false;
 
   const auto comes_late = [&] {
-    return terms.has_own_deadlines && !key.is_linked()
-               ? earliest_of(time) >
-                     source_deadline(key, terms, event->source, options_.end_of_input)
-               : is_late(head, time);
+    return terms.has_own_deadlines ? earliest_of(time) > source_deadline(key, terms, event->source,
+                                                                         options_.end_of_input)
+                                   : is_late(head, time);
   };
   if (is_first && !options_.for_files) {
     Punctuality& punctuality = *source_punctuality_[arrived.source];
@@ -119,7 +117,7 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 }
 
 void Engine::Impl::note_first_heard(KeyState& key, const PackedEvent& event, Nanos time) const {
-  if (!key.has_reported(event.source)) return;
+  if (!key.has_reported(event.source) || key.sources[event.source].first_heard) return;
   key.report(event.source).first_heard = {earliest_of(time), later(time, event.doubt)};
 }
 
@@ -192,9 +190,8 @@ void Engine::Impl::pass_deadline(KeyState& key, Nanos time, Listener& listener) 
 void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
   const Terms& terms = *terms_[key.head.terms];
   if (next_deadline_of(key.head) <= time) pass_deadline(key, time, listener);
-  for (std::vector<Terms::Firing> room; next_action_of(key.head) <= time;) {
-    publish(key, &terms.firings_from(key.head.round_start, room)[key.head.next_firing++], time,
-            listener);
+  while (next_action_of(key.head) <= time) {
+    publish(key, &terms.firings_from(key.head.round_start)[key.head.next_firing++], time, listener);
     key.head.alarmed = true;
     pass_over_firings(key, terms);
   }
@@ -278,6 +275,12 @@ Nanos Engine::Impl::deadline_of(const KeyHead& head) const {
   return reachable(key_deadline(head, *terms_[head.terms]->rule, options_.end_of_input));
 }
 
+Nanos Engine::Impl::last_deadline_of(const KeyHead& head) const {
+  const Terms& terms = *terms_[head.terms];
+  if (!terms.has_own_deadlines) return deadline_of(head);
+  return head.dues ? head.dues->last : later(head.round_start, longest_wait(*terms.rule));
+}
+
 // A break may already be what the deadline would make it, but a source can still miss that.
 Nanos Engine::Impl::next_deadline_of(const KeyHead& head) const {
   if (head.status == Status::kWaiting) return deadline_of(head);
@@ -297,8 +300,7 @@ bool Engine::Impl::is_late(const KeyHead& head, Nanos time) const {
 }
 
 Nanos Engine::Impl::next_action_of(const KeyHead& head) const {
-  std::vector<Terms::Firing> room;
-  const auto firings = terms_[head.terms]->firings_from(head.round_start, room);
+  const auto firings = terms_[head.terms]->firings_from(head.round_start);
   if (head.next_firing >= firings.size()) return kNever;
   return reachable(later(head.round_start, firings[head.next_firing].after));
 }
@@ -306,18 +308,18 @@ Nanos Engine::Impl::next_action_of(const KeyHead& head) const {
 Nanos Engine::Impl::expiry_of(const KeyHead& head) const {
   const auto& expire = terms_[head.terms]->rule->expire;
   if (!expire || input_ended_ || !is_break(head.status)) return kNever;
-  return later(deadline_of(head), *expire);
+  return later(last_deadline_of(head), *expire);
 }
 
 Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   const Terms& terms = *terms_[head.terms];
   Nanos due = kNever;
   if (head.is_dormant) {
-    due = later(deadline_of(head), terms.rule->remember);
+    due = later(last_deadline_of(head), terms.rule->remember);
   } else if (!is_settled(head.status)) {
     due = std::min({next_action_of(head), next_deadline_of(head), expiry_of(head)});
   } else if (!options_.for_files && !head.has_row) {
-    due = later(std::max(deadline_of(head), head.last_outcome), terms.rule->remember);
+    due = later(std::max(last_deadline_of(head), head.last_outcome), terms.rule->remember);
   }
   if (!head.is_stale && due >= terms.since) return due;
   const std::uint64_t scattered = static_cast<std::uint64_t>(head.first_seen) * 0x9e3779b97f4a7c15;

@@ -149,6 +149,7 @@ void KeyHead::pack(ByteWriter& out) const {
   if (dues) [[unlikely]] {
     pack_offset(out, dues->deadline, first_seen);
     pack_offset(out, dues->next, dues->deadline);
+    pack_offset(out, dues->last, first_seen);
     out.varint(dues->overdue);
   }
   out.varint(revision);
@@ -184,7 +185,8 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   head.round_start = unpack_offset(in, head.first_seen);
   if (has_dues) [[unlikely]] {
     const Nanos deadline = unpack_offset(in, head.first_seen);
-    head.dues = {deadline, unpack_offset(in, deadline), static_cast<SourceSet>(in.varint())};
+    head.dues = {deadline, unpack_offset(in, deadline), unpack_offset(in, head.first_seen),
+                 static_cast<SourceSet>(in.varint())};
   }
   head.revision = in.varint();
   if (head.revision == 0) return head;

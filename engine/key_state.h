@@ -22,6 +22,7 @@ struct Dues {
   Nanos deadline =
       0;  // the first of a missing source; with none missing, the last for a correction
   Nanos next = kNever;  // of a missing source that is not yet overdue
+  Nanos last = 0;       // of any source whose clock has started
   SourceSet overdue = 0;
 };
 

@@ -119,8 +119,6 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     differences_.count(key, 1);
     if (is_upset) head.next_firing = 0;
     head.round_start = round.round_start;
-    head.dues.reset();
-    head.awaits_deadline = false;
     const Status status = judge(key, *terms_[head.terms], time > deadline);
     if (status == Status::kMatched && head.status != status && !options_.for_files) {
       totals_.time_to_match.add(std::max<Nanos>(newest - head.round_start, 0));
@@ -154,7 +152,6 @@ void Engine::Impl::release(std::string_view name, Nanos time, Listener& listener
   KeyHead& head = key->head;
   const Terms& terms = *terms_[head.terms];
   if (is_settled(head.status) && judge(*key, terms, false) != Status::kMatched) reopen(head, time);
-  update_dues(*key, time);
   decide(*key, judge(*key, terms, time > deadline_of(head)), time, false, listener);
   save_key(*key);
 }

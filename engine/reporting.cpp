@@ -141,8 +141,7 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
     overdue.status = Status::kMissing;
     const Nanos expiry = expiry_of(overdue);
     std::bitset<kMaxActions> listed;
-    std::vector<Terms::Firing> room;
-    const auto firings = terms.firings_from(head.round_start, room);
+    const auto firings = terms.firings_from(head.round_start);
     for (std::size_t i = head.next_firing; i < firings.size(); ++i) {
       const Terms::Firing& firing = firings[i];
       const Nanos time = reachable(later(head.round_start, firing.after));

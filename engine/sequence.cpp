@@ -8,7 +8,7 @@ std::optional<Turn> turn_of(const KeyState& key, const Terms& terms, Terms::Memb
   if (!takes_part(key, member.source)) return std::nullopt;
   const SourceState& state = key.sources[member.source];
   if (terms.rule->sequence.by.empty()) {
-    if (!state.first_heard || state.is_repaired()) return std::nullopt;
+    if (!state.first_heard) return std::nullopt;
     return Turn{{state.first_heard->earliest, 9}, {state.first_heard->latest, 9}};
   }
   const Source& source = terms.rule->sources[member.source];

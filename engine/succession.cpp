@@ -1,7 +1,6 @@
 // How a new version of the rule takes over the held keys. All are converted at once, in whatever
 // order they lie. Those whose verdict changes are left to a timer, which orders their outcomes.
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "engine/conversion.h"
@@ -27,9 +26,8 @@ std::set<std::pair<bool, std::string_view>> findings_of(const KeyState& key, con
 
 // What the new version puts before its own start is passed over, unless it was still to come.
 std::uint32_t next_firing_under(const KeyHead& head, const Terms& from, const Terms& to) {
-  std::array<std::vector<Terms::Firing>, 2> room;
-  const auto before = from.firings_from(head.round_start, room[0]);
-  const auto now = to.firings_from(head.round_start, room[1]);
+  const auto before = from.firings_from(head.round_start);
+  const auto now = to.firings_from(head.round_start);
   const auto next_old = std::min<std::size_t>(head.next_firing, before.size());
   std::map<std::string_view, std::uint32_t> pending;  // each action's next ordinal
   for (const Terms::Firing& firing : before.subspan(next_old)) {

@@ -108,12 +108,14 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
     }
   }
   if (!rule->sequence.sources.empty()) lay_out_sequence();
-  has_ceilings = std::ranges::any_of(
-      rule->comparisons, [](const Comparison& each) { return each.at_most.has_value(); });
+  may_break_early = (!in_sequence.empty() && rule->sequence.by.empty()) ||
+                    std::ranges::any_of(rule->comparisons, [](const Comparison& each) {
+                      return each.at_most.has_value();
+                    });
   fires_by_calendar_ = std::ranges::any_of(rule->actions, [](const Action& action) {
     return action.after.business_days || action.every.business_days;
   });
-  if (!fires_by_calendar_) firings_ = list_firings(0);
+  firings_ = list_firings(0);
   if (!rule->passes.empty()) of_links = std::make_shared<const Terms>(rule_of_links(*rule));
 }
 

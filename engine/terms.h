@@ -44,11 +44,12 @@ struct Terms {
 
   explicit Terms(RulePtr compiled, Nanos since = kDawn);
 
-  // Of a round, by time and then in the rule's order. They may lie in `room`.
-  [[nodiscard]] std::span<const Firing> firings_from(Nanos start, std::vector<Firing>& room) const {
-    if (!fires_by_calendar_) [[likely]]
-      return firings_;
-    return room = list_firings(start);
+  // Of a round, by time and then in the rule's order. They last until a call for another start.
+  [[nodiscard]] std::span<const Firing> firings_from(Nanos start) const {
+    if (fires_by_calendar_ && std::exchange(listed_from_, start) != start) [[unlikely]] {
+      firings_ = list_firings(start);
+    }
+    return firings_;
   }
 
   RulePtr rule;
@@ -66,13 +67,14 @@ struct Terms {
   std::shared_ptr<const Terms> of_links;
   bool has_own_deadlines = false;  // of sources
   bool keeps_arrivals = false;
-  bool has_ceilings = false;
+  bool may_break_early = false;  // by a ceiling, or the order of arrival
 
  private:
   void lay_out_sequence();
   [[nodiscard]] std::vector<Firing> list_firings(Nanos start) const;
 
-  std::vector<Firing> firings_;
+  mutable std::vector<Firing> firings_;
+  mutable Nanos listed_from_ = 0;
   bool fires_by_calendar_ = false;  // so that their times, and their order, go by the round
 };
 

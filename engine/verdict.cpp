@@ -230,19 +230,20 @@ Status judge(const KeyState& key, const Terms& terms, bool deadline_passed) {
   if (terms.tables != 0 && with_rival_rows(key, terms) != 0) [[unlikely]] {
     return deadline_passed ? Status::kConflict : Status::kWaiting;
   }
-  const bool is_exceeded = terms.has_ceilings && exceeds_a_ceiling(key, terms);
+  const bool is_beyond_mending =
+      terms.may_break_early && (exceeds_a_ceiling(key, terms) ||
+                                (terms.rule->sequence.by.empty() && !is_in_sequence(key, terms)));
   if (missing_sources(key, terms) != 0) {
     if (deadline_passed) return Status::kMissing;
-    return is_exceeded ? Status::kMismatched : Status::kWaiting;
+    return is_beyond_mending ? Status::kMismatched : Status::kWaiting;
   }
   if (deletions_agree(key) &&
       std::all_of(terms.checks.begin(), terms.checks.end(),
                   [&](const Terms::Check& check) { return values_agree(key, terms, check); })) {
     return Status::kMatched;
   }
-  const bool is_final = deadline_passed || (terms.all_expect_one && !key.is_linked()) ||
-                        is_exceeded ||
-                        (terms.rule->sequence.by.empty() && !is_in_sequence(key, terms));
+  const bool is_final =
+      deadline_passed || is_beyond_mending || (terms.all_expect_one && !key.is_linked());
   return is_final ? Status::kMismatched : Status::kWaiting;
 }
 

@@ -257,6 +257,7 @@ ApiReply post_apply(ApiCall& call) {
   const AuditJob job = job_for(call);
   RuleChange change = plan_change(job, *proposed);
   if (!dry_run) make_change(job.client, change);
+  hide_endpoints(change);
   return {change_json(change)};
 }
 

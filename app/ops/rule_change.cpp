@@ -109,6 +109,15 @@ void make_change(ClusterClient& client, RuleChange& change) {
   } while (!change.is_in_force && client.pause_before(deadline));
 }
 
+void hide_endpoints(RuleChange& change) {
+  for (std::string& line : change.differences) {
+    const std::string setting = line.substr(0, line.find(": "));
+    if (setting.find(".webhook.") != std::string::npos ||
+        setting.find(".repair.") != std::string::npos)
+      line = setting + ": changed";
+  }
+}
+
 void require_same_endpoints(const Rule& posted, const Rule& stored) {
   const std::vector<Endpoint> known = endpoints_of(stored);
   for (const Endpoint& endpoint : endpoints_of(posted)) {

@@ -98,6 +98,8 @@ std::size_t read_ceiling(const Setting& setting, const Comparison& comparison, c
   if (comparison.type != FieldType::kDecimal) setting.fail("at_most needs type: decimal");
   if (!index_of(rule.sources[source].fields, comparison.field))
     setting.fail(fmt::format("that source has no field {}", in_quotes(comparison.field)));
+  if (rule.sources[source].expect == Expect::kMany)
+    setting.fail("a sum that may still grow is no ceiling; name a `one` or `latest` source");
   for (const Allowance& each : comparison.allowances) {
     if (each.is_over != (each.source == source))
       setting.fail(fmt::format("{} allows what this forbids", in_quotes(each.name)));

@@ -109,7 +109,7 @@ std::int64_t days_of_event(const Properties& event, CivilDay first) {
   return std::max<std::int64_t>(days, 1);  // some give the day itself as the end
 }
 
-void add_holidays(const Properties& event, std::set<CivilDay>& all) {
+void add_holidays(const Properties& event, Holidays& all) {
   if (event.contains("RECURRENCE-ID"))
     throw Error("recon does not move one of an event's repeats; list those days");
   if (property_of(event, "STATUS") == "CANCELLED") return;
@@ -124,22 +124,24 @@ void add_holidays(const Properties& event, std::set<CivilDay>& all) {
         (name == "RDATE" ? starts : left_out).insert(icalendar_day(std::string(each)));
     }
   }
+  if (!event.contains("RRULE"))
+    all.last_listed = std::max<std::optional<CivilDay>>(all.last_listed, *starts.rbegin());
   const std::int64_t days = days_of_event(event, first);
   for (const CivilDay start : starts) {
     for (CivilDay day = start; day < start + days && !left_out.contains(start); ++day) {
-      if (day.year() >= 1970 && day.year() <= kLastCalendarYear) all.insert(day);
+      if (day.year() >= 1970 && day.year() <= kLastCalendarYear) all.days.insert(day);
     }
   }
 }
 
 }  // namespace
 
-std::set<CivilDay> holidays_in_icalendar(std::string_view text) {
+void add_icalendar(std::string_view text, Holidays& all) {
   const std::string unfolded = absl::AsciiStrToUpper(absl::StrReplaceAll(
       std::string(text), {{"\r\n ", ""}, {"\r\n\t", ""}, {"\n ", ""}, {"\n\t", ""}}));
   if (unfolded.find("END:VCALENDAR") == std::string::npos)
     throw Error("it is no iCalendar file in UTF-8, or is cut short");
-  std::set<CivilDay> days;
+  if (unfolded.find("BEGIN:VEVENT") == std::string::npos) throw Error("it has no events");
   std::vector<Properties> open;  // such as an alarm, in an event, in the calendar
   for (const auto line : absl::StrSplit(unfolded, absl::ByAnyChar("\r\n"))) {
     const std::string name(line.substr(0, line.find_first_of(";:")));
@@ -148,11 +150,9 @@ std::set<CivilDay> holidays_in_icalendar(std::string_view text) {
     if (open.empty()) continue;
     open.back().emplace(name, value);
     if (name != "END") continue;
-    if (value == "VEVENT") add_holidays(open.back(), days);
+    if (value == "VEVENT") add_holidays(open.back(), all);
     open.pop_back();
   }
-  if (days.empty()) throw Error("it has no events");
-  return days;
 }
 
 }  // namespace recon

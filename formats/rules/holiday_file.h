@@ -2,6 +2,7 @@
 
 #include <absl/time/civil_time.h>
 
+#include <optional>
 #include <set>
 #include <string_view>
 
@@ -9,8 +10,14 @@ namespace recon {
 
 inline constexpr int kLastCalendarYear = 2099;
 
-// The days of the whole-day events of an iCalendar file, with their yearly repeats. Throws Error
-// for whatever could make it miss one.
-std::set<absl::CivilDay> holidays_in_icalendar(std::string_view text);
+struct Holidays {
+  std::set<absl::CivilDay> days;
+  // The last that begins as it is written. Repeats go on for ever, while Easter must be listed.
+  std::optional<absl::CivilDay> last_listed;
+};
+
+// Adds the whole-day events of an iCalendar file, with their yearly repeats. Throws Error for
+// whatever could make it miss one.
+void add_icalendar(std::string_view text, Holidays& all);
 
 }  // namespace recon

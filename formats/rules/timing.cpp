@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/text.h"
 #include "formats/notation/values.h"
@@ -51,29 +50,30 @@ std::vector<Calendar::Offset> read_offsets(const Setting& setting) {
   return offsets;
 }
 
-std::set<absl::CivilDay> read_holidays(const Setting& setting) {
+Holidays read_holidays(const Setting& setting) {
   constexpr std::string_view kWhat = "a date such as 2026-12-25, or an iCalendar file";
-  std::set<absl::CivilDay> days;
+  Holidays all;
   for (const Setting& item : setting.is_list() ? setting.items(kWhat) : std::vector{setting}) {
     const std::string text = item.text(kWhat);
     if (absl::CivilDay day;
         absl::ParseCivilTime(text, &day) && absl::FormatCivilTime(day) == text) {
       if (day < kFirstDay || day.year() > kLastCalendarYear)
         item.fail_expecting("a date from 1970 to 2099");
-      days.insert(day);
+      all.days.insert(day);
+      all.last_listed = std::max(all.last_listed.value_or(day), day);
       continue;
     }
     if (text.find_first_not_of("0123456789-./ ") == std::string::npos) item.fail_expecting(kWhat);
     const std::string content = item.content_of(item.file(kWhat));
     try {
-      days.merge(holidays_in_icalendar(content));
+      add_icalendar(content, all);
     } catch (const Error& error) {
       item.fail(fmt::format("{}: {}", text, error.what()));
     }
   }
-  if (days.size() > kMaxHolidays)
+  if (all.days.size() > kMaxHolidays)
     setting.fail(fmt::format("a calendar has at most {} holidays", kMaxHolidays));
-  return days;
+  return all;
 }
 
 int read_cutoff(const Setting& setting) {
@@ -172,9 +172,11 @@ Calendar read_calendar(const Setting& setting) {
   }
   std::optional<absl::civil_year_t> last_year;
   if (const Setting* holidays = settings.find("holidays")) {
-    for (const absl::CivilDay day : read_holidays(*holidays)) {
+    const Holidays all = read_holidays(*holidays);
+    for (const absl::CivilDay day : all.days) {
       if (!calendar.is_weekend(day - kFirstDay)) calendar.holidays.push_back(day - kFirstDay);
-      last_year = day.year();
+      last_year = std::clamp<absl::civil_year_t>(all.last_listed.value_or(day).year(),
+                                                 kFirstDay.year(), kLastCalendarYear);
     }
   }
   if (const Setting* through = settings.find("through"))
@@ -184,11 +186,14 @@ Calendar read_calendar(const Setting& setting) {
 }
 
 void read_source_deadline(const Settings& settings, std::size_t source, Rule& rule) {
+  for (const char* name : {"within", "after"}) {
+    if (const Setting* setting = settings.find(name); setting != nullptr && !rule.passes.empty())
+      setting->fail("with pair, a link has one deadline; set the reconciliation's `within`");
+  }
   if (const Setting* within = settings.find("within"))
     rule.sources[source].within = read_span(*within);
   const Setting* const after = settings.find("after");
   if (after == nullptr) return;
-  if (!rule.passes.empty()) after->fail("with pair, either source's record may come first");
   rule.sources[source].after = require_source(*after, after->text("a source's name"), rule);
   for (auto earlier = rule.sources[source].after; earlier; earlier = rule.sources[*earlier].after) {
     if (*earlier == source) after->fail("this source would wait for itself");
@@ -229,8 +234,10 @@ std::string calendar_problem(const Calendar& calendar, Nanos now) {
   if (!calendar.last_day ||
       later(now, kNoticeOfCalendarsEnd) < calendar.end_of_day(*calendar.last_day))
     return {};
-  return fmt::format("the calendar has no holidays after {}; add the next year's in a new version",
-                     (kFirstDay + *calendar.last_day).year());
+  return fmt::format(
+      "the calendar has no holidays after {}; add the next year's in a new version, or raise "
+      "`through`",
+      (kFirstDay + *calendar.last_day).year());
 }
 
 }  // namespace recon

@@ -96,6 +96,15 @@ class BusinessDays(unittest.TestCase):
                           date(2026, 12, 25), date(2026, 12, 26), date(2027, 12, 25),
                           date(2027, 12, 26)])
 
+    def test_a_yearly_holiday_does_not_prolong_the_listed_ones(self):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "h.ics").write_text(
+                icalendar("DTSTART:20201225\r\nRRULE:FREQ=YEARLY", "DTSTART:20210402"), "utf-8")
+            Path(folder, "r.yaml").write_text("reconciliations: {r: {calendar: {holidays: h.ics}, "
+                                              "sources: {a: {key: k}, b: {key: k}}}}")
+            self.assertIn("no holidays after 2021", subprocess.check_output(
+                [RECON, "check", "-c", "r.yaml"], cwd=folder, text=True))
+
     def test_what_could_hide_a_holiday_is_refused(self):
         for text, cause in [(icalendar("DTSTART:20260101\r\nRRULE:FREQ=MONTHLY"), "list those"),
                             (icalendar("DTSTART:20251231T230000Z"), "not of whole days"),

@@ -1,3 +1,4 @@
+#include "tests/support/http_receiver.h"
 #include "tests/system/shop.h"
 
 namespace recon::test {
@@ -46,13 +47,16 @@ TEST_F(Applying, RefusesWhatTheKeysOrTheStreamsCannotBear) {
   EXPECT_TRUE(status_shows(R"({"version": 1})"));
 }
 
-TEST_F(Applying, OverHttpAddsNoWebhook) {
-  const Node& node = serve(first_);
+TEST_F(Applying, OverHttpNeitherAddsNorShowsAWebhook) {
+  const HttpReceiver receiver;
+  const Node& node = serve(first_ + "    notify: {statuses: missing, webhook: '" +
+                           receiver.url("/unguessable") + "'}\n");
   const auto post = [&](const std::string& yaml) {
     return http_post(node.http_port(), "/api/v1/shop/apply", json{{"rules", yaml}}.dump());
   };
   EXPECT_EQ(post(first_ + "    notify: {statuses: missing, webhook: '${HOOK}'}\n").status, 403);
-  EXPECT_EQ(json::parse(post(tolerant_).body)["applied"], true);
+  EXPECT_THAT(post(tolerant_).body,
+              AllOf(HasSubstr("webhook.url: changed"), Not(HasSubstr("unguessable"))));
   EXPECT_TRUE(status_shows(R"({"version": 2})"));
 }
 
