@@ -153,11 +153,13 @@ SourceSet taking_part(const KeyState& key, SourceSet sources) {
 }
 
 SourceSet missing_sources(const KeyState& key, const Terms& terms) {
-  // A row that is gone needs no partner.
-  if ((key.reported & terms.tables) != 0 && taking_part(key, key.reported) == 0) [[unlikely]] {
+  // A row that is gone needs no partner, and what is deleted needs no row.
+  const bool is_gone =
+      terms.tables != 0 && key.reported != 0 && taking_part(key, key.reported) == 0;
+  if (is_gone && (key.reported & terms.tables) != 0) [[unlikely]] {
     return 0;
   }
-  const SourceSet awaited = ~(key.heard() | key.head.excused);
+  const SourceSet awaited = ~(key.heard() | key.head.excused | (is_gone ? terms.tables : 0));
   SourceSet missing = terms.always_required & awaited;
   for (SourceSet left = terms.required_if & awaited; left != 0; left &= left - 1) {
     const auto index = static_cast<std::size_t>(std::countr_zero(left));

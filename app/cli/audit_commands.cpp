@@ -7,12 +7,14 @@
 #include "app/cli/asking.h"
 #include "app/cli/nats_options.h"
 #include "app/ops/audit_jobs.h"
+#include "app/ops/outside.h"
 #include "app/render/audit_output.h"
 #include "app/render/change_output.h"
 #include "base/progress_bar.h"
 #include "base/terminal.h"
 #include "formats/files/input_file.h"
 #include "formats/rules/file.h"
+#include "formats/rules/inlet.h"
 
 namespace recon {
 namespace {
@@ -119,6 +121,26 @@ int run_replay(const AuditOptions& options) {
   return is_fine ? kExitFine : kExitFindings;
 }
 
+// A replay reads the copies, so it does not find a mistyped table, column or topic.
+void check_changed_sources(const RuleChange& change) {
+  for (std::uint32_t index = 0; index < change.next->sources.size(); ++index) {
+    const Source& source = change.next->sources[index];
+    const auto is_of_it = [&source](const std::string& line) {
+      return line.starts_with("sources." + source.name + ".");
+    };
+    if ((source.inlet != Inlet::kPostgres && source.inlet != Inlet::kKafka) ||
+        std::ranges::none_of(change.differences, is_of_it))
+      continue;
+    try {
+      require_inlet_environment(source);
+    } catch (const Error& error) {
+      tell(fmt::format("warning: source {} is not checked: {}", source.name, error.what()));
+      continue;
+    }
+    visit_outside(change.next, index, TapRequest::Purpose::kCheck);
+  }
+}
+
 // All are planned before any is made, so that a mistake in one changes none.
 int run_apply(const AuditOptions& options) {
   std::vector<RulePtr> rules = load_rule_file(options.rules, RuleUse::kServe);
@@ -128,6 +150,7 @@ int run_apply(const AuditOptions& options) {
   bool has_news = false;
   for (const RulePtr& rule : rules) {
     changes.push_back(plan_change(job_at_terminal(client, client.require_rule(rule->name)), *rule));
+    check_changed_sources(changes.back());
     has_news = has_news || !changes.back().differences.empty();
     if (!options.json) write_output(planned_change_text(changes.back(), wants_colour(stdout)));
   }

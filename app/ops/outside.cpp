@@ -59,7 +59,7 @@ std::vector<ReadFile> fetch_files(const TapRequest& request, const PipeRoom& roo
     throw Error(fmt::format("at most {} files can be read at once", kMaxFiles));
   std::vector<ReadFile> files;
   std::set<std::string> digests;
-  for (const ShelvedFile& file : listing.files) {
+  for (const ShelvedFile& file : listing.oldest_first()) {
     auto fetched = fetch_file(*shelf, file, 0,
                               std::min(kFileBytesInMemory, room.memory / listing.files.size()));
     if (!fetched) throw Error(file.name + " has changed while it was read");

@@ -25,6 +25,7 @@ struct ListedPage final : XmlHandler {
     if (name == "NextContinuationToken") token = text;
     if (objects.empty()) return;
     if (name == "Key") objects.back().name = text;
+    if (name == "LastModified") objects.back().modified = parse_wide_time(text).value_or(0);
     if (name == "ETag") objects.back().version = text;
     if (name == "Size") objects.back().size = leading_number(text);
   }

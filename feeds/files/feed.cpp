@@ -102,7 +102,7 @@ class ShelfFeed {
   // hold that probe, or a steady trickle of files would hold them all.
   bool take_all(const Shelf::Listing& listing, bool is_probing) {
     require_same_folder(listing);
-    std::vector<ShelvedFile> files = listing.files;
+    std::vector<ShelvedFile> files = listing.oldest_first();
     const auto open = std::ranges::find(files, position_.open().name(), &ShelvedFile::name);
     if (open != files.end()) std::rotate(files.begin(), open, open + 1);
     std::set<std::string> unfinished;

@@ -89,13 +89,14 @@ class Folder final : public Shelf {
       if (!is_there || !S_ISREG(status.st_mode)) continue;
       Watched& own = watched[path] = watched_[path];
       if (const std::string version = version_of(status); own.version != version)
-        own = {version, BlockingLoop::now(), static_cast<std::uint64_t>(status.st_size)};
+        own = {version, BlockingLoop::now(), static_cast<std::uint64_t>(status.st_size),
+               WideNanos{status.st_mtim.tv_sec} * kSecond + status.st_mtim.tv_nsec};
       own.is_complete =
           own.is_complete || is_finished(path, status.st_size, BlockingLoop::now() - own.since);
     }
     watched_ = std::move(watched);
     for (const auto& [path, own] : watched_)
-      listing.files.push_back({path, own.version, own.size, own.is_complete});
+      listing.files.push_back({path, own.version, own.size, own.is_complete, own.modified});
     return listing;
   }
 
@@ -120,6 +121,7 @@ class Folder final : public Shelf {
     std::string version;
     Nanos since = 0;
     std::uint64_t size = 0;
+    WideNanos modified = 0;
     bool is_complete = false;
   };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -15,6 +16,7 @@ struct ShelvedFile {
   std::string version;  // changes when it does
   std::uint64_t size = 0;
   bool is_complete = true;
+  WideNanos modified = 0;
 };
 
 // One file cannot be read, though the others may.
@@ -29,6 +31,13 @@ class Shelf {
   struct Listing {
     std::vector<ShelvedFile> files;  // by name
     std::uint64_t folder = 0;        // tells it from another at the same path
+
+    // A later file may correct an earlier one.
+    [[nodiscard]] std::vector<ShelvedFile> oldest_first() const {
+      std::vector<ShelvedFile> sorted = files;
+      std::ranges::stable_sort(sorted, {}, &ShelvedFile::modified);
+      return sorted;
+    }
   };
 
   virtual ~Shelf() = default;

@@ -57,14 +57,8 @@ std::string Changes::take(std::string_view message) {
     time_ = kPostgresEpoch + static_cast<Nanos>(in.number(8)) * 1000;
     unseen_xid_ = in.number(4);
     place_ = "the commit at LSN " + lsn_text(commit_);
-    records_ = 0;
+    begin_commit();
   } else if (kind == 'C') {
-    in.take(9);
-    position_.set_lsn(std::max(position_.lsn(), in.number(8)));
-    if (commit_ >= position_.open_commit()) {
-      position_.clear_open_commit();
-      position_.clear_open_records();
-    }
     commit_ = 0;
     return std::exchange(emitted_, {});
   } else if (kind == 'M') {
@@ -80,6 +74,17 @@ std::string Changes::take(std::string_view message) {
   return {};
 }
 
+void Changes::begin_commit() {
+  records_ = 0;
+  const bool is_known = commit_ == position_.lsn() && time_ == position_.commit_time();
+  if (!std::exchange(has_begun_, true) && position_.commit_time() != 0 && !is_known)
+    throw Diverged("the database was restored");
+  if (is_known) return;
+  position_.set_lsn(commit_);
+  position_.set_commit_time(time_);
+  position_.clear_records();
+}
+
 void Changes::take_relation(Wire& in) {
   const auto oid = static_cast<std::uint32_t>(in.number(4));
   has_doubt_ = true;
@@ -89,12 +94,13 @@ void Changes::take_relation(Wire& in) {
   in.letter();
   Columns& columns = relations_[oid] = Columns(in.number(2));
   for (Column& column : columns) {
-    in.letter();
+    const bool is_in_identity = in.letter() != 0;
     const std::string_view name = in.text();
     const auto type = static_cast<std::uint32_t>(in.number(4));
     in.take(4);
     const auto known = index_of(table_.columns, name);
     column = known ? table_.columns[*known] : Column{std::string(name)};
+    column.is_in_identity = is_in_identity;
     if (!known) {
       append_json_string(column.member, name);
       column.member += ':';
@@ -111,6 +117,12 @@ void Changes::take_change(char kind, Wire& in) {
   const char part = in.letter();
   const bool has_old = part != 'N';
   if (has_old) read_tuple(in, old_);
+  // The replica identity was too narrow at the time, so only a new snapshot can tell.
+  for (std::size_t i = 0; kind != 'I' && port_.source().holds_rows() && i < columns.size(); ++i) {
+    if (columns[i].names_row && !columns[i].is_in_identity &&
+        (!has_old || old_.at(i).state != Cell::State::kText))
+      return position_.clear_signature();
+  }
   if (kind == 'D') return add_deletion(columns, old_);
   if (has_old) in.letter();
   read_tuple(in, new_);
@@ -224,10 +236,9 @@ void Changes::take_truncation(Wire& in) {
 
 void Changes::add(std::string_view headers) {
   ++records_;
-  if (commit_ == position_.open_commit() && records_ <= position_.open_records()) return;
+  if (records_ <= position_.records()) return;
   port_.add({json_, headers, place_, std::nullopt, CopiedRecord::Timing::kExact, time_});
-  position_.set_open_commit(commit_);
-  position_.set_open_records(records_);
+  position_.set_records(records_);
 }
 
 }  // namespace recon::postgres

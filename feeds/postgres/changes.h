@@ -27,6 +27,12 @@ class Wire {
 
 std::string lsn_text(std::uint64_t lsn);
 
+// The server's WAL does not have the last commit that was copied.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
+
 // Turns the messages of pgoutput into records, and moves the position past each.
 class Changes {
  public:
@@ -43,6 +49,7 @@ class Changes {
  private:
   using Columns = std::vector<Column>;
 
+  void begin_commit();
   void take_relation(Wire& in);
   void take_change(char kind, Wire& in);
   void take_truncation(Wire& in);
@@ -61,6 +68,7 @@ class Changes {
   pb::PostgresPosition& position_;
   std::map<std::uint32_t, Columns> relations_;
   bool has_doubt_ = false;
+  bool has_begun_ = false;
 
   std::uint64_t commit_ = 0;  // of the open transaction
   std::uint64_t unseen_xid_ = 0;

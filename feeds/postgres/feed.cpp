@@ -191,6 +191,8 @@ class TableFeed {
     }
     try {
       read_slot(stream);
+    } catch (const Diverged& diverged) {
+      lose_position(diverged.what());
     } catch (const SqlError& error) {
       // A slot goes by the catalog of its time, so it never gets past a dropped publication.
       constexpr std::string_view kUndefinedObject = "42704";
@@ -303,7 +305,7 @@ class TableFeed {
       }
       if (has_come && is_stale) return plan_snapshot(known);
       if (!is_stale) look_at_table(changes.take_doubt());
-      if (signature() != known) return;
+      if (!is_stale && signature() != position_.signature()) return;
       if (std::exchange(has_come, false)) {
         awaited.clear();
         port_.mark(std::exchange(probe_, std::nullopt).value());
@@ -336,13 +338,10 @@ class TableFeed {
       return changes.take(in.rest());
     }
     if (kind != 'k') return {};
-    const std::uint64_t sent = in.number(8);
-    in.take(8);
-    if (!changes.is_in_transaction() && position_.open_commit() == 0)
-      position_.set_lsn(std::max(position_.lsn(), sent));
-    // A server that shuts down waits until all that it has sent is confirmed.
+    in.take(16);
+    // A server that shuts down asks on and on, until it is left.
     if (in.letter() != 0) {
-      port_.commit();
+      find_slot();
       send_feedback(stream, false);
     }
     return {};

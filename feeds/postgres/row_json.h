@@ -11,12 +11,13 @@ namespace recon::postgres {
 
 struct Column {
   std::string name;
-  std::uint32_t type = 0;  // the oid; of a domain, its base type's
-  bool is_read = false;    // by the rule
-  bool names_row = false;  // it is in the rule's key or scope, or tells the table's rows apart
-  bool is_in_key = false;  // the former
-  bool is_needed = false;  // a row without it cannot be read, even if it has not changed
-  std::string member{};    // "NAME":
+  std::uint32_t type = 0;       // the oid; of a domain, its base type's
+  bool is_read = false;         // by the rule
+  bool names_row = false;       // it is in the rule's key or scope, or tells the table's rows apart
+  bool is_in_key = false;       // the former
+  bool is_in_identity = false;  // of the replica, as the slot says
+  bool is_needed = false;       // a row without it cannot be read, even if it has not changed
+  std::string member{};         // "NAME":
 };
 
 // A value as the server writes it. It views its text.

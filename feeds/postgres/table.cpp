@@ -25,7 +25,8 @@ WITH RECURSIVE typed AS (
   WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped
   UNION ALL SELECT attnum, attname, attgenerated, atttypmod, typbasetype
   FROM typed JOIN pg_type ON oid = type AND typtype = 'd')
-SELECT attname, type, attgenerated <> '', attnum, atttypmod
+SELECT attname, type, attgenerated <> '', attnum,
+  concat(atttypmod, (SELECT array_agg(enumlabel ORDER BY e.oid) FROM pg_enum e WHERE enumtypid IN (type, typelem)))
 FROM typed JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum)";
 
 // With each, the columns of its replica identity, and how the publication has it.
@@ -37,7 +38,7 @@ SELECT c.oid, format('%I.%I', nspname, relname), relkind, relfilenode, relreplid
   p.tablename IS NOT NULL, to_jsonb(p) ->> 'rowfilter',
   (SELECT string_agg(name, chr(31)) FROM jsonb_array_elements_text(nullif(to_jsonb(p) -> 'attnames', 'null')) name),
   (SELECT r.xmin FROM pg_publication_rel r JOIN pg_publication u ON u.oid = prpubid WHERE prrelid = c.oid AND u.pubname = {1}),
-  relpersistence
+  relpersistence, (SELECT string_agg(i.xmin::text, ' ' ORDER BY inhseqno) FROM pg_inherits i WHERE inhrelid = c.oid)
 FROM tree JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
 LEFT JOIN pg_publication_tables p ON p.pubname = {1} AND schemaname = nspname AND tablename = relname
 ORDER BY c.oid <> {0}, c.oid)";
@@ -207,7 +208,8 @@ class Inspector {
     for (const Row& row : rows) {
       const std::string& name = row[1].value();
       table_.relations.insert(static_cast<std::uint32_t>(leading_number(row[0].value())));
-      sign_rows(fmt::format("{} {} {} {}", *row[0], *row[3], *row[4], row[5].value_or("")));
+      sign_rows(fmt::format("{} {} {} {} {}", *row[0], *row[3], *row[4], row[5].value_or(""),
+                            row[11].value_or("")));
       if (row[9]) sign(*row[9]);
       if (row[7] || (row[8] && !covers(row[8], &Column::is_read) && generated_.empty()))
         lacks_.push_back(fmt::format(

@@ -163,6 +163,7 @@ std::vector<std::string> rule_differences(const Rule& running, const Rule& propo
 std::vector<std::string> changes_in_reading(const Rule& running, const Rule& proposed) {
   const auto reading_of = [](Rule rule) {
     for (Source& source : rule.sources) {
+      if (source.holds_rows()) source = {.name = source.name};  // its table is read again
       source.required = true;
       source.required_if.clear();
       source.within.reset();

@@ -77,8 +77,8 @@ class BusinessDays(unittest.TestCase):
                       for start in starts]
             found = deadlines(starts, f"{days}bd", calendar)
             self.assertEqual(len(found), len(wanted), found)
-            self.assertEqual([each for each in zip(starts, found, wanted) if each[1] != each[2]][:3],
-                             [], f"seed {seed}")
+            wrong = [each for each in zip(starts, found, wanted) if each[1] != each[2]]
+            self.assertEqual(wrong[:3], [], f"seed {seed}")
 
     def test_an_icalendar_file_gives_its_days(self):
         text = icalendar(

@@ -151,6 +151,16 @@ TEST_F(Shelves, WaitForAFolderAndTakeEachRecordOfAGrowingFileOnce) {
   EXPECT_THAT(published_breaks(), ElementsAre("y missing"));
 }
 
+TEST_F(Shelves, TakeTheOldestFileFirst) {
+  folder_.write("a/1.csv", "id,amount\nx,20\n");
+  const auto earlier = folder_.write("b/9.csv", "id,amount\nx,20\n");
+  folder_.write("b/10.csv", "id,amount\nx,25\n");
+  std::filesystem::last_write_time(
+      earlier, std::filesystem::last_write_time(earlier) - std::chrono::hours(1));
+  launch(folders(", expect: latest"));
+  EXPECT_THAT(settled_breaks(), ElementsAre("x mismatched"));
+}
+
 TEST_F(Shelves, TakeADocumentThatIsLargerThanAMessage) {
   std::string rows = "id,amount\n";
   json items;

@@ -276,6 +276,62 @@ TEST_F(Tables, GoOnAfterTheirCopyHasLostItsEnd) {
   EXPECT_THAT(notices(), Contains(HasSubstr("has lost its newest messages")));
 }
 
+TEST_F(Tables, AreReadAgainAfterTheirDatabaseIsRestoredWithItsSlots) {
+  create();
+  fill(1);
+  Node& node = launch(both());
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  const std::string data = lines_of(db_.sql("SHOW data_directory")).at(0);
+  db_.stop();
+  ASSERT_EQ(run({"cp", "-a", data, folder_ / "backup"}).status, 0);
+  db_.start();
+  db_.sql("INSERT INTO a VALUES (2, 1); INSERT INTO b VALUES (2, 1);");
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 2}})"));
+  node.stop();
+  db_.stop();
+  std::filesystem::remove_all(data);
+  ASSERT_EQ(run({"cp", "-a", folder_ / "backup", data}).status, 0);
+  db_.start();
+  db_.sql("CREATE TABLE other AS SELECT generate_series(1, 50000); INSERT INTO a VALUES (2, 1);");
+  node.start();
+  EXPECT_THAT(settled_breaks(), ElementsAre("2 missing"));
+  EXPECT_THAT(notices(), Contains(HasSubstr("the database was restored")));
+}
+
+TEST_F(Tables, AreReadAgainAfterAChangeThatLeavesNoTraceInTheirSlots) {
+  db_.sql(R"(CREATE TYPE state AS ENUM ('open', 'paid');
+    CREATE TABLE a (id int PRIMARY KEY, state text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF a FOR VALUES FROM (0) TO (9);
+    CREATE TABLE b (line serial PRIMARY KEY, id int, state state);
+    ALTER TABLE b REPLICA IDENTITY FULL; CREATE PUBLICATION recon FOR TABLE a, b;
+    INSERT INTO a VALUES (1, 'open'), (2, 'open'), (3, 'paid'); INSERT INTO b (id, state) SELECT id, state::state FROM a;)");
+  const std::string fields = "key: id, fields: {state: state}";
+  const std::string rules = rule(table("a", fields), table("b", fields), "state: text");
+  launch(rules);
+  EXPECT_THAT(settled_breaks(), IsEmpty());
+  db_.sql(R"(BEGIN; ALTER TABLE a DETACH PARTITION low; UPDATE low SET state = '' WHERE id = 1;
+    ALTER TABLE a ATTACH PARTITION low FOR VALUES FROM (0) TO (9);
+    ALTER TABLE b REPLICA IDENTITY DEFAULT; DELETE FROM b WHERE id = 2;
+    ALTER TABLE b REPLICA IDENTITY FULL; COMMIT;)");
+  EXPECT_TRUE(eventually([&] { return settled_breaks() == Lines{"1 mismatched", "2 missing"}; }));
+  db_.sql("ALTER TYPE state RENAME VALUE 'paid' TO 'void'");
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 0, "mismatched": 3}})"));
+
+  folder_.write("typo.yaml", replaced(rules, "table: b", "table: bb"));
+  EXPECT_THAT(recon({"apply", "-c", "typo.yaml", "--yes"}).err, HasSubstr("no such table"));
+}
+
+TEST_F(Tables, NeedNoRowForWhatAnotherSourceHasDeleted) {
+  create_inputs();
+  create();
+  client_.publish("shop.orders", R"({"id": "9", "gone": true})");
+  launch(
+      rule("subject: shop.orders, key: id, expect: latest, deleted: {gone: true}, fields: {amount: "
+           "total}",
+           table("b")));
+  EXPECT_TRUE(status_shows(R"({"keys": {"matched": 1}})"));
+}
+
 TEST_F(Tables, AskForALargeValueOnlyOnceItsCommitIsSeen) {
   create("id int PRIMARY KEY, amount numeric, note text");
   db_.sql(R"(ALTER TABLE a ALTER note SET STORAGE EXTERNAL;
