@@ -86,6 +86,11 @@ void check_sources(const Rule& running, const Rule& proposed, std::vector<std::s
                                     kExpectNames.at(static_cast<std::size_t>(source.expect)),
                                     kExpectNames.at(static_cast<std::size_t>(next->expect))));
     }
+    // A table's rows could not take the place of the events in a sum, nor those of its rows.
+    if (next != nullptr && source.expect == Expect::kMany &&
+        next->holds_rows() != source.holds_rows())
+      reasons.push_back(fmt::format("source {} adds up, so it cannot become or cease to be a table",
+                                    source.name));
     for (const Condition& condition : source.required_if) {
       const Source& other = running.sources[condition.source];
       const std::string& field = other.fields[condition.field].name;

@@ -78,6 +78,13 @@ TEST(RuleChange, AllowsMendingAndAdding) {
   }
 }
 
+TEST(RuleChange, ForbidsASumToBecomeATable) {
+  const Rule table =
+      edited({{"ledger: {", "ledger: {postgres: {url: u, table: t}, expect: many, "}});
+  EXPECT_THAT(forbidden_changes(edited({{"ledger: {", "ledger: {expect: many, "}}), table),
+              ElementsAre(testing::HasSubstr("cannot become or cease to be a table")));
+}
+
 TEST(RuleChange, ForbidsWhatOpenKeysDependOn) {
   EXPECT_THAT(forbidden({{"30s", "30s\n    shards: 8"}}),
               ElementsAre("shards cannot change from 32 to 8"));
