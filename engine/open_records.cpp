@@ -14,7 +14,8 @@ bool holds_in_any_case(std::string_view whole, std::string_view part) {
   const auto is_alike = [](unsigned char left, unsigned char right) {
     return absl::ascii_tolower(left) == absl::ascii_tolower(right);
   };
-  return !std::ranges::search(whole, part, is_alike).empty();
+  return !part.empty() &&
+         std::search(whole.begin(), whole.end(), part.begin(), part.end(), is_alike) != whole.end();
 }
 
 bool shows_text(std::string_view key, const SourceState& source, std::string_view text) {

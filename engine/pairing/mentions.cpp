@@ -128,12 +128,14 @@ class MentionSearch {
       if (first + each <= covered) break;
       if (first + each > end || !stands_alone(first, each)) continue;
       const std::uint64_t hash = hash_bytes(std::string_view(letters_.text).substr(first, each));
-      const auto named = std::ranges::equal_range(references_, hash, {}, &Reference::hash);
+      const auto from = std::ranges::lower_bound(references_, hash, {}, &Reference::hash);
+      const std::span named(
+          from, std::ranges::upper_bound(from, references_.end(), hash, {}, &Reference::hash));
       if (named.empty()) continue;
       const bool joins_numbers = (splits_in(first, each) & ~named.front().splits) != 0;
       if (joins_numbers && !joined.empty()) continue;
       size = each;
-      joined = {named.begin(), named.end()};
+      joined = named;
       if (!joins_numbers) break;
     }
     return joined;

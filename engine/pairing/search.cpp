@@ -120,9 +120,10 @@ void Search::split_at_gaps(std::span<std::uint32_t> some, std::size_t near,
                            absl::FunctionRef<void(const Bucket&)> visit) const {
   if (some.size() < 2) return;
   if (near == pass.near.size()) {
-    const auto rights =
-        std::ranges::partition(some, [this](auto record) { return records[record].side == 0; });
-    const std::array sides = {some.first(some.size() - rights.size()), some.last(rights.size())};
+    const auto is_left = [this](std::uint32_t record) { return records[record].side == 0; };
+    const auto lefts =
+        static_cast<std::size_t>(std::partition(some.begin(), some.end(), is_left) - some.begin());
+    const std::array sides = {some.first(lefts), some.subspan(lefts)};
     if (sides[0].empty() || sides[1].empty()) return;
     for (const std::span<std::uint32_t> side : sides) {
       std::ranges::sort(side, {}, [this](std::uint32_t record) { return records[record].key; });
