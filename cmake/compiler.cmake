@@ -24,8 +24,7 @@ if(RECON_WERROR)
 endif()
 
 if(RECON_SANITIZE)
-  set(RECON_SANITIZE_LEVEL 1 CACHE STRING "How far to optimise under the sanitizers")
-  add_compile_options(-O${RECON_SANITIZE_LEVEL} -g1 -fno-omit-frame-pointer -fsanitize=${RECON_SANITIZE}
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${RECON_SANITIZE}
                       -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${RECON_SANITIZE})
 endif()

@@ -80,7 +80,8 @@ std::size_t count_events(const fs::path& file, const Source& source) {
       }
       if (extraction.kind != RecordKind::kEvent) return;
       ++events;
-      require(!extraction.event.key.empty() && is_utf8(extraction.event.key), "a key is text");
+      const std::string_view key = extraction.event.key;
+      require((source.is_paired || !key.empty()) && is_utf8(key), "a key is text");
       for (const auto& value : extraction.event.values) {
         require(is_utf8(value.value_or("")), "a value is text");
       }
