@@ -124,7 +124,8 @@ struct ShardsOnNode {
 using ShardAddress = Address<UseLogReader, ShardsOnNode, Finish>;
 
 struct ShardStatus {
-  bool serving = false;  // it has caught up with the log
+  bool serving = false;    // it has caught up with the log
+  bool is_silent = false;  // its generation has yet to take over
   std::uint64_t frame = 0;
   Nanos clock = 0;
   Nanos next_outcome = kNever;

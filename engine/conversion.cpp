@@ -43,6 +43,11 @@ class SourceConverter {
     out.hold(convert_held(state), new_.fields.size());
     out.own_bytes();
     if (state.history) convert_history(state, out.ensure_history());
+    if (new_.expect == Expect::kMany && old_.expect != Expect::kMany) {
+      std::vector<Tally>& tallies = out.ensure_history().tallies;
+      tallies.resize(new_.fields.size());
+      change_all(tallies, convert(state.held()), new_roles_, 1);
+    }
     // Once it is replaced, it could no longer be read as the old version did.
     if (old_.expect == Expect::kLatest && state.held().id) {
       out.ensure_history().seen.insert(intake_.digest_with_id(state.held(), old_roles_));
@@ -154,6 +159,7 @@ class SourceConverter {
           {stand_in.index, intake_.digest_of_values(content, new_roles_), pack(content)});
       if (!content.item) parts.emplace_back(stand_in.content);
     });
+    if (old_.expect != new_.expect) return;
     for (const auto& [item, content] : history.items) {
       out.set_item(in_composed_form(item), pack(convert(unpack(content))));
       parts.emplace_back(content);
@@ -229,6 +235,7 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
   converted.resolved_by = key.resolved_by;
   converted.resolved_for = key.resolved_for;
   converted.resolution_asked = key.resolution_asked;
+  converted.bequest = key.bequest;
   if (key.tie && converted.tie) *converted.tie = *key.tie;
   converted.head.excused = converted.head.spared = 0;
   for (std::size_t source = 0; source < to.rule->sources.size(); ++source) {
@@ -236,6 +243,12 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
     if (old && key.has_reported(*old)) {
       SourceConverter(from, *old, to, source, std::max(key.head.round_start, key.head.last_outcome))
           .convert(key.sources[*old], converted.report(source));
+      // Only a rebuild changes `expect`. Of several events, no more than the last is known then.
+      const Expect expect = to.rule->sources[source].expect;
+      if (expect != from.rule->sources[*old].expect && expect != Expect::kLatest &&
+          key.sources[*old].count > 1) {
+        converted.head.has_conflict = true;
+      }
       std::optional<FirstHeard>& heard = converted.sources[source].first_heard;
       if (to.keeps_arrivals && !heard)
         heard = {key.head.first_seen, std::max(key.head.first_seen, to.since)};

@@ -94,6 +94,32 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
   key.unpack_sources(in, terms);
 }
 
+std::vector<std::string> Engine::Impl::first_keys(
+    absl::FunctionRef<bool(std::string_view record)> is_wanted) {
+  constexpr std::size_t kMostKeys = 100'000;
+  std::vector<std::string> names;
+  const auto keep_first = [&] {
+    std::ranges::sort(names);
+    names.resize(std::min(names.size(), kMostKeys));
+  };
+  const auto look = [&](std::string_view record) {
+    if (is_wanted(record)) names.emplace_back(ByteReader(record).sized());
+    if (names.size() == 2 * kMostKeys) keep_first();
+  };
+  ByteWriter large;
+  for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
+    if (!keys_.is_free(slot)) look(keys_.any_record(slot, Detail::kWhole, large));
+  }
+  std::string bytes;
+  cold_.for_each_segment([&](std::uint64_t id, const std::string& dead) {
+    if (!options_.cooling.store->get(id, bytes) || hash_bytes(bytes) != id) ByteReader::fail();
+    ColdKeys::for_each_live(bytes, dead, look);
+  });
+  keep_first();
+  std::ranges::reverse(names);
+  return names;
+}
+
 KeyState* Engine::Impl::open_key(std::string_view key) {
   if (KeyState* const hot = keys_.open(key); hot != nullptr || cold_.count() == 0) return hot;
   const auto record = cold_.take(key);

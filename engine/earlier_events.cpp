@@ -50,8 +50,9 @@ void Engine::Impl::wake(KeyState& key, const PackedEvent& event, Nanos time, Lis
   KeyHead& head = key.head;
   count_key(head, -1);
   head.is_dormant = false;
+  if (key.reported == 0) head.first_seen = happened_at(time);  // it was there only for its bequest
   head.excused = head.spared = 0;
-  head.round_start = later(time, event.doubt);
+  head.round_start = later(happened_at(time), event.doubt);
   head.next_firing = 0;
   count_key(head, 1);
   ++totals_.keys.of(Status::kWaiting);

@@ -64,6 +64,7 @@ StatusCounts Engine::held_keys() const { return impl_->held_; }
 const Gaps& Engine::gaps() const { return impl_->gaps_; }
 std::size_t Engine::held_bytes() const { return impl_->keys_.bytes(); }
 std::uint64_t Engine::last_number() const { return impl_->last_number_; }
+bool Engine::is_silent() const { return impl_->is_silent_; }
 
 Nanos Engine::next_timer() const {
   return impl_->firing_.empty() ? impl_->earliest_timer() : impl_->firing_time_;
@@ -100,6 +101,8 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
       apply_event(record, listener);
     } else if (record.kind == RecordKind::kSweep) {
       if (!apply_sweep(record, listener)) break;
+    } else if (record.kind == RecordKind::kHandOver) {
+      if (!apply_hand_over(record, listener)) break;
     } else if (record.kind != RecordKind::kRule) {
       apply_other(record, listener);
     } else if (!apply_rule(record, listener)) {
@@ -112,7 +115,7 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
 }
 
 bool Engine::Impl::advance(Nanos clock, Listener& listener) {
-  if (is_in_grace(clock)) return true;
+  if (is_in_grace(clock) || hand_over_) return true;
   while (!firing_.empty() || earliest_timer() < clock) {
     if (run_ || (firing_.empty() && pool_.next_due() == earliest_timer())) [[unlikely]] {
       if (!run_passes(listener)) return false;
@@ -165,15 +168,12 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       const Rejected rejected =
           from_proto(parse_message<pb::RejectedRecord>(record.payload, "a rejected record"));
       ++totals_.events[rejected.source].of(EventResult::kRejected);
-      const std::uint32_t place = rejected.origin.place;
-      listener.on_rejected(++last_number_, record.time, rejected,
-                           place < places_.size() ? places_[place] : std::string());
-      return;
+      return tell_rejected(rejected, record.time, listener);
     }
     case RecordKind::kGap: {
       Gap gap = from_proto(parse_message<pb::GapRecord>(record.payload, "a gap record"));
       const bool is_overdue = gap.kind == Gap::Kind::kOverdue;
-      if ((gap.kind == Gap::Kind::kLost || is_overdue) && !terms_.empty() &&
+      if ((gap.kind == Gap::Kind::kLost || is_overdue) && !terms_.empty() && !is_silent_ &&
           options_.shard < terms_.back()->rule->partitions) {
         listener.on_gap(++last_number_, record.time, gap);
       }
@@ -182,6 +182,19 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
     }
     case RecordKind::kEarlier:
       return apply_earlier(record, listener);
+    case RecordKind::kBackfilled:
+      return apply_backfilled(record, listener);
+    case RecordKind::kSilence: {
+      const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
+      if (!terms_.empty()) throw Damaged("a rebuild begins in the middle of a log");
+      terms_.push_back(
+          std::make_unique<const Terms>(compile(stored.edition(), stored.definition())));
+      inherited_terms_ = 1;
+      is_silent_ = true;
+      return;
+    }
+    case RecordKind::kBequest:
+      return apply_bequest(record);
     case RecordKind::kGrace:
       if (!is_in_grace(record.time)) grace_from_ = record.time;
       grace_until_ = std::max(grace_until_, in.fixed<Nanos>());
@@ -207,7 +220,7 @@ RulePtr Engine::Impl::compile(std::uint32_t edition, std::string_view definition
 bool Engine::Impl::apply_rule(const RecordView& record, Listener& listener) {
   if (is_converting_) return convert_keys();
   const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
-  const bool is_first = terms_.empty();
+  const bool is_first = terms_.size() == inherited_terms_;
   const bool takes_over = !is_first && stored.edition() >= 2;
   adopt_rule(compile(stored.edition(), stored.definition()), takes_over ? record.time : kDawn);
   if (options_.shard == 0 && !is_first) {

@@ -38,6 +38,10 @@ class Listener {
   // A gap's notice comes from its partition's first shard alone, and a rule's from shard 0.
   virtual void on_gap(std::uint64_t /*number*/, Nanos /*time*/, const Gap& /*gap*/) {}
   virtual void on_rule(std::uint64_t /*number*/, Nanos /*time*/, const Rule& /*rule*/) {}
+  // A rebuilt shard ends its silence. Its numbers and its chain go on from these.
+  virtual void on_chain(std::uint64_t /*number*/, std::string_view /*link*/) {}
+  // It has published all in which it differs from the generation before.
+  virtual void on_handed_over(const RebuildEffect& /*effect*/) {}
 
   // While this is true the engine stops between records and between timers.
   [[nodiscard]] virtual bool full() const { return false; }
@@ -132,6 +136,7 @@ class Engine {
   [[nodiscard]] const std::deque<Gap>& gaps() const;  // that it remembers
   [[nodiscard]] std::size_t held_bytes() const;       // roughly a snapshot's size
   [[nodiscard]] std::uint64_t last_number() const;
+  [[nodiscard]] bool is_silent() const;  // it is being rebuilt, and numbers nothing
 
   // No timer is due before this.
   [[nodiscard]] Nanos next_timer() const;

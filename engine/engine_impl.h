@@ -15,12 +15,14 @@
 #include "engine/pool.h"
 #include "engine/scope.h"
 #include "engine/timers.h"
+#include "proto/log.pb.h"
 
 namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
 // (repairs and operators), succession.cpp (new rules), earlier_events.cpp, rows.cpp, whole_key.cpp,
-// pairing_run.cpp, links.cpp, hand_links.cpp, reporting.cpp, cooling.cpp and snapshot.cpp.
+// pairing_run.cpp, links.cpp, hand_links.cpp, backfill.cpp, hand_over.cpp and carrying.cpp
+// (rebuilds), reporting.cpp, cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {}
@@ -63,6 +65,20 @@ class Engine::Impl {
     std::size_t next_link = 0;
   };
 
+  // Likewise. Its steps are in this order.
+  struct HandOver {
+    enum class Step : std::uint8_t { kCarry, kPasses, kPublish, kRejections };
+    pb::HandOverRecord record;
+    Nanos time = 0;
+    Step step = Step::kCarry;
+    std::vector<std::string> keys;    // that this step takes next, the first one last
+    std::optional<std::string> last;  // that it has taken
+    std::vector<std::string> linked;  // keys with a link or a parting to be made again
+    std::vector<std::string> resolved;
+    std::size_t told_bytes = 0;  // of the rejections
+    RebuildEffect effect;
+  };
+
   void apply_other(const RecordView& record, Listener& listener);
   // False if it has to be called again, for the same record.
   bool apply_rule(const RecordView& record, Listener& listener);
@@ -81,6 +97,7 @@ class Engine::Impl {
   bool take_event(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
   // For an event that may have happened as much later.
   void allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const;
+  void tell_rejected(const Rejected& rejected, Nanos time, Listener& listener);
   // Of an event that its key has no room to remember.
   void reject(const PackedEvent& event, Intake::Effect why, Nanos time, Listener& listener);
   // Of an open key that is not settled.
@@ -105,8 +122,11 @@ class Engine::Impl {
   }
   // An event in a grace may have been stored at its start.
   [[nodiscard]] Nanos earliest_of(Nanos time) const {
-    return is_in_grace(time) ? grace_from_ : time;
+    return backfill_ ? backfill_->newest : (is_in_grace(time) ? grace_from_ : time);
   }
+  // Of the event that is being taken.
+  [[nodiscard]] Nanos happened_at(Nanos time) const { return backfill_ ? backfill_->own : time; }
+  [[nodiscard]] bool pages_nobody(const KeyHead& head, Nanos time) const;
   [[nodiscard]] Nanos last_deadline_of(const KeyHead& head) const;
   [[nodiscard]] Nanos next_deadline_of(const KeyHead& head) const;
   // As note_dues.
@@ -119,8 +139,10 @@ class Engine::Impl {
   // Brings every held key under the latest rule. False if the segment store made it pause.
   bool convert_keys();
   void convert(std::uint32_t slot, bool keeps_verdict);
-  // Adds a key that is neither in memory nor cold.
+  // These add a key that is neither in memory nor cold.
   void convert(std::string_view record, bool keeps_verdict);
+  void convert(std::string_view name, const KeyState& old, bool keeps_verdict);
+  void hold(std::string_view name, const KeyState& key);
   [[nodiscard]] Status status_by_new_terms(const KeyState& key, Nanos time) const;
   void judge_by_new_terms(KeyState& key, Nanos time, Listener& listener);
   // Of a settled key that no event has changed. Its deadline is now at the earliest, so that it
@@ -174,6 +196,30 @@ class Engine::Impl {
   bool apply_sweep(const RecordView& record, Listener& listener);
   [[nodiscard]] std::vector<std::string> keys_to_sweep(const Sweep& sweep);
 
+  void apply_backfilled(const RecordView& record, Listener& listener);
+
+  void apply_bequest(const RecordView& record);
+  // False if it has to be called again, for the same record. So are the next two.
+  bool apply_hand_over(const RecordView& record, Listener& listener);
+  bool for_each_key(absl::FunctionRef<bool(std::string_view record)> is_wanted,
+                    absl::FunctionRef<void(const std::string& name)> take, Listener& listener);
+  bool tell_held_back(Listener& listener);
+  void end_silence(Listener& listener);
+  [[nodiscard]] bool was_forgotten_before(const KeyHead& head) const;
+  [[nodiscard]] bool differs_from_bequest(std::string_view record, KeyState& key) const;
+  void publish_difference(const std::string& name, Listener& listener);
+  void withdraw(std::string_view name, const pb::Bequest& before, Listener& listener);
+
+  // Gives the key what its bequest holds beside a verdict.
+  void inherit(const std::string& name, Listener& listener);
+  void carry(const std::string& name, pb::Bequest& bequest, Listener& listener);
+  // Gives the carried key what only `own` has read. False if that is nothing.
+  bool add_read_events(KeyState& key, KeyState& own, SourceSet read_whole);
+  [[nodiscard]] bool lists(const SourceState& state, Origin origin) const;
+  void link_again(Listener& listener);
+  void loosen(std::string_view name, std::vector<std::string>& loosened);
+  void resolve_again(const std::string& name, Listener& listener);
+
   void apply_earlier(const RecordView& record, Listener& listener);
   // Gives the open, dormant key its first event from after the start.
   void wake(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
@@ -206,6 +252,12 @@ class Engine::Impl {
 
   // The key views the record.
   void unpack_key(std::string_view record, KeyState& key) const;
+  // Some of the first keys in the order of their names, the first one last. Where a key lies must
+  // not show.
+  [[nodiscard]] std::vector<std::string> first_keys(
+      absl::FunctionRef<bool(std::string_view record)> is_wanted);
+  // It stays in the totals.
+  void forget(std::uint32_t slot);
   // Null if the key is neither in memory nor cold.
   KeyState* open_key(std::string_view key);
   // The same, to be read only. A cold key is unpacked into `cold`.
@@ -238,6 +290,17 @@ class Engine::Impl {
   std::uint64_t last_number_ = 0;
   bool input_ended_ = false;
   bool is_last_event_ = false;  // of a whole key
+  struct Backfill {
+    Nanos own = 0;     // the time of the event that is being taken
+    Nanos newest = 0;  // of all in its key
+  };
+  std::optional<Backfill> backfill_;
+
+  std::uint32_t inherited_terms_ = 0;  // 1 if the first are those of the generation before
+  bool is_silent_ = false;
+  ByteWriter held_back_;  // rejected records
+  std::string bequest_part_;
+  std::unique_ptr<HandOver> hand_over_;
 
   KeyStore keys_{terms_};
   Timers timers_;

@@ -55,7 +55,9 @@ void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {
   const auto source = index_of(terms_[key->head.terms]->rule->sources,
                                terms_.back()->rule->sources[first->source].name);
   // The request was made from an action's message, whose times end at the millisecond.
-  const bool is_same_key = key->head.first_seen / kMillisecond == first_seen / kMillisecond;
+  // A rebuild may give the key another first event.
+  const bool is_same_key =
+      is_silent_ || key->head.first_seen / kMillisecond == first_seen / kMillisecond;
   if (is_settled(key->head.status) || key->head.is_dormant || !is_same_key || !source ||
       key->has_reported(*source)) {
     return keys_.close_unchanged();

@@ -41,16 +41,19 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
     key = &create_key(record.time);
     key->head.round_start = later(record.time, event.doubt);
   }
-  if (key->head.terms + 1 != terms_.size() && edition() >= 2 && is_settled(key->head.status))
-      [[unlikely]] {
-    convert(keys_.save(), true);  // it has ended its round under a version from before the upgrade
+  // It has ended its round under a version from before the upgrade, or a rebuild has carried it.
+  if (key->head.terms + 1 != terms_.size() && edition() >= 2 &&
+      (is_settled(key->head.status) || key->head.terms < inherited_terms_)) [[unlikely]] {
+    convert(keys_.save(), true);
     key = open_key(event.key);
   }
   if (key->head.is_dormant) [[unlikely]]
     return wake(*key, event, record.time, listener);
+  const bool was_quiet = std::exchange(key->head.is_quiet, false);
   if (take_event(*key, event, record.time, listener)) {
     save_key(*key);
   } else {
+    key->head.is_quiet = was_quiet;
     keys_.close_unchanged();
   }
 }
@@ -106,7 +109,7 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
   };
   if (is_first && !options_.for_files) {
     Punctuality& punctuality = *source_punctuality_[arrived.source];
-    punctuality.delay.add(span_between(head.first_seen, time));
+    punctuality.delay.add(span_between(head.first_seen, happened_at(time)));
     if (!comes_late()) ++punctuality.on_time;
   }
   if (!is_news) return true;
@@ -118,7 +121,8 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 
 void Engine::Impl::note_first_heard(KeyState& key, const PackedEvent& event, Nanos time) const {
   if (!key.has_reported(event.source) || key.sources[event.source].first_heard) return;
-  key.report(event.source).first_heard = {earliest_of(time), later(time, event.doubt)};
+  key.report(event.source).first_heard = {backfill_ ? backfill_->own : earliest_of(time),
+                                          later(happened_at(time), event.doubt)};
 }
 
 // No round begins before the doubt ends, since the others are set against values that may be ahead
@@ -140,15 +144,18 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener, bo
   }
   update_dues(key);
   bool late = is_late(head, time);
-  const Status status = judge(key, terms, late && !is_settled(head.status));
+  // The rest of a backfill may yet bring what is missing.
+  const bool is_overdue = late && (backfill_ ? is_break(head.status) : !is_settled(head.status));
+  const Status status = judge(key, terms, is_overdue);
+  const Nanos happened = backfill_ ? backfill_->newest : time;
   if (is_settled(head.status) && status != Status::kMatched) {
     head.excused &= ~terms.expect_latest;  // they have to follow a change too
-    head.round_start = std::max(head.round_start, time);
+    head.round_start = std::max(head.round_start, happened);
     head.next_firing = 0;
     late = is_event_late = false;
   }
   if (status == Status::kMatched && head.status != Status::kMatched && !options_.for_files) {
-    totals_.time_to_match.add(span_between(head.round_start, time));
+    totals_.time_to_match.add(span_between(head.round_start, happened));
   }
   head.awaits_deadline = is_break(status) && !late && missing_sources(key, terms) != 0;
   if (head.dues) [[unlikely]] {
@@ -191,8 +198,11 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
   const Terms& terms = *terms_[key.head.terms];
   if (next_deadline_of(key.head) <= time) pass_deadline(key, time, listener);
   while (next_action_of(key.head) <= time) {
-    publish(key, &terms.firings_from(key.head.round_start)[key.head.next_firing++], time, listener);
-    key.head.alarmed = true;
+    const Terms::Firing& firing = terms.firings_from(key.head.round_start)[key.head.next_firing++];
+    if (!is_silent_ && !pages_nobody(key.head, time)) {
+      publish(key, &firing, time, listener);
+      key.head.alarmed = true;
+    }
     pass_over_firings(key, terms);
   }
   if (expiry_of(key.head) <= time) resolve(key, "", "expired", 0, time, listener);
@@ -213,11 +223,16 @@ void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& list
     timers_.set(slot, due);
     return;
   }
-  count_key(head, -1);
+  forget(slot);
+  if (keys_.empty()) timers_ = Timers();
+}
+
+void Engine::Impl::forget(std::uint32_t slot) {
+  count_key(keys_.head(slot), -1);
   leave_pool(slot);
   count_in_scope(keys_.key(slot), -1);
+  timers_.set(slot, kNever);
   keys_.erase(slot);
-  if (keys_.empty()) timers_ = Timers();
 }
 
 void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener) {
@@ -315,15 +330,19 @@ Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   const Terms& terms = *terms_[head.terms];
   Nanos due = kNever;
   if (head.is_dormant) {
-    due = later(last_deadline_of(head), terms.rule->remember);
+    if (!head.awaits_hand_over) due = later(last_deadline_of(head), terms.rule->remember);
   } else if (!is_settled(head.status)) {
     due = std::min({next_action_of(head), next_deadline_of(head), expiry_of(head)});
-  } else if (!options_.for_files && !head.has_row) {
+    if (head.backfilled != 0) due = std::max(due, head.backfilled);
+  } else if (!options_.for_files && !head.has_row && !head.awaits_hand_over) {
     due = later(std::max(last_deadline_of(head), head.last_outcome), terms.rule->remember);
   }
-  if (!head.is_stale && due >= terms.since) return due;
+  const Nanos since = head.terms < inherited_terms_ && terms_[inherited_terms_]
+                          ? terms_[inherited_terms_]->since
+                          : terms.since;
+  if (!head.is_stale && due >= since) return due;
   const std::uint64_t scattered = static_cast<std::uint64_t>(head.first_seen) * 0x9e3779b97f4a7c15;
-  return later(terms.since, static_cast<Nanos>((scattered >> 32) % kSuccessionSpan));
+  return later(since, static_cast<Nanos>((scattered >> 32) % kSuccessionSpan));
 }
 
 }  // namespace recon

@@ -16,6 +16,10 @@ constexpr int kLateFlag = 0x40;
 constexpr int kAwaitsDeadlineFlag = 0x80;
 constexpr std::uint32_t kHasRow = 1 << 16;  // beside the next firing
 constexpr std::uint32_t kHasDues = 1 << 17;
+constexpr std::uint32_t kHasBequest = 1 << 18;
+constexpr std::uint32_t kAwaitsHandOver = 1 << 19;
+constexpr std::uint32_t kIsBackfilled = 1 << 20;
+constexpr std::uint32_t kIsQuiet = 1 << 21;
 constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
 static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
@@ -143,9 +147,15 @@ void KeyHead::pack(ByteWriter& out) const {
     out.varint(std::uint64_t{excused} * 2 + (is_stale ? 1 : 0));
     out.varint(spared);
   }
-  out.varint(next_firing | (has_row ? kHasRow : 0) | (dues ? kHasDues : 0));
+  out.varint(next_firing | (has_row ? kHasRow : 0) | (dues ? kHasDues : 0) |
+             (has_bequest ? kHasBequest : 0) | (awaits_hand_over ? kAwaitsHandOver : 0) |
+             (backfilled != 0 ? kIsBackfilled : 0) | (is_quiet ? kIsQuiet : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
+  if (backfilled != 0) [[unlikely]] {
+    pack_offset(out, backfilled, first_seen);
+    pack_offset(out, newest, first_seen);
+  }
   if (dues) [[unlikely]] {
     pack_offset(out, dues->deadline, first_seen);
     pack_offset(out, dues->next, dues->deadline);
@@ -177,13 +187,19 @@ KeyHead KeyHead::unpack(ByteReader& in) {
     head.is_stale = tag % 2 == 1;
     head.spared = static_cast<SourceSet>(in.varint());
   }
-  head.next_firing = static_cast<std::uint32_t>(in.varint());
-  head.has_row = (head.next_firing & kHasRow) != 0;
-  const bool has_dues = (head.next_firing & kHasDues) != 0;
-  head.next_firing &= ~(kHasRow | kHasDues);
+  const auto marks = static_cast<std::uint32_t>(in.varint());
+  head.next_firing = marks & (kHasRow - 1);
+  head.has_row = (marks & kHasRow) != 0;
+  head.has_bequest = (marks & kHasBequest) != 0;
+  head.awaits_hand_over = (marks & kAwaitsHandOver) != 0;
+  head.is_quiet = (marks & kIsQuiet) != 0;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
-  if (has_dues) [[unlikely]] {
+  if ((marks & kIsBackfilled) != 0) [[unlikely]] {
+    head.backfilled = unpack_offset(in, head.first_seen);
+    head.newest = unpack_offset(in, head.first_seen);
+  }
+  if ((marks & kHasDues) != 0) [[unlikely]] {
     const Nanos deadline = unpack_offset(in, head.first_seen);
     head.dues = {deadline, unpack_offset(in, deadline), unpack_offset(in, head.first_seen),
                  static_cast<SourceSet>(in.varint())};
@@ -280,6 +296,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
     if (state.history) pack_history(out, *state.history, detail);
   }
   if (tie) tie->pack(out);
+  if (head.has_bequest) out.sized(bequest);
   if (head.status != Status::kResolved) return;
   out.sized(resolved_by);
   out.sized(resolved_for);
@@ -313,6 +330,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
     state.packed = {start, in.rest().data()};
   }
   if (tie) tie->unpack(in);
+  if (head.has_bequest) bequest = in.sized();
   if (head.status != Status::kResolved) return;
   resolved_by = in.sized();
   resolved_for = in.sized();

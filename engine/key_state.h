@@ -47,12 +47,17 @@ struct KeyHead {
   bool late = false;              // as its last outcome said, unless it is waiting again
   bool awaits_deadline = false;   // a break, which a source may yet fail to report on in time
   bool has_row = false;           // of a table, so it is not forgotten
+  bool has_bequest = false;       // from the generation before a rebuild
+  bool awaits_hand_over = false;  // which has work to do on it, so it is not forgotten
+  bool is_quiet = false;          // its last event was backfilled, and is to page nobody
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;
   std::uint64_t revision = 0;
   Nanos last_outcome = 0;    // both only with a revision
   std::uint64_t digest = 0;  // of what that outcome said
+  Nanos backfilled = 0;      // when it last was, or 0; no timer fires before that
+  Nanos newest = 0;          // with that, the latest time of its events then
   std::optional<Dues> dues;
 
   void pack(ByteWriter& out) const;
@@ -124,8 +129,8 @@ class SourceState {
 };
 
 // A key while it is worked on. At rest it is packed: the key, the head, the set of sources that
-// have reported, each of those, its tie, and who resolved it and why. One object serves key after
-// key, so that an ordinary event allocates nothing.
+// have reported, each of those, its tie, its bequest, and who resolved it and why. One object
+// serves key after key, so that an ordinary event allocates nothing.
 class KeyState {
  public:
   KeyState() = default;
@@ -139,6 +144,7 @@ class KeyState {
   std::string resolved_for;
   Nanos resolution_asked = 0;
   std::unique_ptr<Tie> tie;  // exactly where its rule has passes
+  std::string bequest;       // a pb::Bequest, if the head says so
 
   [[nodiscard]] bool is_linked() const { return tie && tie->is_linked(); }
   // The sources that have reported to it or to its link.

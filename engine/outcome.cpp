@@ -84,4 +84,16 @@ EventCounts Totals::all_events() const {
   return all;
 }
 
+RebuildEffect& RebuildEffect::operator+=(const RebuildEffect& other) {
+  opened += other.opened;
+  reopened += other.reopened;
+  matched += other.matched;
+  resolved += other.resolved;
+  dropped += other.dropped;
+  withdrawn += other.withdrawn;
+  carried += other.carried;
+  outcomes += other.outcomes;
+  return *this;
+}
+
 }  // namespace recon

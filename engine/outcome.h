@@ -15,6 +15,8 @@
 
 namespace recon {
 
+struct Rule;
+
 // One count for each value of an enumeration.
 template <typename Enum, std::size_t Size>
 struct Counts : std::array<std::uint64_t, Size> {
@@ -177,6 +179,8 @@ struct Outcome {
   bool late = false;
   bool uncertain = false;
   bool truncated = false;
+  bool backfill = false;             // nobody is to be paged for it
+  const Rule* named_by = nullptr;    // an earlier generation's, if `key` has that one's form
   std::vector<std::string> missing;  // required sources that have not reported
   std::vector<Difference> differences;
   Nanos first_seen = 0;
@@ -188,6 +192,21 @@ struct Outcome {
   std::vector<Suggestion> suggestions;
   std::vector<std::string> unfinished;  // passes whose search ran out of its budget
   bool operator==(const Outcome&) const = default;
+};
+
+// What a rebuild did to the keys at its hand-over.
+struct RebuildEffect {
+  // An open key is one that waits or is a break.
+  std::uint64_t opened = 0;  // keys that the generation before did not have
+  std::uint64_t reopened = 0;
+  std::uint64_t matched = 0;  // these two were open, or are new
+  std::uint64_t resolved = 0;
+  std::uint64_t dropped = 0;    // open keys that the new rule does not have
+  std::uint64_t withdrawn = 0;  // those of them that had raised an alarm
+  std::uint64_t carried = 0;
+  StatusCounts outcomes;
+
+  RebuildEffect& operator+=(const RebuildEffect& other);
 };
 
 // A held key as it stands.

@@ -67,6 +67,11 @@ void Pool::touch_all(Nanos time) {
   for (const auto& [name, scope] : scopes_) touch(name, time);
 }
 
+void Pool::hurry(std::string_view name, Nanos time) {
+  touch(name, time);
+  set_due(find(name), time);
+}
+
 void Pool::end_run(std::string_view name, Nanos time, Nanos ripe) {
   const auto found = find(name);
   Scope& scope = found->second;

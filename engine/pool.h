@@ -46,6 +46,8 @@ class Pool {
 
   void touch(std::string_view name, Nanos time);
   void touch_all(Nanos time);
+  // Makes the scope's run due at this very time.
+  void hurry(std::string_view name, Nanos time);
   // `ripe` is when another run would find more with no change, if ever.
   void end_run(std::string_view name, Nanos time, Nanos ripe);
 

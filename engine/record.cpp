@@ -146,6 +146,34 @@ void write_earlier(ByteWriter& out, Nanos time, std::string_view event) {
   write_record(out, time, RecordKind::kEarlier, [&] { out.raw(event); });
 }
 
+void write_backfilled(ByteWriter& out, Nanos time, LoadTiming timing, std::string_view event) {
+  write_record(out, time, RecordKind::kBackfilled, [&] {
+    out.fixed(timing);
+    out.raw(event);
+  });
+}
+
+void write_silence(ByteWriter& out, Nanos time, std::string_view definition,
+                   std::uint32_t edition) {
+  pb::RuleRecord record;
+  record.set_edition(edition);
+  record.set_definition(std::string(definition));
+  write_message(out, time, RecordKind::kSilence, record);
+}
+
+void write_bequest(ByteWriter& out, Nanos time, std::string_view part, bool is_first,
+                   bool is_last) {
+  write_record(out, time, RecordKind::kBequest, [&] {
+    out.fixed(is_first);
+    out.fixed(is_last);
+    out.raw(part);
+  });
+}
+
+void write_hand_over(ByteWriter& out, Nanos time, const pb::HandOverRecord& record) {
+  write_message(out, time, RecordKind::kHandOver, record);
+}
+
 pb::GapRecord to_proto(const Gap& gap) {
   pb::GapRecord stored;
   stored.set_stream(gap.stream);

@@ -36,7 +36,18 @@ enum class RecordKind : std::uint8_t {
   kGrace,
   kLink,
   kSweep,
+  kBackfilled,
+  kSilence,
+  kBequest,
+  kHandOver,
   kWholeKey = 0xff  // never stored; see whole_key.h
+};
+
+// By which time a load's records count. Part of the stored format.
+enum class LoadTiming : std::uint8_t {
+  kOfLoad,
+  kOwn,      // that of the source's `time`; what is past pages nobody
+  kOwnAloud  // the same, with actions and webhooks
 };
 
 // Where the original is: a stream and its sequence, or a file and its line.
@@ -158,6 +169,14 @@ void write_redriven(ByteWriter& out, Nanos time, std::string_view source);
 // Wraps the record of an event from before its source's start, which keeps its own time. It is not
 // counted, and its key is judged only once that has an ordinary event. From edition 2 on.
 void write_earlier(ByteWriter& out, Nanos time, std::string_view event);
+// Wraps likewise the record of an event that counts as of its own time.
+void write_backfilled(ByteWriter& out, Nanos time, LoadTiming timing, std::string_view event);
+
+// A rebuilt generation's log begins with the rule of the one before. From then on it publishes
+// nothing, until it has been given that one's keys and a pb::HandOverRecord.
+void write_silence(ByteWriter& out, Nanos time, std::string_view definition, std::uint32_t edition);
+// A part of a key's name, after its length, and its pb::Bequest. A later one for that key counts.
+void write_bequest(ByteWriter& out, Nanos time, std::string_view part, bool is_first, bool is_last);
 
 struct RecordView {
   static constexpr std::size_t kHeaderBytes = 12;  // time, then 8 bits of kind and 24 of length

@@ -11,5 +11,6 @@ Rejected from_proto(const pb::RejectedRecord& stored);
 
 // Appends a record whose reason and payload have been cut to size already.
 void write_rejected(ByteWriter& out, Nanos time, const Rejected& rejected);
+void write_hand_over(ByteWriter& out, Nanos time, const pb::HandOverRecord& record);
 
 }  // namespace recon

@@ -8,6 +8,7 @@
 #include "engine/describe.h"
 #include "engine/engine_impl.h"
 #include "engine/pairing/pairing.h"
+#include "engine/record_proto.h"
 #include "engine/verdict.h"
 
 namespace recon {
@@ -15,16 +16,16 @@ namespace recon {
 void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nanos time,
                            Listener& listener) {
   const KeyHead& head = key.head;
-  const bool only_counted = head.status == Status::kMatched && !head.alarmed &&
-                            terms_.back()->rule->matched == MatchedMode::kCount &&
-                            !options_.for_files;
+  const bool only_counted =
+      is_silent_ || (head.status == Status::kMatched && !head.alarmed &&
+                     terms_.back()->rule->matched == MatchedMode::kCount && !options_.for_files);
   const OutcomeHeading heading{.number = only_counted ? 0 : ++last_number_,
                                .status = head.status,
                                .revision = head.revision,
                                .is_action = firing != nullptr,
                                .follows_alarm = head.alarmed};
   if (options_.tells_activity) tell_outcome(key, heading, firing, time, listener);
-  if (!listener.wants(heading)) return;
+  if (is_silent_ || !listener.wants(heading)) return;
 
   outcome_.heading = heading;
   outcome_.key = keys_.open_key();
@@ -32,6 +33,8 @@ void Engine::Impl::publish(const KeyState& key, const Terms::Firing* firing, Nan
   outcome_.firing = firing != nullptr && firing->action->every != Span() ? firing->ordinal : 0;
   outcome_.late = firing == nullptr && head.late;
   describe(key, time, outcome_);
+  outcome_.backfill = outcome_.by.empty() && pages_nobody(head, time);
+  outcome_.named_by = head.terms < inherited_terms_ ? terms_[head.terms]->rule.get() : nullptr;
   listener.on_outcome(outcome_);
 }
 
@@ -50,8 +53,23 @@ void Engine::Impl::reject(const PackedEvent& event, Intake::Effect why, Nanos ti
                           .reason = crowded_key_words(event.key) + limit,
                           .truncated = true};
   ++counts_of(event.source).of(EventResult::kRejected);
+  tell_rejected(rejected, time, listener);
+}
+
+void Engine::Impl::tell_rejected(const Rejected& rejected, Nanos time, Listener& listener) {
+  // Beyond the first, a held payload is only what a redrive needs to know its original.
+  constexpr std::size_t kMostHeldBytes = std::size_t{1} << 20;
+  constexpr std::size_t kLeastPayloadBytes = 64;
+  if (is_silent_) {
+    Rejected held = rejected;
+    if (held_back_.size() > kMostHeldBytes && held.payload.size() > kLeastPayloadBytes) {
+      held.payload.resize(kLeastPayloadBytes);
+      held.truncated = true;
+    }
+    return write_rejected(held_back_, time, held);
+  }
   // No rejected record of a file has a number.
-  const std::uint32_t place = event.origin.place;
+  const std::uint32_t place = rejected.origin.place;
   listener.on_rejected(options_.for_files ? 0 : ++last_number_, time, rejected,
                        place < places_.size() ? places_[place] : std::string_view());
 }

@@ -8,8 +8,6 @@
 namespace recon {
 namespace {
 
-constexpr std::size_t kKeysOfSweepStep = 100'000;
-
 Sweep unpack_sweep(std::string_view payload) {
   ByteReader in(payload);
   return {static_cast<std::uint32_t>(in.varint()), unpack_origin(in), in.varint(),
@@ -154,35 +152,16 @@ bool Intake::remove_row(KeyState& key, const Roles& roles, const PackedEvent& ev
   return true;
 }
 
-// The first in the order of their names, the first one last. Where a key lies must not show.
 std::vector<std::string> Engine::Impl::keys_to_sweep(const Sweep& sweep) {
   const Source& source = terms_.back()->rule->sources[sweep.source];
-  std::vector<std::string> names;
-  const auto keep_first = [&names] {
-    std::ranges::sort(names);
-    names.resize(std::min(names.size(), kKeysOfSweepStep));
-  };
   KeyState key;
-  const auto look = [&](std::string_view record) {
+  return first_keys([&](std::string_view record) {
     const KeyHead head = keys_.head_of(record);
     const bool is_excused = (head.excused & source_bit(sweep.source)) != 0 && !head.is_dormant;
-    if (!(head.has_row || is_excused) || head.terms + 1 != terms_.size()) return;
+    if (!(head.has_row || is_excused) || head.terms + 1 != terms_.size()) return false;
     if (!is_excused) unpack_key(record, key);
-    if (is_excused || !swept_rows(key, source, sweep).empty())
-      names.emplace_back(ByteReader(record).sized());
-    if (names.size() == 2 * kKeysOfSweepStep) keep_first();
-  };
-  for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
-    if (!keys_.is_free(slot)) look(keys_.any_record(slot, Detail::kWhole, scratch_));
-  }
-  std::string bytes;
-  cold_.for_each_segment([&](std::uint64_t id, const std::string& dead) {
-    if (!options_.cooling.store->get(id, bytes) || hash_bytes(bytes) != id) ByteReader::fail();
-    ColdKeys::for_each_live(bytes, dead, look);
+    return is_excused || !swept_rows(key, source, sweep).empty();
   });
-  keep_first();
-  std::ranges::reverse(names);
-  return names;
 }
 
 bool Engine::Impl::apply_sweep(const RecordView& record, Listener& listener) {

@@ -234,7 +234,8 @@ struct Start {
 struct Rule {
   std::string name;
   std::uint32_t version = 1;
-  std::uint32_t edition = kEdition;  // stored beside the definition
+  std::uint32_t edition = kEdition;  // both are stored beside the definition
+  std::uint32_t generation = 1;      // each rebuild has its own
   std::optional<Span> within;
   Calendar calendar;
   Nanos history = 7 * kDay;

@@ -16,7 +16,8 @@ std::string Engine::Impl::snapshot() const {
     pb::RuleRecord& rule = *stored.add_rules();
     has_converted = has_converted || converted_by_first_terms_[version] > 0 ||
                     (edition() >= 2 && keys_by_terms_[version] > 0);
-    const bool is_needed = keys_by_terms_[version] > 0 || version + 1 == terms_.size();
+    const bool is_needed =
+        keys_by_terms_[version] > 0 || version + 1 == terms_.size() || is_silent_;
     if (!terms_[version] || !(is_needed || has_converted)) continue;
     rule.set_since(terms_[version]->since);
     rule.set_edition(terms_[version]->rule->edition);
@@ -34,6 +35,10 @@ std::string Engine::Impl::snapshot() const {
     segment.set_dead(dead);
   });
   pool_.save(stored);
+  stored.set_is_rebuilt(inherited_terms_ > 0);
+  stored.set_is_silent(is_silent_);
+  stored.set_held_back(held_back_.view().data(), held_back_.size());
+  stored.set_bequest_part(bequest_part_);
   ByteWriter keys;
   keys_.pack_all(keys);
   stored.set_keys(keys.view().data(), keys.size());
@@ -47,15 +52,22 @@ std::string Engine::Impl::snapshot() const {
 void Engine::Impl::restore(std::string_view snapshot) {
   const auto stored = parse_stored<pb::EngineSnapshot>(snapshot, "a snapshot");
   totals_ = from_proto(stored.totals());
+  inherited_terms_ = stored.is_rebuilt() ? 1 : 0;
+  is_silent_ = stored.is_silent();
+  held_back_.raw(stored.held_back());
+  bequest_part_ = stored.bequest_part();
   for (const pb::RuleRecord& rule : stored.rules()) {
     if (rule.edition() == 0) {
       terms_.emplace_back();
+    } else if (terms_.size() < inherited_terms_) {
+      terms_.push_back(std::make_unique<const Terms>(compile(rule.edition(), rule.definition())));
     } else {
       adopt_rule(compile(rule.edition(), rule.definition()),
                  rule.edition() >= 2 ? rule.since() : kDawn);
     }
   }
-  if (!terms_.empty() && !terms_.back()) throw Damaged("a snapshot lacks its rule");
+  if (terms_.empty() ? stored.is_rebuilt() : !terms_.back() || terms_.size() == inherited_terms_)
+    throw Damaged("a snapshot lacks its rule");
   places_.assign(stored.places().begin(), stored.places().end());
   for (const pb::GapRecord& gap : stored.gaps()) gaps_.push_back(from_proto(gap));
   last_number_ = stored.last_number();

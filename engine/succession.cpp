@@ -84,6 +84,10 @@ void Engine::Impl::convert(std::uint32_t slot, bool keeps_verdict) {
 void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
   KeyState old;
   unpack_key(record, old);
+  convert(ByteReader(record).sized(), old, keeps_verdict);
+}
+
+void Engine::Impl::convert(std::string_view name, const KeyState& old, bool keeps_verdict) {
   const Terms& from = *terms_[old.head.terms];
   const Terms& to = *terms_.back();
 
@@ -110,8 +114,11 @@ void Engine::Impl::convert(std::string_view record, bool keeps_verdict) {
   count_key(head, 1);
   differences_.count(old, -1);
   differences_.count(key, 1);
-  const std::string_view name = ByteReader(record).sized();
   if (key.is_linked()) doubt_link(name, key);
+  hold(name, key);
+}
+
+void Engine::Impl::hold(std::string_view name, const KeyState& key) {
   scratch_.clear();
   scratch_.sized(name);
   key.pack(scratch_);

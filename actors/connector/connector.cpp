@@ -127,7 +127,7 @@ class Connector {
   // The stream has no age of its own, which could take what is unread, or the position.
   Task<> keep_trimming() {
     const Nanos history = settings_.rule->history;
-    const std::string stream = Names{settings_.rule->name}.copy_stream(source_.name);
+    const std::string stream = names_of(*settings_.rule).copy_stream(source_.name);
     for (;;) {
       co_await context_.loop.sleep(std::min(history / 4, kMinute));
       try {

@@ -36,7 +36,7 @@ Copier::Copier(Context& context, const ConnectorSettings& settings)
     : context_(context),
       settings_(settings),
       source_(settings.rule->sources[settings.source]),
-      names_{settings.rule->name},
+      names_(names_of(*settings.rule)),
       stream_(names_.copy_stream(source_.name)) {}
 
 Task<TapRequest> Copier::resume(Mark read) {

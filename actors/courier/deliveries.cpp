@@ -68,7 +68,7 @@ class Dispatch {
   // A backlog that has filled NATS leaves no room for the cursors by which the router would learn
   // that it is delivered.
   Task<> trim_while_full(RulePtr rule, const Led& led) {
-    OutcomeTrimmer trimmer(context_.broker, Names{rule->name});
+    OutcomeTrimmer trimmer(context_.broker, names_of(*rule));
     while (true) {
       co_await loop_.sleep(kTrimPause);
       DeliveryProgress unstored;

@@ -19,7 +19,7 @@ constexpr int kMaxWanted = 256;
 }  // namespace
 
 LiveAudience::LiveAudience(RulePtr rule, std::uint64_t hub)
-    : rule_(std::move(rule)), names_{rule_->name}, hub_(hub), shards_(rule_->shards) {}
+    : rule_(std::move(rule)), names_(names_of(*rule_)), hub_(hub), shards_(rule_->shards) {}
 
 std::string LiveAudience::subject() const { return hub_subject(names_, hub_); }
 

@@ -9,6 +9,7 @@
 #include "actors/live/audience.h"
 #include "base/json_text.h"
 #include "cluster/protocol/live_format.h"
+#include "cluster/streams/rule_store.h"
 
 namespace recon {
 namespace {
@@ -38,9 +39,9 @@ std::size_t bytes_of(const std::set<std::string>& keys) {
 
 std::string watching_message(const LiveAudience::Watcher& watcher) {
   std::vector<std::string> names;
-  for (std::size_t status = 0; status < kStatusNames.size(); ++status) {
+  for (std::size_t status = 0; status < kAllStatusNames.size(); ++status) {
     if ((watcher.statuses & status_bit(static_cast<Status>(status))) == 0) continue;
-    names.push_back(fmt::format("\"{}\"", kStatusNames[status]));
+    names.push_back(fmt::format("\"{}\"", kAllStatusNames[status]));
   }
   return fmt::format(R"({{"type":"watching","keys":{},"statuses":[{}]}})", watcher.keys.size(),
                      fmt::join(names, ","));
@@ -56,6 +57,7 @@ class LiveHub {
   }
 
   Task<> run() {
+    const Job following = context_.loop.start(follow_rebuilds());
     for (;;) {
       const Nanos pause = serve_rooms() ? kLeaseRenewal / 4 : kNever;
       co_await context_.loop.wait(wake_, pause);
@@ -97,12 +99,44 @@ class LiveHub {
     guests_.erase(left.watcher);
   }
 
+  // A rebuild may put the keys into other shards, which the watchers' room would never hear.
+  Task<> follow_rebuilds() {
+    for (;;) {
+      co_await context_.loop.sleep(kLeaseRenewal);
+      std::vector<RulePtr> rules;
+      for (const Room& room : rooms_) rules.push_back(room.rule);
+      for (const RulePtr& rule : rules) {
+        try {
+          const auto latest = co_await latest_rule(context_.broker, names_of(*rule));
+          if (latest && latest->rule->generation > rule->generation)
+            move_guests(rule, latest->rule);
+        } catch (const Error&) {
+          continue;  // the next round asks again
+        }
+      }
+    }
+  }
+
+  void move_guests(const RulePtr& from, const RulePtr& to) {
+    for (auto& [id, guest] : guests_) {
+      if (guest.room->rule != from) continue;
+      Wish wish{.keys = guest.watcher.keys, .statuses = guest.watcher.statuses};
+      grant(guest, {});
+      --guest.room->watchers;
+      guest.room = &room_for(to);
+      ++guest.room->watchers;
+      if (wish.statuses != 0) guest.watcher.send(R"({"type":"gap","shard":0})");
+      grant(guest, std::move(wish));
+    }
+    wake_.raise();
+  }
+
   Room& room_for(const RulePtr& rule) {
     for (Room& room : rooms_) {
       const Rule& own = *room.rule;
-      if (own.name == rule->name && own.shards == rule->shards &&
-          own.partitions == rule->partitions && own.scope == rule->scope &&
-          key_parts(own) == key_parts(*rule)) {
+      if (own.name == rule->name && own.generation == rule->generation &&
+          own.shards == rule->shards && own.partitions == rule->partitions &&
+          own.scope == rule->scope && key_parts(own) == key_parts(*rule)) {
         return room;
       }
     }

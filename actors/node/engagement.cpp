@@ -1,6 +1,7 @@
 #include "actors/node/engagement.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/bytes.h"
@@ -14,7 +15,7 @@ std::vector<std::string> outdated_among(const Others& others, const std::string&
   std::vector<std::string> nodes;
   for (const Other& other : others) {
     const pb::Heartbeat& heartbeat = *other.heartbeat;
-    if (heartbeat.edition() < kEdition && find_participation(heartbeat, name, 0) != nullptr) {
+    if (heartbeat.edition() < kEdition && find_participation(heartbeat, {name}) != nullptr) {
       nodes.push_back(heartbeat.node());
     }
   }
@@ -31,51 +32,90 @@ Engagement::Engagement(Context& context, const NodeSettings& settings, RulePtr r
       registration_(context, settings, std::move(rule), wake_node_) {}
 
 void Engagement::follow_registration() {
-  const RulePtr rule = registration_.rule();
-  if (!participants_.empty() && (!rule || generation_ != registration_.generation())) {
-    participants_.clear();
-    is_available_ = false;
-    for (std::uint32_t shard = 0; shard < kMaxShards; ++shard) {
-      context_.runtime.disk().drop({name(), shard});
+  const std::array rules = {registration_.rule(), registration_.next_rule()};
+  const bool is_anew = incarnation_ != registration_.incarnation();
+  incarnation_ = registration_.incarnation();
+  const auto is_wanted = [&rules](std::uint32_t generation) {
+    return std::ranges::any_of(
+        rules, [&](const RulePtr& rule) { return rule && rule->generation == generation; });
+  };
+  const auto drop = [this](std::uint32_t generation) {
+    const Names names{name(), 0, generation};
+    for (std::uint32_t shard = 0; shard < kMaxShards; ++shard)
+      context_.runtime.disk().drop({name(), names.slot(shard)});
+  };
+  if (is_anew) dropped_.clear();
+  for (auto each = generations_.begin(); each != generations_.end();) {
+    const std::uint32_t generation = each->first;
+    if (!is_anew && is_wanted(generation)) {
+      ++each;
+      continue;
     }
+    each = generations_.erase(each);
+    drop(generation);
   }
-  if (!rule || !participants_.empty()) return;
-  generation_ = registration_.generation();
-  for (std::uint32_t partition = 0; partition < rule->partitions; ++partition) {
-    participants_.emplace_back(context_, settings_, registration_, partition, wake_node_);
+  if (generations_.empty()) is_available_ = false;
+  if (!rules.front()) return;
+  // They may have ended while this node was down.
+  for (std::uint32_t generation = 1; generation <= registration_.generations(); ++generation) {
+    if (!is_wanted(generation) && dropped_.insert(generation).second) drop(generation);
   }
+  for (const RulePtr& rule : rules) {
+    if (!rule || generations_.contains(rule->generation)) continue;
+    Participants& own = generations_[rule->generation];
+    for (std::uint32_t partition = 0; partition < rule->partitions; ++partition)
+      own.emplace_back(context_, settings_, registration_, *rule, partition, wake_node_);
+  }
+}
+
+std::vector<Participant*> Engagement::participants() {
+  std::vector<Participant*> all;
+  for (auto& [generation, own] : generations_) {
+    for (Participant& each : own) all.push_back(&each);
+  }
+  return all;
+}
+
+const Engagement::Participants& Engagement::participants_of(const RulePtr& rule) const {
+  static const Participants kNone;
+  const auto found = generations_.find(rule ? rule->generation : 0);
+  return found == generations_.end() ? kNone : found->second;
 }
 
 bool Engagement::place_shards(const Stance& stance, const Others& others) {
   follow_registration();
   if (stance.takes_work) registration_.note_outdated(outdated_among(others, name()));
   if (!is_available_ && registration_.is_about_to_upgrade()) return false;
-  const bool is_available = stance.takes_work && !participants_.empty();
+  const bool is_available = stance.takes_work && !generations_.empty();
   bool has_news = std::exchange(is_available_, is_available) != is_available;
-  const std::vector<bool> chosen =
-      is_available ? choose_partitions(stance, others) : std::vector<bool>(participants_.size());
-  for (Participant& each : participants_) {
-    has_news |= each.place_shards(stance, chosen[each.partition()], others);
+  for (auto& [generation, own] : generations_) {
+    const std::vector<bool> chosen =
+        is_available ? choose_partitions(own, stance, others) : std::vector<bool>(own.size());
+    for (Participant& each : own)
+      has_news |= each.place_shards(stance, chosen[each.partition()], others);
   }
   return has_news;
 }
 
-std::vector<bool> Engagement::choose_partitions(const Stance& stance, const Others& others) const {
+std::vector<bool> Engagement::choose_partitions(const Participants& own, const Stance& stance,
+                                                const Others& others) const {
   std::vector<Candidate> nodes = {{stance.identity, {}}};
-  for (const Participant& each : participants_) {
+  for (const Participant& each : own) {
     if (each.is_eligible()) nodes[0].claims.push_back(each.partition());
   }
   for (const Other& other : others) {
     Candidate node{other.identity, {}};
     bool is_available = false;
-    for (const pb::Participation& part : other.heartbeat->reconciliations()) {
-      if (part.name() != name() || part.partition_count() != participants_.size()) continue;
-      is_available = part.available();
-      if (part.eligible()) node.claims.push_back(part.partition());
+    for (const Participant& each : own) {
+      const pb::Participation* const part =
+          find_participation(*other.heartbeat, {name(), each.partition(), each.generation()});
+      if (part == nullptr || part->partition_count() != own.size()) continue;
+      is_available = part->available();
+      if (part->eligible()) node.claims.push_back(each.partition());
     }
     if (is_available) nodes.push_back(std::move(node));
   }
-  std::vector<std::uint64_t> partitions(participants_.size());
+  std::vector<std::uint64_t> partitions(own.size());
   std::iota(partitions.begin(), partitions.end(), hash_bytes(name()));
   const std::vector<std::vector<std::uint32_t>> placed = place_partitions(partitions, nodes);
   std::vector<bool> chosen(partitions.size());
@@ -87,35 +127,40 @@ bool Engagement::run_claims(const Stance& stance, const Others& others) {
   follow_registration();
   const bool wait_for_peers = has_taker(others) || !stance.must_shed;
   bool has_news = false;
-  for (Participant& each : participants_) has_news |= each.run_claims(others, wait_for_peers);
+  for (Participant* each : participants()) has_news |= each->run_claims(others, wait_for_peers);
   return has_news;
 }
 
 bool Engagement::has_taker(const Others& others) const {
-  return std::ranges::any_of(others, [this](const Other& other) {
-    const pb::Participation* part = find_participation(*other.heartbeat, name(), 0);
+  const RulePtr rule = registration_.rule() ? registration_.rule() : registration_.own_rule();
+  return std::ranges::any_of(others, [&rule](const Other& other) {
+    const pb::Participation* part = find_participation(*other.heartbeat, names_of(*rule));
     return part != nullptr && part->available();
   });
 }
 
 void Engagement::finish() {
   follow_registration();
-  for (Participant& each : participants_) each.finish();
+  for (Participant* each : participants()) each->finish();
 }
 
 bool Engagement::has_finished() const {
-  return std::ranges::all_of(participants_, &Participant::has_finished);
+  return std::ranges::all_of(generations_, [](const auto& own) {
+    return std::ranges::all_of(own.second, &Participant::has_finished);
+  });
 }
 
 RulePtr Engagement::led_rule() const {
-  const bool leads = !participants_.empty() && participants_.front().runs_router();
-  return leads ? registration_.rule() : nullptr;
+  const Participants& running = participants_of(registration_.rule());
+  return !running.empty() && running.front().runs_router() ? registration_.rule() : nullptr;
 }
 
 void Engagement::measure() {
   Measurement sum;
-  for (Participant& each : participants_) each.measure(sum);
   const RulePtr rule = registration_.rule() ? registration_.rule() : registration_.own_rule();
+  for (Participant* each : participants()) {
+    if (each->generation() == rule->generation) each->measure(sum);
+  }
   for (const Source& source : rule->sources) {
     sum.added.events[source.name];
     sum.sources.push_back(source.name);
@@ -129,17 +174,26 @@ void Engagement::measure() {
   context_.runtime.probe().measured(name(), sum);
 }
 
+void Engagement::describe_rule(const Rule& rule, pb::Participation& part) const {
+  part.set_name(name());
+  part.set_rule_version(rule.version);
+  part.set_shard_count(rule.shards);
+  part.set_partition_count(rule.partitions);
+  part.set_available(is_available_);
+}
+
 void Engagement::describe(pb::Heartbeat& heartbeat) const {
+  for (const Participant& each : participants_of(registration_.next_rule())) {
+    pb::Participation& part = *heartbeat.add_rebuilds();
+    describe_rule(*registration_.next_rule(), part);
+    each.describe(part);
+  }
   const RulePtr rule = registration_.rule();
-  for (std::size_t index = 0; index < std::max<std::size_t>(participants_.size(), 1); ++index) {
+  const Participants& running = participants_of(rule);
+  for (std::size_t index = 0; index < std::max<std::size_t>(running.size(), 1); ++index) {
     pb::Participation& part = *heartbeat.add_reconciliations();
     part.set_name(name());
-    if (rule) {
-      part.set_rule_version(rule->version);
-      part.set_shard_count(rule->shards);
-      part.set_partition_count(rule->partitions);
-      part.set_available(is_available_);
-    }
+    if (rule) describe_rule(*rule, part);
     const std::string& problem = registration_.obstacle();
     if (index == 0 && !problem.empty() && problem != kRegistrationStarting) {
       part.add_problems(problem);
@@ -151,15 +205,16 @@ void Engagement::describe(pb::Heartbeat& heartbeat) const {
       std::string ending = calendar_problem(rule->calendar, context_.runtime.wall_time());
       if (!ending.empty()) part.add_problems(std::move(ending));
     }
-    if (!participants_.empty()) participants_[index].describe(part);
+    if (!running.empty()) running[index].describe(part);
   }
 }
 
 std::string Engagement::obstacle() const {
   if (registration_.is_removed()) return {};
   if (!registration_.obstacle().empty()) return registration_.obstacle();
-  if (participants_.empty()) return kJoining;
-  for (const Participant& each : participants_) {
+  const Participants& running = participants_of(registration_.rule());
+  if (running.empty()) return kJoining;
+  for (const Participant& each : running) {
     if (std::string obstacle = each.obstacle(); !obstacle.empty()) return obstacle;
   }
   return {};
@@ -167,8 +222,10 @@ std::string Engagement::obstacle() const {
 
 std::string Engagement::fatal() const {
   std::string fatal = registration_.fatal();
-  for (const Participant& each : participants_) {
-    if (fatal.empty()) fatal = each.fatal();
+  for (const auto& [generation, own] : generations_) {
+    for (const Participant& each : own) {
+      if (fatal.empty()) fatal = each.fatal();
+    }
   }
   return fatal;
 }

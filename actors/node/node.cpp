@@ -22,8 +22,9 @@ constexpr Nanos kFirstConnectionTime = kSecond;
 constexpr Nanos kCourierFinishTime = kSecond;
 
 // A heartbeat that NATS refused would make a working node look dead. Placement needs only phases.
-void leave_out_figures(pb::Heartbeat& heartbeat, std::size_t max_payload) {
-  for (pb::Participation& part : *heartbeat.mutable_reconciliations()) {
+template <typename Parts>
+void leave_out_figures(Parts& parts, std::size_t max_payload) {
+  for (pb::Participation& part : parts) {
     for (pb::ShardReport& report : *part.mutable_shards()) {
       pb::ShardReport brief;
       brief.set_shard(report.shard());
@@ -129,8 +130,8 @@ class Node {
     std::vector<ShardHost*> hosts;
     ShardsOnNode shards{0};
     for (Engagement& engagement : engagements_) {
-      for (Participant& each : engagement.participants()) {
-        shards.count += hosts.emplace_back(&each.shards())->size();
+      for (Participant* each : engagement.participants()) {
+        shards.count += hosts.emplace_back(&each->shards())->size();
       }
     }
     for (ShardHost* host : hosts) host->tell(shards);
@@ -165,7 +166,8 @@ class Node {
     bool has_news = false;
     std::map<std::vector<std::uint64_t>, std::vector<Participant*>> groups;
     for (Engagement& engagement : engagements_) {
-      for (Participant& each : engagement.participants()) {
+      for (Participant* participant : engagement.participants()) {
+        Participant& each = *participant;
         if (!each.is_eligible()) {
           has_news |= each.claim_router(false);
           continue;
@@ -188,7 +190,8 @@ class Node {
     for (std::size_t node = 0; node < nodes.size(); ++node) candidates[node].identity = nodes[node];
     std::vector<std::uint64_t> routers;
     for (std::uint32_t item = 0; item < group.size(); ++item) {
-      routers.push_back(hash_bytes(group[item]->name()) + group[item]->partition());
+      routers.push_back(hash_bytes(group[item]->name()) +
+                        Names{"", 0, group[item]->generation()}.slot(group[item]->partition()));
       if (group[item]->claims_router()) candidates[0].claims.push_back(item);
       std::size_t node = 0;
       for (const auto& peer : group[item]->peers_among(others)) {
@@ -285,9 +288,10 @@ class Node {
       if (!is_early && !leaving_since_) warn(obstacles.front(), {});
       return;
     }
-    for (const pb::Participation& part : heartbeat.reconciliations()) {
-      for (const std::string& problem : part.problems()) {
-        warn(problem, {{"reconciliation", part.name()}});
+    for (const auto* parts : {&heartbeat.reconciliations(), &heartbeat.rebuilds()}) {
+      for (const pb::Participation& part : *parts) {
+        for (const std::string& problem : part.problems())
+          warn(problem, {{"reconciliation", part.name()}});
       }
     }
   }
@@ -309,8 +313,9 @@ class Node {
 
   void send(pb::Heartbeat& heartbeat) {
     const Connection connection = context_.broker.connection();
-    if (connection.up && heartbeat.ByteSizeLong() > connection.max_payload) {
-      leave_out_figures(heartbeat, connection.max_payload);
+    for (auto* parts : {heartbeat.mutable_rebuilds(), heartbeat.mutable_reconciliations()}) {
+      if (connection.up && heartbeat.ByteSizeLong() > connection.max_payload)
+        leave_out_figures(*parts, connection.max_payload);
     }
     context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
   }

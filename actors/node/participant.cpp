@@ -21,18 +21,18 @@ bool are_all_open(const Reports& inputs) {
 }  // namespace
 
 Participant::Participant(Context& context, const NodeSettings& settings,
-                         const Registration& registration, std::uint32_t partition,
-                         Signal wake_node)
+                         const Registration& registration, const Rule& rule,
+                         std::uint32_t partition, Signal wake_node)
     : context_(context),
       settings_(settings),
       registration_(registration),
-      names_{registration.rule()->name, partition},
-      shard_count_(registration.rule()->shards),
-      partition_count_(registration.rule()->partitions),
-      shards_(context, *registration.rule(),
+      names_(names_of(rule, partition)),
+      shard_count_(rule.shards),
+      partition_count_(rule.partitions),
+      shards_(context, rule,
               {.names = names_,
                .snapshot_interval = settings.snapshot_interval,
-               .boundary = registration.first_frame(partition),
+               .boundary = registration.first_frame(names_),
                .cooling = settings.cooling,
                .node_bytes = settings.memory_bytes},
               std::move(wake_node)) {}
@@ -40,7 +40,7 @@ Participant::Participant(Context& context, const NodeSettings& settings,
 std::vector<Participant::Peer> Participant::peers_among(const Others& others) const {
   std::vector<Peer> peers;
   for (const auto& [identity, heartbeat] : others) {
-    if (const pb::Participation* part = find_participation(*heartbeat, name(), partition())) {
+    if (const pb::Participation* part = find_participation(*heartbeat, names_)) {
       peers.push_back({identity, part});
     }
   }
@@ -123,7 +123,7 @@ void Participant::start_router() {
 }
 
 void Participant::pass_hints(const PeerParts& peers) {
-  const std::uint32_t known_version = registration_.rule()->version;
+  const std::uint32_t known_version = registration_.newest_version();
   std::uint32_t version = known_version;
   Nanos next_outcome = shards_.next_outcome();
   for (const pb::Participation* peer : peers) {
@@ -151,6 +151,7 @@ void Participant::measure(Measurement& sum) {
 
 void Participant::describe(pb::Participation& part) const {
   part.set_partition(partition());
+  if (generation() > 1) part.set_generation(generation());
   part.set_eligible(is_eligible_);
   part.mutable_claims()->Add(claims_.begin(), claims_.end());
   part.set_claims_router(claims_router_);
@@ -193,6 +194,7 @@ std::string Participant::located(const std::string& text) const {
 
 void Participant::log(std::string_view message, const LogFields& more) const {
   LogFields fields = {{"reconciliation", name()}};
+  if (generation() > 1) fields.emplace_back("generation", std::to_string(generation()));
   if (partition_count_ > 1) fields.emplace_back("partition", std::to_string(partition()));
   fields.insert(fields.end(), more.begin(), more.end());
   context_.runtime.probe().log(Severity::kInfo, message, fields);

@@ -38,12 +38,13 @@ class Participant {
     const pb::Participation* part = nullptr;
   };
 
-  // The registration has a rule, and this must not outlive that generation of it.
+  // The registration has the rule, and this must not outlive that incarnation of it.
   Participant(Context& context, const NodeSettings& settings, const Registration& registration,
-              std::uint32_t partition, Signal wake_node);
+              const Rule& rule, std::uint32_t partition, Signal wake_node);
 
   [[nodiscard]] const std::string& name() const { return names_.name; }
   [[nodiscard]] std::uint32_t partition() const { return names_.partition; }
+  [[nodiscard]] std::uint32_t generation() const { return names_.generation; }
   [[nodiscard]] bool is_eligible() const { return is_eligible_; }
   [[nodiscard]] std::vector<Peer> peers_among(const Others& others) const;
 

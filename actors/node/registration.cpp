@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "cluster/streams/log_writer.h"
 #include "formats/rules/change.h"
@@ -13,6 +14,7 @@ namespace recon {
 namespace {
 
 constexpr Nanos kCheckPeriod = 2 * kSecond;
+constexpr Nanos kRebuildCheckPeriod = 250 * kMillisecond;
 constexpr Nanos kConnectionPause = 20 * kMillisecond;
 
 class RuleRefused : public Error {
@@ -38,7 +40,7 @@ Task<> Registration::run() {
     try {
       co_await check();
       obstacle_.clear();
-      pause = kCheckPeriod;
+      pause = next_rule() ? kRebuildCheckPeriod : kCheckPeriod;
     } catch (const BrokerError& error) {
       // An election is no reason to call a working node unready.
       if (!obstacle_.empty() || error.kind() == BrokerError::Kind::kRefused)
@@ -81,21 +83,33 @@ Task<> Registration::follow_newest() {
     co_return;
   }
   const RulePtr rule = newest ? newest->rule : own_;
-  co_await ensure_streams(rule);
+  const RulePtr next = newest && newest->rebuild ? newest->rebuild->rule : nullptr;
+  // A deposed leader's answer must not bring back the streams of a generation that has ended.
+  const bool is_old = newest && current_ && newest->time < current_->time;
+  if (!is_old) co_await ensure_streams(rule, next);
   if (!newest || (current_ && newest->time <= current_->time)) co_return;
 
-  if (!current_ || newest->sequence <= current_->sequence ||
-      rule->shards != current_->rule->shards || rule->partitions != current_->rule->partitions) {
-    std::vector<std::uint64_t> frames;
-    for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
+  const RulePtr known = current_ ? current_->rule_of(rule->generation) : nullptr;
+  const bool is_anew =
+      !current_ || newest->sequence <= current_->sequence ||
+      newest->generations < current_->generations ||
+      (known && (rule->shards != known->shards || rule->partitions != known->partitions));
+  std::map<std::string, std::uint64_t> frames;
+  if (!is_anew) frames = first_frames_;
+  const std::array rules = {rule, next};
+  for (const RulePtr& each : rules) {
+    for (std::uint32_t partition = 0; each && partition < each->partitions; ++partition) {
+      const Names names = names_of(*each, partition);
+      if (frames.contains(names.log_stream())) continue;
       const LoggedFrame last = co_await last_frame(context_.broker, names);
-      frames.push_back(last.frame.number());
+      frames[names.log_stream()] = last.frame.number();
     }
-    first_frames_ = std::move(frames);
-    ++generation_;
   }
+  first_frames_ = std::move(frames);
+  if (is_anew) ++incarnation_;
+  const bool is_new_version = !current_ || current_->rule->version != rule->version;
   current_ = std::move(newest);
-  if (rule->version > own_->version) {
+  if (is_new_version && rule->version > own_->version) {
     context_.runtime.probe().log(Severity::kWarning,
                                  "the cluster has a higher version of the rule than this node's "
                                  "file, and the node follows the cluster",
@@ -108,10 +122,13 @@ Task<> Registration::follow_newest() {
 // A version is stored only once its inputs are found, so that a mistyped subject can be mended
 // without raising it, and cannot stop a running cluster's clock.
 Task<> Registration::offer_own() {
-  while (!is_stored_ || own_is_newer()) {
+  // A file that came with the rebuild must not be offered as a version if that is cancelled.
+  while (!is_stored_ || (next_rule() ? own_->version > newest_version() : own_is_newer())) {
+    if (is_stored_ && next_rule()) co_return;
     if (is_stored_ && current_->rule->edition < kEdition) co_return;
     co_await find_inputs(own_);
-    const RuleVersion version{own_, is_stored_ ? current_->sequence : 0, 0, false, since_.value()};
+    RuleVersion version = is_stored_ ? current_->followed_by(*own_) : RuleVersion{own_};
+    version.since = since_.value();
     co_await store(version);
   }
   is_offered_ = true;
@@ -124,7 +141,7 @@ void Registration::note_outdated(std::vector<std::string> nodes) {
 }
 
 bool Registration::can_upgrade() const {
-  if (!rule() || !is_stored_ || !outdated_ || !outdated_->empty()) return false;
+  if (!rule() || next_rule() || !is_stored_ || !outdated_ || !outdated_->empty()) return false;
   return rule()->edition < kEdition ||
          (current_->defaults < kEdition && own_->version == rule()->version);
 }
@@ -133,7 +150,8 @@ bool Registration::can_upgrade() const {
 // Only a file of that version can tell which settings were left to their defaults.
 Task<> Registration::upgrade() {
   const absl::Cleanup tried = [this] { has_tried_upgrade_ = true; };
-  RuleVersion version = *current_;
+  RuleVersion version = current_->followed_by(*current_->rule);
+  version.defaults = current_->defaults;
   if (!own_is_newer() && own_->version == version.rule->version) {
     version.rule = with_later_defaults(version.rule, version.defaults, *own_);
     version.defaults = kEdition;
@@ -158,6 +176,8 @@ Task<> Registration::store(RuleVersion version) {
 }
 
 std::string Registration::delay() const {
+  if (next_rule() && own_->version > newest_version())
+    return fmt::format("version {} of the rule waits until the rebuild has ended", own_->version);
   if (!rule() || own_->version <= rule()->version || !outdated_ || outdated_->empty()) return {};
   return fmt::format("version {} of the rule waits until these nodes are upgraded: {}",
                      own_->version, fmt::join(*outdated_, ", "));
@@ -179,9 +199,9 @@ bool Registration::own_is_newer() const {
                     running.version, fmt::join(reasons, "; "), running.version + 1));
   }
   throw RuleRefused(
-      fmt::format("version {} of the rule cannot follow version {} ({}): give the reconciliation a "
-                  "new name, or delete the old one with `recon remove {}`",
-                  own_->version, running.version, fmt::join(reasons, "; "), names_.name));
+      fmt::format("version {} of the rule cannot follow version {} ({}): start with the running "
+                  "version, and bring this one with `recon apply --rebuild`",
+                  own_->version, running.version, fmt::join(reasons, "; ")));
 }
 
 Task<> Registration::find_inputs(RulePtr rule) {
@@ -191,7 +211,7 @@ Task<> Registration::find_inputs(RulePtr rule) {
     needs_holds = needs_holds || std::ranges::any_of(plans, &InputPlan::needs_hold);
     // By every node, so that a hold does not depend on the router's getting to work.
     for (const InputPlan& plan : plans) {
-      const std::string holder = Names{rule->name, partition}.holder();
+      const std::string holder = names_of(*rule, partition).holder();
       if (plan.hold_expires) co_await context_.broker.renew_hold(plan.stream, holder);
     }
   }
@@ -212,7 +232,7 @@ Task<std::vector<InputPlan>> Registration::find_inputs(RulePtr rule, std::uint32
   co_return plans;
 }
 
-Task<> Registration::ensure_streams(RulePtr rule) {
+Task<> Registration::ensure_streams(RulePtr rule, RulePtr next) {
   StreamSpec state{names_.state_stream(),
                    {names_.rule(), names_.snapshots(), names_.delivery(">")},
                    0,
@@ -220,7 +240,9 @@ Task<> Registration::ensure_streams(RulePtr rule) {
   const auto keeps_notes = [](const Source& source) {
     return source.lookups || source.inlet == Inlet::kFiles || source.holds_rows();
   };
-  if (std::ranges::any_of(rule->sources, keeps_notes)) state.subjects.push_back(names_.note(">"));
+  if (std::ranges::any_of(rule->sources, keeps_notes) ||
+      (next && std::ranges::any_of(next->sources, keeps_notes)))
+    state.subjects.push_back(names_.note(">"));
   // The trimmer ages it. Nodes of the first edition would set their max_age again and again.
   const Nanos outcome_age = rule->edition > 1 ? 0 : rule->history;
   const StreamSpec outcomes{
@@ -229,9 +251,13 @@ Task<> Registration::ensure_streams(RulePtr rule) {
       names_.history_stream(), {names_.history(">")}, rule->history, rule->replicas};
   const StreamInfo info = co_await ensure_stream(state);
   if (!since_) since_ = info.now;
-  for (Names names = names_; names.partition < rule->partitions; ++names.partition) {
-    const StreamSpec log{names.log_stream(), {names.log()}, 0, rule->replicas};
-    co_await ensure_stream(log);
+  const std::array rules = {rule, next};
+  for (const RulePtr& each : rules) {
+    for (std::uint32_t partition = 0; each && partition < each->partitions; ++partition) {
+      const Names names = names_of(*each, partition);
+      const StreamSpec log{names.log_stream(), {names.log()}, 0, each->replicas};
+      co_await ensure_stream(log);
+    }
   }
   for (const Source& source : rule->sources) {
     const StreamSpec copy{

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,11 +25,20 @@ class Registration {
   [[nodiscard]] RulePtr rule() const { return current_ && !removed_ ? current_->rule : nullptr; }
   [[nodiscard]] RulePtr own_rule() const { return own_; }
   [[nodiscard]] bool is_removed() const { return removed_; }
+  // That of a rebuild under way, or null.
+  [[nodiscard]] RulePtr next_rule() const {
+    return rule() && current_->rebuild ? current_->rebuild->rule : nullptr;
+  }
+  [[nodiscard]] std::uint32_t newest_version() const {
+    return (next_rule() ? next_rule() : rule())->version;
+  }
+  // How many have begun.
+  [[nodiscard]] std::uint32_t generations() const { return current_ ? current_->generations : 0; }
   // Goes up when the reconciliation has been created anew, and all that was known of it is void.
-  [[nodiscard]] int generation() const { return generation_; }
-  // A partition's last frame when this generation was first seen.
-  [[nodiscard]] std::uint64_t first_frame(std::uint32_t partition) const {
-    return first_frames_.at(partition);
+  [[nodiscard]] int incarnation() const { return incarnation_; }
+  // A log's last frame when it was first seen.
+  [[nodiscard]] std::uint64_t first_frame(const Names& names) const {
+    return first_frames_.at(names.log_stream());
   }
   [[nodiscard]] bool needs_holds() const { return needs_holds_; }
 
@@ -39,7 +49,7 @@ class Registration {
   void note_outdated(std::vector<std::string> nodes);
   // The log is about to move on to that edition, so a router had better not start under the old.
   [[nodiscard]] bool is_about_to_upgrade() const { return can_upgrade() && !has_tried_upgrade_; }
-  // Why this node's version of the rule is not stored yet, if that is for outdated nodes.
+  // Why this node's version of the rule is not stored yet, if that is for others' sake.
   [[nodiscard]] std::string delay() const;
 
   void check_soon() const { wake_.raise(); }
@@ -56,7 +66,7 @@ class Registration {
   [[nodiscard]] bool own_is_newer() const;
   Task<> find_inputs(RulePtr rule);
   Task<std::vector<InputPlan>> find_inputs(RulePtr rule, std::uint32_t partition);
-  Task<> ensure_streams(RulePtr rule);
+  Task<> ensure_streams(RulePtr rule, RulePtr next);
   Task<StreamInfo> ensure_stream(StreamSpec spec);
 
   Context& context_;
@@ -75,8 +85,8 @@ class Registration {
   bool is_first_look_ = true;
   bool removed_ = false;
   bool needs_holds_ = false;
-  int generation_ = 0;
-  std::vector<std::uint64_t> first_frames_;
+  int incarnation_ = 0;
+  std::map<std::string, std::uint64_t> first_frames_;  // by stream
   std::string obstacle_ = kRegistrationStarting;
   std::string fatal_;
   Job job_;

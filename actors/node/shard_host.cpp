@@ -90,7 +90,7 @@ void ShardHost::start(std::uint32_t shard) {
   ShardSettings own = each_;
   own.shard = shard;
   Supervised<ShardAddress, ShardStatus>::Plan plan{
-      "shard", fmt::format("{}/shard/{}", own.names.name, shard)};
+      "shard", fmt::format("{}/shard/{}", own.names.name, own.names.slot(shard))};
   plan.body = [own](Context& context, Inbox<ShardAddress>& inbox, Address<ShardStatus> node) {
     return run_shard(context, inbox, own, std::move(node));
   };
@@ -126,7 +126,7 @@ void ShardHost::release(std::uint32_t shard) {
 void ShardHost::drop_stale_copies() {
   std::erase_if(stale_copies_, [this](const auto& copy) {
     if (context_.loop.now() - copy.second < kStaleCopyTime) return false;
-    context_.runtime.disk().drop({each_.names.name, copy.first});
+    context_.runtime.disk().drop({each_.names.name, each_.names.slot(copy.first)});
     return true;
   });
 }
@@ -161,7 +161,7 @@ void ShardHost::learn_counts(const PeerParts& peers) {
 }
 
 void ShardHost::count(std::uint32_t shard, const Worker& worker) {
-  if (!worker.is_primary) return;
+  if (!worker.is_primary || worker.status.is_silent) return;
   if (ledger_.counted(shard) == nullptr) {
     ledger_.raise(shard, worker.status.recovered.value_or(worker.status.totals));
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cluster/protocol/command_records.h"
 #include "cluster/protocol/loads.h"
 #include "cluster/streams/redrive_marks.h"
@@ -24,29 +25,29 @@ constexpr std::size_t kMaxStreamNameBytes = 255;
 constexpr std::size_t kMaxLoadCommandBytes = 4096;  // each of its frames repeats that
 constexpr int kMaxPlaces = 8;
 constexpr std::size_t kMarksAtOnce = 64;
+// A load enters at the clock, which may have been a little past its commit.
+constexpr Nanos kLongestEntryDelay = kMinute;
 
-std::optional<std::uint32_t> place_of(const pb::Frame& frame, std::string_view stream) {
+}  // namespace
+
+// A stream that drops out of the list only gets another number when it is named again.
+std::uint32_t place_for(pb::Frame& frame, const std::string& stream, Nanos clock,
+                        ByteWriter& for_all) {
   for (const pb::Cursor& cursor : frame.cursors()) {
     if (cursor.stream() == stream) return cursor.place();
   }
-  for (const pb::Place& named : frame.command_places()) {
+  auto& places = *frame.mutable_command_places();
+  for (const pb::Place& named : places) {
     if (named.stream() == stream) return named.place();
   }
-  return std::nullopt;
-}
-
-// A stream that drops out of the list only gets another number when it is named again.
-void name_place(pb::Frame& frame, const std::string& stream, Nanos clock, ByteWriter& for_all) {
-  auto& places = *frame.mutable_command_places();
   if (places.size() >= kMaxPlaces) places.erase(places.begin());
   pb::Place& named = *places.Add();
   named.set_stream(stream);
   named.set_place(frame.places());
   frame.set_places(frame.places() + 1);
   write_place(for_all, clock, named.place(), stream);
+  return named.place();
 }
-
-}  // namespace
 
 CommandInput::CommandInput(Context& context, Names names, Signal progress)
     : context_(context), names_(std::move(names)), progress_(std::move(progress)) {}
@@ -86,7 +87,7 @@ Task<> CommandInput::run() {
 
 Task<> CommandInput::read() {
   Broker& broker = context_.broker;
-  const std::vector<std::string> filters = {names_.command(">")};
+  const std::vector<std::string> filters = {names_.commands_read(">")};
   if (too_new_ != 0) {
     const auto next = co_await broker.message_at(names_.history_stream(), filters[0], too_new_);
     if (next) parse(too_new_, next->body);
@@ -112,7 +113,7 @@ Task<> CommandInput::read() {
 // or restored. Then all of it is read, and accept() passes over what is old.
 Task<std::uint64_t> CommandInput::first_unread() {
   if (read_.sequence == 0) co_return 1;
-  const std::string filter = names_.command(">");
+  const std::string filter = names_.commands_read(">");
   const auto last =
       co_await context_.broker.message_at(names_.history_stream(), filter, read_.sequence);
   co_return last && last->time <= read_.anchor ? read_.sequence + 1 : 1;
@@ -139,7 +140,7 @@ bool CommandInput::is_read(const MessageBatch::Message& message) const {
 }
 
 Task<> CommandInput::accept(const MessageBatch& messages, std::size_t first, std::size_t end) {
-  const std::string redrives = names_.command("redrive.*.*");
+  const std::string redrives = names_.commands_read("redrive.*.*");
   std::set<std::uint64_t> second_redrives;
   std::vector<Task<>> marking;
   for (std::size_t index = first; index < end; ++index) {
@@ -156,8 +157,10 @@ Task<> CommandInput::accept(const MessageBatch& messages, std::size_t first, std
     if (is_read(message)) continue;
     auto command = parse(message.sequence, message.body);
     read_ = {message.sequence, std::max(read_.anchor, message.time)};
+    const auto partition = static_cast<std::uint32_t>(
+        leading_number(message.subject.substr(names_.history("command.").size())));
     waiting_.push_back({read_, message.body.size() + kOverheadBytes, std::move(command),
-                        second_redrives.contains(message.sequence), message.time});
+                        second_redrives.contains(message.sequence), message.time, partition});
     waiting_bytes_ += waiting_.back().bytes;
     progress_.raise();
   }
@@ -179,6 +182,10 @@ bool CommandInput::drain(const RulePtr& rule, Nanos clock, pb::Frame& frame,
       if (!enter(next, rule, clock, frame, builder)) break;
     } catch (const UnfitCommand& unfit) {
       warn("skipped a command", next.after.sequence, unfit.what());
+      if (bounds_ && next.command && next.command->has_load()) {
+        frame.mutable_silence()->set_reach(
+            std::max<Nanos>(frame.silence().reach(), later(next.stored, kLongestEntryDelay)));
+      }
     }
     has_moved = true;
     drained_ = next.after;
@@ -190,8 +197,24 @@ bool CommandInput::drain(const RulePtr& rule, Nanos clock, pb::Frame& frame,
   return has_moved || !builder.empty();
 }
 
-Nanos CommandInput::load_time(const Rule& rule) const {
-  if (waiting_.empty() || !waiting_.front().command) return kNever;
+// What people have done comes with the bequests. A redriven message that is read again from its
+// stream must not count twice.
+bool CommandInput::is_read_again(const Waiting& waiting) const {
+  const Nanos from = bounds_.value().from;
+  if (!waiting.command || later(waiting.stored, kLongestEntryDelay) < from) return false;
+  const pb::Command& command = *waiting.command;
+  return command.has_load() || command.has_repair() ||
+         (command.has_redrive() && command.redrive().time() < from);
+}
+
+Nanos CommandInput::due_time(const Rule& rule) const {
+  if (waiting_.empty()) return kNever;
+  if (const Waiting& next = waiting_.front(); bounds_) {
+    const std::vector<std::uint64_t>& taken = bounds_->taken;
+    if (next.after.sequence > taken[next.partition % taken.size()]) return kNever;
+    return is_read_again(next) ? std::min(next.stored, bounds_->clock) : kDawn;
+  }
+  if (!waiting_.front().command) return kNever;
   const pb::Command& command = *waiting_.front().command;
   // The version by which its files were read may still be on its way into the log.
   const bool can_enter = command.has_load() && rule.version >= command.load().version() &&
@@ -201,27 +224,32 @@ Nanos CommandInput::load_time(const Rule& rule) const {
 
 bool CommandInput::enter(const Waiting& waiting, const RulePtr& rule, Nanos clock, pb::Frame& frame,
                          FrameBuilder& builder) {
+  if (bounds_ && clock < due_time(*rule)) return false;
+  if (bounds_ && !is_read_again(waiting)) return true;
   if (!waiting.command) throw UnfitCommand("it is damaged, or no command of this reconciliation");
   if (waiting.is_second_redrive) throw UnfitCommand("its rejection has been redriven before");
   const pb::Command& command = *waiting.command;
-  CommandSite site{rule,           names_.partition,    clock, {0, waiting.after.sequence},
-                   builder.room(), waiting.after.anchor};
+  CommandSite site{rule,
+                   names_.partition,
+                   clock,
+                   {0, waiting.after.sequence},
+                   builder.room(),
+                   waiting.after.anchor,
+                   names_.generation > 1,
+                   bounds_.has_value()};
   if (command.has_load()) {
     if (rule->partitions > 1) throw UnfitCommand("partitions have no one instant for a load");
     if (waiting.bytes > kMaxLoadCommandBytes) throw UnfitCommand("it is too large for a load");
-    if (clock < load_time(*rule)) return false;
+    if (clock < due_time(*rule)) return false;
   }
   if (command.has_repair() || command.has_redrive() || command.has_load()) {
     const std::string stream =
         command.has_redrive() ? command.redrive().stream() : names_.history_stream();
     if (stream.size() > kMaxStreamNameBytes) throw UnfitCommand("it names no stream");
-    const auto place = place_of(frame, stream);
-    if (!place) {
-      // Shards learn of a place after their sections, so it goes a frame ahead.
-      name_place(frame, stream, clock, builder.for_all());
-      return false;
-    }
-    site.origin.place = *place;
+    const std::uint32_t places = frame.places();
+    site.origin.place = place_for(frame, stream, clock, builder.for_all());
+    // Shards learn of a place after their sections, so it goes a frame ahead.
+    if (frame.places() != places) return false;
     if (command.has_redrive()) {
       site.origin.position = command.redrive().sequence();
       site.origin.record = command.redrive().record();

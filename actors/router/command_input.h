@@ -17,10 +17,23 @@ namespace pb {
 class Command;
 }
 
+// The number by which the frame's records name a stream. If it has none, that is written to
+// `for_all`, which must be appended before any record has the number.
+std::uint32_t place_for(pb::Frame& frame, const std::string& stream, Nanos clock,
+                        ByteWriter& for_all);
+
 // A partition's commands on their way into its log. Unlike the other inputs it vouches for nothing,
 // so the clock never waits for it. It lasts through the router's fresh starts.
 class CommandInput {
  public:
+  // How far a rebuild may read them again: no further than the generation before has.
+  struct Bounds {
+    std::vector<std::uint64_t> taken;  // by that one's partitions
+    std::uint64_t last = 0;            // of those that the stream still has
+    Nanos from = kDawn;                // as in Rebuild
+    Nanos clock = kDawn;
+  };
+
   // `progress` is raised when commands have arrived.
   CommandInput(Context& context, Names names, Signal progress);
 
@@ -32,9 +45,16 @@ class CommandInput {
   // stops after a load, which it only begins: the clock must then stay until that is finished.
   bool drain(const RulePtr& rule, Nanos clock, pb::Frame& frame, FrameBuilder& builder);
 
-  // If the next command is a load that this rule can take, when it was committed; else kNever. It
-  // enters no sooner, or its keys' deadlines would begin before its records came.
-  [[nodiscard]] Nanos load_time(const Rule& rule) const;
+  // If the next command waits for the clock, until when; else kNever. A load enters no sooner than
+  // it was committed, or its keys' deadlines would begin before its records came.
+  [[nodiscard]] Nanos due_time(const Rule& rule) const;
+
+  // Within bounds, each command enters at the time at which it was stored.
+  void set_bounds(std::optional<Bounds> bounds) { bounds_ = std::move(bounds); }
+  // One within them has yet to arrive, so the clock must stand.
+  [[nodiscard]] bool is_behind() const {
+    return bounds_ && waiting_.empty() && read_.sequence < bounds_->last;
+  }
 
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
@@ -50,6 +70,7 @@ class CommandInput {
     std::shared_ptr<const pb::Command> command;  // null if it is none
     bool is_second_redrive = false;
     Nanos stored = 0;
+    std::uint32_t partition = 0;  // that it was stored for
   };
 
   Task<> run();
@@ -61,6 +82,7 @@ class CommandInput {
   // Takes the messages from `first` up to `end`.
   Task<> accept(const MessageBatch& messages, std::size_t first, std::size_t end);
   Task<> mark(MessageBatch::Message redrive, std::set<std::uint64_t>& second_redrives);
+  [[nodiscard]] bool is_read_again(const Waiting& waiting) const;
   // False if it has to wait for the next frame.
   bool enter(const Waiting& waiting, const RulePtr& rule, Nanos clock, pb::Frame& frame,
              FrameBuilder& builder);
@@ -71,6 +93,7 @@ class CommandInput {
   Names names_;
   Signal progress_;
   Signal wake_;
+  std::optional<Bounds> bounds_;
   std::optional<Cursor> drained_;
   Cursor read_;
   std::deque<Waiting> waiting_;

@@ -15,7 +15,7 @@ void Connectors::follow(Context& context, const ConnectorSettings& settings,
     if (!rule.sources[own.source].is_copied()) continue;
     own.read = {};
     for (const pb::Cursor& cursor : frame.cursors()) {
-      if (cursor.stream() == Names{rule.name}.copy_stream(rule.sources[own.source].name))
+      if (cursor.stream() == names_of(rule).copy_stream(rule.sources[own.source].name))
         own.read = {cursor.anchor(), cursor.sequence() / kCopySpan};
     }
     One& one = by_source_[own.source];
@@ -27,6 +27,18 @@ void Connectors::follow(Context& context, const ConnectorSettings& settings,
       one.status = std::move(status);
     };
     one.actor.emplace(context, plan);
+  }
+}
+
+void Connectors::borrow(const Rule& rule, const pb::Frame& before, Nanos clock) {
+  for (std::uint32_t source = 0; source < rule.sources.size(); ++source) {
+    if (!rule.sources[source].is_copied()) continue;
+    One& one = by_source_[source];
+    for (const pb::Cursor& cursor : before.cursors()) {
+      if (cursor.stream() != names_of(rule).copy_stream(rule.sources[source].name)) continue;
+      one.status.mark = {0, cursor.sequence() / kCopySpan, later(clock, 1)};
+      one.changed.raise();
+    }
   }
 }
 

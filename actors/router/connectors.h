@@ -21,6 +21,8 @@ class Connectors {
 
   // Runs those of the rule that is in effect in the log, and no others.
   void follow(Context& context, const ConnectorSettings& settings, const pb::Frame& frame);
+  // Runs none, since the generation before does. Its log stands in for their marks.
+  void borrow(const Rule& rule, const pb::Frame& before, Nanos clock);
   // Null for a source that is in NATS.
   [[nodiscard]] One* of(std::uint32_t source);
   [[nodiscard]] bool have_problem() const;

@@ -38,7 +38,8 @@ Task<> Input::read_copy() {
     take_mark(era);
     if (!arrived.empty()) continue;
     const bool wants_mark = !was_full_ && (refresh_ || awaited_ > queue_.floor());
-    if (wants_mark) settings_.connector->actor->address().send(WantMark{logged_});
+    if (wants_mark && settings_.connector->actor)
+      settings_.connector->actor->address().send(WantMark{logged_});
     const Nanos timeout = wants_mark ? kMarkPatience : kNever;
     co_await loop.wait(wake_, timeout);
   }
@@ -72,7 +73,9 @@ void Input::take_mark(Nanos era) {
   const Mark& mark = settings_.connector->status.mark;
   if (mark.time <= mark_) return;
   if (mark.era > era) throw try_again(kReplacedCopy);
-  if (mark.era < era || queue_.position() < end_of_copy(mark.through)) return;
+  if ((mark.era < era && settings_.connector->actor) ||
+      queue_.position() < end_of_copy(mark.through))
+    return;
   mark_ = mark.time;
   queue_.vouch(mark_);
   refresh_ = false;

@@ -38,7 +38,7 @@ Input::Input(Context& context, Settings settings, const pb::Cursor& cursor, Nano
       loss_(context.broker, settings_.rule, settings_.plan),
       queue_(cursor, clock, settings_.start),
       copies_(context.broker, plan().steps, settings_.clock_allowance, settings_.progress),
-      hold_(context.broker, plan(), Names{settings_.rule->name, plan().partition}.holder(),
+      hold_(context.broker, plan(), names_of(*settings_.rule, plan().partition).holder(),
             clock == 0 || cursor.is_new()),
       lookups_(context.broker, context.runtime.endpoints(), true),
       wake_(settings_.connector != nullptr ? settings_.connector->changed : Signal()),

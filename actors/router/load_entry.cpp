@@ -18,10 +18,10 @@ class LoadEntry {
       : context_(context),
         log_(log),
         rule_(std::move(rule)),
-        names_{rule_->name},
+        names_(names_of(*rule_)),
         load_(log.frame().load()),
         builder_(rule_, 0),
-        decoders_(rule_) {}
+        decoders_(rule_, load_) {}
 
   Task<> run() {
     size_frame();
@@ -67,7 +67,7 @@ class LoadEntry {
 
   Task<std::string> obstacle() {
     for (const std::string& source : load_.sources()) {
-      if (index_of(rule_->sources, source)) continue;
+      if (index_of(rule_->sources, source) || log_.frame().has_silence()) continue;
       co_return fmt::format("a load has not entered: version {} of the rule has no source \"{}\"",
                             rule_->version, source);
     }
@@ -94,12 +94,13 @@ class LoadEntry {
 
   bool decode(const MessageBatch::Message& message) {
     const MessageDecoder* const decoder = decoders_.of(message.subject);
-    if (decoder == nullptr) return false;
+    if (decoder == nullptr && !log_.frame().has_silence()) return false;
     // An earlier router may have ended a frame in the middle of this message.
     if (message.sequence != load_.next()) load_.set_records(0);
     load_.set_next(message.sequence);
     decoded_.bytes.clear();
     decoded_.entries.clear();
+    if (decoder == nullptr) return true;  // the rebuilt rule does without its source
     decoder->decode({message.subject,
                      message.headers,
                      message.body,

@@ -81,12 +81,13 @@ Task<> trim_log(Context& context, Names names) {
     } catch (const Error&) {
       continue;  // the router reports it
     }
-    if (!latest) continue;
-    pause = std::min(latest->rule->history / 4, kLongestPause);
+    const RulePtr rule = latest ? latest->rule_of(names.generation) : nullptr;
+    if (!rule) continue;
+    pause = std::min(rule->history / 4, kLongestPause);
     Task<> trimming = attempt_trim(context, names.name, "could not trim the log",
-                                   trim_frames(context.broker, names, latest->rule));
+                                   trim_frames(context.broker, names, rule));
     co_await trimming;
-    if (names.partition != 0) continue;
+    if (names.partition != 0 || rule != latest->rule) continue;
     Task<> ageing = attempt_trim(context, names.name, "could not remove old outcomes",
                                  outcomes.trim(latest->rule));
     co_await ageing;

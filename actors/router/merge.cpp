@@ -30,9 +30,11 @@ Nanos shortest_timer(const Rule& rule) {
 
 }  // namespace
 
-Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from) {
+Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from,
+                   std::string records) {
   pb::Frame& frame = log.frame();
   ByteWriter record;
+  record.raw(records);
   write_rule(record, frame.clock(), version.rule->definition, version.rule->edition);
   frame.set_format(version.rule->edition);
   frame.set_changes_rule(true);
@@ -47,13 +49,14 @@ Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos in
 }
 
 Merge::Merge(Router& router, LogWriter& log, RulePtr rule, std::vector<InputPlan> plans,
-             std::optional<RuleVersion> next_rule)
+             std::optional<RuleVersion> next_rule, Rebuilding* rebuilding)
     : context_(router.context),
       router_(router),
       log_(log),
       rule_(std::move(rule)),
       plans_(std::move(plans)),
       next_rule_(std::move(next_rule)),
+      rebuilding_(rebuilding),
       builder_(rule_, router.names.partition),
       clock_(log.frame().clock()) {
   for (const InputPlan& plan : plans_) {
@@ -74,6 +77,7 @@ Task<> Merge::run() {
   const Job reporting = loop.start(keep_reporting());
   while (!inputs_changed_) {
     if (next_rule_ && next_rule_->removed) throw Error("the reconciliation is being removed");
+    if (next_rule_ && ends_generation(*next_rule_, rule_->generation)) co_return;
     co_await finish_load(context_, log_, rule_);
     co_await follow_copies();
     builder_.set_room(context_.broker.connection().max_payload, log_.frame());
@@ -83,12 +87,23 @@ Task<> Merge::run() {
     const bool begins_load = log_.frame().has_load();
     if (!begins_load) fill_frame();
     ask_empty_inputs();
-    const bool rule_is_due = !begins_load && builder_.empty() && clock_ >= rule_time() &&
-                             std::ranges::all_of(inputs_, [this](const auto& input) {
-                               return input->queue().horizon() > rule_time();
-                             });
-    const bool load_is_due = clock_ >= router_.commands.load_time(*rule_);
-    if (!rule_is_due && !load_is_due && !has_commands && builder_.empty() && !tick_is_ready()) {
+    const bool rule_is_due = !begins_load && has_passed(rule_time());
+    const bool command_is_due = clock_ >= router_.commands.due_time(*rule_);
+    const bool has_caught_up = rebuilding_ != nullptr && !begins_load && !has_commands &&
+                               !command_is_due && !router_.commands.is_behind() &&
+                               has_passed(rebuilding_->ceiling());
+    if (has_caught_up && clock_ == log_.frame().clock()) {
+      const bool has_taken_over = co_await rebuilding_->go_on();
+      if (has_taken_over) co_return;
+      continue;
+    }
+    if (!rule_is_due && !command_is_due && !has_commands && !has_caught_up && builder_.empty() &&
+        !tick_is_ready()) {
+      if (rebuilding_ != nullptr && router_.commands.is_behind()) {
+        co_await loop.wait(router_.wake, kReportPeriod);
+        co_await rebuilding_->look();
+        continue;
+      }
       const Nanos timeout = is_ticking_ ? kNever : ticked_at_ + tick_period() - loop.now();
       co_await loop.wait(router_.wake, timeout);
       continue;
@@ -157,7 +172,7 @@ void Merge::fill_frame() {
 // Another version may cut a message into other records, so one that is partly in the log is
 // finished first. So is a look back, which serves this version's sources.
 Nanos Merge::rule_time() const {
-  if (!next_rule_) return kNever;
+  if (!next_rule_ || ends_generation(*next_rule_, rule_->generation)) return kNever;
   // The same version under a later edition has no time to keep to.
   const bool is_same = next_rule_->rule->version == rule_->version && !next_rule_->removed;
   Nanos time = is_same ? kDawn : next_rule_->time;
@@ -170,7 +185,17 @@ Nanos Merge::rule_time() const {
 }
 
 // Where the clock halts for something other than an event.
-Nanos Merge::next_stop() const { return std::min(rule_time(), router_.commands.load_time(*rule_)); }
+Nanos Merge::next_stop() const {
+  if (router_.commands.is_behind()) return kDawn;
+  return std::min({rule_time(), router_.commands.due_time(*rule_),
+                   rebuilding_ != nullptr ? rebuilding_->ceiling() : kNever});
+}
+
+bool Merge::has_passed(Nanos time) const {
+  return builder_.empty() && clock_ >= time &&
+         std::ranges::all_of(inputs_,
+                             [time](const auto& input) { return input->queue().horizon() > time; });
+}
 
 void Merge::ask_empty_inputs() {
   Nanos waiting = later(next_stop(), 1);
@@ -238,7 +263,7 @@ Task<> Merge::watch_for_changes() {
     const bool is_due = loop.now() - checked_at >= kChangePeriod;
     try {
       if (!next_rule_ && (is_due || router_.hints.newest_version > rule_->version)) {
-        next_rule_ = co_await rule_from(context_.broker, router_.names, rule_sequence + 1);
+        next_rule_ = co_await next_change(context_.broker, router_.names, rule_sequence);
       }
       if (is_due) {
         checked_at = loop.now();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/router/input.h"
+#include "actors/router/rebuilding.h"
 #include "actors/router/router.h"
 #include "cluster/streams/frame_builder.h"
 #include "cluster/streams/log_writer.h"
@@ -13,8 +14,9 @@
 namespace recon {
 
 // Appends a frame in which the version takes effect. Inputs new to it start at `inputs_from`.
-// `before` is null for the first.
-Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from);
+// `before` is null for the first. `records` go ahead of it.
+Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from,
+                   std::string records = {});
 
 // A router at work under one version of the rule. The clock is the lowest time that every input
 // vouches for, and no event passes ahead of it.
@@ -22,7 +24,7 @@ class Merge {
  public:
   // The log's frame has one cursor for each plan, in their order.
   Merge(Router& router, LogWriter& log, RulePtr rule, std::vector<InputPlan> plans,
-        std::optional<RuleVersion> next_rule);
+        std::optional<RuleVersion> next_rule, Rebuilding* rebuilding);
 
   // Returns when the rule or its streams have changed.
   Task<> run();
@@ -35,6 +37,8 @@ class Merge {
   [[nodiscard]] Nanos tick_period() const;
   [[nodiscard]] Nanos rule_time() const;
   [[nodiscard]] Nanos next_stop() const;
+  // Whether all up to this time is in the log.
+  [[nodiscard]] bool has_passed(Nanos time) const;
   Task<> append_frame();
   Task<> watch_for_changes();
   Task<> keep_reporting();
@@ -45,6 +49,7 @@ class Merge {
   RulePtr rule_;
   std::vector<InputPlan> plans_;
   std::optional<RuleVersion> next_rule_;
+  Rebuilding* rebuilding_;  // null unless it is in silence
   bool inputs_changed_ = false;
 
   FrameBuilder builder_;

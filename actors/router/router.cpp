@@ -5,6 +5,7 @@
 #include "actors/router/load_entry.h"
 #include "actors/router/log_trimmer.h"
 #include "actors/router/merge.h"
+#include "actors/router/rebuild_steps.h"
 #include "actors/router/stray_watch.h"
 #include "cluster/inputs/split_message.h"
 #include "cluster/inputs/start.h"
@@ -15,6 +16,7 @@ namespace recon {
 namespace {
 
 constexpr Nanos kAbsentInputPause = 300 * kMillisecond;
+constexpr Nanos kSealedPause = 10 * kSecond;  // its node is about to stop it
 
 // Takes up the log where it ends, and brings it to where events can be appended.
 class RouterStart {
@@ -24,7 +26,18 @@ class RouterStart {
 
   // Returns when the rule or the inputs have changed.
   Task<> run() {
-    const auto running = co_await rule_from(context_.broker, router_.names, rule_sequence());
+    const Names& names = router_.names;
+    if (frame_.is_sealed()) {
+      router_.connectors = {};
+      router_.report("");
+      co_await context_.loop.sleep(kSealedPause);
+      co_return;
+    }
+    const bool begins_rebuild = frame_.number() == 0 && names.generation > 1;
+    Task<std::optional<RuleVersion>> finding =
+        begins_rebuild ? latest_rule(context_.broker, names)
+                       : rule_from(context_.broker, names, rule_sequence());
+    const auto running = co_await finding;
     if (!running && frame_.number() > 0) {
       throw Error(
           "stream " + router_.names.state_stream() +
@@ -32,18 +45,29 @@ class RouterStart {
           "or start afresh with `recon remove " +
           router_.names.name + "`");
     }
-    if (!running) throw Error("the rule is not stored yet");
-    if (frame_.number() == 0) co_await begin_log(*running);
-    const auto next = co_await rule_from(context_.broker, router_.names, running->sequence + 1);
+    const RulePtr rule = running ? running->rule_of(names.generation) : nullptr;
+    if (!rule) throw Error("the rule is not stored yet");
+    if (frame_.number() == 0) co_await begin_log(*running, rule);
+    const auto next = co_await next_change(context_.broker, names, running->sequence);
+    if (next && !next->removed && ends_generation(*next, names.generation)) {
+      co_await finish_load(context_, log_, rule);
+      frame_.set_is_sealed(true);
+      co_await log_.append_for_all("");
+      co_return;
+    }
 
     router_.commands.resume(frame_);
+    router_.commands.set_bounds(std::nullopt);
+    router_.has_caught_up = !frame_.has_silence();
+    if (frame_.has_silence()) co_await rebuilding_.emplace(router_, log_, *running).look();
     try {
-      co_await merge_inputs(running->rule, next);
+      co_await merge_inputs(rule, next);
       co_return;
     } catch (const InputUnusable& error) {
       router_.report(error.what());
     }
-    co_await log_commands_alone(running->rule);
+    if (!rebuilding_) co_await log_commands_alone(rule);
+    if (rebuilding_) co_await context_.loop.sleep(kAbsentInputPause);
   }
 
  private:
@@ -70,9 +94,11 @@ class RouterStart {
       co_return;
     }
     co_await align_cursors(rule, plans);
-    router_.connectors.follow(context_, {rule, 0, frame_.inputs_from(), router_.clock_allowance},
-                              frame_);
-    Merge merge(router_, log_, rule, plans, next);
+    if (!rebuilding_) {
+      router_.connectors.follow(context_, {rule, 0, frame_.inputs_from(), router_.clock_allowance},
+                                frame_);
+    }
+    Merge merge(router_, log_, rule, plans, next, rebuilding_ ? &*rebuilding_ : nullptr);
     co_await merge.run();
   }
 
@@ -101,16 +127,27 @@ class RouterStart {
     return std::max<std::uint64_t>(frame_.rule_sequence(), 1);
   }
 
-  Task<> begin_log(RuleVersion first) {
+  Task<> begin_log(RuleVersion first, RulePtr rule) {
     const Names& names = router_.names;
-    const bool has_lost_log = co_await has_snapshots(*first.rule);
+    const bool has_lost_log = co_await has_snapshots(*rule);
     if (has_lost_log) {
       throw Error("stream " + names.log_stream() +
                   " is empty although snapshots refer to it: restore it, or start afresh with "
                   "`recon remove " +
                   names.name + "`");
     }
-    co_await append_rule(log_, nullptr, first, first.start());
+    if (names.generation == 1) {
+      co_await append_rule(log_, nullptr, first, first.start());
+      co_return;
+    }
+    const auto original = co_await rule_from(context_.broker, names, 1);
+    if (!original || !first.rebuild) throw Error("the rule is not stored yet");
+    frame_.mutable_silence()->set_reach(first.rebuild->carries_all ? kNever : first.rebuild->from);
+    ByteWriter silence;
+    write_silence(silence, 0, first.rule->definition, first.rule->edition);
+    first.rule = rule;
+    const Nanos from = std::max(original->start(), first.rebuild->from);
+    co_await append_rule(log_, nullptr, first, from, std::string(silence.view()));
   }
 
   // Those of other partitions refer to other logs.
@@ -178,6 +215,7 @@ class RouterStart {
   Router& router_;
   LogWriter& log_;
   pb::Frame& frame_;
+  std::optional<Rebuilding> rebuilding_;
 };
 
 }  // namespace
@@ -192,6 +230,8 @@ Task<> run_router(Names names, Nanos clock_allowance, Context& context, Inbox<Ro
   const Job trimming = context.loop.start(trim_log(context, names));
   Job watching;
   if (names.partition == 0) watching = context.loop.start(watch_for_strays(context, router));
+  Job stepping;
+  if (names.partition == 0) stepping = context.loop.start(see_to_rebuilds(router));
   LogRation ration(context, names);
   for (;;) {
     Nanos pause = 0;

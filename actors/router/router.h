@@ -20,7 +20,8 @@ struct Router {
   Signal wake{};
   CommandInput commands{context, names, wake};
   Connectors connectors{};
-  bool lacks_lookup = false;  // an input has waited for a registry or a bucket
+  bool lacks_lookup = false;   // an input has waited for a registry or a bucket
+  bool has_caught_up = false;  // with the generation before, or has taken over from it
 
   void report(std::string problem, std::vector<pb::InputReport> inputs = {}) {
     reporter.status.problem = std::move(problem);

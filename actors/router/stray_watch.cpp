@@ -122,7 +122,7 @@ Task<> watch_for_strays(Context& context, Router& router) {
     co_await context.loop.sleep(pause);
     try {
       const auto latest = co_await latest_rule(context.broker, router.names);
-      if (!latest) continue;
+      if (!latest || latest->rule->generation != router.names.generation) continue;
       if (latest->rule->partitions == 1) co_return;
       std::vector<std::string> problems = co_await find_strays(context.broker, latest->rule);
       router.reporter.status.strays = std::move(problems);

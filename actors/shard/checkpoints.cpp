@@ -65,7 +65,7 @@ std::string outbox_part(const ChainHead& published, const std::deque<Outbox::Mes
 Checkpoints::Checkpoints(Context& context, Names names, std::uint32_t shard, Nanos interval,
                          Signal wake, std::function<std::string()> trail)
     : context_(context),
-      name_{names.name, shard},
+      name_{names.name, names.slot(shard)},
       store_(context.broker, names, shard),
       writer_(context.broker, names, shard),
       calls_(context.broker.subscribe(names.snapshot_call(), wake)),
@@ -182,7 +182,7 @@ bool Checkpoints::is_due(const Engine& engine, const Mark& mark,
   // go of the bases from before.
   if (mark == saved_ && repeats_ >= kIdleRepeats &&
       position.frame() < saved_position_.frame() + kIdleFrames) {
-    const Nanos wait = later(engine.rule()->history, name_.shard * kIdleStagger);
+    const Nanos wait = later(engine.rule()->history, name_.shard % kMaxShards * kIdleStagger);
     return repeats_ == kIdleRepeats && context_.loop.now() - saved_at_ > wait;
   }
   // The log and the outcomes are trimmed only up to a snapshot.
@@ -241,7 +241,7 @@ Task<> Checkpoints::keep_scrubbing() {
       context_.runtime.probe().log(
           Severity::kWarning, "a part of a stored snapshot is damaged, and will be stored again",
           {{"reconciliation", name_.reconciliation},
-           {"shard", std::to_string(name_.shard)},
+           {"shard", std::to_string(name_.shard % kMaxShards)},
            {"sequence", std::to_string(sequence)}});
       writer_.distrust(sequence);
     }

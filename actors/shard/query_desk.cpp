@@ -91,7 +91,8 @@ QueryDesk::QueryDesk(Context& context, Names names, std::uint32_t shard, Engine&
       trail_(trail),
       shards_on_node_(shards_on_node),
       wake_shard_(std::move(wake)),
-      bench_(std::make_shared<Workbench>(context.runtime.disk(), ShardName{names.name, shard})) {}
+      bench_(std::make_shared<Workbench>(context.runtime.disk(),
+                                         ShardName{names.name, names.slot(shard)})) {}
 
 void QueryDesk::update(std::uint64_t frame, Nanos clock, bool is_serving) {
   if (!damage_.empty()) throw Damaged(damage_);

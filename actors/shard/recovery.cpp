@@ -32,7 +32,7 @@ class Recoverer {
  private:
   Task<std::optional<Recovery>> from_disk(const pb::Manifest& newest) {
     const Promise<StoredShard> loading;
-    context_.runtime.disk().load({names_.name, shard_},
+    context_.runtime.disk().load({names_.name, names_.slot(shard_)},
                                  [loading](StoredShard shard) { loading.set(std::move(shard)); });
     const auto local = co_await loading.get(context_.loop);
     Recovery recovery;
@@ -107,7 +107,7 @@ class Recoverer {
 
   // Those that an earlier attempt or an earlier time here left on the disk are not fetched again.
   Task<> fetch_segments(const pb::Manifest& manifest) {
-    DiskSegments local(context_.runtime.disk(), {names_.name, shard_});
+    DiskSegments local(context_.runtime.disk(), {names_.name, names_.slot(shard_)});
     std::string bytes;
     for (const pb::Chunk& segment : manifest.segments()) {
       if (local.get(segment.checksum(), bytes) && hash_bytes(bytes) == segment.checksum()) continue;
@@ -120,7 +120,8 @@ class Recoverer {
   Task<Recovery> from_log(pb::Manifest newest) {
     const auto first = co_await context_.broker.next_message(names_.log_stream(), names_.log(), 1);
     if (first ? parse_frame(first->body).number() != 1 : newest.has_position()) {
-      context_.runtime.disk().drop({names_.name, shard_});  // or each retry would warn of it
+      context_.runtime.disk().drop(
+          {names_.name, names_.slot(shard_)});  // or each retry would warn of it
       throw Error("no snapshot fits what is left of stream " + names_.log_stream() +
                   ": restore the streams from a backup, or start afresh with `recon remove " +
                   names_.name + "`");

@@ -43,6 +43,9 @@ class Audience final : public Listener {
   void on_rule(std::uint64_t number, Nanos time, const Rule& rule) override {
     outbox_.on_rule(number, time, rule);
   }
+  void on_chain(std::uint64_t number, std::string_view link) override {
+    outbox_.on_chain(number, link);
+  }
   [[nodiscard]] bool full() const override { return outbox_.full() || trail_.full(); }
 
  private:
@@ -84,7 +87,8 @@ class Shard {
       : context_(context),
         actor_(actor),
         settings_(actor.settings),
-        segments_(context.runtime.disk(), {settings_.names.name, settings_.shard}),
+        segments_(context.runtime.disk(),
+                  {settings_.names.name, settings_.names.slot(settings_.shard)}),
         engine_(options()),
         outbox_(settings_.shard, [this] { return engine_.rule(); }),
         publisher_(context, settings_.names, settings_.shard, outbox_, actor.wake, actor.forgeries),
@@ -110,7 +114,7 @@ class Shard {
       checkpoints_.consider(engine_, outbox_, position_, false);
       const auto target = feed.target();
       serving_ = target && position_.frame() >= *target;
-      live_.serve(position_.frame(), serving_);
+      live_.serve(position_.frame(), serving_ && !is_silent());
       report();
       if (entry) {
         co_await context_.loop.sleep(0);  // the publisher's turn
@@ -124,6 +128,10 @@ class Shard {
   }
 
  private:
+  [[nodiscard]] bool is_silent() const {
+    return engine_.rule() ? engine_.is_silent() : settings_.names.generation > 1;
+  }
+
   [[nodiscard]] EngineOptions options() {
     CoolingOptions cooling = settings_.cooling;
     cooling.store = &segments_;
@@ -146,7 +154,8 @@ class Shard {
       restore_outbox(outbox_, *recovery.snapshot);
       unstored_trail = recovery.snapshot->trail();
     }
-    co_await publisher_.read_back();
+    // Until the hand-over, what is stored there is the generation before's.
+    if (!is_silent()) co_await publisher_.read_back();
     co_await trail_.start(unstored_trail);
     checkpoints_.resume(recovery, engine_);
     publishing_ = context_.loop.start(publisher_.run());
@@ -178,7 +187,8 @@ class Shard {
 
   void note_progress() {
     if (const RulePtr rule = engine_.rule()) publisher_.set_history(rule->history);
-    if (!recovered_ && position_.frame() >= settings_.boundary) recovered_ = engine_.totals();
+    if (!recovered_ && !is_silent() && position_.frame() >= settings_.boundary)
+      recovered_ = engine_.totals();
   }
 
   Task<> finish() {
@@ -198,7 +208,7 @@ class Shard {
   }
 
   void report() {
-    desk_.update(position_.frame(), position_.clock(), serving_);
+    desk_.update(position_.frame(), position_.clock(), serving_ && !is_silent());
     // Most wakings are the publisher's, after which only the outbox has changed.
     const std::pair progress(position_.frame(), engine_.last_number());
     const bool has_advanced = std::exchange(reported_, progress) != progress;
@@ -209,6 +219,7 @@ class Shard {
       member = value;
       has_changed = true;
     };
+    set(status.is_silent, is_silent());
     set(status.cold_keys, engine_.cold_keys());
     set(status.unpublished, outbox_.messages().size());
     set(status.problem, problem());

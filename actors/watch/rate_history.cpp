@@ -18,7 +18,9 @@ void RateHistory::add(const ShardProgress& report, Nanos time) {
   if (is_first) return;
   Seen& seen = entry->second;
   const ShardProgress& before = seen.progress;
-  if (report.frame >= before.frame) {
+  if (report.generation != before.generation) {
+    if (report.clock < before.clock) return;  // a rebuilt one's figures are no new work
+  } else if (report.frame >= before.frame) {
     spread({growth(before.events, report.events), growth(before.matched, report.matched),
             growth(before.breaks, report.breaks)},
            std::min(seen.time, time - 1), time);

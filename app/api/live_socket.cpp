@@ -26,11 +26,11 @@ constexpr const char* kUsage =
 
 std::uint32_t status_in(const json& value) {
   const std::string name = value.is_string() ? value.get<std::string>() : value.type_name();
-  const auto* const found = std::ranges::find(kStatusNames, name);
-  const auto status = static_cast<Status>(found - kStatusNames.begin());
-  if (found == kStatusNames.end() || status == Status::kWaiting) {
+  const auto* const found = std::ranges::find(kAllStatusNames, name);
+  const auto status = static_cast<Status>(found - kAllStatusNames.begin());
+  if (found == kAllStatusNames.end() || status == Status::kWaiting) {
     throw Error(fmt::format("no outcome has the status \"{}\": choose from {}", echoed(name),
-                            fmt::join(kStatusNames.begin() + 1, kStatusNames.end(), ", ")));
+                            fmt::join(kAllStatusNames.begin() + 1, kAllStatusNames.end(), ", ")));
   }
   return status_bit(status);
 }

@@ -222,8 +222,8 @@ ApiReply get_report(ApiCall& call) {
   return {report_html(*call.rule, report), "text/html; charset=utf-8", name + ".html"};
 }
 
-// `more` is one further member of the body.
-RulePtr posted_rule(ApiCall& call, const BodyMember& more) {
+// `more` are the body's further members.
+RulePtr posted_rule(ApiCall& call, std::vector<BodyMember> more) {
   RulePtr changed;
   const auto rules = [&](const json& yaml) {
     if (!yaml.is_string()) return;
@@ -234,7 +234,8 @@ RulePtr posted_rule(ApiCall& call, const BodyMember& more) {
       throw BadRequest(error.what());
     }
   };
-  call.read_body({BodyMember{"rules", rules}, more});
+  more.push_back({"rules", rules});
+  call.read_body(more);
   if (!changed) throw BadRequest("the body needs \"rules\", the text of a rule file");
   require_no_wider_reach(*changed, *call.rule);
   return changed;
@@ -242,23 +243,36 @@ RulePtr posted_rule(ApiCall& call, const BodyMember& more) {
 
 ApiReply post_replay(ApiCall& call) {
   const auto only_logged = [](const json& /*by*/) {};
-  const ReplayRequest request{posted_rule(call, {"by", only_logged})};
+  const ReplayRequest request{posted_rule(call, {{"by", only_logged}})};
   return {replay_json(*call.rule, job_for(call).replay(request))};
 }
 
 ApiReply post_apply(ApiCall& call) {
   bool dry_run = false;
-  const auto take_dry_run = [&dry_run](const json& value) {
-    if (!value.is_boolean()) throw BadRequest("dry_run must be true or false");
-    dry_run = value.get<bool>();
+  ChangeRequest request;
+  const auto flag = [](const char* name, bool& is_set) {
+    return BodyMember{name, [name, &is_set](const json& value) {
+                        if (!value.is_boolean())
+                          throw BadRequest(fmt::format("{} must be true or false", name));
+                        is_set = value.get<bool>();
+                      }};
   };
-  const RulePtr proposed = posted_rule(call, {"dry_run", take_dry_run});
-  require_same_endpoints(*proposed, *call.rule);
+  const auto take_from = [&request](const json& value) {
+    if (!value.is_string()) throw BadRequest("from must be a time, a date or how long ago");
+    request.from = value.get<std::string>();
+  };
+  request.proposed = posted_rule(
+      call, {flag("dry_run", dry_run), flag("rebuild", request.rebuilds), {"from", take_from}});
+  require_same_endpoints(*request.proposed, *call.rule);
   const AuditJob job = job_for(call);
-  RuleChange change = plan_change(job, *proposed);
+  RuleChange change = plan_change(job, request);
   if (!dry_run) make_change(job.client, change);
   hide_endpoints(change);
   return {change_json(change)};
+}
+
+ApiReply post_cancel(ApiCall& call) {
+  return {cancellation_json(call.rule->name, cancel_rebuild(call.client, call.rule->name))};
 }
 
 }  // namespace
@@ -285,7 +299,8 @@ std::vector<ApiRoute> operation_routes() {
       {"POST", "{name}/verify", kRead, {}, post_verify, true},
       {"GET", "{name}/report", kRead, parameters_of<ReportRequest>({"format"}), get_report, true},
       {"POST", "{name}/replay", kAct, {}, post_replay, true},
-      {"POST", "{name}/apply", kAct, {}, post_apply, true}};
+      {"POST", "{name}/apply", kAct, {}, post_apply, true},
+      {"POST", "{name}/rebuild/cancel", kAct, {}, post_cancel}};
 }
 
 }  // namespace recon

@@ -31,6 +31,8 @@ struct AuditOptions : ClusterOptions {
   std::string limit;
   bool dry_run = false;
   bool yes = false;
+  ChangeRequest change;
+  bool cancels = false;
 };
 
 // Shows one bar for each stage in turn. It is wiped when the job is destroyed, which must be before
@@ -141,17 +143,34 @@ void check_changed_sources(const RuleChange& change) {
   }
 }
 
+int run_cancel(const AuditOptions& options) {
+  if (options.name.empty() || options.dry_run || options.change.rebuilds)
+    throw Error("--cancel takes only a name, as in: recon apply checkout --cancel");
+  ClusterClient client(options.nats.for_command("apply"));
+  const std::uint32_t version = cancel_rebuild(client, client.require_rule(options.name)->name);
+  write_output(options.json ? cancellation_json(options.name, version) + "\n"
+                            : fmt::format("The rebuild of {} as version {} is cancelled\n",
+                                          options.name, version));
+  return kExitFine;
+}
+
 // All are planned before any is made, so that a mistake in one changes none.
 int run_apply(const AuditOptions& options) {
+  if (options.cancels) return run_cancel(options);
+  if (options.rules.empty()) throw Error("give the file with the changed rule: -c RULES");
   std::vector<RulePtr> rules = load_rule_file(options.rules, RuleUse::kServe);
   if (!options.name.empty()) rules = {rule_named(rules, options.name, options.rules)};
+  if (options.change.rebuilds && rules.size() > 1)
+    throw Error("the file has several reconciliations: name the one to rebuild");
   ClusterClient client(options.nats.for_command("apply"));
   std::vector<RuleChange> changes;
   bool has_news = false;
   for (const RulePtr& rule : rules) {
-    changes.push_back(plan_change(job_at_terminal(client, client.require_rule(rule->name)), *rule));
+    const ChangeRequest request{rule, options.change.rebuilds, options.change.from};
+    changes.push_back(
+        plan_change(job_at_terminal(client, client.require_rule(rule->name)), request));
     check_changed_sources(changes.back());
-    has_news = has_news || !changes.back().differences.empty();
+    has_news = has_news || changes.back().is_news();
     if (!options.json) write_output(planned_change_text(changes.back(), wants_colour(stdout)));
   }
   if (has_news && !options.dry_run && !options.yes) {
@@ -163,7 +182,7 @@ int run_apply(const AuditOptions& options) {
   for (RuleChange& change : changes) {
     if (!options.dry_run) make_change(client, change);
     write_output(options.json ? change_json(change) + "\n" : made_change_text(change));
-    if (change.is_stored && !change.is_in_force) status = kExitFailed;
+    if (change.is_stored && !change.is_in_force && !change.rebuild) status = kExitFailed;
   }
   return status;
 }
@@ -172,15 +191,21 @@ int run_apply(const AuditOptions& options) {
 
 Command apply_command() {
   const auto options = std::make_shared<AuditOptions>();
-  return {"apply", "Change a running rule, after showing what that does",
-          "recon apply -c recon.yaml --dry-run\n"
-          "recon apply -c recon.yaml checkout --yes",
-          options->after({{"NAME", &options->name, "Only this reconciliation of the file"},
-                          {"-c,--config", &options->rules, "The file with the changed rule",
-                           "RULES", "", true},
-                          {"--dry-run", &options->dry_run, "Only show it"},
-                          {"-y,--yes", &options->yes, "Do not ask for confirmation"}}),
-          [options] { return run_apply(*options); }};
+  return {
+      "apply", "Change a running rule, after showing what that does",
+      "recon apply -c recon.yaml --dry-run\n"
+      "recon apply -c recon.yaml checkout --rebuild\n"
+      "recon apply checkout --cancel",
+      options->after({{"NAME", &options->name, "Only this reconciliation of the file"},
+                      {"-c,--config", &options->rules, "The file with the changed rule", "RULES"},
+                      {"--dry-run", &options->dry_run, "Only show it"},
+                      {"--rebuild", &options->change.rebuilds,
+                       "Read the retained inputs again under the new rule"},
+                      {"--from", &options->change.from,
+                       "Rebuild only from this time, date or how long ago", "TIME"},
+                      {"--cancel", &options->cancels, "End the rebuild that is under way"},
+                      {"-y,--yes", &options->yes, "Do not ask for confirmation"}}),
+      [options] { return run_apply(*options); }};
 }
 
 Command verify_command() {

@@ -24,9 +24,17 @@ constexpr Nanos kPatienceForRecord = kMillisecond / 2;
 
 struct LoadOptions : ClusterOptions {
   std::vector<std::string> files;
+  bool backfills = false;
+  bool notifies = false;
+
+  [[nodiscard]] LoadTiming timing() const {
+    if (notifies && !backfills)
+      throw Error("--notify goes with --backfill; any other load notifies");
+    return !backfills ? LoadTiming::kOfLoad : (notifies ? LoadTiming::kOwnAloud : LoadTiming::kOwn);
+  }
 };
 
-void require_loadable(const Rule& rule, const std::vector<FileArgument>& files) {
+void require_loadable(const Rule& rule, const std::vector<FileArgument>& files, LoadTiming timing) {
   if (rule.partitions > 1) {
     throw Error(fmt::format(
         "{} has {} partitions, each with a clock of its own, so there is no one instant at which "
@@ -40,10 +48,16 @@ void require_loadable(const Rule& rule, const std::vector<FileArgument>& files) 
   const auto is_loaded = [&](std::size_t source) {
     return std::ranges::count(files, rule.sources[source].name, &FileArgument::source) > 0;
   };
-  if (rule.sequence.by.empty() && std::ranges::count_if(rule.sequence.sources, is_loaded) > 1) {
+  if (timing == LoadTiming::kOfLoad && rule.sequence.by.empty() &&
+      std::ranges::count_if(rule.sequence.sources, is_loaded) > 1) {
     throw Error("what enters at one instant is always in sequence; let `sequence` go `by` a field");
   }
   for (const FileArgument& file : files) {
+    if (timing != LoadTiming::kOfLoad && !find_source(rule, file.source).time) {
+      throw Error(fmt::format(
+          "a backfill goes by each source's `time`, which '{}' lacks in the running rule",
+          file.source));
+    }
     for (const Path& path : paths_read_by(find_source(rule, file.source))) {
       if (path.kind != Path::Kind::kSubject && path.kind != Path::Kind::kHeader) continue;
       throw Error(fmt::format(
@@ -55,8 +69,10 @@ void require_loadable(const Rule& rule, const std::vector<FileArgument>& files) 
 
 class Loader {
  public:
-  Loader(ClusterClient& client, RulePtr rule, const std::vector<FileArgument>& files)
-      : client_(client), rule_(std::move(rule)), names_{rule_->name}, files_(*rule_, files) {
+  Loader(ClusterClient& client, RulePtr rule, const std::vector<FileArgument>& files,
+         LoadTiming timing)
+      : client_(client), rule_(std::move(rule)), names_(names_of(*rule_)), files_(*rule_, files) {
+    load_.timing = timing;
     for (const Source& source : rule_->sources) {
       if (std::ranges::count(files, source.name, &FileArgument::source) == 0) continue;
       load_.sources.push_back(source.name);
@@ -205,8 +221,8 @@ int run_load(const LoadOptions& options) {
   settings.gather_writes = true;
   ClusterClient client(settings, kStartPatience);
   const RulePtr rule = client.require_rule(options.name, kStartPatience);
-  require_loadable(*rule, files);
-  return Loader(client, rule, files).run(options.json);
+  require_loadable(*rule, files, options.timing());
+  return Loader(client, rule, files, options.timing()).run(options.json);
 }
 
 }  // namespace
@@ -215,12 +231,17 @@ Command load_command() {
   const auto options = std::make_shared<LoadOptions>();
   return {"load", "Enter the records of several sources' files at one instant",
           "recon load checkout orders=orders.csv payments=payments.jsonl\n"
-          "recon load receivables invoices=open.xlsx bank='statements/*.xml'",
-          options->around({{.names = "FILES",
-                            .value = &options->files,
-                            .help = "Each as SOURCE=FILE, with any file or pattern that recon "
-                                    "match reads; - for standard input",
-                            .required = true}}),
+          "recon load receivables invoices=open.xlsx bank='statements/*.xml'\n"
+          "recon load checkout orders=march.csv payments=march.jsonl --backfill",
+          options->around(
+              {{.names = "FILES",
+                .value = &options->files,
+                .help = "Each as SOURCE=FILE, with any file or pattern that recon "
+                        "match reads; - for standard input",
+                .required = true},
+               {"--backfill", &options->backfills,
+                "Count each record as of its source's `time`, and page nobody for what is past"},
+               {"--notify", &options->notifies, "With --backfill, send actions and webhooks too"}}),
           [options] { return run_load(*options); }};
 }
 

@@ -9,6 +9,7 @@
 #include "base/terminal.h"
 #include "cluster/inputs/plan.h"
 #include "cluster/membership/overview.h"
+#include "cluster/streams/generations.h"
 #include "cluster/streams/names.h"
 
 namespace recon {
@@ -97,6 +98,7 @@ Task<std::vector<std::string>> input_streams(Broker& broker, RulePtr rule) {
 }
 
 void release_inputs(ClusterClient& client, Names names, const RulePtr& rule) {
+  if (rule) names = names_of(*rule);
   Broker& broker = client.broker();
   for (const std::string& stream : client.persist([&] { return input_streams(broker, rule); })) {
     unless_stream_is_absent([&] {
@@ -140,7 +142,10 @@ int run_remove(const RemoveOptions& options) {
 
   client.persist([&] { return mark_removed(broker, names); });
   await_nodes(client, names.name);
-  release_inputs(client, names, latest ? latest->rule : nullptr);
+  if (!latest) release_inputs(client, names, nullptr);
+  for (const Generation& each :
+       generations_in(client.persist([&] { return all_rules(broker, names); })))
+    release_inputs(client, names, each.rule);
   const bool has_dropped_slots = drop_slots(latest ? latest->rule : nullptr);
   std::vector<std::string> deleted;
   for (const auto& own : own_streams(client, names)) {

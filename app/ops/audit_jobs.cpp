@@ -7,6 +7,7 @@
 
 #include "app/serve/real_endpoints.h"
 #include "cluster/inputs/plan.h"
+#include "cluster/membership/overview.h"
 #include "formats/extract/subject.h"
 #include "formats/files/file_content.h"
 #include "formats/notation/given_time.h"
@@ -118,7 +119,7 @@ Verification AuditJob::verify(const VerifyRequest& request) const {
 }
 
 PeriodReport AuditJob::report(const ReportRequest& request) const {
-  const Nanos now = client.stream_info(Names{rule->name}.log_stream()).now;
+  const Nanos now = client.stream_info(names_of(*rule).log_stream()).now;
   const std::optional<Nanos> start = moment_of("from", request.from, now);
   const std::optional<Nanos> end = moment_of("to", request.to, now);
   try {
@@ -131,13 +132,24 @@ PeriodReport AuditJob::report(const ReportRequest& request) const {
 Replay AuditJob::replay(const ReplayRequest& request) const {
   try {
     Replay replay = run_audit(*this, [&](Audit& audit) {
-      return replay_inputs(audit, request.changed, request.most_listed);
+      return replay_inputs(audit, request.changed, request.most_listed, request.from);
     });
     replay.later_only = changes_in_reading(*rule, *request.changed);
     return replay;
   } catch (const InputUnusable& error) {
     throw BadRequest(error.what());
   }
+}
+
+Reach AuditJob::reach(const RulePtr& next, const std::string& from) const try {
+  const Nanos now = client.stream_info(names_of(*rule).log_stream()).now;
+  const Nanos asked = moment_of("from", from, now).value_or(kDawn);
+  Overview overview = client.host().run(gather_overview(client.loop(), client.broker()));
+  const ReconciliationOverview& view = overview.reconciliations[rule->name];
+  const std::optional<Totals> totals = view.complete() ? std::optional(view.totals) : std::nullopt;
+  return run_audit(*this, [&](Audit& audit) { return find_reach(audit, next, totals, asked); });
+} catch (const InputUnusable& error) {
+  throw BadRequest(error.what());
 }
 
 RulePtr rule_named(const std::vector<RulePtr>& rules, const std::string& name,

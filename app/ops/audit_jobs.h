@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "app/ops/cluster_client.h"
+#include "cluster/audit/reach.h"
 #include "cluster/audit/replay.h"
 #include "cluster/audit/report.h"
 #include "cluster/audit/verify.h"
@@ -29,6 +30,7 @@ struct ReportRequest {
 struct ReplayRequest {
   RulePtr changed;
   std::size_t most_listed = 1000;
+  Nanos from = kDawn;
 };
 
 struct AuditJob {
@@ -39,6 +41,8 @@ struct AuditJob {
   [[nodiscard]] Verification verify(const VerifyRequest& request) const;
   [[nodiscard]] PeriodReport report(const ReportRequest& request) const;
   [[nodiscard]] Replay replay(const ReplayRequest& request) const;
+  // `from` is as in a ReportRequest.
+  [[nodiscard]] Reach reach(const RulePtr& next, const std::string& from) const;
 };
 
 // The rule of this name among those from `origin`.

@@ -34,7 +34,7 @@ class EntryWriter {
  public:
   EntryWriter(ClusterClient& client, const RulePtr& rule, std::uint32_t shard, bool with_payloads)
       : client_(client),
-        names_{rule->name},
+        names_(names_of(*rule)),
         shard_(shard),
         with_payloads_(with_payloads),
         rules_{{rule->version, rule}} {}
@@ -210,7 +210,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
   const KeyAnswer owner =
       client.host().run(ask_keys(client.loop(), client.broker(), rule, query)).front();
   const Timeline timeline = client.persist([&] {
-    return read_timeline(client.loop(), client.broker(), {rule->name}, shard, key, owner.trail);
+    return read_timeline(client.loop(), client.broker(), names_of(*rule), shard, key, owner.trail);
   });
 
   std::string lack;

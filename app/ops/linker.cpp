@@ -154,7 +154,7 @@ class Linker {
                                .revision = held.revision,
                                .held_digest = held.held_digest});
     }
-    const Nanos before = client_.stream_info(Names{rule_->name}.history_stream()).last_time;
+    const Nanos before = client_.stream_info(names_of(*rule_).history_stream()).last_time;
     const Receipt receipt =
         client_.persist([this] { return submit_linking(client_.broker(), rule_, linking_); });
     LinkResult result{.deed = deed, .is_pending = true, .size = keys_.size()};
@@ -179,7 +179,7 @@ class Linker {
     const KeyAnswer owner = ask(query).front();
     if (!owner.answered) return;
     const Timeline timeline = client_.persist([&] {
-      return read_timeline(client_.loop(), client_.broker(), {rule_->name},
+      return read_timeline(client_.loop(), client_.broker(), names_of(*rule_),
                            shard_of_key(*rule_, first), first, owner.trail);
     });
     const auto own = std::ranges::find_if(timeline.entries, [&](const TrailEntry& entry) {

@@ -45,7 +45,7 @@ void act_on_parked(ClusterClient& client, const RulePtr& rule, const ParkedReque
                        {"target", text_or_null(request.target)},
                        {"ids", std::vector(listed.begin(), listed.end())},
                        {"id_count", request.ids.size()}};
-  const Append message{Names{rule->name}.history("parked"), "", dumped(record), std::nullopt};
+  const Append message{names_of(*rule).history("parked"), "", dumped(record), std::nullopt};
   bool is_recorded = false;
   for_each_parked(client, rule, request, [&](const ParkedItem& parked) {
     if (!std::exchange(is_recorded, true))
@@ -69,7 +69,7 @@ std::vector<Option> ParkedRequest::options() {
 
 void for_each_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request,
                      const ParkedVisit& visit) {
-  const Names names{rule->name};
+  const Names names = names_of(*rule);
   const std::string& target = request.target;
   const auto next = [&](std::uint64_t sequence) {
     return client.persist([&] { return next_parked(client.broker(), names, target, sequence); });
@@ -97,7 +97,7 @@ void for_each_parked(ClusterClient& client, const RulePtr& rule, const ParkedReq
 
 Retried retry_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request) {
   const std::vector<DeliveryTarget> targets = delivery_targets(rule);
-  const Names names{rule->name};
+  const Names names = names_of(*rule);
   Retried result;
   act_on_parked(client, rule, request, "retry", [&](const ParkedItem& parked) {
     const bool has_target = std::ranges::any_of(targets, [&](const DeliveryTarget& target) {
@@ -110,7 +110,7 @@ Retried retry_parked(ClusterClient& client, const RulePtr& rule, const ParkedReq
 }
 
 Discarded discard_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request) {
-  const std::string stream = Names{rule->name}.state_stream();
+  const std::string stream = names_of(*rule).state_stream();
   Discarded result;
   act_on_parked(client, rule, request, "discard", [&](const ParkedItem& parked) {
     client.persist([&] { return client.broker().delete_message(stream, parked.sequence); });

@@ -57,7 +57,7 @@ std::optional<std::uint64_t> RedrivenIndex::end_of_run(const std::string& filter
 
 std::shared_ptr<RedrivenIndex> RedrivenIndexes::current(ClusterClient& client, const Rule& rule,
                                                         const std::function<void()>& check) {
-  const Names names{rule.name};
+  const Names names = names_of(rule);
   const StreamInfo history = client.stream_info(names.history_stream());
   const std::pair created(history.created, client.stream_info(names.outcome_stream()).created);
   std::shared_ptr<RedrivenIndex> index = kept_.with([&](auto& all) {

@@ -15,6 +15,7 @@
 #include "cluster/copies/copy_stream.h"
 #include "cluster/copies/lookups.h"
 #include "cluster/inputs/peek.h"
+#include "cluster/streams/generations.h"
 #include "cluster/streams/log_writer.h"
 #include "engine/crowded_key.h"
 #include "engine/stored.h"
@@ -54,12 +55,43 @@ std::string rejected_filter(ClusterClient& client, const Rule& rule, const std::
   if (source.empty() || index_of(rule.sources, source)) return filter;
   // An earlier version may have had it.
   const auto look = [&] {
-    return client.broker().last_message(Names{rule.name}.outcome_stream(), filter);
+    return client.broker().last_message(names_of(rule).outcome_stream(), filter);
   };
   if (could_be_name(source) && client.persist(look)) return filter;
   throw BadRequest(fmt::format("{} has no source \"{}\"; it has {}", rule.name, echoed(source),
                                fmt::join(name_list(rule.sources), ", ")));
 }
+
+// A rebuild has read these again, and published anew those that its own rule rejects.
+class OutdatedRejections {
+ public:
+  OutdatedRejections(ClusterClient& client, const Rule& rule) : client_(client) {
+    if (rule.generation == 1) return;
+    rebuilt_ =
+        generations_in(client.persist([&] { return all_rules(client.broker(), names_of(rule)); }));
+    std::erase_if(rebuilt_, [](const Generation& each) { return each.handed_over == kDawn; });
+  }
+
+  bool contain(const Rejection& one) {
+    return std::ranges::any_of(rebuilt_, [&](const Generation& each) {
+      // A rejection's time ends at the millisecond.
+      if (later(one.time, kMillisecond) <= each.from) return false;
+      const Names names = names_of(*each.rule);
+      const auto [last, is_new] = last_numbers_.try_emplace(names.slot(one.shard));
+      if (is_new) {
+        last->second =
+            client_.persist([&] { return inherited_head(client_.broker(), names, one.shard); })
+                .number;
+      }
+      return one.number <= last->second;
+    });
+  }
+
+ private:
+  ClusterClient& client_;
+  std::vector<Generation> rebuilt_;
+  std::map<std::uint32_t, std::uint64_t> last_numbers_;  // before each, by Names::slot
+};
 
 class Redriver {
  public:
@@ -68,7 +100,7 @@ class Redriver {
 
   RedriveResult run() {
     result_.dry_run = request_.dry_run;
-    last_ = client_.stream_info(Names{rule_->name}.outcome_stream()).last_sequence;
+    last_ = client_.stream_info(names_of(*rule_).outcome_stream()).last_sequence;
     try {
       redrive_pass(gather());
       while (after_ < last_) redrive_pass(gather());
@@ -137,15 +169,14 @@ class Redriver {
   RulePtr rule_in_force(std::uint32_t partition) {
     RulePtr& known = in_force_[partition];
     Broker& broker = client_.broker();
-    const Names names{rule_->name, partition};
+    const Names names = names_of(*rule_, partition);
     for (const Nanos deadline = BlockingLoop::now() + kNewRulePatience; !known;) {
       const LoggedFrame last = client_.persist([&] { return last_frame(broker, names); });
       const std::uint64_t sequence = std::max<std::uint64_t>(last.frame.rule_sequence(), 1);
       const auto running = client_.persist([&] { return rule_from(broker, names, sequence); });
-      if (!running) throw Error(fmt::format("{} is being removed", rule_->name));
-      if (running->rule->version >= rule_->version || !client_.pause_before(deadline)) {
-        known = running->rule;
-      }
+      const RulePtr rule = running ? running->rule_of(rule_->generation) : nullptr;
+      if (!rule) throw Error(fmt::format("{} is being removed", rule_->name));
+      if (rule->version >= rule_->version || !client_.pause_before(deadline)) known = rule;
     }
     return known;
   }
@@ -217,7 +248,7 @@ class Redriver {
   Task<> prepare(Item& item) {
     Rejection one = *item.rejection;
     if (one.payload.empty()) {
-      const Names names{rule_->name};
+      const Names names = names_of(*rule_);
       const auto report =
           co_await client_.broker().next_message(names.outcome_stream(), "", one.position);
       const bool is_there = report && report->sequence == one.position;
@@ -255,7 +286,7 @@ class Redriver {
       stamp(again);
       again.set_digest(std::string(digest.value_or("")));
       again.set_state(pb::FileNote::REDRIVEN);
-      const Names names{rule_->name};
+      const Names names = names_of(*rule_);
       co_await add_note(client_.broker(), names, name, again.SerializeAsString());
     }
     item.receipt = co_await submit_redrive(client_.broker(), item.rule, item.redrive);
@@ -301,8 +332,9 @@ void for_each_rejection(ClusterClient& client, const RulePtr& rule, const Reject
   };
   const std::shared_ptr<RedrivenIndex> redriven = indexes.current(client, *rule, check);
   // An older one may still be in the stream, and the record of its redrive gone.
-  const std::string stream = Names{rule->name}.outcome_stream();
+  const std::string stream = names_of(*rule).outcome_stream();
   const Nanos oldest = client.stream_info(stream).now - rule->history;
+  OutdatedRejections outdated(client, *rule);
   std::optional<std::uint64_t> skip_through = request.after;
   std::uint64_t run_first = 0;
   std::uint64_t run_size = 0;
@@ -312,7 +344,7 @@ void for_each_rejection(ClusterClient& client, const RulePtr& rule, const Reject
     skip_through = redriven->end_of_run(filter, message.sequence);
     if (skip_through) return false;
     auto one = parse_rejection(message.sequence, message.body);
-    if (one && !redriven->contains({one->shard, one->number})) {
+    if (one && !redriven->contains({one->shard, one->number}) && !outdated.contain(*one)) {
       run_size = 0;
       return visit(std::move(*one), message.body);
     }

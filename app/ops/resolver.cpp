@@ -43,7 +43,10 @@ constexpr const char* kNotSubmitted = "not submitted";
 class Resolver {
  public:
   Resolver(ClusterClient& client, RulePtr rule, ResolveRequest request)
-      : client_(client), rule_(std::move(rule)), names_{rule_->name}, request_(std::move(request)) {
+      : client_(client),
+        rule_(std::move(rule)),
+        names_(names_of(*rule_)),
+        request_(std::move(request)) {
     if (request_.filter) filter_ = request_.filter->parse(*rule_);
     if (request_.dry_run) return;
     request_.by = required_text("who resolves (by)", request_.by, kMaxOperatorBytes);

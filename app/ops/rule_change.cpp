@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "app/ops/breaks.h"
+#include "app/ops/rejections.h"
 #include "cluster/inputs/plan.h"
 #include "cluster/streams/log_writer.h"
 #include "formats/rules/change.h"
@@ -37,8 +39,78 @@ bool has_all_copies(const Rule& running, const Rule& next) {
   });
 }
 
-bool is_in_every_log(ClusterClient& client, const RuleChange& change) {
-  for (Names names{change.next->name}; names.partition < change.next->partitions;
+RuleVersion running_version(ClusterClient& client, const std::string& name) {
+  const auto latest = client.persist([&] { return latest_rule(client.broker(), Names{name}); });
+  if (!latest || latest->removed) client.fail_unknown(name);
+  return *latest;
+}
+
+// A conflict may be with our own attempt, whose answer was lost.
+void store_version(ClusterClient& client, const RuleVersion& version) try {
+  client.persist(
+      [&] { return store_rule_after(client.broker(), names_of(*version.rule), version); });
+} catch (const BrokerError& error) {
+  if (error.kind() != BrokerError::Kind::kConflict) throw;
+  const auto newest = [](const RuleVersion& of) {
+    return std::pair((of.rebuild ? of.rebuild->rule : of.rule)->definition, of.generations);
+  };
+  if (newest(running_version(client, version.rule->name)) != newest(version))
+    throw BadRequest("the rule has changed meanwhile, so nothing was applied; try again", 409);
+}
+
+RebuildPlan plan_rebuild(const AuditJob& job, const RulePtr& next, const std::string& from) {
+  RebuildPlan plan{job.reach(next, from)};
+  const Reach& reach = plan.reach;
+  if (reach.from == kDawn && !reach.carries_all) return plan;
+  const BreakList oldest = list_breaks(job.client, job.rule, {.sort = "oldest", .limit = "1000"});
+  if (!oldest.unanswered.empty())
+    throw Error(unanswered_text(oldest.unanswered) + ", so the keys to carry over are not known");
+  for (const Break& each : oldest.breaks) {
+    if (reach.carries_all || each.first_seen < reach.from) plan.carried.push_back(each);
+  }
+  plan.carries_more = !oldest.next.empty() && plan.carried.size() == oldest.breaks.size();
+
+  std::map<std::pair<std::uint32_t, std::string>, std::uint64_t> counts;
+  RedrivenIndexes indexes;
+  for_each_rejection(job.client, job.rule, {}, indexes, [&](Rejection&& one, std::string_view) {
+    if (later(one.time, kMillisecond) <= reach.from)
+      ++counts[{one.shard % next->shards, one.source}];
+    return true;
+  });
+  for (const auto& [place, count] : counts) {
+    pb::EarlierRejections& earlier = plan.rejections.emplace_back();
+    earlier.set_shard(place.first);
+    earlier.set_source(place.second);
+    earlier.set_count(count);
+  }
+  return plan;
+}
+
+// Held keys would keep the names that the old path gave them.
+void require_same_keys(const RuleChange& change) {
+  if (!change.replay || change.replay->changed == 0) return;
+  for (const Source& source : change.running.rule->sources) {
+    const auto is_of_key = [&source](const std::string& line) {
+      return line.starts_with("sources." + source.name + ".key:");
+    };
+    if (std::ranges::none_of(change.replay->later_only, is_of_key)) continue;
+    throw BadRequest(fmt::format("the new key of {} would reach only later events, and leave the "
+                                 "held keys as they are; use --rebuild",
+                                 source.name),
+                     409);
+  }
+}
+
+bool has_taken_effect(ClusterClient& client, const RuleChange& change) {
+  if (change.rebuild) {
+    const RuleVersion now = running_version(client, change.next->name);
+    if (now.rule->generation == change.running.rule->generation && !now.rebuild &&
+        now.generations > change.running.generations) {
+      throw BadRequest("the rebuild has been cancelled", 409);
+    }
+    return now.rule->generation > change.running.rule->generation;
+  }
+  for (Names names = names_of(*change.running.rule); names.partition < change.next->partitions;
        ++names.partition) {
     const LoggedFrame last = client.persist([&] { return last_frame(client.broker(), names); });
     if (last.frame.rule_sequence() <= change.running.sequence) return false;
@@ -58,16 +130,24 @@ std::vector<Endpoint> endpoints_of(const Rule& rule) {
 
 }  // namespace
 
-RuleChange plan_change(const AuditJob& job, const Rule& proposed) {
+RuleChange plan_change(const AuditJob& job, const ChangeRequest& request) {
+  if (!request.rebuilds && !request.from.empty()) throw BadRequest("only a rebuild has a from");
   ClusterClient& client = job.client;
-  const auto latest =
-      client.persist([&] { return latest_rule(client.broker(), Names{proposed.name}); });
-  if (!latest || latest->removed) client.fail_unknown(proposed.name);
-  const Rule& running = *latest->rule;
-  RuleChange change{*latest, latest->rule,
+  const Rule& proposed = *request.proposed;
+  const RuleVersion latest = running_version(client, proposed.name);
+  const Rule& running = *latest.rule;
+  if (latest.rebuild) {
+    throw BadRequest(fmt::format("{0} is being rebuilt as version {1}: wait for that, or end it "
+                                 "with recon apply {0} --cancel",
+                                 running.name, latest.rebuild->rule->version),
+                     409);
+  }
+  RuleChange change{latest, latest.rule,
                     rule_differences(running, *as_version(proposed, running.version))};
-  if (change.differences.empty() && proposed.version <= running.version) return change;
-  if (change.differences.empty()) change.differences = rule_differences(running, proposed);
+  if (change.differences.empty() && !request.rebuilds) {
+    if (proposed.version <= running.version) return change;
+    change.differences = rule_differences(running, proposed);
+  }
   if (running.edition < kEdition || running.version == UINT32_MAX) {
     throw BadRequest(
         fmt::format(
@@ -75,38 +155,51 @@ RuleChange plan_change(const AuditJob& job, const Rule& proposed) {
             running.name),
         409);
   }
-  if (const auto reasons = forbidden_changes(running, proposed); !reasons.empty()) {
+  if (const auto reasons = forbidden_changes(running, proposed);
+      !reasons.empty() && !request.rebuilds) {
     throw BadRequest(
-        fmt::format(
-            "the held keys of {} cannot go on under this rule ({}); run it under a new name",
-            running.name, fmt::join(reasons, "; ")),
+        fmt::format("the held keys of {} cannot go on under this rule ({}); use --rebuild",
+                    running.name, fmt::join(reasons, "; ")),
         409);
   }
   change.next = as_version(proposed, std::max(proposed.version, running.version + 1));
   require_inputs(client, change.next);
-  if (has_all_copies(running, *change.next))
-    change.replay = AuditJob{client, latest->rule, job.progress}.replay({change.next});
+  const AuditJob own{client, latest.rule, job.progress};
+  if (!request.rebuilds) {
+    if (has_all_copies(running, *change.next)) change.replay = own.replay({change.next});
+    require_same_keys(change);
+    return change;
+  }
+  const Reach& reach = change.rebuild.emplace(plan_rebuild(own, change.next, request.from)).reach;
+  if (reach.carries_all) return change;
+  change.replay = own.replay({.changed = change.next, .from = reach.from});
+  change.replay->later_only.clear();
   return change;
 }
 
 void make_change(ClusterClient& client, RuleChange& change) {
-  if (change.differences.empty()) return;
-  const Names names{change.next->name};
-  const RuleVersion version{change.next, change.running.sequence, 0, false, change.running.since};
-  try {
-    client.persist([&] { return store_rule_after(client.broker(), names, version); });
-  } catch (const BrokerError& error) {
-    if (error.kind() != BrokerError::Kind::kConflict) throw;
-    // It may be our own, whose answer was lost.
-    const auto latest = client.persist([&] { return latest_rule(client.broker(), names); });
-    if (!latest || latest->removed || latest->rule->definition != change.next->definition)
-      throw BadRequest("the rule has changed meanwhile, so nothing was applied; try again", 409);
-  }
+  if (!change.is_news()) return;
+  const std::optional<RebuildPlan>& plan = change.rebuild;
+  store_version(
+      client, plan ? change.running.with_rebuild_begun(
+                         {change.next, plan->reach.from, plan->reach.carries_all, plan->rejections})
+                   : change.running.followed_by(*change.next));
   change.is_stored = true;
   const Nanos deadline = BlockingLoop::now() + kChangePatience;
   do {
-    change.is_in_force = is_in_every_log(client, change);
+    change.is_in_force = has_taken_effect(client, change);
   } while (!change.is_in_force && client.pause_before(deadline));
+}
+
+std::uint32_t cancel_rebuild(ClusterClient& client, const std::string& name) {
+  const RuleVersion latest = running_version(client, name);
+  if (!latest.rebuild) throw BadRequest(fmt::format("{} is not being rebuilt", name), 409);
+  if (latest.rebuild->is_sealing) {
+    throw BadRequest("the rebuild is taking over already; to undo it, rebuild with the old rule",
+                     409);
+  }
+  store_version(client, latest.with_rebuild(std::nullopt));
+  return latest.rebuild->rule->version;
 }
 
 void hide_endpoints(RuleChange& change) {

@@ -50,11 +50,17 @@ Json sources_json(const PeriodReport& report) {
 }
 
 Json keys_json(const PeriodReport::Keys& keys) {
-  return {{"open_at_start", keys.open_at_start}, {"opened", keys.opened},
-          {"reopened", keys.reopened},           {"settled", keys.settled()},
-          {"open_at_end", keys.open_at_end()},   {"matched", keys.matched},
-          {"resolved", keys.resolved},           {"waiting_at_end", keys.waiting_at_end},
-          {"breaks_at_end", keys.breaks_at_end}, {"adds_up", keys.adds_up()}};
+  return {{"open_at_start", keys.open_at_start},
+          {"opened", keys.opened},
+          {"reopened", keys.reopened},
+          {"settled", keys.settled()},
+          {"open_at_end", keys.open_at_end()},
+          {"matched", keys.matched},
+          {"resolved", keys.resolved},
+          {"waiting_at_end", keys.waiting_at_end},
+          {"breaks_at_end", keys.breaks_at_end},
+          {"withdrawn", keys.withdrawn},
+          {"adds_up", keys.adds_up()}};
 }
 
 Json breaks_json(const PeriodReport& report) {
@@ -196,6 +202,12 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
   Json versions = Json::array();
   for (const PeriodReport::Version& version : report.versions) {
     versions.push_back({{"version", version.version}, {"since", time_json(version.since)}});
+    const auto rebuild = report.rebuilds.find(version.version);
+    if (rebuild == report.rebuilds.end()) continue;
+    const RebuildEffect& effect = rebuild->second;
+    versions.back()["rebuild"] = {{"withdrawn", effect.withdrawn},
+                                  {"outcomes", outcomes_json(effect.outcomes)},
+                                  {"carried", effect.carried}};
   }
   Json heads = Json::array();
   for (const auto& [shard, head] : report.heads) {

@@ -224,6 +224,17 @@ Section versions_section(const PeriodReport& report) {
   for (const PeriodReport::Version& version : report.versions) {
     section.notes.push_back(fmt::format("Version {} from {}.", version.version,
                                         version.since ? format_time(*version.since) : "the start"));
+    const auto rebuild = report.rebuilds.find(version.version);
+    if (rebuild == report.rebuilds.end()) continue;
+    const RebuildEffect& effect = rebuild->second;
+    section.notes.back() +=
+        fmt::format(" Its rebuild published {} withdrawn", with_thousands(effect.withdrawn));
+    for (std::size_t status = 1; status < kStatusNames.size(); ++status) {
+      if (effect.outcomes[status] == 0) continue;
+      section.notes.back() +=
+          fmt::format(", {} {}", with_thousands(effect.outcomes[status]), kStatusNames[status]);
+    }
+    section.notes.back() += fmt::format("; keys carried over: {}.", with_thousands(effect.carried));
   }
   return section;
 }

@@ -54,6 +54,15 @@ Json json_of(const StorageOverview& storage) {
           {"observed_seconds", storage.observed / kSecond}};
 }
 
+Json json_of(const RebuildOverview& rebuild) {
+  return {{"version", rebuild.version},
+          {"progress", std::floor(rebuild.progress() * 1000) / 1000},
+          {"clock", time_json(rebuild.clock)},
+          {"events", rebuild.events},
+          {"backlog", rebuild.backlog},
+          {"taking_over", rebuild.is_sealing}};
+}
+
 Json json_of(const ReconciliationOverview& view) {
   Json json = totals_json(view.totals);
   json["complete"] = view.complete();
@@ -71,6 +80,7 @@ Json json_of(const ReconciliationOverview& view) {
   json["inputs"] = Json::array();
   for (const InputOverview& input : view.inputs) json["inputs"].push_back(json_of(input));
   json["storage"] = view.storage ? json_of(*view.storage) : Json();
+  json["rebuild"] = view.rebuild ? json_of(*view.rebuild) : Json();
   json["problems"] = view.problems;
   return json;
 }

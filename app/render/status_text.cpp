@@ -116,6 +116,13 @@ std::string activity_lines(const ReconciliationOverview& view) {
   return text;
 }
 
+std::string rebuild_words(const RebuildOverview& rebuild) {
+  if (rebuild.is_sealing) return fmt::format("version {} is taking over", rebuild.version);
+  return fmt::format("version {}, {}% read{}", rebuild.version,
+                     static_cast<int>(rebuild.progress() * 100),
+                     rebuild.clock ? ", up to " + format_time(*rebuild.clock) : "");
+}
+
 std::string section(const std::string& name, const ReconciliationOverview& view, bool colour) {
   const auto warning = [colour](std::string_view label, std::string_view text) {
     return coloured(labelled(label, text), Colour::kYellow, colour);
@@ -129,6 +136,7 @@ std::string section(const std::string& name, const ReconciliationOverview& view,
                                            view.shards_counted, view.shard_count));
   }
   if (view.running) text += activity_lines(view);
+  if (view.rebuild) text += labelled("Rebuild", rebuild_words(*view.rebuild));
   if (view.storage) text += storage_lines(*view.storage);
   for (const std::string& problem : view.problems) text += warning("Problem", problem);
   return text + "\n";

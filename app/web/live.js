@@ -17,7 +17,7 @@ import {
 } from "./widgets.js";
 
 const BREAKS = ["missing", "mismatched", "conflict"];
-const STATUSES = [...BREAKS, "resolved", "matched"];
+const STATUSES = [...BREAKS, "resolved", "withdrawn", "matched"];
 const MOST_ROWS = 200;
 const DRAW_MS = 200;
 const RECONNECT_MS = 1000;

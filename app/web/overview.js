@@ -22,7 +22,7 @@ const THROUGHPUT = [
 ];
 
 /** @param {Api.Reconciliation} standing @returns {Child} */
-function warnings({ shards, problems, inputs, clock_lag_seconds: lag }) {
+function warnings({ shards, problems, inputs, rebuild, clock_lag_seconds: lag }) {
   const inputProblems = inputs.flatMap((input) =>
     input.problem ? `${input.connector?.reads ?? input.stream}: ${input.problem}` : [],
   );
@@ -35,6 +35,13 @@ function warnings({ shards, problems, inputs, clock_lag_seconds: lag }) {
     lag !== null &&
       lag > WORRYING_LAG_SECONDS &&
       notice("warn", `The clock is ${span(lag)} behind. Verdicts wait for it.`),
+    rebuild &&
+      notice(
+        "accent",
+        rebuild.taking_over
+          ? `Version ${rebuild.version} is rebuilt, and is taking over.`
+          : `Version ${rebuild.version} is being rebuilt: ${percent(rebuild.progress)} read. These figures are still the running version's.`,
+      ),
     [...new Set([...problems, ...inputProblems])].map((problem) => notice("bad", plain(problem))),
   ];
 }

@@ -86,6 +86,25 @@ Task<StreamInfo> fresh_info(Audit& audit, std::string stream) {
   co_return info;
 }
 
+Task<Lineage> read_lineage(Audit& audit) {
+  Lineage lineage;
+  const StreamInfo state = co_await fresh_info(audit, audit.names().state_stream());
+  const std::function<Task<>()> read = [&]() -> Task<> {
+    lineage.versions = co_await all_rules(audit.broker, audit.names());
+  };
+  co_await patiently(audit, read);
+  if (lineage.versions.empty()) co_return Lineage{{}, {{audit.rule}}, {audit.rule->shards}};
+  // A replaced generation is left alone a little before it is deleted.
+  const Nanos history = lineage.versions.back().rule->history;
+  const Nanos kept = history - std::min(history / 8, kMinute);
+  for (const Generation& each : generations_in(lineage.versions)) {
+    if (!each.has_chains()) continue;
+    lineage.shard_counts.push_back(each.rule->shards);
+    if (state.now < later(each.ended, kept)) lineage.generations.push_back(each);
+  }
+  co_return lineage;
+}
+
 Task<LogClocks> read_clocks(Audit& audit) {
   LogClocks clocks;
   for (Names names = audit.names(); names.partition < audit.rule->partitions; ++names.partition) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cluster/streams/generations.h"
 #include "cluster/streams/names.h"
 #include "cluster/streams/scan.h"
 #include "engine/engine.h"
@@ -29,7 +30,12 @@ struct Audit {
   std::function<void(const std::string& stage, double done)> progress;
   Endpoints* endpoints = nullptr;  // for a replay of sources with pointers or a registry
 
-  [[nodiscard]] Names names(std::uint32_t partition = 0) const { return {rule->name, partition}; }
+  [[nodiscard]] Names names(std::uint32_t partition = 0) const {
+    return names_of(*rule, partition);
+  }
+  [[nodiscard]] Audit of(const Generation& generation) const {
+    return {loop, broker, generation.rule, scratch, memory, progress, endpoints};
+  }
   [[nodiscard]] EngineOptions engine_options(std::uint32_t shard, bool tells_activity) const;
 };
 
@@ -40,6 +46,14 @@ Task<> attempt(Audit& audit, std::function<Task<>()> make);
 
 // From a leader that has heard a quorum since this call, so it counts all that was stored before.
 Task<StreamInfo> fresh_info(Audit& audit, std::string stream);
+
+struct Lineage {
+  std::vector<RuleVersion> versions;
+  std::vector<Generation> generations;      // that have chains, and whose logs are kept
+  std::vector<std::uint32_t> shard_counts;  // of all that there have been
+};
+// With all that was stored before this call.
+Task<Lineage> read_lineage(Audit& audit);
 
 // Among the partitions' logs.
 struct LogClocks {

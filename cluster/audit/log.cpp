@@ -128,6 +128,12 @@ void AuditedShard::add(Message message) {
   if (has_started_) drain();
 }
 
+void AuditedShard::on_chain(std::uint64_t number, std::string_view link) {
+  Outbox::on_chain(number, link);
+  head_ = published();
+  on_inherited();
+}
+
 Task<> walk_log(Audit& audit, std::uint32_t partition, std::vector<AuditedShard*> shards) {
   const std::string stream = audit.names(partition).log_stream();
   const std::string stage = "Log" + audit.names(partition).suffix(" ");

@@ -36,6 +36,12 @@ class AuditedShard : public Outbox {
   [[nodiscard]] virtual bool is_done() const { return false; }
 
  protected:
+  // Whether its generation has yet to take over.
+  [[nodiscard]] bool is_silent() const {
+    return engine_.rule() ? engine_.is_silent() : audit_.rule->generation > 1;
+  }
+  // It has done so just now, and head() is where the generation before has ended.
+  virtual void on_inherited() {}
   // The snapshot is loaded. head() is what it had published; the rest of its outcomes follow.
   virtual void on_start() {}
   // Each must do to the engine what its name says, with this as the listener.
@@ -54,6 +60,7 @@ class AuditedShard : public Outbox {
  private:
   Task<pb::ShardSnapshot> fetch_base();
   void add(Message message) override;
+  void on_chain(std::uint64_t number, std::string_view link) override;
   void drain();
 
   Audit& audit_;

@@ -329,12 +329,13 @@ class Feed {
 // The loads that have entered the log, each at the time of its commit.
 class LoadFeed {
  public:
-  Task<> open(Audit& audit) {
+  Task<> open(Audit& audit, Nanos from) {
     const LoggedFrame last = co_await last_frame(audit.broker, audit.names());
     if (last.frame.loads() == 0) co_return;
     loads_ = co_await committed_loads(audit.broker, audit.names(), last.frame.command_sequence());
     summary_.emplace().stream = audit.names().history_stream();
     summary_->is_trimmed = loads_.size() < last.frame.loads();
+    std::erase_if(loads_, [from](const CommittedLoad& load) { return load.time < from; });
   }
 
   [[nodiscard]] Nanos time() const {
@@ -344,7 +345,8 @@ class LoadFeed {
   Task<> deliver(Audit& audit, Side& running, Side& changed) {
     time_ = time();
     const pb::Load& load = loads_[next_++].load;
-    std::array decoders = {StagedDecoders(running.rule()), StagedDecoders(changed.rule())};
+    std::array decoders = {StagedDecoders(running.rule(), load),
+                           StagedDecoders(changed.rule(), load)};
     StreamScan scan(audit.loop, audit.broker, summary_->stream,
                     {audit.names().staged(load.id(), "*")}, load.from(), load.through());
     std::uint64_t found = 0;
@@ -381,7 +383,7 @@ class Replayer {
         running_(audit, audit.rule, 0, book_),
         changed_(audit, std::move(changed), 1, book_) {}
 
-  Task<> prepare() {
+  Task<> prepare(Nanos from) {
     feeds_.clear();
     co_await plan(running_);
     co_await plan(changed_);
@@ -390,11 +392,11 @@ class Replayer {
     clock_ = co_await await_clocks(audit_, log.now);
     is_behind_ = clock_ < log.now;
     const auto first = co_await rule_from(audit_.broker, names, 1);
-    const Nanos start = first ? first->start() : kDawn;
+    const Nanos start = std::max(first ? first->start() : kDawn, from);
     const bool looked_back = first && first->rule->edition >= 2;
     const Nanos look_back = looked_back ? look_back_to(*first->rule, start) : start;
     for (auto& entry : feeds_) co_await entry.second.open(audit_, entry.first, start, look_back);
-    co_await loads_.open(audit_);
+    co_await loads_.open(audit_, from);
   }
 
   Task<Replay> run(std::size_t most_listed) {
@@ -461,9 +463,9 @@ bool Replay::is_complete() const {
   return keys > 0 && !ends_earlier && std::ranges::none_of(inputs, &Input::is_trimmed);
 }
 
-Task<Replay> replay_inputs(Audit& audit, RulePtr changed, std::size_t most_listed) {
+Task<Replay> replay_inputs(Audit& audit, RulePtr changed, std::size_t most_listed, Nanos from) {
   Replayer replayer(audit, std::move(changed));
-  const std::function<Task<>()> prepare = [&replayer] { return replayer.prepare(); };
+  const std::function<Task<>()> prepare = [&] { return replayer.prepare(from); };
   co_await attempt(audit, prepare);
   co_return co_await replayer.run(most_listed);
 }

@@ -49,7 +49,9 @@ struct Replay {
   [[nodiscard]] bool is_complete() const;
 };
 
-// Lists up to `most_listed` changes. Throws InputUnusable if a subject is in no stream.
-Task<Replay> replay_inputs(Audit& audit, RulePtr changed, std::size_t most_listed);
+// Lists up to `most_listed` changes. Throws InputUnusable if a subject is in no stream. What
+// was stored before `from` counts as before the start.
+Task<Replay> replay_inputs(Audit& audit, RulePtr changed, std::size_t most_listed,
+                           Nanos from = kDawn);
 
 }  // namespace recon

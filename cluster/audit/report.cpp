@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "cluster/audit/log.h"
-#include "cluster/streams/rule_store.h"
+#include "cluster/streams/log_writer.h"
 #include "engine/activity.h"
 #include "engine/break_search.h"
 #include "engine/content.h"
@@ -42,8 +42,15 @@ void keep_first(std::vector<PeriodReport::Deed>& deeds) {
 // whichever period they belong to, which is why adjacent ones add up.
 class ShardAccount final : public AuditedShard {
  public:
-  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report)
-      : AuditedShard(audit, start, true), report_(report) {}
+  // With `takes_over`, the period has begun in the generation before.
+  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report, bool takes_over)
+      : AuditedShard(audit, start, true), report_(report), takes_over_(takes_over) {}
+
+  // Its log was sealed before the period's end.
+  void end_at_seal(bool is_last) {
+    if (phase_ == Phase::kBefore) open_period();
+    if (phase_ == Phase::kWithin) close_period(is_last);
+  }
 
   [[nodiscard]] bool is_done() const override { return phase_ == Phase::kAfter; }
   // The earliest time that its part of the log has shown.
@@ -68,7 +75,8 @@ class ShardAccount final : public AuditedShard {
       engine().apply(records.substr(0, record.size()), *this);
       records.remove_prefix(record.size());
       if (record.kind == RecordKind::kRule) rule_ = nullptr;
-      if (phase_ != Phase::kWithin) continue;
+      if (record.kind == RecordKind::kHandOver && takes_over_) open_period(record.time);
+      if (phase_ != Phase::kWithin || record.kind == RecordKind::kHandOver) continue;
       count_record(record);
       count_settling(before, engine().held_keys());
     }
@@ -76,6 +84,7 @@ class ShardAccount final : public AuditedShard {
 
   void advance(Nanos clock) override {
     note_clock(clock);
+    if (is_silent()) return static_cast<void>(engine().advance(clock, *this));
     if (phase_ == Phase::kBefore && clock >= report_.from.value_or(kDawn)) {
       if (report_.from) engine().advance(*report_.from, *this);
       open_period();
@@ -83,7 +92,7 @@ class ShardAccount final : public AuditedShard {
     if (is_done()) return;
     if (const Nanos end = std::min(clock, report_.to); engine().next_timer() < end)
       fire_timers(end);
-    if (clock >= report_.to) close_period();
+    if (clock >= report_.to) close_period(true);
   }
 
   // A new version judges keys again by timer, which can open or settle one without an outcome.
@@ -111,7 +120,9 @@ class ShardAccount final : public AuditedShard {
 
   // From the log itself, and not from what the engine made of it.
   void count_record(const RecordView& record) {
-    if (record.kind == RecordKind::kEvent) {
+    if (record.kind == RecordKind::kBackfilled) {
+      count_record(first_record(record.payload.substr(sizeof(LoadTiming))));
+    } else if (record.kind == RecordKind::kEvent) {
       ++records_of(PackedEvent::unpack(record.payload).source).records;
     } else if (record.kind == RecordKind::kFiltered) {
       ByteReader in(record.payload);
@@ -201,15 +212,30 @@ class ShardAccount final : public AuditedShard {
     if (phase_ == Phase::kWithin) count_gap(gap);
   }
 
+  void on_handed_over(const RebuildEffect& effect) override {
+    if (!takes_over_) return;
+    report_.rebuilds[engine().rule()->version] += effect;
+    report_.outcomes += effect.outcomes;
+    PeriodReport::Keys& keys = report_.keys;
+    keys.opened += effect.opened;
+    keys.reopened += effect.reopened;
+    keys.matched += effect.matched;
+    keys.resolved += effect.resolved;
+    keys.withdrawn += effect.dropped;
+  }
+
   void count_gap(const Gap& gap) {
     if (report_.gap_count++ < PeriodReport::kMaxListed) report_.gaps.push_back(gap);
   }
 
-  void open_period() {
+  void open_period(std::optional<Nanos> handed_over = std::nullopt) {
     phase_ = Phase::kWithin;
     at_start_ = engine().totals();
+    if (shard() == 0 && engine().rule())
+      report_.versions.push_back({engine().rule()->version, handed_over});
+    if (handed_over) return;
     report_.keys.open_at_start += sum_of(at_start_.keys) - settled_in(at_start_.keys);
-    if (shard() == 0 && engine().rule()) report_.versions.push_back({engine().rule()->version, {}});
+    for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
     if (!engine().rule() || shard() >= engine().rule()->partitions) return;
     // A gap is logged where it begins, which may be before the period that it reaches into.
     for (const Gap& gap : engine().gaps()) {
@@ -217,7 +243,7 @@ class ShardAccount final : public AuditedShard {
     }
   }
 
-  void close_period() {
+  void close_period(bool is_last) {
     phase_ = Phase::kAfter;
     const Totals at_end = engine().totals();
     for (const auto& [source, counts] : at_end.events) {
@@ -232,9 +258,9 @@ class ShardAccount final : public AuditedShard {
     for (std::size_t status = 0; status < at_end.outcomes.size(); ++status) {
       report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
     }
-    for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
-    for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
+    if (!is_last) return;
+    for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);
     for (std::size_t kind = 0; kind < PeriodReport::kBreaks.size(); ++kind) {
       const std::uint64_t count = at_end.keys.of(PeriodReport::kBreaks[kind]);
@@ -259,6 +285,7 @@ class ShardAccount final : public AuditedShard {
   }
 
   PeriodReport& report_;
+  bool takes_over_;
   Phase phase_ = Phase::kBefore;
   bool is_firing_timers_ = false;
   Nanos first_clock_ = kNever;
@@ -295,39 +322,87 @@ void require_period(const PeriodReport& report, std::optional<Nanos> asked_from)
                                 report.ends_earlier ? "the cluster's clock" : "its end"));
 }
 
-Task<> account(Audit& audit, std::optional<Nanos> from, PeriodReport& report) {
+// What one generation's logs tell of the period.
+struct Stretch {
+  Generation generation;
+  std::vector<std::vector<AuditStart>> partitions;
+};
+
+// Oldest first. It moves the period's start to where the logs reach back.
+Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> generations,
+                                         PeriodReport& report) {
+  const auto just_after = [](Nanos clock) { return whole_milliseconds(clock) + kMillisecond; };
+  while (generations.size() > 1 && generations.back().handed_over >= report.to)
+    generations.pop_back();
+  std::deque<Stretch> stretches;
+  for (;; generations.pop_back()) {
+    Stretch& stretch = stretches.emplace_front(Stretch{generations.back(), {}});
+    Audit own = audit.of(stretch.generation);
+    const Nanos began = stretch.generation.handed_over;
+    const Nanos wanted = std::max(report.from.value_or(kDawn), began);
+    for (std::uint32_t partition = 0; partition < own.rule->partitions; ++partition) {
+      auto starts = co_await find_starts(own, partition, wanted);
+      for (const AuditStart& start : starts) {
+        const Nanos clock = start.base.position().clock();
+        if (start.base.manifest() != 0 && clock >= began)
+          report.from = std::max(report.from.value_or(kDawn), just_after(clock));
+      }
+      stretch.partitions.push_back(std::move(starts));
+    }
+    if (began == kDawn || report.from > began) co_return stretches;
+    if (generations.size() > 1) continue;
+    report.from = just_after(began);
+    co_return stretches;
+  }
+}
+
+// Returns the earliest time that the logs have shown.
+Task<Nanos> account_for(Audit& audit, const Stretch& stretch, bool is_first, bool is_last,
+                        PeriodReport& report) {
+  Audit own = audit.of(stretch.generation);
+  Nanos beginning = kNever;
+  for (std::uint32_t partition = 0; partition < stretch.partitions.size(); ++partition) {
+    std::deque<ShardAccount> accounts;
+    std::vector<AuditedShard*> shards;
+    for (const AuditStart& start : stretch.partitions[partition]) {
+      shards.push_back(&accounts.emplace_back(own, start, report, !is_first));
+    }
+    co_await walk_log(own, partition, shards);
+    if (stretch.generation.state == Generation::State::kReplaced) {
+      const LoggedFrame last = co_await last_frame(own.broker, own.names(partition));
+      for (ShardAccount& each : accounts) {
+        if (last.frame.is_sealed() && each.position().id() == last.frame.id())
+          each.end_at_seal(is_last);
+      }
+    }
+    if (!std::ranges::all_of(shards, &AuditedShard::is_done)) {
+      // Each attempt has another end. Naming it would make this pass for trimming in attempt().
+      throw Damaged(fmt::format("stream {} ends before a time that it had reached",
+                                own.names(partition).log_stream()));
+    }
+    for (const ShardAccount& each : accounts) beginning = std::min(beginning, each.first_clock());
+  }
+  co_return beginning;
+}
+
+Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<Nanos> from,
+               PeriodReport& report) {
   PeriodReport fresh;
   fresh.from = from;
   fresh.to = report.to;
   fresh.ends_earlier = report.ends_earlier;
-  std::vector<std::vector<AuditStart>> partitions;
-  for (std::uint32_t partition = 0; partition < audit.rule->partitions; ++partition) {
-    auto starts = co_await find_starts(audit, partition, from.value_or(kDawn));
-    for (const AuditStart& start : starts) {
-      const Nanos earliest = whole_milliseconds(start.base.position().clock()) + kMillisecond;
-      if (start.base.manifest() != 0) fresh.from = std::max(fresh.from.value_or(kDawn), earliest);
-    }
-    partitions.push_back(std::move(starts));
-  }
+  const std::deque<Stretch> stretches = co_await find_stretches(audit, generations, fresh);
   fresh.starts_later = from && fresh.from != from;
   require_period(fresh, from);
 
   // A log begins when its reconciliation was made, or with the backlog that it then read.
   const auto first = co_await rule_from(audit.broker, audit.names(), 1);
   Nanos beginning = first ? std::max(first->since, first->start()) : kNever;
-  for (std::uint32_t partition = 0; partition < partitions.size(); ++partition) {
-    std::deque<ShardAccount> accounts;
-    std::vector<AuditedShard*> shards;
-    for (const AuditStart& start : partitions[partition]) {
-      shards.push_back(&accounts.emplace_back(audit, start, fresh));
-    }
-    co_await walk_log(audit, partition, shards);
-    if (!std::ranges::all_of(shards, &AuditedShard::is_done)) {
-      // Each attempt has another end. Naming it would make this pass for trimming in attempt().
-      throw Damaged(fmt::format("stream {} ends before a time that it had reached",
-                                audit.names(partition).log_stream()));
-    }
-    for (const ShardAccount& each : accounts) beginning = std::min(beginning, each.first_clock());
+  for (const Stretch& stretch : stretches) {
+    const bool is_first = &stretch == &stretches.front();
+    const Nanos shown =
+        co_await account_for(audit, stretch, is_first, &stretch == &stretches.back(), fresh);
+    if (is_first) beginning = std::min(beginning, shown);
   }
   beginning = whole_milliseconds(beginning);
   if (fresh.to <= beginning || fresh.from.value_or(beginning) < beginning) {
@@ -354,7 +429,7 @@ std::int64_t PeriodReport::Records::sum_of_results() const {
 }
 
 std::optional<double> PeriodReport::Keys::match_rate() const {
-  const std::uint64_t decided = settled() + breaks_at_end;
+  const std::uint64_t decided = matched + resolved + breaks_at_end;
   if (decided == 0) return std::nullopt;
   return static_cast<double>(matched) / static_cast<double>(decided);
 }
@@ -380,8 +455,12 @@ Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::o
   PeriodReport report;
   // After trimming has overtaken it, an earlier attempt's "now" may be gone from the log too.
   const std::function<Task<>()> step = [&]() -> Task<> {
-    co_await find_end(audit, to, report);
-    co_await account(audit, from, report);
+    Lineage lineage = co_await read_lineage(audit);
+    if (lineage.generations.back().state == Generation::State::kSealing)
+      throw try_again("a rebuild is taking over");
+    Audit running = audit.of(lineage.generations.back());
+    co_await find_end(running, to, report);
+    co_await account(running, lineage.generations, from, report);
   };
   co_await attempt(audit, step);
   co_return report;

@@ -32,17 +32,18 @@ struct PeriodReport {
     std::uint64_t open_at_start = 0;
     std::uint64_t opened = 0;
     std::uint64_t reopened = 0;
-    std::uint64_t matched = 0;  // these two are the keys that settled
+    std::uint64_t matched = 0;  // these three are the keys that settled
     std::uint64_t resolved = 0;
+    std::uint64_t withdrawn = 0;  // a rebuilt rule does not have them
     std::uint64_t waiting_at_end = 0;
     std::uint64_t breaks_at_end = 0;
 
-    [[nodiscard]] std::uint64_t settled() const { return matched + resolved; }
+    [[nodiscard]] std::uint64_t settled() const { return matched + resolved + withdrawn; }
     [[nodiscard]] std::uint64_t open_at_end() const { return waiting_at_end + breaks_at_end; }
     [[nodiscard]] bool adds_up() const {
       return open_at_start + opened + reopened == open_at_end() + settled();
     }
-    // Of the keys that settled or are breaks at the end.
+    // Of the keys that were matched or resolved, or are breaks at the end.
     [[nodiscard]] std::optional<double> match_rate() const;
   };
 
@@ -106,7 +107,8 @@ struct PeriodReport {
   std::uint64_t gap_count = 0;
   std::vector<Gap> gaps;
   std::vector<Version> versions;
-  HeadsByShard heads;  // at the end
+  std::map<std::uint32_t, RebuildEffect> rebuilds;  // by version
+  HeadsByShard heads;                               // at the end
 
   [[nodiscard]] Records all_records() const;
   [[nodiscard]] bool adds_up() const;  // over the period that it covers

@@ -13,11 +13,9 @@ static_assert(std::is_trivially_copyable_v<StoredOutcome>);
 
 class StockTaker {
  public:
-  explicit StockTaker(Audit& audit)
-      : name_(audit.rule->name),
-        prefix_("recon." + name_ + "."),
-        heads_(audit.rule->shards, ChainHead()) {
-    stock.shards.resize(audit.rule->shards, Spool(audit.scratch));
+  StockTaker(Audit& audit, std::uint32_t shards)
+      : name_(audit.rule->name), prefix_("recon." + name_ + "."), heads_(shards, ChainHead()) {
+    stock.shards.resize(shards, Spool(audit.scratch));
   }
 
   void take(const MessageBatch::Message& message) {
@@ -88,7 +86,9 @@ std::uint64_t form_of(std::string_view topic, bool is_batched) {
 Task<StreamStock> take_stock(Audit& audit) {
   const std::string stream = audit.names().outcome_stream();
   const StreamInfo info = co_await fresh_info(audit, stream);
-  StockTaker taker(audit);
+  Lineage lineage = co_await read_lineage(audit);
+  StockTaker taker(audit, std::ranges::max(lineage.shard_counts));
+  taker.stock.lineage = std::move(lineage);
   StreamScan scan(audit.loop, audit.broker, stream, {}, info.first_sequence, info.last_sequence);
   for (bool has_more = true; has_more;) {
     audit.progress("Outcomes", scan.share_done());
@@ -99,7 +99,7 @@ Task<StreamStock> take_stock(Audit& audit) {
 }
 
 const StoredOutcome* StoredOutcomes::peek(std::size_t ahead) {
-  for (std::string part; read_.size() <= ahead && spool_.read(next_part_, part); ++next_part_) {
+  for (std::string part; read_.size() <= ahead && spool_->read(next_part_, part); ++next_part_) {
     for (ByteReader in(part); !in.done();) read_.push_back(in.fixed<StoredOutcome>());
   }
   return ahead < read_.size() ? &read_[ahead] : nullptr;

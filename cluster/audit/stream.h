@@ -32,6 +32,7 @@ struct StoredOutcome {
 std::uint64_t form_of(std::string_view topic, bool is_batched);
 
 struct StreamStock {
+  Lineage lineage;            // which has all that has published any of it
   std::vector<Spool> shards;  // of StoredOutcome
   std::uint64_t strays = 0;   // messages on subjects that are no shard's
   std::uint64_t first_stray = 0;
@@ -46,14 +47,14 @@ Task<StreamStock> take_stock(Audit& audit);
 // Goes through one shard's spool, which must outlive it.
 class StoredOutcomes {
  public:
-  explicit StoredOutcomes(const Spool& spool) : spool_(spool) {}
+  explicit StoredOutcomes(const Spool& spool) : spool_(&spool) {}
 
   // Null past the end. It lasts until that one is popped.
   const StoredOutcome* peek(std::size_t ahead = 0);
   void pop() { read_.pop_front(); }
 
  private:
-  const Spool& spool_;
+  const Spool* spool_;
   std::size_t next_part_ = 0;
   std::deque<StoredOutcome> read_;
 };

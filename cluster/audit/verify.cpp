@@ -7,7 +7,7 @@
 
 #include "cluster/audit/log.h"
 #include "cluster/audit/stream.h"
-#include "cluster/streams/rule_store.h"
+#include "cluster/membership/membership.h"
 #include "formats/output/published.h"
 #include "proto/heartbeat.pb.h"
 
@@ -32,9 +32,8 @@ struct Evidence {
 
 // What all shards' checks go by.
 struct Findings {
-  std::vector<Evidence> evidence;
+  std::map<std::uint32_t, Evidence> evidence;  // by Names::slot
   StreamStock stock;
-  std::vector<RuleVersion> versions;
   Nanos aged_before = kDawn;  // what was stored before this may have aged out by then
   HeadsByShard earlier;
 };
@@ -48,29 +47,54 @@ Nanos aged_before(const std::vector<RuleVersion>& versions, Nanos now) {
   return limit;
 }
 
-// Goes through a shard's stored and recomputed outcomes side by side, up to the first difference.
-class ShardCheck final : public AuditedShard {
+// How far a shard's outcomes have been checked. It goes from one generation to the next.
+class Track {
  public:
-  ShardCheck(Audit& audit, const AuditStart& start, const Findings& findings)
-      : AuditedShard(audit, start, false),
-        findings_(findings),
-        evidence_(findings.evidence[start.shard]),
-        stored_(findings.stock.shards[start.shard]),
-        range_{start.shard} {
-    const auto earlier = findings.earlier.find(start.shard);
+  Track(std::uint32_t shard, const Findings& findings)
+      : stored_(findings.stock.shards[shard]), range_{shard} {
+    const auto earlier = findings.earlier.find(shard);
     if (earlier != findings.earlier.end()) earlier_ = earlier->second;
+  }
+
+ private:
+  friend class ShardCheck;
+
+  StoredOutcomes stored_;
+  Verification::Range range_;
+  std::optional<ChainHead> computed_;  // where the last log has ended
+  std::uint64_t surely_stored_ = 0;
+  std::uint64_t accounted_ = 0;  // all up to this number was found, or has aged out
+  std::uint64_t missing_ = 0;    // the first that is neither
+  std::uint64_t missing_era_ = 0;
+  Nanos last_time_ = kDawn;
+  std::optional<Problem> problem_;
+  std::optional<ReportedHead> earlier_;
+  std::optional<Digest> link_at_earlier_;
+};
+
+// Goes through a shard's stored and recomputed outcomes side by side, up to the first difference.
+class ShardCheck final : public AuditedShard, public Track {
+ public:
+  ShardCheck(Audit& audit, const AuditStart& start, const Findings& findings, Track track)
+      : AuditedShard(audit, start, false), Track(std::move(track)), findings_(findings) {
+    const auto found = findings.evidence.find(audit.names().slot(start.shard));
+    if (found != findings.evidence.end()) evidence_ = found->second;
+    surely_stored_ = std::max(surely_stored_, evidence_.published);
+  }
+
+  void end_log() {
+    if (position().frame() < evidence_.frame) fail_short_log();
+    if (!is_silent() || !computed_) computed_ = head();
   }
 
   // The log must still have the frames that were stored after `oldest_kept`.
   void finish(Verification& result, Nanos oldest_kept) {
-    if (position().frame() < evidence_.frame) {
-      fail_short_log();
-    } else if (const StoredOutcome* left = stored_.peek()) {
+    if (const StoredOutcome* left = stored_.peek()) {
       fail("inserted", *left, "the log gives no such outcome");
-    } else if (missing_ != 0 && missing_ <= evidence_.published) {
-      fail_removed(evidence_.published, "although the shard had stored it");
+    } else if (missing_ != 0 && missing_ <= surely_stored_) {
+      fail_removed(surely_stored_, "although the shard had stored it");
     } else if (missing_ != 0 && !problem_) {
-      range_.unpublished = head().number + 1 - missing_;
+      range_.unpublished = last_number() + 1 - missing_;
     }
     if (problem_) result.problems.push_back(*problem_);
     result.ranges.push_back(range_);
@@ -78,6 +102,16 @@ class ShardCheck final : public AuditedShard {
   }
 
  private:
+  [[nodiscard]] std::uint64_t last_number() const { return computed_.value_or(ChainHead()).number; }
+
+  void on_inherited() override {
+    if (computed_ && *computed_ != head() && !problem_) {
+      problem_ = {"rewritten", shard(), head().number, 0,
+                  "the rebuilt chain does not go on from where the one before has ended"};
+    }
+    on_start();
+  }
+
   void on_start() override {
     note_link(head());
     while (!problem_ && stored_.peek() != nullptr && stored_.peek()->number <= head().number) {
@@ -88,7 +122,8 @@ class ShardCheck final : public AuditedShard {
 
   // The log no longer reaches these, but they must form a chain that leads to the snapshot's.
   void check_before_base(const StoredOutcome& stored) {
-    if (stored.number <= range_.last || stored.time > base().stored() + kClockMargin) {
+    if (stored.number <= range_.last ||
+        stored.time > std::max<Nanos>(base().stored(), frame_time()) + kClockMargin) {
       return fail_out_of_place(stored);
     }
     note_absence(stored.number - 1);
@@ -128,7 +163,7 @@ class ShardCheck final : public AuditedShard {
     AuditedShard::advance(clock);
     const auto reported = evidence_.unpublished_at.find(position().frame());
     if (reported == evidence_.unpublished_at.end() || reported->second > head().number) return;
-    evidence_.published = std::max(evidence_.published, head().number - reported->second);
+    surely_stored_ = std::max(surely_stored_, head().number - reported->second);
   }
 
   [[nodiscard]] std::string_view difference_of(const StoredOutcome& stored,
@@ -210,9 +245,9 @@ class ShardCheck final : public AuditedShard {
 
   void judge_earlier_head(Verification& result, Nanos oldest_kept) const {
     std::string detail;
-    if (earlier_->number > head().number) {
+    if (earlier_->number > last_number()) {
       detail =
-          fmt::format("the report has this outcome, but the log now gives only {}", head().number);
+          fmt::format("the report has this outcome, but the log now gives only {}", last_number());
     } else if (earlier_->number == 0 || link_at_earlier_ == earlier_->link) {
       ++result.heads_confirmed;
     } else if (!link_at_earlier_ && earlier_->time.value_or(kDawn) > oldest_kept) {
@@ -231,70 +266,66 @@ class ShardCheck final : public AuditedShard {
 
   const Findings& findings_;
   Evidence evidence_;
-  StoredOutcomes stored_;
-  Verification::Range range_;
-  std::uint64_t accounted_ = 0;  // all up to this number was found, or has aged out
-  std::uint64_t missing_ = 0;    // the first that is neither
-  std::uint64_t missing_era_ = 0;
-  Nanos last_time_ = kDawn;
-  std::optional<Problem> problem_;
-  std::optional<ReportedHead> earlier_;
-  std::optional<Digest> link_at_earlier_;
 };
 
-void note_heartbeat(const std::string& bytes, const Rule& rule, std::vector<Evidence>& evidence) {
+void note_heartbeat(const std::string& bytes, const Rule& rule, Findings& findings) {
   pb::Heartbeat beat;
   if (!beat.ParseFromString(bytes)) return;
   for (const pb::Participation& part : beat.reconciliations()) {
     if (part.name() != rule.name) continue;
+    const Names names{rule.name, 0, generation_of(part)};
     for (const pb::ShardReport& report : part.shards()) {
-      if (report.shard() >= evidence.size()) continue;
-      auto& by_frame = evidence[report.shard()].unpublished_at;
+      auto& by_frame = findings.evidence[names.slot(report.shard())].unpublished_at;
       std::uint64_t& least = by_frame.try_emplace(report.frame(), UINT64_MAX).first->second;
       least = std::min(least, report.unpublished());
     }
   }
 }
 
-Task<> gather_evidence(Audit& audit, std::vector<Evidence>& evidence) {
-  evidence.assign(audit.rule->shards, Evidence());
+Task<> gather_evidence(Audit& audit, Findings& findings) {
+  findings.evidence.clear();
+  const Lineage lineage = co_await read_lineage(audit);
   const auto heartbeats = audit.broker.subscribe(kHeartbeatSubject, Signal());
   audit.broker.publish(kRollCallSubject, "");
   const Nanos called_at = audit.loop.now();
-  for (std::uint32_t shard = 0; shard < evidence.size(); ++shard) {
-    const SnapshotStore store(audit.broker, audit.names(), shard);
-    const StoredManifest newest = co_await store.newest();
-    evidence[shard].published = newest.manifest.published();
-    evidence[shard].frame = newest.manifest.position().frame();
+  for (const Generation& generation : lineage.generations) {
+    const Names names = names_of(*generation.rule);
+    for (std::uint32_t shard = 0; shard < generation.rule->shards; ++shard) {
+      const SnapshotStore store(audit.broker, names, shard);
+      const StoredManifest newest = co_await store.newest();
+      findings.evidence[names.slot(shard)] = {newest.manifest.published(),
+                                              newest.manifest.position().frame()};
+    }
   }
   co_await audit.loop.sleep(called_at + kRollCallSpan - audit.loop.now());
-  for (const std::string& beat : heartbeats->take()) note_heartbeat(beat, *audit.rule, evidence);
+  for (const std::string& beat : heartbeats->take()) note_heartbeat(beat, *audit.rule, findings);
 }
 
 Task<> find_aging(Audit& audit, Findings& findings) {
-  const Names names = audit.names();
-  const StreamInfo info = co_await audit.broker.stream_info(names.outcome_stream());
-  findings.versions.clear();
-  for (auto version = co_await rule_from(audit.broker, names, 1); version;) {
-    findings.versions.push_back(*version);
-    version = co_await rule_from(audit.broker, names, findings.versions.back().sequence + 1);
-  }
-  findings.aged_before = aged_before(findings.versions, info.now);
+  const StreamInfo info = co_await audit.broker.stream_info(audit.names().outcome_stream());
+  std::vector<RuleVersion>& versions = findings.stock.lineage.versions;
+  versions = co_await all_rules(audit.broker, audit.names());
+  findings.aged_before = aged_before(versions, info.now);
 }
 
+// Shards from `going_on` on have no later generation.
 Task<> check_partition(Audit& audit, std::uint32_t partition, const Findings& findings,
-                       Verification& result) {
+                       std::uint32_t going_on, std::vector<Track>& tracks, Verification& result) {
   const std::vector<AuditStart> starts = co_await find_starts(audit, partition, kDawn);
   const std::string log = audit.names(partition).log_stream();
   const StreamInfo info = co_await audit.broker.stream_info(log);
   std::deque<ShardCheck> checks;
   std::vector<AuditedShard*> shards;
   for (const AuditStart& start : starts) {
-    shards.push_back(&checks.emplace_back(audit, start, findings));
+    shards.push_back(&checks.emplace_back(audit, start, findings, tracks[start.shard]));
   }
   co_await walk_log(audit, partition, shards);
-  const Nanos oldest_kept = aged_before(findings.versions, info.now);
-  for (ShardCheck& check : checks) check.finish(result, oldest_kept);
+  const Nanos oldest_kept = aged_before(findings.stock.lineage.versions, info.now);
+  for (ShardCheck& check : checks) {
+    check.end_log();
+    if (check.shard() >= going_on) check.finish(result, oldest_kept);
+    tracks[check.shard()] = static_cast<const Track&>(check);
+  }
 
   const auto cut = std::ranges::find_if(starts, [oldest_kept](const AuditStart& start) {
     return start.base.stored() > oldest_kept && start.base.manifest() != 0;
@@ -317,7 +348,8 @@ void add_problems_of_no_shard(const Rule& rule, const Findings& findings, Verifi
                      stock.first_stray, stock.first_stray_subject,
                      more == 0 ? "" : fmt::format("; so are {} more", more))});
   }
-  if (!findings.earlier.empty() && findings.earlier.size() != rule.shards) {
+  if (!findings.earlier.empty() &&
+      std::ranges::count(stock.lineage.shard_counts, findings.earlier.size()) == 0) {
     result.problems.push_back({"rewritten", std::nullopt, 0, 0,
                                fmt::format("the report has {} shards, but there are {} now",
                                            findings.earlier.size(), rule.shards)});
@@ -337,7 +369,7 @@ std::uint64_t Verification::total(std::uint64_t Range::*count) const {
 Task<Verification> verify_outcomes(Audit& audit, HeadsByShard earlier) {
   Findings findings;
   findings.earlier = std::move(earlier);
-  std::function<Task<>()> step = [&] { return gather_evidence(audit, findings.evidence); };
+  std::function<Task<>()> step = [&] { return gather_evidence(audit, findings); };
   co_await attempt(audit, step);
   findings.stock = co_await take_stock(audit);
   step = [&] { return find_aging(audit, findings); };
@@ -346,12 +378,22 @@ Task<Verification> verify_outcomes(Audit& audit, HeadsByShard earlier) {
   Verification result;
   result.from = findings.stock.from;
   result.to = findings.stock.to;
-  for (std::uint32_t partition = 0; partition < audit.rule->partitions; ++partition) {
-    step = [&] { return check_partition(audit, partition, findings, result); };
-    try {
-      co_await attempt(audit, step);
-    } catch (const Damaged& error) {
-      result.problems.push_back({"unverifiable", std::nullopt, 0, 0, error.what()});
+  std::vector<Track> tracks;
+  for (std::uint32_t shard = 0; shard < findings.stock.shards.size(); ++shard)
+    tracks.emplace_back(shard, findings);
+  const std::vector<Generation>& generations = findings.stock.lineage.generations;
+  for (std::size_t index = 0; index < generations.size(); ++index) {
+    Audit own = audit.of(generations[index]);
+    std::uint32_t going_on = 0;
+    for (std::size_t next = index + 1; next < generations.size(); ++next)
+      going_on = std::max(going_on, generations[next].rule->shards);
+    for (std::uint32_t partition = 0; partition < own.rule->partitions; ++partition) {
+      step = [&] { return check_partition(own, partition, findings, going_on, tracks, result); };
+      try {
+        co_await attempt(own, step);
+      } catch (const Damaged& error) {
+        result.problems.push_back({"unverifiable", std::nullopt, 0, 0, error.what()});
+      }
     }
   }
   add_problems_of_no_shard(*audit.rule, findings, result);

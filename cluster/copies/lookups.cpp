@@ -69,7 +69,7 @@ void Lookups::add(const RulePtr& rule, const InputPlan::Route& route) {
   routes_.push_back(
       {rule, route,
        headers_read_by(rule->sources[route.source]).contains(std::string(kKeyHeader))});
-  registries_.try_emplace(settings->registry, broker_, endpoints_, Names{rule->name},
+  registries_.try_emplace(settings->registry, broker_, endpoints_, names_of(*rule),
                           settings->registry, keeps_);
 }
 

@@ -25,7 +25,7 @@ std::string filter_of(const Source& source, const std::string& subject, std::uin
 }
 
 bool is_own(const Names& names, const std::string& stream) {
-  return stream == names.outcome_stream() || stream.starts_with(names.log_stream()) ||
+  return stream == names.outcome_stream() || stream.starts_with(Names{names.name}.log_stream()) ||
          stream == names.state_stream() || stream == names.history_stream() ||
          stream.starts_with(names.copy_stream(""));
 }
@@ -209,7 +209,7 @@ Task<std::vector<std::string>> streams_of(StreamFinder& finder, const Rule& rule
 }
 
 InputPlan plan_of_copy(const Rule& rule, std::uint32_t source) {
-  const Names names{rule.name};
+  const Names names = names_of(rule);
   const std::string& name = rule.sources[source].name;
   return {
       .stream = names.copy_stream(name), .routes = {{source, {names.copy(name)}}}, .is_copy = true};

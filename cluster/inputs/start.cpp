@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/copies/copy_stream.h"
 #include "cluster/inputs/loss.h"
 #include "cluster/inputs/stream_search.h"
 
@@ -31,7 +32,7 @@ Task<pb::Cursor> first_cursor(Broker& broker, StreamInfo info, Nanos start) {
 std::optional<Gap> lost_before(const LossFinder& loss, const StreamInfo& info) {
   const bool has_hidden_holes = has_consumed_holes(info);
   if (info.first_sequence <= info.initial_sequence && !has_hidden_holes) return std::nullopt;
-  const Nanos end = info.last_time > 0 ? info.last_time : info.now;
+  const Nanos end = info.last_time > 0 ? info.last_time + 1 : info.now;
   Gap gap = loss.gap("", kDawn, info.messages == 0 || has_hidden_holes ? end : info.first_time);
   gap.kind = Gap::Kind::kBeforeStart;
   if (loss.overwrites_lose_nothing(info) && !may_have_dropped(info, info.created)) {
@@ -74,6 +75,13 @@ Task<InputStart> start_input(Broker& broker, RulePtr rule, InputPlan plan, const
   if (known) cursor = *known;
   if (plan.is_copy) {  // its connector knows where the source begins
     cursor.set_stream(plan.stream);
+    if (known || !frame.has_silence()) co_return result;
+    const StreamInfo copy = co_await broker.stream_info(plan.stream);
+    const std::uint64_t first = co_await first_stored_since(broker, copy, "", frame.inputs_from());
+    if (first > 1 && copy.first_time <= frame.inputs_from()) {
+      cursor.set_sequence(end_of_copy(first - 1));
+      cursor.set_anchor(frame.inputs_from());
+    }
     co_return result;
   }
   // A version that comes while an input cannot be read waits for nothing.

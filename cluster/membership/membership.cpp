@@ -96,11 +96,17 @@ bool Membership::is_settled() const {
                       [](const auto& peer) { return peer.second.has_namesake; });
 }
 
-const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const std::string& name,
-                                            std::uint32_t partition) {
-  for (const pb::Participation& participation : heartbeat.reconciliations()) {
-    if (participation.partition() == partition && participation.name() == name)
-      return &participation;
+std::uint32_t generation_of(const pb::Participation& part) {
+  return std::max(part.generation(), 1U);
+}
+
+const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const Names& names) {
+  for (const auto* parts : {&heartbeat.reconciliations(), &heartbeat.rebuilds()}) {
+    for (const pb::Participation& part : *parts) {
+      if (part.partition() == names.partition && generation_of(part) == names.generation &&
+          part.name() == names.name)
+        return &part;
+    }
   }
   return nullptr;
 }

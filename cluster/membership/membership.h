@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/streams/names.h"
 #include "proto/heartbeat.pb.h"
 #include "runtime/probe.h"
 
@@ -58,7 +59,7 @@ class Membership {
 };
 
 // Null if the node has no part in that reconciliation, or knows of no such partition.
-const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const std::string& name,
-                                            std::uint32_t partition);
+const pb::Participation* find_participation(const pb::Heartbeat& heartbeat, const Names& names);
+std::uint32_t generation_of(const pb::Participation& part);
 
 }  // namespace recon

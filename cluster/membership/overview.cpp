@@ -75,6 +75,15 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
     co_return;
   }
   const Rule& rule = *latest->rule;
+  if (const std::optional<Rebuild>& rebuild = latest->rebuild) {
+    if (!view.rebuild || view.rebuild->generation != rebuild->rule->generation)
+      view.rebuild = {rebuild->rule->version, rebuild->rule->generation};
+    view.rebuild->is_sealing = rebuild->is_sealing;
+  } else {
+    view.rebuild.reset();
+  }
+  // The nodes' figures are still those of the generation before.
+  if (view.generation < rule.generation) view.shards_counted = 0;
   view.version = rule.version;
   view.shard_count = rule.shards;
   for (const Source& source : rule.sources) view.totals.events.try_emplace(source.name);
@@ -82,7 +91,7 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   StreamInfo logs;  // as if they were one stream
   logs.first_time = kNever;
   view.partitions.resize(rule.partitions);
-  for (Names own = names; own.partition < rule.partitions; ++own.partition) {
+  for (Names own = names_of(rule); own.partition < rule.partitions; ++own.partition) {
     const StreamInfo log = co_await info_or_nothing(broker, own.log_stream());
     logs.bytes += log.bytes;
     logs.messages += log.messages;

@@ -69,9 +69,24 @@ struct StorageOverview {
   Nanos observed = 0;                 // the time that this rate was taken over; `history` at most
 };
 
+struct RebuildOverview {
+  std::uint32_t version = 0;
+  std::uint32_t generation = 0;
+  bool is_sealing = false;     // a Roster does not know
+  std::optional<Nanos> clock;  // the oldest shard's
+  std::uint64_t events = 0;    // that its shards have taken
+  std::uint64_t backlog = 0;   // messages, by estimate
+
+  // From 0 to 1.
+  [[nodiscard]] double progress() const {
+    return events == 0 ? 0 : static_cast<double>(events) / static_cast<double>(events + backlog);
+  }
+};
+
 struct ReconciliationOverview {
   bool running = false;  // some node takes part
   std::uint32_t version = 0;
+  std::uint32_t generation = 1;
   std::uint32_t shard_count = 0;
   std::uint32_t shards_serving = 0;
   std::uint32_t shards_counted = 0;  // whose figures come from an owner that had caught up
@@ -82,6 +97,7 @@ struct ReconciliationOverview {
   std::vector<PartitionOverview> partitions;
   std::vector<InputOverview> inputs;  // by partition
   std::vector<std::string> problems;
+  std::optional<RebuildOverview> rebuild;
 
   // These come from the streams, so a Roster leaves them empty.
   std::optional<Nanos> clock_lag;
@@ -123,6 +139,7 @@ struct ShardProgress {
   std::uint64_t events = 0;
   std::uint64_t matched = 0;  // outcomes, as are the breaks
   std::uint64_t breaks = 0;
+  std::uint32_t generation = 0;
 };
 
 // Of the heartbeat's shards that have caught up.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "cluster/membership/membership.h"
 #include "cluster/membership/overview.h"
 #include "engine/partition.h"
 #include "engine/totals_proto.h"
@@ -100,6 +101,22 @@ void add_shard(ReconciliationOverview& view, const ShardReports& reports) {
   }
 }
 
+void add_rebuild(ReconciliationOverview& view, const std::string& node,
+                 const pb::Participation& part) {
+  if (!view.rebuild) view.rebuild = {part.rule_version(), part.generation()};
+  for (const pb::InputReport& input : part.inputs()) view.rebuild->backlog += input.backlog();
+  for (const std::string& problem : part.problems())
+    view.problems.push_back(fmt::format("{}: the rebuild: {}", node, problem));
+}
+
+void add_rebuilt(ReconciliationOverview& view, const pb::ShardReport& report) {
+  RebuildOverview& rebuild = view.rebuild.value();
+  for (const std::uint64_t count : from_proto(report.totals()).all_events())
+    rebuild.events += count;
+  if (report.clock() > 0)
+    rebuild.clock = std::min<Nanos>(rebuild.clock.value_or(kNever), report.clock());
+}
+
 ShardProgress progress_of(const std::string& reconciliation, const pb::ShardReport& report) {
   const Totals totals = from_proto(report.totals());
   ShardProgress progress{reconciliation, report.shard(), report.frame(), report.clock()};
@@ -130,7 +147,9 @@ std::vector<ShardProgress> progress_in(const std::string& heartbeat) {
   if (!beat.ParseFromString(heartbeat)) return shards;
   for (const pb::Participation& part : beat.reconciliations()) {
     for (const pb::ShardReport& report : part.shards()) {
-      if (has_caught_up(report)) shards.push_back(progress_of(part.name(), report));
+      if (!has_caught_up(report)) continue;
+      shards.push_back(progress_of(part.name(), report));
+      shards.back().generation = part.generation();
     }
   }
   return shards;
@@ -152,11 +171,20 @@ void Roster::mark_gone(std::string_view node) {
 Overview Roster::overview() const {
   Overview all;
   std::map<std::string, std::map<std::uint32_t, ShardReports>> shards;
+  std::map<std::string, std::map<std::uint32_t, ShardReports>> rebuilt;
+  for (const auto& [instance, beat] : by_instance_) {
+    for (const pb::Participation& part : beat->reconciliations()) {
+      if (part.partition() >= kMaxPartitions) continue;
+      std::uint32_t& newest = all.reconciliations[part.name()].generation;
+      newest = std::max(newest, generation_of(part));
+    }
+  }
   for (const auto& [instance, beat] : by_instance_) {
     if (!beat->gone()) all.nodes.push_back(node_of(*beat));
     for (const pb::Participation& part : beat->reconciliations()) {
       if (part.partition() >= kMaxPartitions) continue;
       ReconciliationOverview& view = all.reconciliations[part.name()];
+      if (generation_of(part) < view.generation && part.shard_count() > 0) continue;
       if (part.partition() >= view.partitions.size()) view.partitions.resize(part.partition() + 1);
       view.version = std::max(view.version, part.rule_version());
       view.shard_count = std::max(view.shard_count, part.shard_count());
@@ -165,9 +193,19 @@ Overview Roster::overview() const {
         shards[part.name()][report.shard()].add(part, report, beat->gone());
       }
     }
+    for (const pb::Participation& part : beat->rebuilds()) {
+      const auto view = all.reconciliations.find(part.name());
+      if (view == all.reconciliations.end() || beat->gone()) continue;
+      // This node has yet to hear that the generation has taken over.
+      const bool is_running = part.generation() == view->second.generation;
+      if (!is_running) add_rebuild(view->second, beat->node(), part);
+      for (const pb::ShardReport& report : part.shards())
+        (is_running ? shards : rebuilt)[part.name()][report.shard()].add(part, report, false);
+    }
   }
   for (auto& [name, view] : all.reconciliations) {
     for (const auto& [number, reports] : shards[name]) add_shard(view, reports);
+    for (const auto& [number, reports] : rebuilt[name]) add_rebuilt(view, *reports.furthest);
     view.router = view.partitions.front().router;
     std::ranges::stable_sort(view.inputs, {}, &InputOverview::partition);
     std::ranges::sort(view.problems);

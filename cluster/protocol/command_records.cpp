@@ -20,6 +20,7 @@ std::size_t size_of(const FrameBuilder::Group& group) {
 }
 
 std::uint32_t require_own(std::uint32_t shard, const CommandSite& site) {
+  if (site.is_shared) return shard % site.rule->shards;  // it may be an earlier generation's
   if (shard < site.rule->shards && shard % site.rule->partitions == site.partition) return shard;
   throw UnfitCommand(
       fmt::format("it is for shard {}, which is not in partition {}", shard, site.partition));
@@ -128,7 +129,7 @@ CommandRecords reject_again(const pb::RedriveCommand& command, const CommandSite
   const std::string& body = command.message().body();
   const std::size_t kept = std::min(kMaxShownPayloadBytes, site.room / 2);
   CommandRecords records;
-  ByteWriter& out = records.by_shard[command.shard()];
+  ByteWriter& out = records.by_shard[require_own(command.shard(), site)];
   write_redriven(out, site.time, command.source());
   write_rejected(out, site.time,
                  {command.source(), site.origin, reason, body.substr(0, kept), body.size() > kept});
@@ -137,7 +138,7 @@ CommandRecords reject_again(const pb::RedriveCommand& command, const CommandSite
 }
 
 CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& site) {
-  require_own(command.shard(), site);
+  if (require_own(command.shard(), site) % site.rule->partitions != site.partition) return {};
   // The name goes into a subject.
   if (command.source().empty() ||
       command.source().find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") !=
@@ -151,7 +152,7 @@ CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& sit
          command.message(), site, decoded, &command);
 
   CommandRecords records;
-  write_redriven(records.by_shard[command.shard()], site.time, command.source());
+  write_redriven(records.by_shard[require_own(command.shard(), site)], site.time, command.source());
   std::string_view rest = decoded.bytes.view();
   // A bad record among good ones becomes a rejection of its own.
   if (std::ranges::all_of(decoded.entries, [](const DecodedRecords::Entry& entry) {
@@ -169,18 +170,35 @@ CommandRecords redrive(const pb::RedriveCommand& command, const CommandSite& sit
     rest.remove_prefix(entry.size);
   }
   if (filtered > 0) {
-    write_filtered(records.by_shard[command.shard()], site.time,
+    write_filtered(records.by_shard[require_own(command.shard(), site)], site.time,
                    static_cast<std::uint32_t>(*source), filtered);
   }
   if (size_of(records.by_shard) <= site.room) return records;
   return reject_again(command, site, "what is kept of this message does not fit one frame");
 }
 
+// The rejection is not this generation's, and its event may be in any partition now.
+CommandRecords redrive_again(const pb::RedriveCommand& command, const CommandSite& site) {
+  CommandRecords records;
+  const auto source = index_of(site.rule->sources, command.source());
+  if (!source) return records;
+  DecodedRecords decoded;
+  decode(MessageDecoder(site.rule, static_cast<std::uint32_t>(*source)), command.message(), site,
+         decoded, &command);
+  ByteReader in(decoded.bytes.view());
+  for (const DecodedRecords::Entry& entry : decoded.entries) {
+    const std::string_view record = in.raw(entry.size);
+    if (entry.kind == RecordKind::kEvent) records.by_shard[entry.shard].raw(record);
+  }
+  return records;
+}
+
 CommandRecords translate(const pb::Command& command, const CommandSite& site) {
   if (command.has_resolve()) return resolve(command.resolve(), site);
   if (command.has_link()) return link_or_part(command.link(), site);
   if (command.has_repair()) return repair(command.repair(), site);
-  if (command.has_redrive()) return redrive(command.redrive(), site);
+  if (command.has_redrive())
+    return (site.is_silent ? redrive_again : redrive)(command.redrive(), site);
   throw UnfitCommand("it asks for nothing");
 }
 
@@ -188,6 +206,9 @@ CommandRecords translate(const pb::Command& command, const CommandSite& site) {
 
 CommandRecords records_of(const pb::Command& command, const CommandSite& site) {
   CommandRecords records = translate(command, site);
+  std::erase_if(records.by_shard, [&site](const auto& each) {
+    return each.first % site.rule->partitions != site.partition;
+  });
   if (size_of(records.by_shard) > site.room) throw UnfitCommand("it is too large for a frame");
   return records;
 }

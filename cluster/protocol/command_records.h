@@ -28,6 +28,9 @@ struct CommandSite {
   Origin origin;         // of the events that it brings
   std::size_t room = 0;  // what its records may take
   Nanos stored = 0;
+  // Other partitions' routers read the command too, and each takes what is for its own shards.
+  bool is_shared = false;
+  bool is_silent = false;  // a rebuild reads it again
 };
 
 struct CommandRecords {

@@ -77,7 +77,8 @@ CommandTrial try_command(const pb::Command& command, const Broker& broker, const
                       std::numeric_limits<std::uint64_t>::max(), command.redrive().record()};
   try {
     CommandRecords records =
-        records_of(command, {rule, partition, 0, widest, FrameBuilder::least_room(max_payload)});
+        records_of(command, {rule, partition, 0, widest, FrameBuilder::least_room(max_payload), 0,
+                             rule->generation > 1});
     if (!records.rejection.empty()) return {std::move(records.rejection)};
     return {std::nullopt, std::move(records.only_key)};
   } catch (const UnfitCommand& unfit) {
@@ -128,7 +129,7 @@ Task<Receipt> submit_repair(Broker& broker, RulePtr rule, std::string source, st
   if (const auto obstacle = repair_obstacle(broker, rule, source, key, answers)) {
     throw Error(*obstacle);
   }
-  const Names names{rule->name, partition_holding(*rule, key)};
+  const Names names = names_of(*rule, partition_holding(*rule, key));
   auto storing =
       store(broker, names, "repair", repair_command(*rule, source, key, first_seen, answers));
   co_return co_await storing;
@@ -176,7 +177,7 @@ Task<Receipt> ResolveBatch::submit(Broker& broker) const {
   resolve.set_by(by_);
   resolve.set_reason(reason_);
   for (const Key& key : keys_) fill_as_seen(*resolve.add_keys(), key);
-  return store(broker, {rule_->name, partition_}, "resolve", std::move(command));
+  return store(broker, names_of(*rule_, partition_), "resolve", std::move(command));
 }
 
 Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking) {
@@ -190,7 +191,7 @@ Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linkin
   if (const auto obstacle = try_command(command, broker, rule, partition).obstacle) {
     throw Error(fmt::format("nothing was changed, because {}: name fewer keys", *obstacle));
   }
-  return store(broker, {rule->name, partition}, "link", std::move(command));
+  return store(broker, names_of(*rule, partition), "link", std::move(command));
 }
 
 CommandTrial try_redrive(const Broker& broker, const RulePtr& rule, const Redrive& redrive) {
@@ -199,7 +200,7 @@ CommandTrial try_redrive(const Broker& broker, const RulePtr& rule, const Redriv
 }
 
 Task<std::optional<Receipt>> submit_redrive(Broker& broker, RulePtr rule, Redrive redrive) {
-  const Names names{rule->name, redrive.shard % rule->partitions};
+  const Names names = names_of(*rule, redrive.shard % rule->partitions);
   const std::string subject =
       names.command(fmt::format("redrive.{}.{}", redrive.shard, redrive.number));
   const std::string body = redrive_command(*rule, redrive).SerializeAsString();
@@ -209,12 +210,12 @@ Task<std::optional<Receipt>> submit_redrive(Broker& broker, RulePtr rule, Redriv
 }
 
 std::string redrive_filter(const Rule& rule) {
-  return Names{rule.name}.history("command.*.redrive.*.*");
+  return names_of(rule).history("command.*.redrive.*.*");
 }
 
 Task<std::optional<std::uint64_t>> await_logged(Loop& loop, Broker& broker, RulePtr rule,
                                                 Receipt receipt, Nanos timeout) {
-  const Names names{rule->name, receipt.partition};
+  const Names names = names_of(*rule, receipt.partition);
   const Nanos deadline = later(loop.now(), timeout);
   Nanos stored = kNever;
   for (Nanos pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {

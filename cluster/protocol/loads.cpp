@@ -20,8 +20,9 @@ Task<Receipt> commit_load(Broker& broker, RulePtr rule, StagedLoad load) {
   commit.set_messages(load.messages);
   commit.mutable_sources()->Add(load.sources.begin(), load.sources.end());
   commit.set_version(rule->version);
+  commit.set_timing(static_cast<std::uint32_t>(load.timing));
 
-  const Names names{rule->name};
+  const Names names = names_of(*rule);
   const std::string subject = names.command("load." + std::to_string(load.id));
   const std::string body = command.SerializeAsString();
   const auto sequence = co_await broker.append_once(names.history_stream(), subject, body);
@@ -36,6 +37,7 @@ pb::Load load_of(const pb::LoadCommand& command, std::uint64_t sequence) {
   load.set_next(command.from());
   load.set_through(sequence);
   load.set_messages(command.messages());
+  load.set_timing(command.timing());
   *load.mutable_sources() = command.sources();
   return load;
 }
@@ -59,7 +61,7 @@ const MessageDecoder* StagedDecoders::of(std::string_view subject) {
     subject_ = subject;
     decoder_.reset();
     if (const auto source = index_of(rule_->sources, subject.substr(subject.rfind('.') + 1))) {
-      decoder_.emplace(rule_, static_cast<std::uint32_t>(*source));
+      decoder_.emplace(rule_, static_cast<std::uint32_t>(*source), std::nullopt, timing_);
     }
   }
   return decoder_ ? &*decoder_ : nullptr;

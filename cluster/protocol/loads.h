@@ -26,6 +26,7 @@ struct StagedLoad {
   std::uint64_t from = 0;  // no message has a lower sequence
   std::uint64_t messages = 0;
   std::vector<std::string> sources;
+  LoadTiming timing = LoadTiming::kOfLoad;
 };
 
 // `rule` is the one by which the messages were made. However often it is called, the load enters
@@ -46,13 +47,15 @@ Task<std::vector<CommittedLoad>> committed_loads(Broker& broker, Names names,
 // Gives each staged message to the source that its subject names.
 class StagedDecoders {
  public:
-  explicit StagedDecoders(RulePtr rule) : rule_(std::move(rule)) {}
+  StagedDecoders(RulePtr rule, const pb::Load& load)
+      : rule_(std::move(rule)), timing_(static_cast<LoadTiming>(load.timing())) {}
 
   // Null if the rule has no such source. It lasts until the next call.
   const MessageDecoder* of(std::string_view subject);
 
  private:
   RulePtr rule_;
+  LoadTiming timing_;
   std::string subject_;
   std::optional<MessageDecoder> decoder_;
 };

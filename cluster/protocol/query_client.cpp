@@ -56,7 +56,7 @@ Task<> ask(Loop& loop, Broker& broker, const Rule& rule, std::vector<Exchange>& 
       fmt::format("{}{:08x}{:08x}{:08x}", kQueryInboxPrefix, random(), random(), random());
   const Signal arrived;
   const std::unique_ptr<Subscription> replies = broker.subscribe(inbox, arrived);
-  const Names names{rule.name};
+  const Names names = names_of(rule);
   const Nanos began = loop.now();
   std::vector<Hearing> hearings(exchanges.size(), Hearing{began});
   for (Nanos repeat_at = began; loop.now() - began < patience + kLongestSearch;) {

@@ -7,7 +7,7 @@
 namespace recon {
 
 Task<std::uint64_t> first_undelivered(Broker& broker, RulePtr rule, DeliveryProgress unstored) {
-  const std::string stream = Names{rule->name}.outcome_stream();
+  const std::string stream = names_of(*rule).outcome_stream();
   const StreamInfo info = co_await broker.stream_info(stream);
   std::uint64_t first = info.last_sequence + 1;
   const std::vector<DeliveryTarget> targets = co_await dated_delivery_targets(broker, rule);

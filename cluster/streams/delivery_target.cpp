@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/json_text.h"
 #include "formats/extract/subject.h"
@@ -22,6 +23,7 @@ void add_items(const DeliveryTarget& target, std::string_view body,
                std::vector<DeliveryItem>& items) {
   const auto outcome = read_published_as<PublishedOutcome>(body);
   if (!outcome || !is_id_part(outcome->id)) throw Error("it is not an outcome");
+  if (outcome->backfill) return;
   if (!target.is_repair) {
     items.push_back({target.name, "", outcome->id, outcome->key_json, std::string(body)});
     return;
@@ -111,7 +113,10 @@ std::vector<DeliveryTarget> delivery_targets(const RulePtr& rule) {
   }
   for (const Notification& each : rule->notifications) {
     targets.push_back({rule, each.name, false, each.webhook, "", {}});
-    for (const Status status : each.statuses) {
+    // Who hears of breaks must hear that one is void.
+    std::set<Status> statuses(each.statuses.begin(), each.statuses.end());
+    if (std::ranges::any_of(statuses, is_break)) statuses.insert(Status::kWithdrawn);
+    for (const Status status : statuses) {
       targets.back().topics.push_back(
           topic(*rule, is_settled(status) ? "settled" : "break", name_of(status)));
     }
@@ -120,7 +125,7 @@ std::vector<DeliveryTarget> delivery_targets(const RulePtr& rule) {
 }
 
 Task<std::vector<DeliveryTarget>> dated_delivery_targets(Broker& broker, RulePtr rule) {
-  const Names names{rule->name};
+  const Names names = names_of(*rule);
   Targets targets;
   for (std::uint64_t sequence = 1;;) {
     const std::optional<RuleVersion> stored = co_await rule_from(broker, names, sequence);

@@ -28,18 +28,9 @@ Task<> LogRation::renew(std::uint64_t sequence) {
   Broker& broker = context_.broker;
   if (sequence > covered_) {
     const std::optional<RuleVersion> latest = co_await latest_rule(broker, names_);
-    if (!latest) throw BrokerError(BrokerError::Kind::kNoStream, "the rule is no longer stored");
-    const Rule& rule = *latest->rule;
-    for (std::uint32_t shard = names_.partition; shard < rule.shards;) {
-      const SnapshotStore store(broker, names_, shard);
-      const StoredManifest newest = co_await store.newest();
-      if (newest.manifest.position().sequence() >= sequence) {
-        shard += rule.partitions;
-        continue;
-      }
-      broker.publish(names_.snapshot_call(), std::to_string(sequence));
-      co_await context_.loop.sleep(kCallPause);
-    }
+    const RulePtr rule = latest ? latest->rule_of(names_.generation) : nullptr;
+    if (!rule) throw BrokerError(BrokerError::Kind::kNoStream, "the rule is no longer stored");
+    co_await await_snapshots(broker, rule, names_.partition, sequence, kCallPause);
     covered_ = sequence;
   }
   if (!is_refused_) {

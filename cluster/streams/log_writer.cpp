@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/record_proto.h"
 #include "engine/stored.h"
 
 namespace recon {
@@ -15,6 +16,22 @@ constexpr Nanos kRefusalPause = kSecond;
 
 // Twelve hexadecimal digits.
 std::uint64_t new_era(Runtime& runtime) { return runtime.random() >> 16 | std::uint64_t{1} << 47; }
+
+// What a connector tells of its source was lost to the generation before as well.
+void note_unread_input(pb::Frame& frame, const Names& names) {
+  for (std::string_view rest = frame.for_all(); !rest.empty();) {
+    const RecordView record = first_record(rest);
+    rest.remove_prefix(record.size());
+    if (record.kind != RecordKind::kGap) continue;
+    const Gap gap = from_proto(parse_message<pb::GapRecord>(record.payload, "a gap"));
+    const bool is_of_stream =
+        gap.stream == names.history_stream() ||
+        std::ranges::count(frame.cursors(), gap.stream, &pb::Cursor::stream) > 0;
+    if (!is_of_stream || gap.kind > Gap::Kind::kBeforeStart) continue;
+    const Nanos end = later(gap.to, gap.kind == Gap::Kind::kLost ? 1 : 0);
+    frame.mutable_silence()->set_reach(std::max<Nanos>(frame.silence().reach(), end));
+  }
+}
 
 }  // namespace
 
@@ -60,6 +77,7 @@ Task<> LogWriter::append_for_all(std::string_view records) {
 
 Task<> LogWriter::append() {
   pb::Frame& frame = last_.frame;
+  if (frame.has_silence()) note_unread_input(frame, names_);
   stamp(frame, edition_of(frame));
   frame.set_number(frame.number() + 1);
   frame.set_parent(frame.id());

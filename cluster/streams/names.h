@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/rule.h"
+
 namespace recon {
 
 // Carries the number of the last outcome in a published message.
@@ -20,6 +22,12 @@ inline constexpr const char* kRollCallSubject = "_recon.$nodes.call";
 struct Names {
   std::string name;
   std::uint32_t partition = 0;
+  std::uint32_t generation = 1;  // each has its own logs, snapshots, timelines and holds
+
+  // Tells a shard from those of other generations, in subjects and on the disk.
+  [[nodiscard]] std::uint32_t slot(std::uint32_t shard) const {
+    return (generation - 1) * kMaxShards + shard;
+  }
 
   [[nodiscard]] std::string outcome_stream() const { return "RECON_" + name; }
   [[nodiscard]] std::string outcomes() const { return "recon." + name + ".>"; }
@@ -38,7 +46,7 @@ struct Names {
   [[nodiscard]] std::string manifests() const { return "_recon." + name + ".snapshot.*.manifest"; }
   // `part` is "manifest", "chunk" or "*".
   [[nodiscard]] std::string snapshot(std::uint32_t shard, std::string_view part) const {
-    return "_recon." + name + ".snapshot." + std::to_string(shard) + "." + std::string(part);
+    return "_recon." + name + ".snapshot." + std::to_string(slot(shard)) + "." + std::string(part);
   }
 
   // `rest` says which cursor or parked message, or is ">".
@@ -68,20 +76,24 @@ struct Names {
   [[nodiscard]] std::string command(std::string_view rest) const {
     return history("command." + std::to_string(partition) + "." + std::string(rest));
   }
+  // What this partition's router reads. Partitions may have changed since a command was stored.
+  [[nodiscard]] std::string commands_read(std::string_view rest) const {
+    return generation == 1 ? command(rest) : history("command.*." + std::string(rest));
+  }
   // Where a load's messages wait for its commit. `source` may be "*".
   [[nodiscard]] std::string staged(std::uint64_t load, std::string_view source) const {
     return history("load." + std::to_string(load) + "." + std::string(source));
   }
   [[nodiscard]] std::string trail(std::uint32_t shard) const {
-    return history("trail." + std::to_string(shard));
+    return history("trail." + std::to_string(slot(shard)));
   }
   [[nodiscard]] std::string trail_filter(std::uint32_t shard) const {
-    return history("filter." + std::to_string(shard));
+    return history("filter." + std::to_string(slot(shard)));
   }
 
   // Plain subjects, on which a shard's owner is asked about keys and told which are watched.
   [[nodiscard]] std::string query(std::uint32_t shard) const {
-    return "_recon." + name + ".query." + std::to_string(shard);
+    return "_recon." + name + ".query." + std::to_string(slot(shard));
   }
   [[nodiscard]] std::string watch(std::string_view rest) const {
     return "_recon." + name + ".watch." + std::string(rest);
@@ -96,8 +108,13 @@ struct Names {
   [[nodiscard]] std::string holder() const { return "recon-" + name + suffix("-P"); }
 
   [[nodiscard]] std::string suffix(const char* separator) const {
-    return partition == 0 ? "" : separator + std::to_string(partition);
+    const std::uint32_t number = slot(partition);
+    return number == 0 ? "" : separator + std::to_string(number);
   }
 };
+
+inline Names names_of(const Rule& rule, std::uint32_t partition = 0) {
+  return {rule.name, partition, rule.generation};
+}
 
 }  // namespace recon

@@ -63,6 +63,9 @@ class Outbox : public Listener {
                    std::string_view place) override;
   void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override;
   void on_rule(std::uint64_t number, Nanos time, const Rule& rule) override;
+  void on_chain(std::uint64_t number, std::string_view link) override {
+    mark_published(stored_head(number, link));
+  }
   [[nodiscard]] bool full() const override;
   // An engine that was stopped waits for this, since it is slow at deciding one key at a time.
   [[nodiscard]] bool has_ample_room() const;

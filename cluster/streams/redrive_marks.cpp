@@ -30,7 +30,7 @@ Task<bool> mark_redrive(Broker& broker, Names names, MessageBatch::Message comma
 
 // A mark is younger than its rejection.
 Task<> trim_redrive_marks(Broker& broker, RulePtr rule) {
-  const Names names{rule->name};
+  const Names names = names_of(*rule);
   const std::string filter = redrive_marks(names);
   const auto oldest = co_await broker.next_message(names.state_stream(), filter, 1);
   if (!oldest) co_return;

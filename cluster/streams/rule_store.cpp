@@ -7,20 +7,72 @@
 #include "proto/log.pb.h"
 
 namespace recon {
+namespace {
+
+RulePtr in_generation(const Rule& rule, std::uint32_t generation) {
+  const auto copy = std::make_shared<Rule>(rule);
+  copy->generation = generation;
+  return copy;
+}
+
+}  // namespace
 
 Nanos RuleVersion::start() const {
   if (rule->start.kind == Start::Kind::kAll) return kDawn;
   return rule->start.kind == Start::Kind::kNew ? since : rule->start.time;
 }
 
+RulePtr RuleVersion::rule_of(std::uint32_t generation) const {
+  if (rebuild && rebuild->rule->generation == generation) return rebuild->rule;
+  return rule->generation == generation ? rule : nullptr;
+}
+
+RuleVersion RuleVersion::followed_by(const Rule& next) const {
+  return {.rule = in_generation(next, rule->generation),
+          .sequence = sequence,
+          .since = since,
+          .generations = generations};
+}
+
+RuleVersion RuleVersion::with_rebuild_begun(Rebuild begun) const {
+  begun.rule = in_generation(*begun.rule, generations + 1);
+  RuleVersion next = with_rebuild(std::move(begun));
+  ++next.generations;
+  return next;
+}
+
+RuleVersion RuleVersion::with_rebuild(std::optional<Rebuild> next) const {
+  RuleVersion version = followed_by(*rule);
+  version.defaults = defaults;
+  version.rebuild = std::move(next);
+  version.is_aside = true;
+  return version;
+}
+
 RuleVersion parse_rule_version(const StoredMessage& message) {
   const auto stored = parse_stored<pb::StoredRule>(message.body, "the stored rule");
-  return {in_edition(compile_definition(stored.definition()), stored.format()),
-          message.sequence,
-          message.time,
-          stored.removed(),
-          stored.since(),
-          std::max(stored.defaults(), 1U)};
+  const auto compile = [&stored](const std::string& definition, std::uint32_t generation) {
+    const RulePtr rule = in_edition(compile_definition(definition), stored.format());
+    return generation > 1 ? in_generation(*rule, generation) : rule;
+  };
+  RuleVersion version{compile(stored.definition(), stored.generation()),
+                      message.sequence,
+                      message.time,
+                      stored.removed(),
+                      stored.since(),
+                      std::max(stored.defaults(), 1U),
+                      std::max(stored.generations(), 1U),
+                      std::nullopt,
+                      stored.is_aside(),
+                      stored.handed_over()};
+  if (!stored.has_rebuild()) return version;
+  const pb::Rebuild& rebuild = stored.rebuild();
+  version.rebuild = {compile(rebuild.definition(), rebuild.generation()),
+                     rebuild.from(),
+                     rebuild.carries_all(),
+                     {rebuild.rejections().begin(), rebuild.rejections().end()},
+                     rebuild.is_sealing()};
+  return version;
 }
 
 Task<std::optional<RuleVersion>> latest_rule(Broker& broker, Names names) {
@@ -39,6 +91,32 @@ Task<std::optional<RuleVersion>> rule_from(Broker& broker, Names names, std::uin
   co_return parse_rule_version(*message);
 }
 
+Task<std::vector<RuleVersion>> all_rules(Broker& broker, Names names) {
+  std::vector<RuleVersion> versions;
+  for (auto version = co_await rule_from(broker, names, 1); version;) {
+    versions.push_back(*version);
+    version = co_await rule_from(broker, names, versions.back().sequence + 1);
+  }
+  co_return versions;
+}
+
+bool ends_generation(const RuleVersion& version, std::uint32_t generation) {
+  const std::uint32_t running = version.rule->generation;
+  return running > generation ||
+         (running == generation && version.rebuild && version.rebuild->is_sealing);
+}
+
+Task<std::optional<RuleVersion>> next_change(Broker& broker, Names names, std::uint64_t sequence) {
+  for (;;) {
+    auto next = co_await rule_from(broker, names, sequence + 1);
+    if (!next || next->removed || ends_generation(*next, names.generation) ||
+        (!next->is_aside && next->rule->generation == names.generation)) {
+      co_return next;
+    }
+    sequence = next->sequence;
+  }
+}
+
 Task<> store_rule_after(Broker& broker, Names names, RuleVersion version) {
   pb::StoredRule stored;
   stamp(stored, version.rule->edition);
@@ -46,6 +124,21 @@ Task<> store_rule_after(Broker& broker, Names names, RuleVersion version) {
   stored.set_definition(version.rule->definition);
   stored.set_removed(version.removed);
   stored.set_since(version.since);
+  if (version.generations > 1) {
+    stored.set_generation(version.rule->generation);
+    stored.set_generations(version.generations);
+    stored.set_is_aside(version.is_aside);
+    stored.set_handed_over(version.handed_over);
+  }
+  if (const std::optional<Rebuild>& own = version.rebuild) {
+    pb::Rebuild& rebuild = *stored.mutable_rebuild();
+    rebuild.set_definition(own->rule->definition);
+    rebuild.set_generation(own->rule->generation);
+    rebuild.set_from(own->from);
+    rebuild.set_carries_all(own->carries_all);
+    rebuild.set_is_sealing(own->is_sealing);
+    *rebuild.mutable_rejections() = {own->rejections.begin(), own->rejections.end()};
+  }
   const Append message{names.rule(), "", stored.SerializeAsString(), version.sequence};
   co_await broker.append(message);
 }

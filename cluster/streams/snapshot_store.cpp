@@ -178,4 +178,19 @@ Task<> SnapshotStore::delete_stranded(const StoredManifest& newest,
   }
 }
 
+Task<> await_snapshots(Broker& broker, RulePtr rule, std::uint32_t partition,
+                       std::uint64_t sequence, Nanos pause) {
+  const Names names = names_of(*rule, partition);
+  for (std::uint32_t shard = partition; shard < rule->shards;) {
+    const SnapshotStore store(broker, names, shard);
+    const StoredManifest newest = co_await store.newest();
+    if (newest.manifest.position().sequence() >= sequence) {
+      shard += rule->partitions;
+      continue;
+    }
+    broker.publish(names.snapshot_call(), std::to_string(sequence));
+    co_await broker.loop().sleep(pause);
+  }
+}
+
 }  // namespace recon

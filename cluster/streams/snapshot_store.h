@@ -26,6 +26,10 @@ pb::Base as_base(const StoredManifest& stored);
 // The sequences of all the chunks that a manifest names.
 std::set<std::uint64_t> chunks_of(const pb::Manifest& manifest);
 
+// Calls for snapshots of a partition's shards, until each has one from this sequence of its log on.
+Task<> await_snapshots(Broker& broker, RulePtr rule, std::uint32_t partition,
+                       std::uint64_t sequence, Nanos pause);
+
 // One shard's snapshots in the state stream, where a node with an empty disk finds them. The two
 // newest are kept, and for audits some bases: one in each quarter of `history`, back to one that is
 // older than that. It must outlive its tasks.

@@ -63,7 +63,7 @@ class Unpacker {
 
   void read_outcome(TrailEntry& entry, bool has_texts) {
     entry.status = static_cast<Status>(in_.fixed<std::uint8_t>());
-    if (entry.status > Status::kResolved) ByteReader::fail();
+    if (entry.status > Status::kWithdrawn) ByteReader::fail();
     entry.number = in_.varint();
     entry.revision = in_.varint();
     entry.missing = static_cast<SourceSet>(in_.varint());

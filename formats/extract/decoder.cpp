@@ -52,12 +52,15 @@ void cut_back(DecodedRecords& records, std::size_t entries, std::size_t bytes) {
 
 class MessageDecoder::Impl {
  public:
-  Impl(RulePtr rule, std::uint32_t source, std::optional<std::uint32_t> partition)
+  Impl(RulePtr rule, std::uint32_t source, std::optional<std::uint32_t> partition,
+       LoadTiming timing)
       : rule_(std::move(rule)),
         index_(source),
         partition_(partition),
         source_(rule_->sources.at(source)),
-        extractor_(source_, Reading::kMessages),
+        timing_(source_.time ? timing : LoadTiming::kOfLoad),
+        extractor_(source_,
+                   timing_ == LoadTiming::kOfLoad ? Reading::kMessages : Reading::kDatedMessages),
         notation_(source_, extractor_),
         documents_(source_, extractor_, notation_, source_.schema),
         namer_(*rule_, source_) {
@@ -208,10 +211,25 @@ class MessageDecoder::Impl {
       }
       const std::size_t start = out.bytes.size();
       place(extraction.event, message, number);
-      write_event(out.bytes, message.time, extraction.event);
+      if (timing_ == LoadTiming::kOfLoad) [[likely]] {
+        write_event(out.bytes, message.time, extraction.event);
+      } else {
+        write_as_of_own_time(message.time, extraction, out.bytes);
+      }
       out.entries.push_back({RecordKind::kEvent, index_, shard,
                              static_cast<std::uint32_t>(out.bytes.size() - start), number});
     }
+  }
+
+  // Like a redriven event, it replaces none that is newer.
+  void write_as_of_own_time(Nanos time, Extraction& extraction, ByteWriter& out) const {
+    Event& event = extraction.event;
+    if (event.arrival) event.arrival = {{UINT32_MAX >> 1, 0}, std::min(extraction.time, time)};
+    event.is_redriven = event.arrival.has_value();
+    thread_local ByteWriter own;
+    own.clear();
+    write_event(own, extraction.time, event);
+    write_backfilled(out, time, timing_, own.view());
   }
 
   void place(Event& event, const InputMessage& message, std::uint32_t number) const {
@@ -257,6 +275,7 @@ class MessageDecoder::Impl {
   std::uint32_t index_;
   std::optional<std::uint32_t> partition_;
   const Source& source_;
+  LoadTiming timing_;
   Extractor extractor_;
   Notation notation_;
   DocumentReader documents_;
@@ -267,8 +286,8 @@ class MessageDecoder::Impl {
 };
 
 MessageDecoder::MessageDecoder(RulePtr rule, std::uint32_t source,
-                               std::optional<std::uint32_t> partition)
-    : impl_(std::make_unique<const Impl>(std::move(rule), source, partition)) {}
+                               std::optional<std::uint32_t> partition, LoadTiming timing)
+    : impl_(std::make_unique<const Impl>(std::move(rule), source, partition, timing)) {}
 MessageDecoder::MessageDecoder(MessageDecoder&&) noexcept = default;
 MessageDecoder::~MessageDecoder() = default;
 

@@ -44,7 +44,8 @@ class MessageDecoder {
  public:
   // Throws Error if the source names an environment variable that is not set. Given the
   // partition that it reads, it rejects events whose keys belong to another.
-  MessageDecoder(RulePtr rule, std::uint32_t source, std::optional<std::uint32_t> partition = {});
+  MessageDecoder(RulePtr rule, std::uint32_t source, std::optional<std::uint32_t> partition = {},
+                 LoadTiming timing = LoadTiming::kOfLoad);
   MessageDecoder(MessageDecoder&&) noexcept;
   ~MessageDecoder();
 

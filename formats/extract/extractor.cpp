@@ -158,7 +158,7 @@ Extractor::Extractor(const Source& source, Reading reading)
       id_(compile(source.id)),
       item_(compile(source.item)),
       order_by_(compile(source.order_by, FieldType::kTime)),
-      time_(reading == Reading::kFiles ? compile(source.time, FieldType::kTime) : std::nullopt),
+      time_(reading != Reading::kMessages ? compile(source.time, FieldType::kTime) : std::nullopt),
       deleted_(compile(source.deleted, source)),
       is_delta_(source.delta),
       takes_fingerprints_(source.expect == Expect::kOne && !source.names_records()),

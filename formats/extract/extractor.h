@@ -36,7 +36,7 @@ struct Extraction {
 };
 
 // Whether a source is read from files, which have a `time`, or from messages, which have none.
-enum class Reading : std::uint8_t { kMessages, kFiles };
+enum class Reading : std::uint8_t { kMessages, kDatedMessages, kFiles };
 
 // Reads the same paths, and can be compiled without the environment.
 Source without_test_values(Source source);

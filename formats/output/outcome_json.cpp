@@ -205,6 +205,7 @@ class OutcomeWriter {
                     [](const SourceReport& each) { return each.repaired; })) {
       body_.raw(R"(,"repaired":true)");
     }
+    if (outcome_.backfill) body_.raw(R"(,"backfill":true)");
     if (outcome_.uncertain) body_.raw(R"(,"uncertain":true)");
     body_.close(outcome_.truncated || short_ || outcome_.reason.size() > kMaxReasonBytes);
   }
@@ -373,7 +374,8 @@ class OutcomeWriter {
 }  // namespace
 
 void append_outcome_json(std::string& out, const BodyContext& context, const Outcome& outcome) {
-  OutcomeWriter(out, context, outcome).write();
+  const Rule& rule = outcome.named_by != nullptr ? *outcome.named_by : context.rule;
+  OutcomeWriter(out, {rule, context.shard, context.for_files, context.era}, outcome).write();
 }
 
 void append_key(std::string& out, const Rule& rule, std::string_view key) {

@@ -174,7 +174,7 @@ PublishedOutcome read_outcome(const Members& body, dom::element key) {
     append_json_string(outcome.key_json, outcome.key);
   }
   if (body.has("scope")) append_scope(outcome.key, body.list("scope", read_text));
-  outcome.heading = {.status = read_word<Status>(kStatusNames, body.text("status")),
+  outcome.heading = {.status = read_word<Status>(kAllStatusNames, body.text("status")),
                      .revision = body.get<std::uint64_t>("revision"),
                      .is_action = body.has("action")};
   outcome.action = body.text("action");
@@ -183,6 +183,7 @@ PublishedOutcome read_outcome(const Members& body, dom::element key) {
   outcome.by = body.text("by");
   outcome.asked = body.time("asked");
   outcome.late = body.get<bool>("late");
+  outcome.backfill = body.get<bool>("backfill");
   outcome.uncertain = body.get<bool>("uncertain");
   outcome.truncated = body.get<bool>("truncated");
   outcome.missing = body.list("missing", read_text);

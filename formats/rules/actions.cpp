@@ -212,7 +212,7 @@ Action read_action(const Setting& item, const std::vector<Action>& earlier, cons
 }
 
 std::vector<Status> read_statuses(const Setting& setting) {
-  const auto known = std::span(kStatusNames).subspan(1);  // `waiting` is never an outcome
+  const auto known = std::span(kAllStatusNames).subspan(1);  // `waiting` is never an outcome
   std::set<Status> statuses;
   for (const Setting& item : setting.one_or_more("a status or a list such as [missing]")) {
     const std::string name = item.text("a status such as missing");

@@ -26,6 +26,22 @@ Task<> keep(Audit audit, std::function<Task<Result>(Audit&)> make, Ending<Result
   }
 }
 
+using Follow = std::function<std::optional<RuleVersion>(const RuleVersion&)>;
+
+Task<RuleVersion> store_until_done(Audit& audit, Follow follow) {
+  for (;; co_await audit.loop.sleep(kRetryPause)) {
+    try {
+      const auto latest = co_await latest_rule(audit.broker, audit.names());
+      if (!latest) continue;
+      const std::optional<RuleVersion> next = follow(*latest);
+      if (!next) co_return *latest;
+      co_await store_rule_after(audit.broker, audit.names(), *next);
+    } catch (const BrokerError&) {
+      continue;
+    }
+  }
+}
+
 }  // namespace
 
 Auditor::Auditor(Cluster& cluster)
@@ -65,6 +81,14 @@ PeriodReport Auditor::report(std::optional<Nanos> from, std::optional<Nanos> to)
 
 Replay Auditor::replay(const RulePtr& changed) {
   return run<Replay>([&](Audit& audit) { return replay_inputs(audit, changed, 100); });
+}
+
+Reach Auditor::reach(const RulePtr& next, Nanos asked) {
+  return run<Reach>([&](Audit& audit) { return find_reach(audit, next, Totals(), asked); });
+}
+
+RuleVersion Auditor::change_rule(const Follow& follow) {
+  return run<RuleVersion>([&](Audit& audit) { return store_until_done(audit, follow); });
 }
 
 void Auditor::keep_watch() {

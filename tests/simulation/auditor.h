@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "cluster/audit/reach.h"
 #include "cluster/audit/replay.h"
 #include "cluster/audit/report.h"
 #include "cluster/audit/verify.h"
@@ -23,6 +24,11 @@ class Auditor {
   Verification verify(const HeadsByShard& earlier = {});
   PeriodReport report(std::optional<Nanos> from = {}, std::optional<Nanos> to = {});
   Replay replay(const RulePtr& changed);
+  Reach reach(const RulePtr& next, Nanos asked = kDawn);
+  // Stores what `follow` makes of the latest version, through outages, until it makes nothing of
+  // it.
+  RuleVersion change_rule(
+      const std::function<std::optional<RuleVersion>(const RuleVersion&)>& follow);
 
   // From now on it verifies and reports in turn. Any alarm is a violation; an outage is none.
   void keep_watch();

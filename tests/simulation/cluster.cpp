@@ -126,7 +126,8 @@ Census Cluster::census() const {
     pb::Heartbeat heartbeat;
     heartbeat.ParseFromString(node.heartbeat);
     for (const pb::Participation& part : heartbeat.reconciliations()) {
-      if (part.name() == rule().name) add_to_census(census, node.name, part);
+      if (part.name() == rule().name && part.shard_count() == rule().shards)
+        add_to_census(census, node.name, part);
     }
   }
   return census;

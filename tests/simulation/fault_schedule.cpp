@@ -127,6 +127,7 @@ void FaultSchedule::fill_disk(Node& node, Nanos span) {
 }
 
 void FaultSchedule::raise_version(Node& node, Nanos /*span*/) {
+  if (plan_.is_rebuilt) return;
   if (versions_.empty()) versions_ = cluster_.settings.rules;
   ++plan_.version;
   if (!plan_.is_fixed) draw_terms(plan_, random_);

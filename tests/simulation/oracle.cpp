@@ -303,22 +303,31 @@ class Model {
   std::uint64_t redriven_events_ = 0;
 };
 
-void add_partition(Cluster& cluster, const RulePlan& plan, std::uint32_t partition,
-                   Expectation& expectation) {
-  Model model(plan, partition, changes_in_log(cluster, cluster.names(partition)));
-  for (const InputEntry& entry : merged_inputs(cluster, plan, partition)) model.take_message(entry);
-  model.finish(cluster.world.now() + kDay, expectation);
+Expectation expect(Cluster& cluster, const RulePlan& plan,
+                   const std::function<std::deque<Change>(std::uint32_t partition)>& changes) {
+  Expectation expectation;
+  expectation.shards.resize(plan.shards);
+  for (std::uint32_t partition = 0; partition < plan.partitions; ++partition) {
+    Model model(plan, partition, changes(partition));
+    for (const InputEntry& entry : merged_inputs(cluster, plan, partition))
+      model.take_message(entry);
+    model.finish(cluster.world.now() + kDay, expectation);
+  }
+  return expectation;
 }
 
 }  // namespace
 
 Expectation consult_oracle(Cluster& cluster, const RulePlan& plan) {
-  Expectation expectation;
-  expectation.shards.resize(plan.shards);
-  for (std::uint32_t partition = 0; partition < plan.partitions; ++partition) {
-    add_partition(cluster, plan, partition, expectation);
-  }
-  return expectation;
+  return expect(cluster, plan, [&cluster](std::uint32_t partition) {
+    return changes_in_log(cluster, cluster.names(partition));
+  });
+}
+
+Expectation consult_oracle_from_the_start(Cluster& cluster, const RulePlan& plan) {
+  return expect(cluster, plan, [&plan](std::uint32_t /*partition*/) {
+    return std::deque<Change>{{.rule = plan.compile()}};
+  });
 }
 
 }  // namespace recon::sim

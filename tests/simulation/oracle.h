@@ -28,5 +28,7 @@ struct Expectation {
 // them by stored time and runs them through fresh engines. All it takes from the cluster's log is
 // where each version of the rule and each command took effect, which nothing else decides.
 Expectation consult_oracle(Cluster& cluster, const RulePlan& plan);
+// The same had the plan's rule been the only one, and no operator acted.
+Expectation consult_oracle_from_the_start(Cluster& cluster, const RulePlan& plan);
 
 }  // namespace recon::sim

@@ -14,7 +14,7 @@ RulePtr RulePlan::compile() const {
       version, shards, format_duration(within), format_duration(remember), format_duration(history),
       matched);
   yaml += receivables ? test::kPairingSettings : "    compare: {amount: {type: decimal}}\n";
-  yaml += fmt::format("    partitions: {}\n", partitions);
+  yaml += fmt::format("    partitions: {}\n", reads_as_one ? 1 : partitions);
   if (expire > 0) yaml += fmt::format("    expire: {}\n", format_duration(expire));
   constexpr const char* kEndpoint =
       "{url: 'http://receiver.test/', rate: 1000, attempts: 1000, backoff: 10ms, timeout: 200ms}";
@@ -29,11 +29,14 @@ RulePtr RulePlan::compile() const {
   }
   yaml += "    sources:\n";
   for (const Input& input : inputs) {
-    yaml += fmt::format(
-        "      {}: {{{}, {}{}{}}}\n", input.source,
-        input.inlet.empty() ? "subject: '" + subject_of(input, "{partition}") + "'" : input.inlet,
-        receivables ? test::kPairedSourceSettings : "key: key, fields: {amount: amount}",
-        input.settings, input.csv ? ", format: csv" : "");
+    yaml +=
+        fmt::format("      {}: {{{}, {}{}{}}}\n", input.source,
+                    input.inlet.empty()
+                        ? "subject: '" + subject_of(input, reads_as_one ? "*" : "{partition}") + "'"
+                        : input.inlet,
+                    receivables ? test::kPairedSourceSettings
+                                : "key: " + input.key + ", fields: {amount: amount}",
+                    input.settings, input.csv ? ", format: csv" : "");
   }
   return parse_rules(yaml, "sim.yaml", RuleUse::kServe).front();
 }
@@ -111,10 +114,14 @@ void Producers::create_streams(int replicas, Retention retention) {
   }
 }
 
+std::uint32_t Producers::partition_of(const std::string& key) const {
+  return partition_of_key({.partitions = plan_.partitions, .sources = {Source()}}, key);
+}
+
 void Producers::send(std::size_t source, const std::vector<std::string>& keys, int amount) {
   std::map<std::uint32_t, std::vector<std::string>> by_partition;
   for (const std::string& key : keys) {
-    by_partition[plan_.partitions == 1 ? 0 : partition_of_key(cluster_.rule(), key)].push_back(key);
+    by_partition[partition_of(key)].push_back(key);
   }
   for (const auto& [partition, own] : by_partition)
     send_to(plan_.inputs.at(source), partition, own, amount);
@@ -235,7 +242,7 @@ void Producers::send_garbage() {
     return send_raw(input.stream + ".other", "for someone else");
   }
   const std::string key = new_key();
-  const std::uint32_t elsewhere = (partition_of_key(cluster_.rule(), key) + 1) % plan_.partitions;
+  const std::uint32_t elsewhere = (partition_of(key) + 1) % plan_.partitions;
   const std::string subject = plan_.subject_of(input, std::to_string(elsewhere));
   if (plan_.partitions > 1 && random.percent(40)) {
     return send_raw(subject, fmt::format(R"({{"key":"{}","type":"{}"}})", key, input.source));

@@ -20,6 +20,7 @@ struct RulePlan {
     std::string settings = {};  // more of the source's, as YAML in flow style
     bool csv = false;
     std::string inlet = {};  // in place of the subject, likewise
+    std::string key = "key";
   };
 
   [[nodiscard]] RulePtr compile() const;
@@ -40,9 +41,11 @@ struct RulePlan {
   Nanos expire = 0;        // 0: never
   Nanos action_after = 0;  // 0: no action
   std::string matched = "each";
-  bool notifies = false;  // a webhook gets every break
-  bool repairs = false;   // the action asks for what is missing
-  bool is_fixed = false;  // a later version has the same terms
+  bool notifies = false;      // a webhook gets every break
+  bool repairs = false;       // the action asks for what is missing
+  bool is_fixed = false;      // a later version has the same terms
+  bool is_rebuilt = false;    // so no node brings a version
+  bool reads_as_one = false;  // the rule has one partition, which reads the subjects of all
   // With this the records have no keys, and passes link them.
   std::optional<test::Receivables> receivables;
 };
@@ -82,6 +85,7 @@ class Producers {
   [[nodiscard]] const std::vector<Sent>& sent() const { return sent_; }
 
  private:
+  [[nodiscard]] std::uint32_t partition_of(const std::string& key) const;
   void send_to(const RulePlan::Input& input, std::uint32_t partition,
                const std::vector<std::string>& keys, int amount);
   void post(const test::Posting& posting);

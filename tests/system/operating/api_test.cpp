@@ -120,6 +120,8 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
       replaced(ShopRule{.shards = 2}.text(), "decimal", "decimal, tolerance: 2");
   EXPECT_EQ(call("{name}/replay", {{"rules", looser}, {"by", "ops"}})["changed"], 1);
   EXPECT_EQ(call("{name}/apply", {{"rules", looser}, {"dry_run", true}})["replay"]["changed"], 1);
+  const json rebuild = {{"rules", looser}, {"dry_run", true}, {"rebuild", true}, {"from", "now"}};
+  EXPECT_THAT(call("{name}/apply", rebuild)["rebuild"]["carried"], SizeIs(1));
   EXPECT_EQ(call("{name}/resolve", {{"keys", {key}}, {"by", "ops"}, {"reason", "fee"}})["resolved"],
             1);
   EXPECT_EQ(call("{name}/verify", {{"against", call("{name}/report")}})["ok"], true);
@@ -136,6 +138,9 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
   })) << overview;
   EXPECT_EQ(overview["sources"][1]["completeness"], 1);
   EXPECT_EQ(call("{name}/sources/{source}", {{"id", "posted"}})["messages"], 1);
+  EXPECT_TRUE(
+      refuses(409, "not being rebuilt", http_post(port_, "/api/v1/shop/rebuild/cancel", "{}")));
+  called_.insert("/api/v1/{name}/rebuild/cancel");
   // These need passes, and have the next test.
   EXPECT_TRUE(refuses(400, "no passes", http_get(port_, "/api/v1/shop/open")));
   called_.insert({"/api/v1/{name}/open", "/api/v1/{name}/link", "/api/v1/{name}/unlink"});

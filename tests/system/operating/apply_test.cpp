@@ -42,7 +42,7 @@ TEST_F(Applying, DoesWhatItsDryRunSaysAndOutlastsAnOlderFile) {
 TEST_F(Applying, RefusesWhatTheKeysOrTheStreamsCannotBear) {
   serve(first_);
   EXPECT_THAT(apply(ShopRule{.shards = 4}.text(), {"--yes"}).err,
-              HasSubstr("shards cannot change"));
+              AllOf(HasSubstr("shards cannot change"), HasSubstr("--rebuild")));
   EXPECT_THAT(apply(replaced(first_, "shop.payments", "typo"), {"--yes"}).err, HasSubstr("typo"));
   EXPECT_TRUE(status_shows(R"({"version": 1})"));
 }
