@@ -45,7 +45,7 @@ void Engine::Impl::apply_backfilled(const RecordView& record, Listener& listener
 // A deadline that was still ahead at the backfill is a live one.
 bool Engine::Impl::pages_nobody(const KeyHead& head, Nanos time) const {
   return head.is_quiet && (time <= head.backfilled || head.status == Status::kMatched ||
-                           deadline_of(head) <= head.backfilled);
+                           last_deadline_of(head) <= head.backfilled);
 }
 
 }  // namespace recon

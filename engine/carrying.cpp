@@ -20,7 +20,7 @@ pb::Bequest bequest_of(const KeyState& key) {
 void Engine::Impl::inherit(const std::string& name, Listener& listener) {
   HandOver& own = *hand_over_;
   pb::Bequest bequest = bequest_of(*open_key(name));
-  if (!bequest.state().empty()) carry(name, bequest, listener);
+  if (!bequest.state().empty()) carry(name, bequest, own.time, listener);
   KeyState& key = *open_key(name);
   if (key.head.is_dormant) return;
   if (bequest.has_resolution()) own.resolved.push_back(name);
@@ -45,8 +45,21 @@ bool Engine::Impl::lists(const SourceState& state, Origin origin) const {
   });
 }
 
-void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Listener& listener) {
-  const Nanos time = hand_over_->time;
+void Engine::Impl::resume_round(const std::string& name, const KeyHead& old, Nanos time,
+                                Listener& listener) {
+  KeyState& key = *open_key(name);
+  KeyHead& head = key.head;
+  if (is_settled(head.status) || key.is_linked() || head.round_start <= old.round_start) return;
+  head.first_seen = std::min(head.first_seen, old.first_seen);
+  head.round_start = old.round_start;
+  head.next_firing = 0;
+  schedule(key);
+  fire_timers(key, time, listener);
+  save_key(key);
+}
+
+void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos time,
+                         Listener& listener) {
   const Terms& from = *terms_.front();
   const Terms& to = *terms_.back();
   const std::uint32_t slot = keys_.open_slot();
@@ -74,9 +87,10 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Listener
     const std::uint64_t counted = own.has_reported(source) ? now.count : 0;
     counts_of(source).of(EventResult::kAccepted) += before.count - std::min(before.count, counted);
   }
-  if (kept == 0 && (own.reported != 0 || !is_break(old.head.status))) return;
+  if (kept == 0 && own.reported != 0) return resume_round(name, old.head, time, listener);
+  if (kept == 0 && !is_break(old.head.status)) return;
 
-  ++hand_over_->effect.carried;
+  if (!is_settled(old.head.status)) ++hand_over_->effect.carried;
   std::vector<std::string> loosened;
   if (own.is_linked()) loosen(name, loosened);
   const KeyState& replaced = *open_key(name);

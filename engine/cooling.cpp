@@ -96,15 +96,16 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
 
 std::vector<std::string> Engine::Impl::first_keys(
     absl::FunctionRef<bool(std::string_view record)> is_wanted) {
-  constexpr std::size_t kMostKeys = 100'000;
+  // Each call looks through all keys, so there must be few.
+  const std::size_t most = std::max<std::size_t>(100'000, (keys_.slot_count() + cold_.count()) / 4);
   std::vector<std::string> names;
   const auto keep_first = [&] {
     std::ranges::sort(names);
-    names.resize(std::min(names.size(), kMostKeys));
+    names.resize(std::min(names.size(), most));
   };
   const auto look = [&](std::string_view record) {
     if (is_wanted(record)) names.emplace_back(ByteReader(record).sized());
-    if (names.size() == 2 * kMostKeys) keep_first();
+    if (names.size() == 2 * most) keep_first();
   };
   ByteWriter large;
   for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {

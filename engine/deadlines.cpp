@@ -10,6 +10,7 @@ Nanos source_deadline(const KeyState& key, const Terms& terms, std::size_t sourc
                       Nanos otherwise) {
   const Rule& rule = *terms.rule;
   Nanos start = key.head.round_start;
+  if (key.head.is_due_at_once) return start;
   if (const auto after = rule.sources[source].after; after && key.has_reported(*after)) {
     start =
         std::max(start, key.sources[*after].first_heard.value_or(FirstHeard{kDawn, kDawn}).latest);

@@ -9,6 +9,8 @@ namespace recon {
 inline Nanos key_deadline(const KeyHead& head, const Rule& rule, Nanos otherwise) {
   if (head.dues) [[unlikely]]
     return head.dues->deadline;
+  if (head.is_due_at_once) [[unlikely]]
+    return head.round_start;
   return rule.within ? rule.calendar.end_of(*rule.within, head.round_start) : otherwise;
 }
 

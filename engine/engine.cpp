@@ -194,10 +194,11 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       return;
     }
     case RecordKind::kBequest:
-      return apply_bequest(record);
+      return apply_bequest(record, listener);
     case RecordKind::kGrace:
       if (!is_in_grace(record.time)) grace_from_ = record.time;
       grace_until_ = std::max(grace_until_, in.fixed<Nanos>());
+      if (in.fixed<bool>()) blurred_until_ = grace_until_;
       return;
     case RecordKind::kResolve:
       return apply_resolution(record, listener);

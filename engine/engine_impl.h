@@ -198,7 +198,7 @@ class Engine::Impl {
 
   void apply_backfilled(const RecordView& record, Listener& listener);
 
-  void apply_bequest(const RecordView& record);
+  void apply_bequest(const RecordView& record, Listener& listener);
   // False if it has to be called again, for the same record. So are the next two.
   bool apply_hand_over(const RecordView& record, Listener& listener);
   bool for_each_key(absl::FunctionRef<bool(std::string_view record)> is_wanted,
@@ -212,7 +212,9 @@ class Engine::Impl {
 
   // Gives the key what its bequest holds beside a verdict.
   void inherit(const std::string& name, Listener& listener);
-  void carry(const std::string& name, pb::Bequest& bequest, Listener& listener);
+  void carry(const std::string& name, pb::Bequest& bequest, Nanos time, Listener& listener);
+  // Of a key whose events were all read again, but the first ones only as partners.
+  void resume_round(const std::string& name, const KeyHead& old, Nanos time, Listener& listener);
   // Gives the carried key what only `own` has read. False if that is nothing.
   bool add_read_events(KeyState& key, KeyState& own, SourceSet read_whole);
   [[nodiscard]] bool lists(const SourceState& state, Origin origin) const;
@@ -282,6 +284,7 @@ class Engine::Impl {
   Gaps gaps_;
   Nanos grace_from_ = 0;
   Nanos grace_until_ = 0;
+  Nanos blurred_until_ = 0;
   Totals totals_;
   std::vector<EventCounts*> source_counts_;       // into totals_, by the latest rule's sources
   std::vector<Punctuality*> source_punctuality_;  // likewise

@@ -102,6 +102,7 @@ std::optional<std::uint32_t> Estate::bequeath(std::string_view record, ByteWrite
     bequest_.set_first_seen(head.first_seen);
     bequest_.set_deadline(key_deadline(head, rule(), kNever));
     bequest_.set_clock(clock_);
+    bequest_.set_is_quiet(head.is_quiet);
   }
   if (new_name != name) bequest_.set_key(std::string(name));
   // The keys of a link share their round's start, and so are carried together.

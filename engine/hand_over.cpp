@@ -31,6 +31,26 @@ bool has_same_verdict(const pb::Bequest& before, const KeyState& key, const Term
           before.findings() == digest_of_findings(key, terms, false));
 }
 
+// Without their scopes two keys can have one name. An alarm outranks a match, and events that
+// cannot be read again must not get lost unnoticed.
+void settle_rivalry(pb::Bequest& bequest, pb::Bequest rival) {
+  const auto others = std::move(*rival.mutable_displaced());
+  rival.clear_displaced();
+  bool is_contested = rival.is_contested();
+  if (rival.key() != bequest.key()) {
+    is_contested = is_contested || !rival.state().empty() || !bequest.state().empty();
+    if (is_settled(status_in(bequest)) || (rival.key().empty() && !is_settled(status_in(rival))))
+      bequest.Swap(&rival);
+    rival.clear_state();
+    if (!is_settled(status_in(rival))) *bequest.add_displaced() = rival;
+  }
+  for (const pb::Bequest& other : others) {
+    if (other.key() != bequest.key() && other.key() != rival.key())
+      *bequest.add_displaced() = other;
+  }
+  bequest.set_is_contested(is_contested);
+}
+
 void count_passage(const std::optional<pb::Bequest>& before, Status now, RebuildEffect& effect) {
   const bool was_settled = before && is_settled(status_in(*before));
   if (!before) ++effect.opened;
@@ -41,7 +61,7 @@ void count_passage(const std::optional<pb::Bequest>& before, Status now, Rebuild
 
 }  // namespace
 
-void Engine::Impl::apply_bequest(const RecordView& record) {
+void Engine::Impl::apply_bequest(const RecordView& record, Listener& listener) {
   ByteReader in(record.payload);
   if (!is_silent_ || terms_.size() == inherited_terms_) ByteReader::fail();
   if (in.fixed<bool>()) bequest_part_.clear();
@@ -61,12 +81,16 @@ void Engine::Impl::apply_bequest(const RecordView& record) {
     count_in_scope(name, 1);
   }
   if (key != nullptr) {
-    // Without their scopes two keys can have one name. An alarm outranks a match, and events that
-    // cannot be read again must not get lost unnoticed.
-    if (auto rival = bequest_in(*key); rival && rival->key() != bequest.key()) {
-      const bool is_contested = !rival->state().empty() || !bequest.state().empty();
-      if (is_settled(status_in(bequest))) bequest = std::move(*rival);
-      bequest.set_is_contested(is_contested);
+    if (auto rival = bequest_in(*key)) settle_rivalry(bequest, std::move(*rival));
+    // Most held keys are such matches, and would make the hand-over long.
+    if (key->head.is_dormant && status_in(bequest) == Status::kMatched &&
+        !bequest.state().empty() && !pairs_ &&
+        terms_.front()->rule->scope == terms_.back()->rule->scope) {
+      save_key(*key);
+      open_key(name);
+      carry(std::string(name), bequest, record.time, listener);
+      bequest.clear_state();
+      key = open_key(name);
     }
     bequest.SerializeToString(&key->bequest);
     key->head.has_bequest = true;
@@ -191,6 +215,9 @@ void Engine::Impl::publish_difference(const std::string& name, Listener& listene
   const Terms& terms = *terms_[head.terms];
   const std::optional<pb::Bequest> before = bequest_in(key);
   head.has_bequest = head.awaits_hand_over = false;
+  if (before) {
+    for (const pb::Bequest& other : before->displaced()) withdraw(name, other, listener);
+  }
   if (head.is_dormant) {
     if (before && !is_settled(status_in(*before))) withdraw(name, *before, listener);
     return key.reported == 0 ? forget(keys_.save()) : save_key(key);
@@ -234,6 +261,7 @@ void Engine::Impl::withdraw(std::string_view name, const pb::Bequest& before, Li
                   .first_seen = before.first_seen(),
                   .deadline = before.deadline(),
                   .decided = own.time};
+  outcome.backfill = before.is_quiet();
   for (const Source& source : rule.sources) outcome.sources.push_back({.name = source.name});
   if (options_.tells_activity) {
     listener.on_activity({.kind = Activity::Kind::kOutcome,

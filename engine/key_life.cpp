@@ -121,8 +121,9 @@ bool Engine::Impl::take_event(KeyState& key, const PackedEvent& arrived, Nanos t
 
 void Engine::Impl::note_first_heard(KeyState& key, const PackedEvent& event, Nanos time) const {
   if (!key.has_reported(event.source) || key.sources[event.source].first_heard) return;
-  key.report(event.source).first_heard = {backfill_ ? backfill_->own : earliest_of(time),
-                                          later(happened_at(time), event.doubt)};
+  const Nanos own = happened_at(time);
+  const bool is_blurred = !backfill_ && blurred_until_ != 0 && time <= blurred_until_;
+  key.report(event.source).first_heard = {is_blurred ? grace_from_ : own, later(own, event.doubt)};
 }
 
 // No round begins before the doubt ends, since the others are set against values that may be ahead
@@ -151,6 +152,7 @@ void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener, bo
   if (is_settled(head.status) && status != Status::kMatched) {
     head.excused &= ~terms.expect_latest;  // they have to follow a change too
     head.round_start = std::max(head.round_start, happened);
+    head.is_due_at_once = false;
     head.next_firing = 0;
     late = is_event_late = false;
   }
@@ -203,6 +205,7 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
       publish(key, &firing, time, listener);
       key.head.alarmed = true;
     }
+    if (!pages_nobody(key.head, time)) key.head.is_quiet = false;
     pass_over_firings(key, terms);
   }
   if (expiry_of(key.head) <= time) resolve(key, "", "expired", 0, time, listener);
@@ -263,6 +266,7 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
   ++totals_.outcomes.of(status);
   publish(key, nullptr, time, listener);
   if (status != Status::kResolved) head.alarmed = is_break(status);
+  if (head.is_quiet) head.is_quiet = pages_nobody(head, time);  // an alarm must have its end
 }
 
 void Engine::Impl::resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked,

@@ -91,14 +91,17 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     // A key can be forgotten and come again while the rest of its earlier link is still held.
     const auto life = static_cast<std::uint64_t>(options_.for_files ? 0 : key.head.first_seen);
     if (!id && key.has_reported(0)) id = hash_bytes(keys_.open_key(), life) | 1;
-    round.round_start = std::min(round.round_start, key.head.round_start);
+    if (key.head.round_start < round.round_start) {
+      round.round_start = key.head.round_start;
+      round.is_due_at_once = key.head.is_due_at_once;
+    }
     newest = std::max(newest, link.by.empty() ? key.head.first_seen : time);
     matched += key.head.status == Status::kMatched ? 1 : 0;
   }
   link_judge_->finish(verdict_);
   // As in one key, a record that upsets a match begins a new round.
   const bool is_upset = matched > 0 && !verdict_.differences.empty();
-  if (is_upset && matched < slots.size()) round.round_start = time;
+  if (is_upset && matched < slots.size()) round = {.terms = round.terms, .round_start = time};
   if (is_upset) reopen(round, time);
   const Nanos deadline = deadline_of(round);
 
@@ -119,6 +122,7 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     differences_.count(key, 1);
     if (is_upset) head.next_firing = 0;
     head.round_start = round.round_start;
+    head.is_due_at_once = round.is_due_at_once;
     const Status status = judge(key, *terms_[head.terms], time > deadline);
     if (status == Status::kMatched && head.status != status && !options_.for_files) {
       totals_.time_to_match.add(std::max<Nanos>(newest - head.round_start, 0));

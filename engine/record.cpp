@@ -95,8 +95,11 @@ void write_rule(ByteWriter& out, Nanos time, std::string_view definition, std::u
   write_message(out, time, RecordKind::kRule, record);
 }
 
-void write_grace(ByteWriter& out, Nanos time, Nanos until) {
-  write_record(out, time, RecordKind::kGrace, [&] { out.fixed(until); });
+void write_grace(ByteWriter& out, Nanos time, Nanos until, bool blurs_order) {
+  write_record(out, time, RecordKind::kGrace, [&] {
+    out.fixed(until);
+    out.fixed(blurs_order);
+  });
 }
 
 void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name) {

@@ -156,8 +156,9 @@ void write_rule(ByteWriter& out, Nanos time, std::string_view definition,
                 std::uint32_t edition = kEdition);
 void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name);
 // From edition 2 on. Events up to `until` may have been held up since `time`, so timers wait until
-// then, and none of those events is later than `time` would have been.
-void write_grace(ByteWriter& out, Nanos time, Nanos until);
+// then, and none of those events is later than `time` would have been. `blurs_order` is for events
+// that carry no doubt of their own.
+void write_grace(ByteWriter& out, Nanos time, Nanos until, bool blurs_order = false);
 void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution);
 void write_link(ByteWriter& out, Nanos time, const Linking& linking);
 void write_sweep(ByteWriter& out, Nanos time, const Sweep& sweep);

@@ -29,6 +29,7 @@ std::string Engine::Impl::snapshot() const {
   stored.set_last_number(last_number_);
   stored.set_grace_from(grace_from_);
   stored.set_grace_until(grace_until_);
+  stored.set_blurred_until(blurred_until_);
   cold_.for_each_segment([&stored](std::uint64_t id, const std::string& dead) {
     pb::Segment& segment = *stored.add_segments();
     segment.set_id(id);
@@ -73,6 +74,7 @@ void Engine::Impl::restore(std::string_view snapshot) {
   last_number_ = stored.last_number();
   grace_from_ = stored.grace_from();
   grace_until_ = stored.grace_until();
+  blurred_until_ = stored.blurred_until();
   pool_.restore(stored);
   KeyState unpacked;
   const auto count = [&](std::string_view record) {

@@ -133,16 +133,22 @@ Status Engine::Impl::status_by_new_terms(const KeyState& key, Nanos time) const 
 
 void Engine::Impl::reopen(KeyHead& head, Nanos time) const {
   const Terms& terms = *terms_[head.terms];
-  const Nanos span = terms.has_own_deadlines ? 0 : terms.rule->within.value_or(0).length;
-  head.round_start = std::max(head.round_start, time - span);
+  const Span within = terms.rule->within.value_or(0);
+  if (!terms.has_own_deadlines && !within.business_days) {
+    head.round_start = std::max(head.round_start, time - within.length);
+  } else if (deadline_of(head) <= time) {
+    head.round_start = time;  // no start would make such a deadline now
+    head.is_due_at_once = true;
+    head.dues.reset();
+  }
   head.next_firing = 0;
 }
 
 void Engine::Impl::judge_by_new_terms(KeyState& key, Nanos time, Listener& listener) {
   KeyHead& head = key.head;
   const Status status = status_by_new_terms(key, time);
-  if (status != Status::kWaiting) update_dues(key, time);
   if (head.status == Status::kMatched && status != Status::kMatched) reopen(head, time);
+  if (status != Status::kWaiting) update_dues(key, later(time, head.is_due_at_once ? 1 : 0));
   head.awaits_deadline =
       status == Status::kConflict
           ? head.awaits_deadline

@@ -135,7 +135,7 @@ Task<> Merge::follow_copies() {
   pb::Frame& frame = log_.frame();
   if (prompt > std::max(clock_, grace_until_) && edition_of(frame) >= 2) {
     ByteWriter record;
-    write_grace(record, frame.clock(), prompt);
+    write_grace(record, frame.clock(), prompt, true);
     co_await log_.append_for_all(record.view());
     grace_until_ = prompt;
   }

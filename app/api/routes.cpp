@@ -267,7 +267,6 @@ ApiReply post_apply(ApiCall& call) {
   const AuditJob job = job_for(call);
   RuleChange change = plan_change(job, request);
   if (!dry_run) make_change(job.client, change);
-  hide_endpoints(change);
   return {change_json(change)};
 }
 

@@ -101,7 +101,9 @@ std::string typed_key(const Rule& rule, std::string_view typed) {
   const std::size_t parts = key_parts(rule);
   const KeyName split = split_key(rule, trim(typed));
   const std::string_view name = trim(split.name);
-  const bool is_compound = parts > 1 && (rule.passes.empty() || name.starts_with('['));
+  // A record without a key has a plain name, and so may one that a rebuild has carried over.
+  const bool may_be_plain = !rule.passes.empty() || rule.generation > 1;
+  const bool is_compound = parts > 1 && (!may_be_plain || name.starts_with('['));
   std::string key = is_compound ? compound_key(name, parts) : std::string(name);
   if (key.empty()) throw BadRequest("the key is empty");
   if (!split.scope.empty()) key += typed_scope(rule, split.scope_values());

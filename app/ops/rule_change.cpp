@@ -88,12 +88,13 @@ RebuildPlan plan_rebuild(const AuditJob& job, const RulePtr& next, const std::st
 
 // Held keys would keep the names that the old path gave them.
 void require_same_keys(const RuleChange& change) {
-  if (!change.replay || change.replay->changed == 0) return;
+  if (change.replay && change.replay->changed == 0) return;
+  const std::vector<std::string> lines = changes_in_reading(*change.running.rule, *change.next);
   for (const Source& source : change.running.rule->sources) {
     const auto is_of_key = [&source](const std::string& line) {
       return line.starts_with("sources." + source.name + ".key:");
     };
-    if (std::ranges::none_of(change.replay->later_only, is_of_key)) continue;
+    if (std::ranges::none_of(lines, is_of_key)) continue;
     throw BadRequest(fmt::format("the new key of {} would reach only later events, and leave the "
                                  "held keys as they are; use --rebuild",
                                  source.name),
@@ -200,15 +201,6 @@ std::uint32_t cancel_rebuild(ClusterClient& client, const std::string& name) {
   }
   store_version(client, latest.with_rebuild(std::nullopt));
   return latest.rebuild->rule->version;
-}
-
-void hide_endpoints(RuleChange& change) {
-  for (std::string& line : change.differences) {
-    const std::string setting = line.substr(0, line.find(": "));
-    if (setting.find(".webhook.") != std::string::npos ||
-        setting.find(".repair.") != std::string::npos)
-      line = setting + ": changed";
-  }
 }
 
 void require_same_endpoints(const Rule& posted, const Rule& stored) {

@@ -46,7 +46,5 @@ std::uint32_t cancel_rebuild(ClusterClient& client, const std::string& name);
 
 // A posted rule must not send what a node knows anywhere new.
 void require_same_endpoints(const Rule& posted, const Rule& stored);
-// Nor may its answer show them, since a URL or a header can be a secret.
-void hide_endpoints(RuleChange& change);
 
 }  // namespace recon

@@ -103,7 +103,7 @@ std::string changes_text(const Replay& replay, bool colour) {
   }
   std::string text = replay.changes.empty() ? "" : changes.render(colour);
   if (const std::uint64_t more = replay.changed - replay.changes.size(); more > 0) {
-    text += fmt::format("{} not listed: raise --limit.\n", counted(more, "key"));
+    text += fmt::format("{} not listed: recon replay --limit lists more.\n", counted(more, "key"));
   }
   Table transitions({{"WAS"}, {"WOULD BE"}, {"KEYS", kRight}});
   for (const auto& [statuses, count] : replay.transitions) {

@@ -234,7 +234,8 @@ Section versions_section(const PeriodReport& report) {
       section.notes.back() +=
           fmt::format(", {} {}", with_thousands(effect.outcomes[status]), kStatusNames[status]);
     }
-    section.notes.back() += fmt::format("; keys carried over: {}.", with_thousands(effect.carried));
+    section.notes.back() +=
+        fmt::format("; open keys carried over: {}.", with_thousands(effect.carried));
   }
   return section;
 }

@@ -34,14 +34,22 @@ class ReachFinder {
   Task<Reach> run(std::optional<Totals> totals, Nanos asked) {
     const StreamInfo history = co_await fresh_info(audit_, audit_.names().history_stream());
     now_ = history.now;
-    const auto first = co_await rule_from(audit_.broker, audit_.names(), 1);
-    if (!first) throw try_again("the rule is not stored yet");
-    start_ = first->start();
+    const std::vector<RuleVersion> versions = co_await all_rules(audit_.broker, audit_.names());
+    if (versions.empty()) throw try_again("the rule is not stored yet");
+    const RuleVersion& first = versions.front();
+    start_ = first.start();
     check_copies();
     plans_ = co_await plans_of(audit_.broker, next_);
-    for (const InputPlan& plan : plans_) co_await check_stream(plan);
-    co_await check_subjects();
-    const LoggedFrame last = co_await last_frame(audit_.broker, audit_.names());
+    for (const InputPlan& plan : plans_) co_await check_stream(plan, first);
+    co_await check_subjects(audit_.rule, kNever);
+    for (std::size_t index = 1; index < versions.size(); ++index)
+      co_await check_change(versions[index - 1], versions[index]);
+    LoggedFrame last;
+    for (std::uint32_t partition = running_.partitions; partition-- > 0;) {
+      last = co_await last_frame(audit_.broker, names_of(running_, partition));
+      if (last.frame.lost_until() != 0)
+        limit(std::min<Nanos>(last.frame.lost_until(), now_), "input has been lost");
+    }
     if (last.frame.loads() > 0 && next_->partitions > 1)
       throw InputUnusable("files have been loaded, which a rule with partitions cannot take",
                           false);
@@ -53,7 +61,7 @@ class ReachFinder {
                                        std::ranges::any_of(totals->punctuality, has_answers))) {
       limit(kept_since(running_.history), "loads, repairs and redrives are kept for `history`");
     }
-    if (const Nanos remembered = kept_since(running_.remember); first->since < remembered) {
+    if (const Nanos remembered = kept_since(running_.remember); first.since < remembered) {
       // The end of a forgotten key must not be taken for a key that lacks its beginning.
       if (reach_.from != kDawn && reach_.from < remembered)
         reach_.from = std::min(later(reach_.from, longest_wait(*next_)), remembered);
@@ -75,10 +83,11 @@ class ReachFinder {
       reach_.reasons.push_back(std::move(reason));
   }
 
-  void carry_all(const std::string& source, std::string_view why) {
-    reach_.carries_all = true;
+  void cannot_read(const std::string& source, std::string_view why, Nanos until = kNever) {
     const std::string reason =
         fmt::format("the events of {} cannot be read again, as {}", source, why);
+    if (until != kNever) return limit(until, reason);
+    reach_.carries_all = true;
     if (std::ranges::count(reach_.reasons, reason) == 0) reach_.reasons.push_back(reason);
   }
 
@@ -99,9 +108,9 @@ class ReachFinder {
       };
       if (!was_copied) continue;
       if (inlet_in_words(source) != inlet_in_words(running_.sources[*index])) {
-        carry_all(source.name, "it is read from elsewhere now");
+        cannot_read(source.name, "it is read from elsewhere now");
       } else if (source.holds_rows() && std::ranges::any_of(lines, is_of_it)) {
-        carry_all(source.name, "only what the running rule reads of its table was copied");
+        cannot_read(source.name, "only what the running rule reads of its table was copied");
       } else {
         continue;
       }
@@ -109,8 +118,31 @@ class ReachFinder {
     }
   }
 
-  Task<> check_stream(InputPlan plan) {
+  // The keys of then may still be held.
+  Task<> check_change(RuleVersion before, RuleVersion after) {
+    if (before.rebuild && after.rule->generation != before.rule->generation) {
+      limit(before.rebuild->carries_all ? after.handed_over : before.rebuild->from,
+            fmt::format("the rebuild of version {} has carried keys over", after.rule->version));
+      co_return;
+    }
+    for (const Source& source : before.rule->sources) {
+      const auto index = index_of(after.rule->sources, source.name);
+      if (!index || !index_of(next_->sources, source.name)) continue;
+      const Source& moved = after.rule->sources[*index];
+      if (inlet_in_words(source) != inlet_in_words(moved)) {
+        cannot_read(source.name, "it is read from elsewhere now", after.time);
+      } else if (source.subjects != moved.subjects || source.stream != moved.stream) {
+        co_await check_subjects(before.rule, after.time);
+      }
+    }
+  }
+
+  Task<> check_stream(InputPlan plan, RuleVersion first) {
     const StreamInfo info = co_await fresh_info(audit_, plan.stream);
+    // The first edition's frames do not tell of a loss for good.
+    if (first.rule->edition < 2 && !plan.is_copy && info.created > first.time &&
+        (info.messages == 0 || info.first_time >= info.created))
+      limit(info.created, fmt::format("stream {} is newer than the rule", plan.stream));
     const LossFinder loss(audit_.broker, next_, plan);
     if (!plan.is_copy && loss.overwrites_lose_nothing(info) &&
         !may_have_dropped(info, info.created))
@@ -130,20 +162,20 @@ class ReachFinder {
   }
 
   // A source's subjects may have moved, as for partitions, while its events are still its own.
-  Task<> check_subjects() {
+  Task<> check_subjects(RulePtr rule, Nanos until) {
     std::vector<InputPlan> before;
     try {
-      before = co_await plans_of(audit_.broker, audit_.rule);
+      before = co_await plans_of(audit_.broker, rule);
     } catch (const InputUnusable& error) {
-      carry_all("the running rule", error.what());
+      cannot_read(fmt::format("version {}", rule->version), error.what(), until);
     }
     for (const InputPlan& plan : before) {
       for (const InputPlan::Route& route : plan.routes) {
-        const std::string& source = running_.sources[route.source].name;
+        const std::string& source = rule->sources[route.source].name;
         if (plan.is_copy || !index_of(next_->sources, source)) continue;
         for (const std::string& filter : route.filters) {
           const bool is_read = co_await is_read_again(source, plan.stream, filter);
-          if (!is_read) carry_all(source, "the new rule does not read all of " + filter);
+          if (!is_read) cannot_read(source, "the new rule does not read all of " + filter, until);
         }
       }
     }

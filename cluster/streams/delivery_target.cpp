@@ -130,9 +130,11 @@ Task<std::vector<DeliveryTarget>> dated_delivery_targets(Broker& broker, RulePtr
   for (std::uint64_t sequence = 1;;) {
     const std::optional<RuleVersion> stored = co_await rule_from(broker, names, sequence);
     if (!stored) throw try_again("the rule is not stored yet");
-    const bool is_present = stored->rule->version >= rule->version;
-    targets =
-        followed_by(targets, is_present ? rule : stored->rule, sequence == 1 ? 0 : stored->time);
+    // A rebuild publishes before it is stored as the running rule.
+    const RulePtr next =
+        stored->rebuild && stored->rebuild->is_sealing ? stored->rebuild->rule : stored->rule;
+    const bool is_present = next->version >= rule->version;
+    targets = followed_by(targets, is_present ? rule : next, sequence == 1 ? 0 : stored->time);
     if (is_present) co_return targets;
     sequence = stored->sequence + 1;
   }

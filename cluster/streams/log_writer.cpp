@@ -29,7 +29,10 @@ void note_unread_input(pb::Frame& frame, const Names& names) {
         std::ranges::count(frame.cursors(), gap.stream, &pb::Cursor::stream) > 0;
     if (!is_of_stream || gap.kind > Gap::Kind::kBeforeStart) continue;
     const Nanos end = later(gap.to, gap.kind == Gap::Kind::kLost ? 1 : 0);
-    frame.mutable_silence()->set_reach(std::max<Nanos>(frame.silence().reach(), end));
+    if (gap.kind == Gap::Kind::kLost)
+      frame.set_lost_until(std::max<Nanos>(frame.lost_until(), end));
+    if (frame.has_silence())
+      frame.mutable_silence()->set_reach(std::max<Nanos>(frame.silence().reach(), end));
   }
 }
 
@@ -77,7 +80,7 @@ Task<> LogWriter::append_for_all(std::string_view records) {
 
 Task<> LogWriter::append() {
   pb::Frame& frame = last_.frame;
-  if (frame.has_silence()) note_unread_input(frame, names_);
+  if (edition_of(frame) >= 2) note_unread_input(frame, names_);
   stamp(frame, edition_of(frame));
   frame.set_number(frame.number() + 1);
   frame.set_parent(frame.id());

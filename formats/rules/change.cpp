@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <map>
@@ -63,6 +64,14 @@ std::map<std::string, std::string> meaning_of(Rule rule) {
   for (const Notification& each : rule.notifications)
     meaning.erase("notify." + each.name + ".name");
   return meaning;
+}
+
+// A URL, a header or an option can be a secret.
+bool may_be_secret(const std::string& setting) {
+  static const RE2 kNames(
+      R"((actions|notify)\..*\.(webhook|repair)(\..*)?|)"
+      R"(sources\.[^.]*\.(postgres\.url|kafka\.options\..*|s3\.\w*_key|registry))");
+  return RE2::FullMatch(setting, kNames);
 }
 
 const Source* find_source(const Rule& rule, std::string_view name) {
@@ -160,7 +169,9 @@ std::vector<std::string> rule_differences(const Rule& running, const Rule& propo
   for (const auto& [name, was] : before) {
     const std::string& now = after.emplace(name, kUnset).first->second;
     if (now == was) continue;
-    lines.push_back(fmt::format("{}: {}, now {}", name, excerpt(was, now), excerpt(now, was)));
+    lines.push_back(may_be_secret(name) ? name + ": changed"
+                                        : fmt::format("{}: {}, now {}", name, excerpt(was, now),
+                                                      excerpt(now, was)));
   }
   return lines;
 }
@@ -181,15 +192,17 @@ std::vector<std::string> changes_in_reading(const Rule& running, const Rule& pro
   if (Terms(std::make_shared<Rule>(proposed)).keeps_arrivals &&
       !Terms(std::make_shared<Rule>(running)).keeps_arrivals)
     lines.emplace_back("sequence, after: a held key has not kept when its sources reported");
-  for (const Comparison& comparison : proposed.comparisons) {
-    if (std::ranges::count(running.comparisons, comparison.field, &Comparison::field) > 0) continue;
+  const auto check_kept = [&](const std::string& setting, const std::string& field) {
+    if (std::ranges::count(running.comparisons, field, &Comparison::field) > 0) return;
     for (const Source& source : running.sources) {
       const bool is_kept = !source.notation && (source.expect != Expect::kMany || source.item);
-      if (is_kept || !index_of(source.fields, comparison.field)) continue;
-      lines.push_back(fmt::format("compare.{}: {} has not kept all that this needs",
-                                  comparison.field, source.name));
+      if (is_kept || !index_of(source.fields, field)) continue;
+      lines.push_back(fmt::format("{}: {} has not kept all that this needs", setting, source.name));
     }
-  }
+  };
+  for (const Comparison& comparison : proposed.comparisons)
+    check_kept("compare." + comparison.field, comparison.field);
+  if (proposed.sequence.by != running.sequence.by) check_kept("sequence.by", proposed.sequence.by);
   return lines;
 }
 

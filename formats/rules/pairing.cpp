@@ -139,6 +139,13 @@ Pass::Near read_near(const Setting& entry, Rule& rule) {
   const std::array<Bound, 2> bounds = read_bounds(entry, kWhat);
   Pass::Near near{entry.name(), bounds_text(entry, bounds), bounds[0].margin, bounds[1].margin};
   near.is_in_business_days = near.text.find("bd") != std::string::npos;
+  for (const Source& source : rule.sources) {
+    const std::string zone = source.notation ? source.notation->timezone : "";
+    if (!near.is_in_business_days || zone.empty() || zone == rule.calendar.timezone) continue;
+    entry.fail(
+        fmt::format("the dates of {} would fall on other days; give `calendar` the timezone {}",
+                    source.name, zone));
+  }
   if (!entry.is_list()) {
     if (is_below_zero(near.high)) entry.fail_expecting(kWhat);
     near.low = {-near.high.fixed, -near.high.millionths};

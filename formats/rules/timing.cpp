@@ -125,6 +125,17 @@ void write_calendar(const SettingWriter& out, const Calendar& calendar) {
     out.set("through", std::to_string((kFirstDay + *calendar.last_day).year()));
 }
 
+// A list that breaks off much earlier in its last year than in the one before lacks the rest of it.
+absl::civil_year_t last_whole_year(const Holidays& all) {
+  constexpr absl::civil_diff_t kLeastDaysBetween = 366 - 31;
+  const absl::civil_year_t year = all.last_listed.value_or(*all.days.rbegin()).year();
+  const auto first = all.days.lower_bound(absl::CivilDay(year));
+  const auto end = all.days.lower_bound(absl::CivilDay(year + 1));
+  const bool is_cut = first != all.days.begin() && first != end &&
+                      *std::prev(end) - *std::prev(first) < kLeastDaysBetween;
+  return is_cut ? year - 1 : year;
+}
+
 }  // namespace
 
 std::optional<std::uint32_t> parse_business_days(std::string_view text) {
@@ -175,9 +186,10 @@ Calendar read_calendar(const Setting& setting) {
     const Holidays all = read_holidays(*holidays);
     for (const absl::CivilDay day : all.days) {
       if (!calendar.is_weekend(day - kFirstDay)) calendar.holidays.push_back(day - kFirstDay);
-      last_year = std::clamp<absl::civil_year_t>(all.last_listed.value_or(day).year(),
-                                                 kFirstDay.year(), kLastCalendarYear);
     }
+    if (!all.days.empty())
+      last_year =
+          std::clamp(last_whole_year(all), kFirstDay.year(), absl::civil_year_t{kLastCalendarYear});
   }
   if (const Setting* through = settings.find("through"))
     last_year = through->whole_number(1970, kLastCalendarYear);
