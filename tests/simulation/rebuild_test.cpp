@@ -330,6 +330,59 @@ TEST_P(RebuildOnce, NoticesInputThatAgesOutAfterItsPlan) {
   EXPECT_EQ(cluster.census().totals.keys.of(Status::kMissing), 1);
 }
 
+TEST_P(RebuildOnce, ASecondOneCarriesWhatTheFirstCouldNotRead) {
+  start(1);
+  producers.send(0, {"moved"});
+  world.run_for(5 * kSecond);
+  plan.inputs[0].subject = "A.sales";
+  for (const std::uint32_t shards : {2U, 3U}) {
+    plan.shards = shards;
+    rebuild(auditor.reach(plan.compile()));
+    EXPECT_THAT(verdicts_of("moved"), ElementsAre("missing payments")) << shards;
+    EXPECT_EQ(cluster.census().totals.keys.of(Status::kMissing), 1) << shards;
+  }
+}
+
+TEST_P(RebuildOnce, CarriesWhatCameOnASubjectThatAVersionHasLeft) {
+  start(1);
+  producers.send(0, {"moved"});
+  world.run_for(5 * kSecond);
+  plan.inputs[0].subject = "A.sales";
+  ++plan.version;
+  cluster.settings.rules = {plan.compile()};
+  cluster.add_node();
+  cluster.settle();
+  plan.shards = 2;
+  rebuild(auditor.reach(plan.compile()));
+  EXPECT_THAT(verdicts_of("moved"), ElementsAre("missing payments"));
+}
+
+TEST_P(RebuildOnce, CarriesWhatCameFromAStreamThatWasMadeAnew) {
+  start(1);
+  producers.send(1, {"gone"});
+  world.run_for(5 * kSecond);
+  jetstream.remove("B");
+  producers.create_streams();
+  run_traffic(10 * kSecond);
+  plan.shards = 2;
+  rebuild(auditor.reach(plan.compile()));
+  EXPECT_THAT(verdicts_of("gone"), ElementsAre("missing orders"));
+}
+
+TEST_P(RebuildOnce, AKeyThatBeganBeforeItsStartKeepsItsDeadline) {
+  plan.within = 30 * kSecond;
+  start(1);
+  const Nanos sent = world.now();
+  producers.send(0, {"early"});
+  world.run_for(10 * kSecond);
+  plan.shards = 2;
+  rebuild(auditor.reach(plan.compile(), sent + 5 * kSecond));
+  drain();
+  ByKey heard = heard_in(cluster);
+  ASSERT_THAT(verdicts_of("early"), ElementsAre("missing payments"));
+  EXPECT_LT(heard["early"][0].decided, sent + plan.within + kSecond);
+}
+
 TEST_P(RebuildOnce, ChainsOutlastShardsThatGoAndComeAndTheLogsOfOldGenerations) {
   plan.history = 30 * kSecond;
   cluster.settings.snapshot_interval = kSecond;

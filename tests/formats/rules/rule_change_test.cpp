@@ -60,6 +60,36 @@ TEST(RuleChange, NamesEachDifference) {
       ElementsAre("actions.nudge.after: 10s, now not set", "actions.page.after: not set, now 10s"));
 }
 
+TEST(RuleChange, ShowsNoUrlOrHeader) {
+  const auto with = [](const std::string& secret) {
+    return edited(
+        {{"after: 10s",
+          "after: 10s, webhook: {url: 'https://h/" + secret + "', headers: {Key: " + secret + "}}"},
+         {"ledger: {", "ledger: {postgres: {url: 'postgres://" + secret + "@h', table: t}, "}});
+  };
+  const std::vector<std::string> lines = rule_differences(with("hush1"), with("hush2"));
+  EXPECT_THAT(lines, testing::SizeIs(testing::Ge(2)));
+  EXPECT_THAT(lines, testing::Each(testing::EndsWith(": changed")));
+}
+
+TEST(RuleChange, SaysThatASumHasNotKeptTheFieldOfANewSequence) {
+  Edits edits = {{"ledger: {", "ledger: {expect: many, "}, {"credit", "credit, note: note"}};
+  const Rule running = edited(edits);
+  edits.emplace_back("30s", "30s\n    sequence: {sources: [orders, ledger], by: note}");
+  EXPECT_THAT(changes_in_reading(running, edited(edits)),
+              testing::Contains(testing::StartsWith("sequence.by: ledger has not kept")));
+}
+
+TEST(RuleChange, AListOfHolidaysThatBreaksOffEndsWithTheYearBefore) {
+  const auto last_day = [](const std::string& holidays) {
+    return edited({{"30s", "1bd\n    calendar: {holidays: " + holidays + "}"}}).calendar.last_day;
+  };
+  const auto end_of_2026 = last_day("[2026-01-01], through: 2026");
+  EXPECT_EQ(last_day("[2026-01-01, 2026-12-25]"), end_of_2026);
+  EXPECT_EQ(last_day("[2026-01-01, 2026-12-25, 2027-01-01]"), end_of_2026);
+  EXPECT_EQ(last_day("[2025-01-01, 2025-12-25, 2026-01-01, 2026-12-24]"), end_of_2026);
+}
+
 TEST(RuleChange, TheOrderOfSourcesIsADifference) {
   const std::string ledger = "      ledger: {key: id, fields: {amount: credit}}\n";
   EXPECT_THAT(differences({{ledger, ""}, {"sources:\n", "sources:\n" + ledger}}),

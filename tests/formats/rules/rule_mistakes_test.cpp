@@ -61,6 +61,11 @@ TEST(RuleMistakes, InTiming) {
        {"compare: {n: {at_most: a}}", "needs type: decimal"}});
   expect_refused("reconciliations:\n  r:\n    sources: {a: {key: k, after: b}, b: {key: k, @}}\n",
                  {{"after: a", "wait for itself"}, {"after: c", "there is no source"}});
+  expect_refused(
+      "reconciliations:\n  r:\n    sources: {a: {id: k, timezone: Asia/Tokyo, fields: {d: d, n: "
+      "n}},"
+      " b: {id: k, fields: {d: d, n: n}}}\n    @\n",
+      {{"pair: {name: p, same: n, near: {d: 2bd}}", "give `calendar` the timezone Asia/Tokyo"}});
 }
 
 TEST(RuleMistakes, InInlets) {

@@ -63,6 +63,21 @@ TEST_F(Backfill, GivesPastEventsTheirOwnDeadlinesAndPagesNobody) {
   EXPECT_EQ(json::parse(run_recon(urls_, {"report", "shop", "--json"}).out)["adds_up"], true);
 }
 
+TEST_F(Backfill, ABreakThatHasPagedIsAlsoHeardToEnd) {
+  serve(replaced(rules(), "within: 1h", "within: 300ms"));
+  const auto backfill = [&](const std::string& source, const std::string& header) {
+    const std::string rows = header + "\nfresh,1,2099-01-01T00:00:00Z\n";  // counts as now
+    return run_recon(urls_, {"load", "shop", "--backfill",
+                             source + "=" + folder_.write(source + ".csv", rows).string()});
+  };
+  ASSERT_EQ(backfill("orders", "id,total,at").status, 0);
+  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 1}})"));
+  EXPECT_FALSE(last_of("fresh").contains("backfill"));
+  ASSERT_EQ(backfill("payments", "id,paid,at").status, 0);
+  ASSERT_TRUE(status_shows(R"({"keys": {"matched": 1}})"));
+  EXPECT_FALSE(last_of("fresh").contains("backfill"));
+}
+
 TEST_F(Backfill, PagesIfAskedAndTakesTheLatestValueByItsTime) {
   serve(rules(", expect: latest"));
   ASSERT_EQ(
