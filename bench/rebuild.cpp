@@ -19,6 +19,7 @@ namespace {
 constexpr const char* kUsage = R"(usage: build/rebuild [OPTIONS]
 
   --keys N        of an order and a payment each (1,000,000)
+  --carried N     of those, how many begin before the rebuild's start (0)
   --matched MODE  each, batch or count (each)
 
 Exit status: 0 every count was right, 1 one was not, 2 could not run.
@@ -65,17 +66,22 @@ void await_keys(const std::string& urls, std::uint64_t matched, std::uint64_t mi
 int measure(test::Flags& flags) {
   const std::uint64_t keys =
       flags.number("--keys", 1'000'000, kKeysAtOnce, 100'000'000) / kKeysAtOnce * kKeysAtOnce;
+  const std::uint64_t carried = flags.number("--carried", 0, 0, keys) / kKeysAtOnce * kKeysAtOnce;
   const std::string matched = flags.text("--matched", "each");
   flags.refuse_the_rest();
   const test::NatsServer nats;
   test::Client client(nats.url());
   client.create_stream("ORDERS", {"orders"});
   client.create_stream("PAYMENTS", {"payments"});
+  std::vector<std::string> apply = {"apply", "--rebuild", "--yes"};
   for (std::uint64_t key = 0; key < keys;) {
     std::vector<test::Event> events;
     for (; events.size() < 2 * kKeysAtOnce; ++key)
       add_pair(events, fmt::format("order-{:010}", key), key % 100 == 0);
     client.publish(events);
+    if (key != carried) continue;
+    apply.insert(apply.end(), {"--from", format_time(wall_time() + 5 * kMillisecond)});
+    sleep_for(10 * kMillisecond);
   }
 
   const Names names{"bench"};
@@ -99,10 +105,9 @@ int measure(test::Flags& flags) {
     return sent;
   });
   test::TempDir folder;
-  const test::RunResult applied = test::run_recon(
-      nats.url(), {"apply", "-c", folder.write("next.yaml", rules(16, matched, "order_id")),
-                   "--rebuild", "--yes"});
-  if (applied.status == 0) await_keys(nats.url(), keys, 0);
+  apply.insert(apply.end(), {"-c", folder.write("next.yaml", rules(16, matched, "order_id"))});
+  const test::RunResult applied = test::run_recon(nats.url(), apply);
+  if (applied.status == 0) await_keys(nats.url(), keys - carried / 100, carried / 50);
   is_over = true;
   const std::vector<Nanos> sent = probing.get();
   require(applied.status == 0, "recon apply succeeds: " + applied.err);
@@ -128,7 +133,7 @@ int measure(test::Flags& flags) {
     Nanos& longest = message.time < steps[2].time ? meanwhile : pause;
     longest = std::max(longest, message.time - at);
   }
-  require(probes == sent.size() && withdrawn == keys / 100,
+  require(probes == sent.size() && withdrawn == (keys - carried) / 100,
           "each probe and each withdrawal is published once");
   const double rebuild = seconds(std::max(steps[3].time, told) - steps[1].time);
   fmt::print(

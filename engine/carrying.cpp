@@ -130,8 +130,9 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
   }
   save_key(key);
   if (pairs_) pool_.hurry(split(name).scope, time);
-  std::erase(loosened, name);
-  for (const std::string& other : loosened) release(other, time, listener);
+  for (const std::string& other : loosened) {
+    if (other != name) hand_over_->loosened.push_back(other);
+  }
 }
 
 bool Engine::Impl::add_read_events(KeyState& key, KeyState& own, SourceSet read_whole) {
@@ -176,8 +177,7 @@ void Engine::Impl::loosen(std::string_view name, std::vector<std::string>& loose
 
 // What a person has linked or parted outranks what the passes have found.
 void Engine::Impl::link_again(Listener& listener) {
-  const HandOver& own = *hand_over_;
-  std::vector<std::string> loosened;
+  HandOver& own = *hand_over_;
   for (const std::string& name : own.linked) {
     const KeyState& key = *open_key(name);
     const pb::Bequest bequest = bequest_of(key);
@@ -186,7 +186,7 @@ void Engine::Impl::link_again(Listener& listener) {
     };
     if (key.is_linked() && key.tie->link.by.empty() &&
         std::ranges::any_of(key.tie->link.keys, is_barred)) {
-      loosen(name, loosened);
+      loosen(name, own.loosened);
     }
     pool_.hurry(split(name).scope, own.time);
     if (!bequest.has_link()) continue;
@@ -205,15 +205,17 @@ void Engine::Impl::link_again(Listener& listener) {
     }
     if (slots.size() < members.size() || std::has_single_bit(sources) || !are_sound(slots))
       continue;
-    for (const std::string& member : members) loosen(member, loosened);
-    tie_together(slots,
-                 {.pass = link.pass(),
-                  .permille = link.permille(),
-                  .by = link.by(),
-                  .reason = link.reason()},
-                 own.time, listener);
+    for (const std::string& member : members) loosen(member, own.loosened);
+    tie_together(
+        slots,
+        {.pass = link.pass(),
+         .permille = link.permille(),
+         .by = link.by(),
+         .reason = link.reason()},
+        own.time, listener,
+        bequest.was_linked() && bequest.status() == static_cast<std::uint32_t>(Status::kResolved));
   }
-  for (const std::string& name : loosened) release(name, own.time, listener);
+  for (const std::string& name : own.loosened) release(name, own.time, listener);
   // A carried match whose partners are forgotten must not be taken for a record that lacks one.
   for (const std::string& name : own.linked) {
     const KeyState& key = *open_key(name);

@@ -51,6 +51,13 @@ void Engine::Impl::wake(KeyState& key, const PackedEvent& event, Nanos time, Lis
   count_key(head, -1);
   head.is_dormant = false;
   if (key.reported == 0) head.first_seen = happened_at(time);  // it was there only for its bequest
+  // Only a rebuild's late start has made these earlier events, and the rule had counted them.
+  if (is_silent_ && terms_.back()->rule->start.kind == Start::Kind::kAll) {
+    for (std::size_t source = 0; source < source_counts_.size(); ++source) {
+      if (key.has_reported(source))
+        counts_of(source).of(EventResult::kAccepted) += key.sources[source].count;
+    }
+  }
   head.excused = head.spared = 0;
   head.round_start = later(happened_at(time), event.doubt);
   head.next_firing = 0;

@@ -75,6 +75,7 @@ class Engine::Impl {
     std::optional<std::string> last;  // that it has taken
     std::vector<std::string> linked;  // keys with a link or a parting to be made again
     std::vector<std::string> resolved;
+    std::vector<std::string> loosened;
     std::size_t told_bytes = 0;  // of the rejections
     RebuildEffect effect;
   };
@@ -179,7 +180,7 @@ class Engine::Impl {
   [[nodiscard]] bool are_sound(std::span<const std::uint32_t> slots);
   // Makes one link of keys that are in order, and decides them. `link` says how it was made.
   void tie_together(std::span<const std::uint32_t> slots, const KeyLink& link, Nanos time,
-                    Listener& listener);
+                    Listener& listener, bool was_resolved = false);
   void judge_link_again(std::string_view key, Nanos time, Listener& listener);
   // Takes the open key out of its link, without deciding it.
   void untie(KeyState& key);

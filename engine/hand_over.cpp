@@ -125,6 +125,12 @@ bool Engine::Impl::apply_hand_over(const RecordView& record, Listener& listener)
     while (run_ || pool_.next_due() <= own.time) {
       if (!run_passes(listener)) return false;
     }
+    for (const std::string& name : own.loosened) {
+      KeyState* const key = open_key(name);
+      if (key == nullptr || is_settled(key->head.status)) continue;
+      fire_timers(*key, own.time, listener);
+      save_key(*key);
+    }
     for (const std::string& name : own.resolved) resolve_again(name, listener);
     end_silence(listener);
     own.step = Step::kPublish;

@@ -76,7 +76,7 @@ Engine::Impl::LinkMembers Engine::Impl::members_of_link(std::string_view key) {
 }
 
 void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyLink& link,
-                                Nanos time, Listener& listener) {
+                                Nanos time, Listener& listener, bool was_resolved) {
   std::vector<std::string> names;
   names.reserve(slots.size());
   std::optional<std::uint64_t> id;
@@ -109,7 +109,8 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     KeyState& key = keys_.open(slots[member]);
     KeyHead& head = key.head;
     Tie& tie = *key.tie;
-    const bool stays_resolved = head.status == Status::kResolved && tie.link.size == slots.size();
+    const bool stays_resolved =
+        head.status == Status::kResolved && (was_resolved || tie.link.size == slots.size());
     untie(key);
     differences_.count(key, -1);
     tie.link = link;

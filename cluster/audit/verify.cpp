@@ -109,7 +109,10 @@ class ShardCheck final : public AuditedShard, public Track {
       problem_ = {"rewritten", shard(), head().number, 0,
                   "the rebuilt chain does not go on from where the one before has ended"};
     }
+    // A shard that comes back goes on from a generation that has aged out.
+    is_of_aged_log_ = !computed_;
     on_start();
+    is_of_aged_log_ = false;
   }
 
   void on_start() override {
@@ -189,7 +192,7 @@ class ShardCheck final : public AuditedShard, public Track {
   // before its frame or before the outcome ahead of it, so only if both are old can it be aged out.
   void note_absence(std::uint64_t number, std::uint64_t era = 0) {
     if (number <= accounted_ || missing_ != 0) return;
-    if (std::max(frame_time(), last_time_) > findings_.aged_before) {
+    if (std::max(is_of_aged_log_ ? kDawn : frame_time(), last_time_) > findings_.aged_before) {
       missing_ = accounted_ + 1;
       missing_era_ = era;
       return;
@@ -266,6 +269,7 @@ class ShardCheck final : public AuditedShard, public Track {
 
   const Findings& findings_;
   Evidence evidence_;
+  bool is_of_aged_log_ = false;
 };
 
 void note_heartbeat(const std::string& bytes, const Rule& rule, Findings& findings) {

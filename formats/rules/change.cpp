@@ -69,7 +69,7 @@ std::map<std::string, std::string> meaning_of(Rule rule) {
 // A URL, a header or an option can be a secret.
 bool may_be_secret(const std::string& setting) {
   static const RE2 kNames(
-      R"((actions|notify)\..*\.(webhook|repair)(\..*)?|)"
+      R"((actions|notify)\..*\.(webhook|repair)(\.(url|subject|secret|body|headers)\b.*)?|)"
       R"(sources\.[^.]*\.(postgres\.url|kafka\.options\..*|s3\.\w*_key|registry))");
   return RE2::FullMatch(setting, kNames);
 }

@@ -20,6 +20,7 @@ using ::testing::IsEmpty;
 using ByKey = std::map<std::string, std::vector<Outcome>>;
 
 std::string verdict_of(const Outcome& outcome) {
+  if (outcome.heading.status == Status::kResolved) return "resolved";
   std::vector<std::string> names = outcome.missing;
   for (const Difference& each : outcome.differences) names.push_back(each.field);
   names.insert(names.end(), outcome.link.keys.begin(), outcome.link.keys.end());

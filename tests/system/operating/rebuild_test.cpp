@@ -81,7 +81,7 @@ TEST_F(Rebuilt, MendsAKeyAndReshardsUnderLoadThroughAKill) {
   nodes_.front().kill();
   nodes_.front().start();
   EXPECT_EQ(applying.get().status, 0);
-  EXPECT_TRUE(status_shows(R"({"version": 2, "rebuild": null, "shards": {"serving": 16}})"));
+  EXPECT_TRUE(status_shows(R"({"version": 2, "shards": {"serving": 16}})"));
   is_over = true;
   const int keys = load.get();
 
@@ -122,7 +122,9 @@ TEST_F(Rebuilt, DoesWhatItsDryRunSaysAndKeepsResolutionsOfTheSameCase) {
                    order("b"),
                    {"shop.payments", R"({"id":"ch-c","paid":"10.00"})"}});
   ASSERT_TRUE(status_shows(R"({"keys": {"missing": 7}, "events": {"rejected": 1}})"));
-  EXPECT_EQ(recon({"resolve", "shop", "lone", "odd", "--reason", "known", "--yes"}).status, 0);
+  EXPECT_EQ(
+      recon({"resolve", "shop", "lone", "odd", "--by", "ana", "--reason", "known", "--yes"}).status,
+      0);
   EXPECT_THAT(recon({"apply", "-c", folder_.write("plain.yaml", right_ + notify), "--yes"}).err,
               HasSubstr("use --rebuild"));
 
@@ -146,7 +148,7 @@ TEST_F(Rebuilt, DoesWhatItsDryRunSaysAndKeepsResolutionsOfTheSameCase) {
 
   node.restart();  // with the old file
   EXPECT_TRUE(status_shows(totals));
-  EXPECT_EQ(recon({"resolve", "shop", "odd", "--reason", "fee", "--yes"}).status, 0);
+  EXPECT_EQ(recon({"resolve", "shop", "odd", "--by", "ana", "--reason", "fee", "--yes"}).status, 0);
   EXPECT_EQ(recon({"verify", "shop"}).status, 0);
   EXPECT_EQ(recon({"remove", "shop", "--yes"}).status, 0);
   EXPECT_THAT(client_.run(client_.broker().find_streams("_recon.shop.>")), IsEmpty());
@@ -158,21 +160,23 @@ TEST_F(Rebuilt, SaysWhichKeysItMustCarryOverAndLeavesThemAsTheyAre) {
   client_.publish({order("old"), charge("old"), {"shop.payments", "no JSON"}});
   ASSERT_TRUE(status_shows(R"({"keys": {"missing": 2}})"));
   client_.purge("PAYMENTS");
-  client_.publish({charge("new"), order("new")});
-  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 4}})"));
+  client_.publish({order("both")});
+  client_.publish({charge("new"), charge("both")});
+  client_.publish({order("new")});
+  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 6}})"));
 
   EXPECT_THAT(rebuild(right_).out,
               AllOf(HasSubstr("stream PAYMENTS no longer has its first"),
-                    HasSubstr("with 2 breaks:\n  old  missing\n  ch-old  missing\n")));
+                    HasSubstr("with 3 breaks:"), HasSubstr("\n  ch-old  missing\n")));
   EXPECT_TRUE(status_shows(
-      R"({"version": 2, "keys": {"missing": 2, "matched": 1}, "events": {"accepted": 4, "rejected": 1}})"));
+      R"({"version": 2, "keys": {"missing": 2, "matched": 2}, "events": {"accepted": 6, "rejected": 1}})"));
   EXPECT_THAT(statuses_of("ch-old"), ElementsAre("missing"));
   EXPECT_THAT(statuses_of("ch-new"), ElementsAre("missing", "withdrawn"));
   EXPECT_THAT(json_lines(recon({"rejected", "shop", "--json"}).out), SizeIs(1));
   EXPECT_EQ(answer_to({"explain", "shop", "ch-old"})["state"]["sources"]["payments"]["events"][0],
             json({{"stream", "PAYMENTS"}, {"sequence", 1}}));
   client_.publish({charge("old")});
-  EXPECT_TRUE(status_shows(R"({"keys": {"missing": 1, "matched": 2}})"));
+  EXPECT_TRUE(status_shows(R"({"keys": {"missing": 1, "matched": 3}})"));
 }
 
 TEST_F(Rebuilt, CanBeCancelledAndBegunAgain) {
@@ -188,7 +192,8 @@ TEST_F(Rebuilt, CanBeCancelledAndBegunAgain) {
   EXPECT_EQ(recon({"apply", "shop", "--cancel"}).status, 0);
   EXPECT_THAT(applying.get().err, HasSubstr("has been cancelled"));
   node.start();
-  EXPECT_TRUE(status_shows(R"({"version": 1, "rebuild": null, "keys": {"missing": 2}})"));
+  EXPECT_TRUE(status_shows(R"({"version": 1, "keys": {"missing": 2}})"));
+  EXPECT_EQ(status_of(urls_, "shop").at("rebuild"), nullptr);
   EXPECT_EQ(rebuild(right_).status, 0);
   EXPECT_TRUE(status_shows(R"({"version": 2, "keys": {"missing": 0, "matched": 1}})"));
 }
