@@ -94,11 +94,10 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
   key.unpack_sources(in, terms);
 }
 
-std::vector<std::string> Engine::Impl::first_keys(
-    absl::FunctionRef<bool(std::string_view record)> is_wanted) {
+bool Engine::Impl::list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
+                                   std::vector<std::string>& names) {
   // Each call looks through all keys, so there must be few.
   const std::size_t most = std::max<std::size_t>(100'000, (keys_.slot_count() + cold_.count()) / 4);
-  std::vector<std::string> names;
   const auto keep_first = [&] {
     std::ranges::sort(names);
     names.resize(std::min(names.size(), most));
@@ -118,7 +117,7 @@ std::vector<std::string> Engine::Impl::first_keys(
   });
   keep_first();
   std::ranges::reverse(names);
-  return names;
+  return names.size() == most;
 }
 
 KeyState* Engine::Impl::open_key(std::string_view key) {

@@ -71,7 +71,8 @@ class Engine::Impl {
     pb::HandOverRecord record;
     Nanos time = 0;
     Step step = Step::kCarry;
-    std::vector<std::string> keys;    // that this step takes next, the first one last
+    std::vector<std::string> keys;  // that this step takes next, the first one last
+    bool has_more_keys = true;
     std::optional<std::string> last;  // that it has taken
     std::vector<std::string> linked;  // keys with a link or a parting to be made again
     std::vector<std::string> resolved;
@@ -257,8 +258,10 @@ class Engine::Impl {
   void unpack_key(std::string_view record, KeyState& key) const;
   // Some of the first keys in the order of their names, the first one last. Where a key lies must
   // not show.
-  [[nodiscard]] std::vector<std::string> first_keys(
-      absl::FunctionRef<bool(std::string_view record)> is_wanted);
+  [[nodiscard]]  // Returns whether there may be more.
+  bool
+  list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
+                  std::vector<std::string>& names);
   // It stays in the totals.
   void forget(std::uint32_t slot);
   // Null if the key is neither in memory nor cold.

@@ -156,7 +156,11 @@ bool Engine::Impl::for_each_key(absl::FunctionRef<bool(std::string_view record)>
   const auto is_ahead = [&](std::string_view record) {
     return (!own.last || ByteReader(record).sized() > *own.last) && is_wanted(record);
   };
-  while (!own.keys.empty() || !(own.keys = first_keys(is_ahead)).empty()) {
+  while (!own.keys.empty() || own.has_more_keys) {
+    if (own.keys.empty()) {
+      own.has_more_keys = list_first_keys(is_ahead, own.keys);
+      continue;
+    }
     if (listener.full()) return false;
     own.last = std::move(own.keys.back());
     own.keys.pop_back();
@@ -164,6 +168,7 @@ bool Engine::Impl::for_each_key(absl::FunctionRef<bool(std::string_view record)>
     relieve_memory();
   }
   own.last.reset();
+  own.has_more_keys = true;
   return true;
 }
 

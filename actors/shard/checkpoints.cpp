@@ -169,6 +169,11 @@ void Checkpoints::take_calls() {
   }
 }
 
+bool Checkpoints::awaits_frame(const pb::LogPosition& position) {
+  take_calls();
+  return called_for_ > position.sequence();
+}
+
 bool Checkpoints::is_called(const pb::LogPosition& position) const {
   return called_for_ > saved_position_.sequence() && position.sequence() >= called_for_;
 }

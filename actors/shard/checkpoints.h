@@ -34,6 +34,8 @@ class Checkpoints {
   // so in a full NATS their copies would keep for good the room that they need themselves.
   void consider(Engine& engine, Outbox& outbox, const pb::LogPosition& position, bool is_last);
 
+  // The router has called for a snapshot of a later frame.
+  bool awaits_frame(const pb::LogPosition& position);
   [[nodiscard]] bool is_uploading() const { return upload_.running(); }
   [[nodiscard]] const std::string& problem() const { return problem_; }
 

@@ -106,7 +106,8 @@ class Shard {
     actor_.has_new_log_reader = true;
     while (!actor_.is_finishing) {
       if (std::exchange(actor_.has_new_log_reader, false)) feed.sit_at(actor_.log_reader);
-      auto entry = feed.take(desk_.awaits_frame() ? kDawn : engine_.next_timer());
+      const bool is_awaited = checkpoints_.awaits_frame(position_) || desk_.awaits_frame();
+      auto entry = feed.take(is_awaited ? kDawn : engine_.next_timer());
       if (entry) {
         actor_.reporter.status.journal_bytes += checkpoints_.journal(*entry);
         co_await apply(*entry);

@@ -90,12 +90,10 @@ Nanos time_at(const Json& json, const char* name) {
   return parse_time(json.value(name, "")).value_or(0);
 }
 
-std::string base64_at(const Json& json, const char* name) {
+std::string from_base64(std::string_view text) {
   std::string bytes;
-  if (json.contains(name) &&
-      !absl::Base64Unescape(json.at(name).get_ref<const std::string&>(), &bytes)) {
+  if (!absl::Base64Unescape({text.data(), text.size()}, &bytes))
     throw try_again("NATS sent a stored message that is not base64");
-  }
   return bytes;
 }
 
@@ -319,13 +317,23 @@ SubjectCounts parse_subjects(std::string_view info, std::string_view about) {
 }
 
 StoredMessage parse_stored_message(std::string_view answer, std::string_view about) {
-  return read_answer(answer, about, [](const Json& json) {
+  // The body is nearly all of the answer, and is slow to go through the JSON library.
+  constexpr std::string_view kMember = R"("data":")";
+  std::string_view body;
+  std::string rest;
+  if (const std::size_t at = answer.find(kMember); at != std::string_view::npos) {
+    body = answer.substr(at + kMember.size());
+    body = body.substr(0, body.find('"'));
+    rest.append(answer.data(), body.data()).append(body.data() + body.size(), answer.end());
+    answer = rest;
+  }
+  return read_answer(answer, about, [body](const Json& json) {
     const Json& message = json.at("message");
-    const std::string block = base64_at(message, "hdrs");
+    const std::string block = from_base64(message.value("hdrs", ""));
     Delivery parts;
     read_header_block(block, parts);
     return StoredMessage{message.at("seq"), time_at(message, "time"), message.at("subject"),
-                         std::string(parts.headers), base64_at(message, "data")};
+                         std::string(parts.headers), from_base64(body)};
   });
 }
 
