@@ -257,11 +257,9 @@ class Engine::Impl {
   // The key views the record.
   void unpack_key(std::string_view record, KeyState& key) const;
   // Some of the first keys in the order of their names, the first one last. Where a key lies must
-  // not show.
-  [[nodiscard]]  // Returns whether there may be more.
-  bool
-  list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
-                  std::vector<std::string>& names);
+  // not show. Returns whether there may be more.
+  bool list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
+                       std::vector<std::string>& names);
   // It stays in the totals.
   void forget(std::uint32_t slot);
   // Null if the key is neither in memory nor cold.

@@ -155,13 +155,16 @@ bool Intake::remove_row(KeyState& key, const Roles& roles, const PackedEvent& ev
 std::vector<std::string> Engine::Impl::keys_to_sweep(const Sweep& sweep) {
   const Source& source = terms_.back()->rule->sources[sweep.source];
   KeyState key;
-  return first_keys([&](std::string_view record) {
+  const auto is_swept = [&](std::string_view record) {
     const KeyHead head = keys_.head_of(record);
     const bool is_excused = (head.excused & source_bit(sweep.source)) != 0 && !head.is_dormant;
     if (!(head.has_row || is_excused) || head.terms + 1 != terms_.size()) return false;
     if (!is_excused) unpack_key(record, key);
     return is_excused || !swept_rows(key, source, sweep).empty();
-  });
+  };
+  std::vector<std::string> names;
+  list_first_keys(is_swept, names);
+  return names;
 }
 
 bool Engine::Impl::apply_sweep(const RecordView& record, Listener& listener) {
