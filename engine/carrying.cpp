@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/conversion.h"
 #include "engine/engine_impl.h"
 #include "engine/estate.h"
 #include "engine/stored.h"
@@ -76,7 +77,7 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
   SourceSet kept = 0;
   SourceSet read_whole = 0;
   for (std::size_t source = 0; source < to.roles.size(); ++source) {
-    const auto index = index_of(from.rule->sources, to.rule->sources[source].name);
+    const auto index = earlier_source(*from.rule, *to.rule, source);
     if (!index || !old.has_reported(*index)) continue;
     const SourceState& before = old.sources[*index];
     const SourceState& now = own.sources[source];
@@ -84,7 +85,9 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
     const bool is_whole = own.has_reported(source) && now.count >= before.count &&
                           !before.origins.empty() && std::ranges::all_of(before.origins, is_read);
     (is_whole ? read_whole : kept) |= source_bit(source);
-    const std::uint64_t counted = own.has_reported(source) ? now.count : 0;
+    std::uint64_t counted = own.has_reported(source) ? now.count : 0;
+    if (counted > 0 && before.origins.size() == before.count)
+      counted = static_cast<std::uint64_t>(std::ranges::count_if(before.origins, is_read));
     counts_of(source).of(EventResult::kAccepted) += before.count - std::min(before.count, counted);
   }
   if (kept == 0 && own.reported != 0) return resume_round(name, old.head, time, listener);
@@ -206,14 +209,14 @@ void Engine::Impl::link_again(Listener& listener) {
     if (slots.size() < members.size() || std::has_single_bit(sources) || !are_sound(slots))
       continue;
     for (const std::string& member : members) loosen(member, own.loosened);
+    const KeyHead carried{.status = static_cast<Status>(bequest.status()), .round_start = link.round_start()};
     tie_together(
         slots,
         {.pass = link.pass(),
          .permille = link.permille(),
          .by = link.by(),
          .reason = link.reason()},
-        own.time, listener,
-        bequest.was_linked() && bequest.status() == static_cast<std::uint32_t>(Status::kResolved));
+        own.time, listener, bequest.was_linked() ? &carried : nullptr);
   }
   for (const std::string& name : own.loosened) release(name, own.time, listener);
   // A carried match whose partners are forgotten must not be taken for a record that lacks one.

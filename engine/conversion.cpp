@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <tuple>
 
 #include "base/text.h"
 #include "engine/deltas.h"
@@ -15,6 +16,34 @@ bool read_alike(const Expression& left, const Expression& right) {
   return left.kind == right.kind && left.text == right.text &&
          left.refinement_text == right.refinement_text &&
          std::ranges::equal(left.terms, right.terms, read_alike);
+}
+
+bool reads_alike(const Source& left, const Source& right) {
+  const auto tests_alike = [](const PathTest& a, const PathTest& b) {
+    return std::tie(a.path, a.values, a.kind, a.negated) == std::tie(b.path, b.values, b.kind, b.negated);
+  };
+  return !left.is_copied() && left.subjects == right.subjects && left.each == right.each &&
+         std::ranges::equal(left.where, right.where, tests_alike) &&
+         std::ranges::equal(left.key, right.key, read_alike);
+}
+
+// The item of that name or, as a rebuild may rename it, one that is gone and was read alike.
+template <typename Item, typename IsAlike>
+std::optional<std::size_t> find_forerunner(const std::vector<Item>& before, const std::vector<Item>& now,
+                                           std::size_t index, IsAlike is_alike) {
+  if (const auto same = index_of(before, now[index].name)) return same;
+  for (std::size_t old = 0; old < before.size(); ++old) {
+    if (!index_of(now, before[old].name) && is_alike(old)) return old;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> earlier_field(const Source& before, const std::vector<Terms::Role>& roles,
+                                         const Source& now, std::size_t field) {
+  return find_forerunner(before.fields, now.fields, field, [&](std::size_t old) {
+    return roles[old].comparison != nullptr &&
+           read_alike(before.fields[old].expression, now.fields[field].expression);
+  });
 }
 
 std::int64_t count_of(const Tally& tally) {
@@ -56,7 +85,7 @@ class SourceConverter {
 
  private:
   [[nodiscard]] std::optional<std::size_t> old_field(std::size_t field) const {
-    return index_of(old_.fields, new_.fields[field].name);
+    return earlier_field(old_, old_roles_, new_, field);
   }
 
   // The first edition kept text as it came.
@@ -228,9 +257,46 @@ class SourceConverter {
   std::deque<std::string> texts_;  // behind the contents that were made
 };
 
+// Whether the later version does without a source, or a comparison of the key's.
+bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted, const Terms& to) {
+  std::vector<std::vector<bool>> goes_on(from.roles.size());
+  for (std::size_t source = 0; source < to.roles.size(); ++source) {
+    const auto old = earlier_source(*from.rule, *to.rule, source);
+    if (!old) continue;
+    goes_on[*old].resize(from.roles[*old].size() + 1);
+    for (std::size_t field = 0; field < to.roles[source].size(); ++field) {
+      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old], to.rule->sources[source], field);
+      if (!before || to.roles[source][field].comparison == nullptr) continue;
+      goes_on[*old][*before] = !key.has_reported(*old) || from.roles[*old][*before].comparison == nullptr ||
+                               !is_compared(key, from, {*old, *before}) || is_compared(converted, to, {source, field});
+    }
+  }
+  for (std::size_t source = 0; source < goes_on.size(); ++source) {
+    if (goes_on[source].empty()) return true;
+    for (std::size_t field = 0; field < from.roles[source].size(); ++field) {
+      if (from.roles[source][field].comparison != nullptr && !goes_on[source][field]) return true;
+    }
+  }
+  return false;
+}
+
+bool lacks_a_compared_value(const KeyState& key, const Terms& terms) {
+  return std::ranges::any_of(terms.checks, [&](const Terms::Check& check) {
+    return !check.is_sequence && std::ranges::any_of(check.members, [&](Terms::Member member) {
+      return takes_part(key, member.source) && !is_compared(key, terms, member);
+    });
+  });
+}
+
 }  // namespace
 
-void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeyState& converted) {
+std::optional<std::size_t> earlier_source(const Rule& from, const Rule& to, std::size_t source) {
+  return find_forerunner(from.sources, to.sources, source, [&](std::size_t old) {
+    return reads_alike(from.sources[old], to.sources[source]);
+  });
+}
+
+void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeyState& converted, bool may_drop_checks) {
   converted.reset(key.head, to);
   converted.resolved_by = key.resolved_by;
   converted.resolved_for = key.resolved_for;
@@ -239,7 +305,7 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
   if (key.tie && converted.tie) *converted.tie = *key.tie;
   converted.head.excused = converted.head.spared = 0;
   for (std::size_t source = 0; source < to.rule->sources.size(); ++source) {
-    const auto old = index_of(from.rule->sources, to.rule->sources[source].name);
+    const auto old = earlier_source(*from.rule, *to.rule, source);
     if (old && key.has_reported(*old)) {
       SourceConverter(from, *old, to, source, std::max(key.head.round_start, key.head.last_outcome))
           .convert(key.sources[*old], converted.report(source));
@@ -256,11 +322,18 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
       converted.head.excused |= source_bit(source);
     }
   }
+  // What is new may stand for what is gone, so an open key must not match for want of it.
+  if (may_drop_checks && !is_settled(key.head.status) && drops_a_check(key, from, converted, to)) {
+    for (std::size_t source = 0; source < to.roles.size(); ++source) {
+      if (!earlier_source(*from.rule, *to.rule, source)) converted.head.excused &= ~source_bit(source);
+    }
+    if (lacks_a_compared_value(converted, to)) converted.head.has_conflict = true;
+  }
   // Where a new condition cannot be tested, a source is required as it was before.
   const SourceSet was_missing = missing_sources(key, from);
   const SourceSet may_be_missing = missing_sources(converted, to);
   for (std::size_t source = 0; source < to.rule->sources.size(); ++source) {
-    const auto old = index_of(from.rule->sources, to.rule->sources[source].name);
+    const auto old = earlier_source(*from.rule, *to.rule, source);
     if (old && (was_missing & source_bit(*old)) == 0) {
       converted.head.spared |= may_be_missing & source_bit(source);
     }

@@ -180,8 +180,9 @@ class Engine::Impl {
   [[nodiscard]] LinkMembers members_of_link(std::string_view key);
   [[nodiscard]] bool are_sound(std::span<const std::uint32_t> slots);
   // Makes one link of keys that are in order, and decides them. `link` says how it was made.
+  // A link that a rebuild carries over keeps its round, and stays resolved.
   void tie_together(std::span<const std::uint32_t> slots, const KeyLink& link, Nanos time,
-                    Listener& listener, bool was_resolved = false);
+                    Listener& listener, const KeyHead* carried = nullptr);
   void judge_link_again(std::string_view key, Nanos time, Listener& listener);
   // Takes the open key out of its link, without deciding it.
   void untie(KeyState& key);

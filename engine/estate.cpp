@@ -81,7 +81,7 @@ const KeyState& Estate::unpack(std::string_view record) {
   unpacked_.reset(head, terms);
   unpacked_.unpack_sources(in, terms);
   if (&terms == terms_.back().get()) return unpacked_;
-  convert_key(unpacked_, terms, *terms_.back(), converted_);
+  convert_key(unpacked_, terms, *terms_.back(), converted_, stored_.is_rebuilt() && head.terms == 0);
   return converted_;
 }
 
@@ -154,6 +154,7 @@ void Estate::add_deeds(std::string_view name, const KeyState& key, bool is_carri
   kept.set_permille(link.permille);
   kept.set_by(link.by);
   kept.set_reason(link.reason);
+  kept.set_round_start(key.head.round_start);
 }
 
 void Estate::add_state(const KeyState& key) {

@@ -76,7 +76,7 @@ Engine::Impl::LinkMembers Engine::Impl::members_of_link(std::string_view key) {
 }
 
 void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyLink& link,
-                                Nanos time, Listener& listener, bool was_resolved) {
+                                Nanos time, Listener& listener, const KeyHead* carried) {
   std::vector<std::string> names;
   names.reserve(slots.size());
   std::optional<std::uint64_t> id;
@@ -100,9 +100,11 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
   }
   link_judge_->finish(verdict_);
   // As in one key, a record that upsets a match begins a new round.
-  const bool is_upset = matched > 0 && !verdict_.differences.empty();
+  const bool is_upset = carried == nullptr && matched > 0 && !verdict_.differences.empty();
   if (is_upset && matched < slots.size()) round = {.terms = round.terms, .round_start = time};
   if (is_upset) reopen(round, time);
+  if (carried != nullptr) round.round_start = carried->round_start;
+  const bool was_resolved = carried != nullptr && carried->status == Status::kResolved;
   const Nanos deadline = deadline_of(round);
 
   for (std::size_t member = 0; member < slots.size(); ++member) {

@@ -92,7 +92,7 @@ void Engine::Impl::convert(std::string_view name, const KeyState& old, bool keep
   const Terms& to = *terms_.back();
 
   KeyState key;
-  convert_key(old, from, to, key);
+  convert_key(old, from, to, key, old.head.terms < inherited_terms_);
   KeyHead& head = key.head;
   head.terms = static_cast<std::uint32_t>(terms_.size() - 1);
   head.earlier_terms += head.terms - old.head.terms;

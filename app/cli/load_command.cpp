@@ -240,7 +240,7 @@ Command load_command() {
                         "match reads; - for standard input",
                 .required = true},
                {"--backfill", &options->backfills,
-                "Count each record as of its source's `time`, and page nobody for what is past"},
+                "Count each record as of its source's `time`, and page nobody"},
                {"--notify", &options->notifies, "With --backfill, send actions and webhooks too"}}),
           [options] { return run_load(*options); }};
 }

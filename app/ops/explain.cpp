@@ -12,7 +12,7 @@
 #include "cluster/copies/copy_stream.h"
 #include "cluster/inputs/peek.h"
 #include "cluster/protocol/commands.h"
-#include "cluster/streams/trail_reader.h"
+#include "cluster/streams/whole_timeline.h"
 #include "engine/content.h"
 #include "engine/partition.h"
 #include "formats/extract/batch.h"
@@ -29,13 +29,12 @@ using Json = nlohmann::ordered_json;
 constexpr std::size_t kMaxPayloadBytesInAll = std::size_t{8} << 20;
 constexpr std::size_t kMaxQuotedKeyBytes = 200;
 
-// Turns one shard's entries into JSON, each by the version of the rule that its key opened under.
+// Turns entries into JSON, each by the version of the rule that its key opened under.
 class EntryWriter {
  public:
-  EntryWriter(ClusterClient& client, const RulePtr& rule, std::uint32_t shard, bool with_payloads)
+  EntryWriter(ClusterClient& client, const RulePtr& rule, bool with_payloads)
       : client_(client),
         names_(names_of(*rule)),
-        shard_(shard),
         with_payloads_(with_payloads),
         rules_{{rule->version, rule}} {}
 
@@ -97,7 +96,7 @@ class EntryWriter {
 
   void add_outcome(const TrailEntry& entry, const Rule& rule, Json& json) const {
     json["id"] =
-        entry.number == 0 ? Json() : Json(outcome_id(rule, shard_, entry.number, entry.era));
+        entry.number == 0 ? Json() : Json(outcome_id(rule, entry.shard, entry.number, entry.era));
     json["status"] = name_of(entry.status);
     json["revision"] = entry.revision;
     json["late"] = entry.late;
@@ -185,7 +184,6 @@ class EntryWriter {
 
   ClusterClient& client_;
   Names names_;
-  std::uint32_t shard_;
   bool with_payloads_;
   std::map<std::uint32_t, RulePtr> rules_;
   std::uint64_t rule_sequence_ = 1;
@@ -210,7 +208,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
   const KeyAnswer owner =
       client.host().run(ask_keys(client.loop(), client.broker(), rule, query)).front();
   const Timeline timeline = client.persist([&] {
-    return read_timeline(client.loop(), client.broker(), names_of(*rule), shard, key, owner.trail);
+    return read_whole_timeline(client.loop(), client.broker(), rule, key, owner.trail);
   });
 
   std::string lack;
@@ -227,7 +225,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
         404);
   }
   Json entries = Json::array();
-  EntryWriter writer(client, rule, shard, request.payloads);
+  EntryWriter writer(client, rule, request.payloads);
   for (const TrailEntry& entry : timeline.entries) entries.push_back(writer.write(entry));
   return with_key(*rule, key,
                   {{"shard", shard},

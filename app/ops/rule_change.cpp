@@ -88,7 +88,8 @@ RebuildPlan plan_rebuild(const AuditJob& job, const RulePtr& next, const std::st
 
 // Held keys would keep the names that the old path gave them.
 void require_same_keys(const RuleChange& change) {
-  if (change.replay && change.replay->changed == 0) return;
+  const auto loses_keys = [](const auto& each) { return each.first.second == "absent"; };
+  if (change.replay && std::ranges::none_of(change.replay->transitions, loses_keys)) return;
   const std::vector<std::string> lines = changes_in_reading(*change.running.rule, *change.next);
   for (const Source& source : change.running.rule->sources) {
     const auto is_of_key = [&source](const std::string& line) {

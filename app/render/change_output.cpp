@@ -83,6 +83,10 @@ std::string planned_change_text(const RuleChange& change, bool colour) {
                      "Which verdicts change is not known, since a source has yet to be copied.\n";
   }
   text += replay_text(running, *change.replay, colour);
+  if (change.rebuild && change.rebuild->reach.from != kDawn)
+    text += "This leaves out the earlier events of the keys that are carried over.\n";
+  if (change.rebuild && running.version > 1)
+    text += "A held key that an earlier version has read otherwise may change too.\n";
   if (change.replay->later_only.empty() || change.replay->changed == 0) return text;
   return text + "Only with --rebuild do the held keys get all of these verdicts.\n";
 }

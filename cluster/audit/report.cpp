@@ -42,9 +42,10 @@ void keep_first(std::vector<PeriodReport::Deed>& deeds) {
 // whichever period they belong to, which is why adjacent ones add up.
 class ShardAccount final : public AuditedShard {
  public:
-  // With `takes_over`, the period has begun in the generation before.
-  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report, bool takes_over)
-      : AuditedShard(audit, start, true), report_(report), takes_over_(takes_over) {}
+  // With `takes_over`, the period has begun in the generation before. With `rejudges`, this one's
+  // silence tells how punctual the sources were until then.
+  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report, bool takes_over, bool rejudges)
+      : AuditedShard(audit, start, true), report_(report), takes_over_(takes_over), rejudges_(rejudges) {}
 
   // Its log was sealed before the period's end.
   void end_at_seal(bool is_last) {
@@ -84,6 +85,10 @@ class ShardAccount final : public AuditedShard {
 
   void advance(Nanos clock) override {
     note_clock(clock);
+    if (rejudges_ && !in_silence_at_start_ && clock >= report_.from.value_or(kDawn)) {
+      if (report_.from) engine().advance(*report_.from, *this);
+      in_silence_at_start_ = engine().totals();
+    }
     if (is_silent()) return static_cast<void>(engine().advance(clock, *this));
     if (phase_ == Phase::kBefore && clock >= report_.from.value_or(kDawn)) {
       if (report_.from) engine().advance(*report_.from, *this);
@@ -231,6 +236,7 @@ class ShardAccount final : public AuditedShard {
   void open_period(std::optional<Nanos> handed_over = std::nullopt) {
     phase_ = Phase::kWithin;
     at_start_ = engine().totals();
+    if (in_silence_at_start_) at_start_.punctuality = in_silence_at_start_->punctuality;
     if (shard() == 0 && engine().rule())
       report_.versions.push_back({engine().rule()->version, handed_over});
     if (handed_over) return;
@@ -286,6 +292,8 @@ class ShardAccount final : public AuditedShard {
 
   PeriodReport& report_;
   bool takes_over_;
+  bool rejudges_;
+  std::optional<Totals> in_silence_at_start_;
   Phase phase_ = Phase::kBefore;
   bool is_firing_timers_ = false;
   Nanos first_clock_ = kNever;
@@ -326,6 +334,17 @@ void require_period(const PeriodReport& report, std::optional<Nanos> asked_from)
 struct Stretch {
   Generation generation;
   std::vector<std::vector<AuditStart>> partitions;
+
+  [[nodiscard]] bool has_read_from(Nanos time) const {
+    return !generation.carries_all && generation.from <= time;
+  }
+  [[nodiscard]] bool starts_before(Nanos time) const {
+    return std::ranges::all_of(partitions, [time](const auto& starts) {
+      return std::ranges::all_of(starts, [time](const AuditStart& start) {
+        return start.base.manifest() == 0 || start.base.position().clock() < time;
+      });
+    });
+  }
 };
 
 // Oldest first. It moves the period's start to where the logs reach back.
@@ -339,7 +358,8 @@ Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> g
     Stretch& stretch = stretches.emplace_front(Stretch{generations.back(), {}});
     Audit own = audit.of(stretch.generation);
     const Nanos began = stretch.generation.handed_over;
-    const Nanos wanted = std::max(report.from.value_or(kDawn), began);
+    const Nanos from = report.from.value_or(kDawn);
+    const Nanos wanted = stretch.has_read_from(from) ? from : std::max(from, began);
     for (std::uint32_t partition = 0; partition < own.rule->partitions; ++partition) {
       auto starts = co_await find_starts(own, partition, wanted);
       for (const AuditStart& start : starts) {
@@ -360,12 +380,15 @@ Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> g
 Task<Nanos> account_for(Audit& audit, const Stretch& stretch, bool is_first, bool is_last,
                         PeriodReport& report) {
   Audit own = audit.of(stretch.generation);
+  const Nanos from = report.from.value_or(kDawn);
+  const bool rejudges = !is_first && stretch.has_read_from(from) && stretch.starts_before(from);
+  if (rejudges) report.punctuality.clear();
   Nanos beginning = kNever;
   for (std::uint32_t partition = 0; partition < stretch.partitions.size(); ++partition) {
     std::deque<ShardAccount> accounts;
     std::vector<AuditedShard*> shards;
     for (const AuditStart& start : stretch.partitions[partition]) {
-      shards.push_back(&accounts.emplace_back(own, start, report, !is_first));
+      shards.push_back(&accounts.emplace_back(own, start, report, !is_first, rejudges));
     }
     co_await walk_log(own, partition, shards);
     if (stretch.generation.state == Generation::State::kReplaced) {

@@ -15,6 +15,7 @@ struct Generation {
   RulePtr rule;  // its last
   State state = State::kRunning;
   Nanos from = kDawn;         // as in Rebuild
+  bool carries_all = false;   // likewise
   Nanos handed_over = kDawn;  // the clock at which it took over
   Nanos ended = kNever;       // when that of the next one was stored
 

@@ -247,7 +247,7 @@ std::string calendar_problem(const Calendar& calendar, Nanos now) {
       later(now, kNoticeOfCalendarsEnd) < calendar.end_of_day(*calendar.last_day))
     return {};
   return fmt::format(
-      "the calendar has no holidays after {}; add the next year's in a new version, or raise "
+      "the calendar lacks holidays after {}; add the next year's in a new version, or raise "
       "`through`",
       (kFirstDay + *calendar.last_day).year());
 }

@@ -102,7 +102,7 @@ class BusinessDays(unittest.TestCase):
                 icalendar("DTSTART:20201225\r\nRRULE:FREQ=YEARLY", "DTSTART:20210402"), "utf-8")
             Path(folder, "r.yaml").write_text("reconciliations: {r: {calendar: {holidays: h.ics}, "
                                               "sources: {a: {key: k}, b: {key: k}}}}")
-            self.assertIn("no holidays after 2021", subprocess.check_output(
+            self.assertIn("lacks holidays after 2021", subprocess.check_output(
                 [RECON, "check", "-c", "r.yaml"], cwd=folder, text=True))
 
     def test_what_could_hide_a_holiday_is_refused(self):

@@ -37,6 +37,16 @@ std::vector<std::string> story_of(const std::vector<Outcome>& outcomes) {
   return lines;
 }
 
+std::vector<Status> statuses_in(const std::vector<Outcome>& outcomes) {
+  std::vector<Status> statuses;
+  for (const Outcome& each : outcomes) {
+    const Status status = each.heading.status;
+    const bool is_new_partner = status == Status::kMatched && !statuses.empty() && statuses.back() == status;
+    if (!is_new_partner) statuses.push_back(status);
+  }
+  return statuses;
+}
+
 // All that was ever stored, after checking that each shard's numbers have no gap and no repeat.
 ByKey heard_in(Cluster& cluster) {
   ByKey heard;
@@ -195,6 +205,11 @@ class RebuildStory {
     const std::string both =
         fmt::format("{}: heard [{}], wanted [{}]", key, fmt::join(story_of(heard), "; "),
                     fmt::join(story_of(wanted), "; "));
+    // After a late start the passes run at other moments, and may choose among equal partners anew.
+    if (is_partial_ && plan_.receivables) {
+      if (statuses_in(heard) != statuses_in(wanted)) fail(both);
+      return;
+    }
     if (is_exact() && story_of(heard) != story_of(wanted)) fail(both);
     const auto is_action = [](const Outcome& each) { return each.heading.is_action; };
     std::erase_if(heard, is_action);

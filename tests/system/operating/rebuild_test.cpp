@@ -1,4 +1,5 @@
 // recon apply --rebuild, on real nodes.
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <atomic>
@@ -104,6 +105,7 @@ TEST_F(Rebuilt, MendsAKeyAndReshardsUnderLoadThroughAKill) {
   const json report = answer_to({"report", "shop"});
   EXPECT_EQ(report["adds_up"], true);
   EXPECT_NEAR(report["match_rate"].get<double>(), 0.95, 1e-6);
+  EXPECT_EQ(report["sources"]["orders"]["completeness"], 1);
   EXPECT_EQ(report["versions"][1]["rebuild"]["withdrawn"], withdrawn);
 }
 
@@ -140,6 +142,13 @@ TEST_F(Rebuilt, DoesWhatItsDryRunSaysAndKeepsResolutionsOfTheSameCase) {
   EXPECT_THAT(statuses_of("lone"), ElementsAre("missing", "resolved"));
   EXPECT_THAT(statuses_of("odd"), ElementsAre("missing", "resolved", "mismatched"));
   EXPECT_EQ(answer_to({"explain", "shop", "lone"})["state"]["reason"], "known");
+  Lines story;
+  const json explained = answer_to({"explain", "shop", "a"});
+  for (const json& entry : explained["timeline"]) {
+    story.push_back(entry.value("source", entry.value("status", "")));
+    EXPECT_FALSE(entry.value("id", json("")).is_null());
+  }
+  EXPECT_THAT(story, testing::UnorderedElementsAre("orders", "payments", "missing", "matched"));
   EXPECT_THAT(recon({"explain", "shop", "ch-a"}).out, HasSubstr("withdrawn"));
   const std::vector<json> rejected = json_lines(recon({"rejected", "shop", "--json"}).out);
   ASSERT_THAT(rejected, SizeIs(1));
@@ -177,6 +186,40 @@ TEST_F(Rebuilt, SaysWhichKeysItMustCarryOverAndLeavesThemAsTheyAre) {
             json({{"stream", "PAYMENTS"}, {"sequence", 1}}));
   client_.publish({charge("old")});
   EXPECT_TRUE(status_shows(R"({"keys": {"missing": 1, "matched": 3}})"));
+}
+
+struct Renaming {
+  const char* name;
+  Lines edits;  // each text, and what replaces it
+  const char* keys;
+};
+
+class RebuiltWithNewNames : public Rebuilt, public testing::WithParamInterface<Renaming> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    Each, RebuiltWithNewNames,
+    testing::Values(
+        Renaming{"Source", {"  payments:", "  psp:"}, R"({"missing": 1, "mismatched": 2, "matched": 1})"},
+        Renaming{"Field", {"amount", "gross"}, R"({"missing": 1, "mismatched": 2, "matched": 1})"},
+        Renaming{"SourceAndFilter", {"  payments: {", "  psp: {where: {kind: {exists: false}}, "},
+                 R"({"missing": 2, "mismatched": 1, "matched": 1})"},
+        Renaming{"FieldAndPath", {"amount", "gross", ": total", ": {first: [sum, total]}"},
+                 R"({"conflict": 3, "matched": 1})"}),
+    [](const auto& info) { return info.param.name; });
+
+TEST_P(RebuiltWithNewNames, NoCarriedKeyMatchesForWantOfThem) {
+  create_inputs();
+  serve(right_);
+  client_.publish({order("short"), order("unpaid"), order("later"), order("paid"), charge("short", "5"), charge("paid")});
+  ASSERT_TRUE(status_shows(R"({"keys": {"missing": 2, "mismatched": 1, "matched": 1}})"));
+  std::string next = right_;
+  const Lines& edits = GetParam().edits;
+  for (std::size_t at = 0; at < edits.size(); at += 2)
+    next = absl::StrReplaceAll(next, {{edits[at], edits[at + 1]}});
+  ASSERT_EQ(rebuild(next, {"--yes", "--from", format_time(wall_time())}).status, 0);
+  client_.publish({charge("later", "3")});
+  EXPECT_EQ(recon({"apply", "-c", folder_.write("plain.yaml", next + "    history: 8d\n"), "--yes"}).status, 0);
+  EXPECT_TRUE(status_shows(fmt::format(R"({{"version": 3, "keys": {}}})", GetParam().keys)));
 }
 
 TEST_F(Rebuilt, CanBeCancelledAndBegunAgain) {
