@@ -209,14 +209,14 @@ void Engine::Impl::link_again(Listener& listener) {
     if (slots.size() < members.size() || std::has_single_bit(sources) || !are_sound(slots))
       continue;
     for (const std::string& member : members) loosen(member, own.loosened);
-    const KeyHead carried{.status = static_cast<Status>(bequest.status()), .round_start = link.round_start()};
-    tie_together(
-        slots,
-        {.pass = link.pass(),
-         .permille = link.permille(),
-         .by = link.by(),
-         .reason = link.reason()},
-        own.time, listener, bequest.was_linked() ? &carried : nullptr);
+    const KeyHead carried{.status = static_cast<Status>(bequest.status()),
+                          .round_start = link.round_start()};
+    tie_together(slots,
+                 {.pass = link.pass(),
+                  .permille = link.permille(),
+                  .by = link.by(),
+                  .reason = link.reason()},
+                 own.time, listener, bequest.was_linked() ? &carried : nullptr);
   }
   for (const std::string& name : own.loosened) release(name, own.time, listener);
   // A carried match whose partners are forgotten must not be taken for a record that lacks one.

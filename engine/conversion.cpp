@@ -20,7 +20,8 @@ bool read_alike(const Expression& left, const Expression& right) {
 
 bool reads_alike(const Source& left, const Source& right) {
   const auto tests_alike = [](const PathTest& a, const PathTest& b) {
-    return std::tie(a.path, a.values, a.kind, a.negated) == std::tie(b.path, b.values, b.kind, b.negated);
+    return std::tie(a.path, a.values, a.kind, a.negated) ==
+           std::tie(b.path, b.values, b.kind, b.negated);
   };
   return !left.is_copied() && left.subjects == right.subjects && left.each == right.each &&
          std::ranges::equal(left.where, right.where, tests_alike) &&
@@ -29,8 +30,9 @@ bool reads_alike(const Source& left, const Source& right) {
 
 // The item of that name or, as a rebuild may rename it, one that is gone and was read alike.
 template <typename Item, typename IsAlike>
-std::optional<std::size_t> find_forerunner(const std::vector<Item>& before, const std::vector<Item>& now,
-                                           std::size_t index, IsAlike is_alike) {
+std::optional<std::size_t> find_forerunner(const std::vector<Item>& before,
+                                           const std::vector<Item>& now, std::size_t index,
+                                           IsAlike is_alike) {
   if (const auto same = index_of(before, now[index].name)) return same;
   for (std::size_t old = 0; old < before.size(); ++old) {
     if (!index_of(now, before[old].name) && is_alike(old)) return old;
@@ -38,8 +40,9 @@ std::optional<std::size_t> find_forerunner(const std::vector<Item>& before, cons
   return std::nullopt;
 }
 
-std::optional<std::size_t> earlier_field(const Source& before, const std::vector<Terms::Role>& roles,
-                                         const Source& now, std::size_t field) {
+std::optional<std::size_t> earlier_field(const Source& before,
+                                         const std::vector<Terms::Role>& roles, const Source& now,
+                                         std::size_t field) {
   return find_forerunner(before.fields, now.fields, field, [&](std::size_t old) {
     return roles[old].comparison != nullptr &&
            read_alike(before.fields[old].expression, now.fields[field].expression);
@@ -258,17 +261,20 @@ class SourceConverter {
 };
 
 // Whether the later version does without a source, or a comparison of the key's.
-bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted, const Terms& to) {
+bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted,
+                   const Terms& to) {
   std::vector<std::vector<bool>> goes_on(from.roles.size());
   for (std::size_t source = 0; source < to.roles.size(); ++source) {
     const auto old = earlier_source(*from.rule, *to.rule, source);
     if (!old) continue;
     goes_on[*old].resize(from.roles[*old].size() + 1);
     for (std::size_t field = 0; field < to.roles[source].size(); ++field) {
-      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old], to.rule->sources[source], field);
+      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old],
+                                        to.rule->sources[source], field);
       if (!before || to.roles[source][field].comparison == nullptr) continue;
-      goes_on[*old][*before] = !key.has_reported(*old) || from.roles[*old][*before].comparison == nullptr ||
-                               !is_compared(key, from, {*old, *before}) || is_compared(converted, to, {source, field});
+      goes_on[*old][*before] =
+          !key.has_reported(*old) || from.roles[*old][*before].comparison == nullptr ||
+          !is_compared(key, from, {*old, *before}) || is_compared(converted, to, {source, field});
     }
   }
   for (std::size_t source = 0; source < goes_on.size(); ++source) {
@@ -296,7 +302,8 @@ std::optional<std::size_t> earlier_source(const Rule& from, const Rule& to, std:
   });
 }
 
-void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeyState& converted, bool may_drop_checks) {
+void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeyState& converted,
+                 bool may_drop_checks) {
   converted.reset(key.head, to);
   converted.resolved_by = key.resolved_by;
   converted.resolved_for = key.resolved_for;
@@ -325,7 +332,8 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
   // What is new may stand for what is gone, so an open key must not match for want of it.
   if (may_drop_checks && !is_settled(key.head.status) && drops_a_check(key, from, converted, to)) {
     for (std::size_t source = 0; source < to.roles.size(); ++source) {
-      if (!earlier_source(*from.rule, *to.rule, source)) converted.head.excused &= ~source_bit(source);
+      if (!earlier_source(*from.rule, *to.rule, source))
+        converted.head.excused &= ~source_bit(source);
     }
     if (lacks_a_compared_value(converted, to)) converted.head.has_conflict = true;
   }

@@ -81,7 +81,8 @@ const KeyState& Estate::unpack(std::string_view record) {
   unpacked_.reset(head, terms);
   unpacked_.unpack_sources(in, terms);
   if (&terms == terms_.back().get()) return unpacked_;
-  convert_key(unpacked_, terms, *terms_.back(), converted_, stored_.is_rebuilt() && head.terms == 0);
+  convert_key(unpacked_, terms, *terms_.back(), converted_,
+              stored_.is_rebuilt() && head.terms == 0);
   return converted_;
 }
 

@@ -44,8 +44,12 @@ class ShardAccount final : public AuditedShard {
  public:
   // With `takes_over`, the period has begun in the generation before. With `rejudges`, this one's
   // silence tells how punctual the sources were until then.
-  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report, bool takes_over, bool rejudges)
-      : AuditedShard(audit, start, true), report_(report), takes_over_(takes_over), rejudges_(rejudges) {}
+  ShardAccount(Audit& audit, const AuditStart& start, PeriodReport& report, bool takes_over,
+               bool rejudges)
+      : AuditedShard(audit, start, true),
+        report_(report),
+        takes_over_(takes_over),
+        rejudges_(rejudges) {}
 
   // Its log was sealed before the period's end.
   void end_at_seal(bool is_last) {

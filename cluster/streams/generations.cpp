@@ -21,7 +21,8 @@ std::vector<Generation> generations_in(const std::vector<RuleVersion>& versions)
       running.handed_over = version.handed_over;
     if (const std::optional<Rebuild>& rebuild = version.rebuild) {
       by_number[rebuild->rule->generation] = {
-          rebuild->rule, rebuild->is_sealing ? State::kSealing : State::kBuilding, rebuild->from, rebuild->carries_all};
+          rebuild->rule, rebuild->is_sealing ? State::kSealing : State::kBuilding, rebuild->from,
+          rebuild->carries_all};
     }
   }
   std::vector<Generation> all;

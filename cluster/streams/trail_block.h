@@ -75,7 +75,7 @@ struct TrailEntry {
   std::string by;
   std::string reason;
   Nanos asked = 0;
-  std::uint64_t era = 0;  // its block's
+  std::uint64_t era = 0;    // its block's
   std::uint32_t shard = 0;  // only in a whole timeline
 
   std::uint64_t size = 0;           // in keys, of what was done by hand

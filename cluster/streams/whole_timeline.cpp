@@ -21,7 +21,8 @@ Task<std::vector<std::string>> last_blocks(Broker& broker, Names names, std::uin
     const pb::Manifest whole = co_await store.unfold(newest.manifest);
     const std::string bytes = co_await store.fetch(whole);
     const auto snapshot = parse_stored<pb::ShardSnapshot>(bytes, "a stored snapshot");
-    const auto unstored = parse_stored<pb::UnstoredTrail>(snapshot.trail(), "a snapshot's timelines");
+    const auto unstored =
+        parse_stored<pb::UnstoredTrail>(snapshot.trail(), "a snapshot's timelines");
     for (const pb::UnstoredBlock& each : unstored.blocks())
       blocks.push_back(each.block().SerializeAsString());
   } catch (const Damaged&) {
@@ -46,14 +47,16 @@ Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std
     const Names names = names_of(*each.rule);
     const std::uint32_t shard = shard_of_key(*each.rule, key);
     std::vector<std::string> blocks = unstored;
-    if (each.rule->generation < rule->generation) blocks = co_await last_blocks(broker, names, shard);
+    if (each.rule->generation < rule->generation)
+      blocks = co_await last_blocks(broker, names, shard);
     Timeline own = co_await read_timeline(loop, broker, names, shard, key, blocks);
     whole.truncated |= own.truncated;
     whole.has_holes |= own.has_holes;
     std::erase_if(own.entries, [&](const TrailEntry& entry) {
       return entry.time <= each.handed_over &&
-             (entry.is_event() ? earlier_events.contains({entry.stream, entry.sequence, entry.record})
-                               : entry.number == 0);
+             (entry.is_event()
+                  ? earlier_events.contains({entry.stream, entry.sequence, entry.record})
+                  : entry.number == 0);
     });
     const bool must_merge = !whole.entries.empty();
     for (TrailEntry& entry : own.entries) {

@@ -41,7 +41,8 @@ std::vector<Status> statuses_in(const std::vector<Outcome>& outcomes) {
   std::vector<Status> statuses;
   for (const Outcome& each : outcomes) {
     const Status status = each.heading.status;
-    const bool is_new_partner = status == Status::kMatched && !statuses.empty() && statuses.back() == status;
+    const bool is_new_partner =
+        status == Status::kMatched && !statuses.empty() && statuses.back() == status;
     if (!is_new_partner) statuses.push_back(status);
   }
   return statuses;

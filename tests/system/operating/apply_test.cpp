@@ -67,8 +67,8 @@ TEST_F(Applying, ShowsThatACalendarHasRunOutUntilAVersionRenewsIt) {
   };
   const Node& node = serve(with_holiday("2020-01-01"));
   const auto problems = [this] { return status_of(urls_, "shop")["problems"].dump(); };
-  EXPECT_TRUE(
-      eventually([&] { return problems().find("lacks holidays after 2020") != std::string::npos; }));
+  EXPECT_TRUE(eventually(
+      [&] { return problems().find("lacks holidays after 2020") != std::string::npos; }));
   EXPECT_EQ(node.metrics().sum("recon_calendar_end_timestamp_seconds"), 1'609'426'800);
   EXPECT_EQ(apply(with_holiday("2098-01-01"), {"--yes"}).status, 0);
   EXPECT_TRUE(eventually([&] { return problems() == "[]"; }));

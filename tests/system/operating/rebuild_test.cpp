@@ -199,18 +199,23 @@ class RebuiltWithNewNames : public Rebuilt, public testing::WithParamInterface<R
 INSTANTIATE_TEST_SUITE_P(
     Each, RebuiltWithNewNames,
     testing::Values(
-        Renaming{"Source", {"  payments:", "  psp:"}, R"({"missing": 1, "mismatched": 2, "matched": 1})"},
+        Renaming{"Source",
+                 {"  payments:", "  psp:"},
+                 R"({"missing": 1, "mismatched": 2, "matched": 1})"},
         Renaming{"Field", {"amount", "gross"}, R"({"missing": 1, "mismatched": 2, "matched": 1})"},
-        Renaming{"SourceAndFilter", {"  payments: {", "  psp: {where: {kind: {exists: false}}, "},
+        Renaming{"SourceAndFilter",
+                 {"  payments: {", "  psp: {where: {kind: {exists: false}}, "},
                  R"({"missing": 2, "mismatched": 1, "matched": 1})"},
-        Renaming{"FieldAndPath", {"amount", "gross", ": total", ": {first: [sum, total]}"},
+        Renaming{"FieldAndPath",
+                 {"amount", "gross", ": total", ": {first: [sum, total]}"},
                  R"({"conflict": 3, "matched": 1})"}),
     [](const auto& info) { return info.param.name; });
 
 TEST_P(RebuiltWithNewNames, NoCarriedKeyMatchesForWantOfThem) {
   create_inputs();
   serve(right_);
-  client_.publish({order("short"), order("unpaid"), order("later"), order("paid"), charge("short", "5"), charge("paid")});
+  client_.publish({order("short"), order("unpaid"), order("later"), order("paid"),
+                   charge("short", "5"), charge("paid")});
   ASSERT_TRUE(status_shows(R"({"keys": {"missing": 2, "mismatched": 1, "matched": 1}})"));
   std::string next = right_;
   const Lines& edits = GetParam().edits;
@@ -218,7 +223,9 @@ TEST_P(RebuiltWithNewNames, NoCarriedKeyMatchesForWantOfThem) {
     next = absl::StrReplaceAll(next, {{edits[at], edits[at + 1]}});
   ASSERT_EQ(rebuild(next, {"--yes", "--from", format_time(wall_time())}).status, 0);
   client_.publish({charge("later", "3")});
-  EXPECT_EQ(recon({"apply", "-c", folder_.write("plain.yaml", next + "    history: 8d\n"), "--yes"}).status, 0);
+  EXPECT_EQ(recon({"apply", "-c", folder_.write("plain.yaml", next + "    history: 8d\n"), "--yes"})
+                .status,
+            0);
   EXPECT_TRUE(status_shows(fmt::format(R"({{"version": 3, "keys": {}}})", GetParam().keys)));
 }
 
