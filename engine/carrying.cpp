@@ -200,12 +200,15 @@ void Engine::Impl::link_again(Listener& listener) {
       members.push_back(other + std::string(split(name).scope));
     std::vector<std::uint32_t> slots;
     SourceSet sources = 0;
+    bool is_carried = false;
     for (const std::string& member : members) {
       const KeyState* const state = open_key(member);
       if (state == nullptr) break;
       sources |= state->reported;
+      is_carried = is_carried || (state->head.has_bequest && bequest_of(*state).was_linked());
       slots.push_back(keys_.open_slot());
     }
+    if (link.by().empty() && !is_carried) continue;
     if (slots.size() < members.size() || std::has_single_bit(sources) || !are_sound(slots))
       continue;
     for (const std::string& member : members) loosen(member, own.loosened);
@@ -216,7 +219,7 @@ void Engine::Impl::link_again(Listener& listener) {
                   .permille = link.permille(),
                   .by = link.by(),
                   .reason = link.reason()},
-                 own.time, listener, bequest.was_linked() ? &carried : nullptr);
+                 own.time, listener, is_carried ? &carried : nullptr);
   }
   for (const std::string& name : own.loosened) release(name, own.time, listener);
   // A carried match whose partners are forgotten must not be taken for a record that lacks one.

@@ -106,7 +106,6 @@ std::optional<std::uint32_t> Estate::bequeath(std::string_view record, ByteWrite
     bequest_.set_is_quiet(head.is_quiet);
   }
   if (new_name != name) bequest_.set_key(std::string(name));
-  // The keys of a link share their round's start, and so are carried together.
   const bool is_carried = std::min(head.first_seen, head.round_start) < heir_.reach;
   add_deeds(name, key, is_carried);
   if (is_carried) add_state(key);
@@ -148,7 +147,12 @@ void Estate::add_deeds(std::string_view name, const KeyState& key, bool is_carri
   bequest_.mutable_apart()->Add(key.tie->apart.begin(), key.tie->apart.end());
   bequest_.set_was_linked(is_carried && key.is_linked());
   const KeyLink& link = key.tie->link;
-  if (!key.tie->is_first(split_key(rule(), name).name) || (link.by.empty() && !is_carried)) return;
+  // A link's first round starts with its oldest key. A later one does not tell whether that is
+  // carried.
+  const bool may_be_carried =
+      is_carried || (heir_.reach != kDawn && key.head.round_start > key.head.first_seen);
+  if (!key.tie->is_first(split_key(rule(), name).name) || (link.by.empty() && !may_be_carried))
+    return;
   pb::Bequest::Link& kept = *bequest_.mutable_link();
   *kept.mutable_keys() = {link.keys.begin(), link.keys.end()};
   kept.set_pass(link.pass);
