@@ -76,9 +76,13 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
 
   SourceSet kept = 0;
   SourceSet read_whole = 0;
+  SourceSet dropped = old.reported;
+  bool has_new_source = bequest.excused() != 0;
   for (std::size_t source = 0; source < to.roles.size(); ++source) {
     const auto index = earlier_source(*from.rule, *to.rule, source);
+    has_new_source = has_new_source || !index;
     if (!index || !old.has_reported(*index)) continue;
+    dropped &= ~source_bit(*index);
     const SourceState& before = old.sources[*index];
     const SourceState& now = own.sources[source];
     const auto is_read = [&](Origin origin) { return lists(now, origin); };
@@ -90,8 +94,12 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
       counted = static_cast<std::uint64_t>(std::ranges::count_if(before.origins, is_read));
     counts_of(source).of(EventResult::kAccepted) += before.count - std::min(before.count, counted);
   }
-  if (kept == 0 && own.reported != 0) return resume_round(name, old.head, time, listener);
-  if (kept == 0 && !is_break(old.head.status)) return;
+  // A new source may have had those events too, before the start.
+  const bool may_lack_events = dropped != 0 && has_new_source && !is_settled(old.head.status);
+  if (kept == 0 && !may_lack_events) {
+    if (own.reported != 0) return resume_round(name, old.head, time, listener);
+    if (!is_break(old.head.status)) return;
+  }
 
   if (!is_settled(old.head.status)) ++hand_over_->effect.carried;
   std::vector<std::string> loosened;
@@ -122,6 +130,7 @@ void Engine::Impl::carry(const std::string& name, pb::Bequest& bequest, Nanos ti
   const bool has_news = add_read_events(key, own, read_whole);
   differences_.count(key, 1);
   if (has_news) {
+    if (head.has_lost_a_check) end_excuses(key, to);
     update_dues(key, time);
     if (is_settled(head.status) && judge(key, to, false) != Status::kMatched) reopen(head, time);
     const Nanos deadline = deadline_of(head);

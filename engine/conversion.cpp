@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 #include <tuple>
 
 #include "base/text.h"
@@ -23,28 +24,29 @@ bool reads_alike(const Source& left, const Source& right) {
     return std::tie(a.path, a.values, a.kind, a.negated) ==
            std::tie(b.path, b.values, b.kind, b.negated);
   };
-  return !left.is_copied() && left.subjects == right.subjects && left.each == right.each &&
+  return !left.is_copied() && left.subjects == right.subjects && left.stream == right.stream && left.each == right.each &&
          std::ranges::equal(left.where, right.where, tests_alike) &&
          std::ranges::equal(left.key, right.key, read_alike);
 }
 
-// The item of that name or, as a rebuild may rename it, one that is gone and was read alike.
+// The item of that name or, as a rebuild may rename it, the only one that is gone and was read alike.
 template <typename Item, typename IsAlike>
 std::optional<std::size_t> find_forerunner(const std::vector<Item>& before,
                                            const std::vector<Item>& now, std::size_t index,
                                            IsAlike is_alike) {
   if (const auto same = index_of(before, now[index].name)) return same;
+  std::vector<std::size_t> found;
   for (std::size_t old = 0; old < before.size(); ++old) {
-    if (!index_of(now, before[old].name) && is_alike(old)) return old;
+    if (!index_of(now, before[old].name) && is_alike(old)) found.push_back(old);
   }
-  return std::nullopt;
+  return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
 }
 
 std::optional<std::size_t> earlier_field(const Source& before,
                                          const std::vector<Terms::Role>& roles, const Source& now,
                                          std::size_t field) {
   return find_forerunner(before.fields, now.fields, field, [&](std::size_t old) {
-    return roles[old].comparison != nullptr &&
+    return roles[old].reading() != nullptr &&
            read_alike(before.fields[old].expression, now.fields[field].expression);
   });
 }
@@ -260,38 +262,40 @@ class SourceConverter {
   std::deque<std::string> texts_;  // behind the contents that were made
 };
 
-// Whether the later version does without a source, or a comparison of the key's.
-bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted,
-                   const Terms& to) {
-  std::vector<std::vector<bool>> goes_on(from.roles.size());
+bool is_checked(const Terms& terms, std::size_t source, std::size_t field) {
+  return terms.roles[source][field].comparison != nullptr ||
+         terms.rule->sources[source].fields[field].name == terms.rule->sequence.by;
+}
+
+bool is_unknown(const KeyState& key, const Terms& terms, std::size_t source, std::size_t field) {
+  if (!takes_part(key, source)) return false;
+  const SourceState& state = key.sources[source];
+  return terms.rule->sources[source].expect == Expect::kMany ? state.history->tallies[field].unknown > 0
+                                                             : state.held().lacks(field);
+}
+
+// Whether the later version does without a source, or a value that was checked.
+bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted, const Terms& to) {
+  std::set<std::size_t> sources;
+  std::set<std::pair<std::size_t, std::size_t>> fields;
   for (std::size_t source = 0; source < to.roles.size(); ++source) {
     const auto old = earlier_source(*from.rule, *to.rule, source);
     if (!old) continue;
-    goes_on[*old].resize(from.roles[*old].size() + 1);
+    sources.insert(*old);
     for (std::size_t field = 0; field < to.roles[source].size(); ++field) {
-      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old],
-                                        to.rule->sources[source], field);
-      if (!before || to.roles[source][field].comparison == nullptr) continue;
-      goes_on[*old][*before] =
-          !key.has_reported(*old) || from.roles[*old][*before].comparison == nullptr ||
-          !is_compared(key, from, {*old, *before}) || is_compared(converted, to, {source, field});
+      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old], to.rule->sources[source], field);
+      if (before && is_checked(to, source, field) &&
+          (is_unknown(key, from, *old, *before) || !is_unknown(converted, to, source, field))) {
+        fields.emplace(*old, *before);
+      }
     }
   }
-  for (std::size_t source = 0; source < goes_on.size(); ++source) {
-    if (goes_on[source].empty()) return true;
+  for (const std::size_t source : sources) {
     for (std::size_t field = 0; field < from.roles[source].size(); ++field) {
-      if (from.roles[source][field].comparison != nullptr && !goes_on[source][field]) return true;
+      if (is_checked(from, source, field) && !fields.contains({source, field})) return true;
     }
   }
-  return false;
-}
-
-bool lacks_a_compared_value(const KeyState& key, const Terms& terms) {
-  return std::ranges::any_of(terms.checks, [&](const Terms::Check& check) {
-    return !check.is_sequence && std::ranges::any_of(check.members, [&](Terms::Member member) {
-      return takes_part(key, member.source) && !is_compared(key, terms, member);
-    });
-  });
+  return sources.size() < from.roles.size();
 }
 
 }  // namespace
@@ -317,9 +321,9 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
       SourceConverter(from, *old, to, source, std::max(key.head.round_start, key.head.last_outcome))
           .convert(key.sources[*old], converted.report(source));
       // Only a rebuild changes `expect`. Of several events, no more than the last is known then.
-      const Expect expect = to.rule->sources[source].expect;
-      if (expect != from.rule->sources[*old].expect && expect != Expect::kLatest &&
-          key.sources[*old].count > 1) {
+      const Source& now = to.rule->sources[source];
+      const bool takes_the_last = now.expect == Expect::kLatest && !now.order_by && !now.delta;
+      if (now.expect != from.rule->sources[*old].expect && !takes_the_last && key.sources[*old].count > 1) {
         converted.head.has_conflict = true;
       }
       std::optional<FirstHeard>& heard = converted.sources[source].first_heard;
@@ -329,14 +333,7 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
       converted.head.excused |= source_bit(source);
     }
   }
-  // What is new may stand for what is gone, so an open key must not match for want of it.
-  if (may_drop_checks && !is_settled(key.head.status) && drops_a_check(key, from, converted, to)) {
-    for (std::size_t source = 0; source < to.roles.size(); ++source) {
-      if (!earlier_source(*from.rule, *to.rule, source))
-        converted.head.excused &= ~source_bit(source);
-    }
-    if (lacks_a_compared_value(converted, to)) converted.head.has_conflict = true;
-  }
+  if (may_drop_checks && drops_a_check(key, from, converted, to)) converted.head.has_lost_a_check = true;
   // Where a new condition cannot be tested, a source is required as it was before.
   const SourceSet was_missing = missing_sources(key, from);
   const SourceSet may_be_missing = missing_sources(converted, to);
@@ -344,6 +341,19 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
     const auto old = earlier_source(*from.rule, *to.rule, source);
     if (old && (was_missing & source_bit(*old)) == 0) {
       converted.head.spared |= may_be_missing & source_bit(source);
+    }
+  }
+  if (converted.head.has_lost_a_check && !is_settled(key.head.status)) end_excuses(converted, to);
+}
+
+void end_excuses(KeyState& key, const Terms& terms) {
+  KeyHead& head = key.head;
+  head.has_lost_a_check = false;
+  const SourceSet excused = std::exchange(head.excused, 0) & ~key.heard();
+  if ((excused & ~missing_sources(key, terms)) != 0) head.has_conflict = true;
+  for (std::size_t source = 0; source < terms.roles.size(); ++source) {
+    for (std::size_t field = 0; field < terms.roles[source].size(); ++field) {
+      if (is_checked(terms, source, field) && is_unknown(key, terms, source, field)) head.has_conflict = true;
     }
   }
 }

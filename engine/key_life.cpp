@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/conversion.h"
 #include "engine/deadlines.h"
 #include "engine/engine_impl.h"
 #include "engine/verdict.h"
@@ -139,6 +140,8 @@ void Engine::Impl::allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const
 void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener, bool is_event_late) {
   KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
+  if (head.has_lost_a_check) [[unlikely]]
+    end_excuses(key, terms);
   if (key.tie) [[unlikely]] {
     note_change(key, time);
     if (key.is_linked()) return;  // the next run decides it, with the others

@@ -21,6 +21,7 @@ constexpr std::uint32_t kAwaitsHandOver = 1 << 19;
 constexpr std::uint32_t kIsBackfilled = 1 << 20;
 constexpr std::uint32_t kIsQuiet = 1 << 21;
 constexpr std::uint32_t kIsDueAtOnce = 1 << 22;
+constexpr std::uint32_t kHasLostACheck = 1 << 23;
 constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
 static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
@@ -151,7 +152,7 @@ void KeyHead::pack(ByteWriter& out) const {
   out.varint(next_firing | (has_row ? kHasRow : 0) | (dues ? kHasDues : 0) |
              (has_bequest ? kHasBequest : 0) | (awaits_hand_over ? kAwaitsHandOver : 0) |
              (backfilled != 0 ? kIsBackfilled : 0) | (is_quiet ? kIsQuiet : 0) |
-             (is_due_at_once ? kIsDueAtOnce : 0));
+             (is_due_at_once ? kIsDueAtOnce : 0) | (has_lost_a_check ? kHasLostACheck : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
   if (backfilled != 0) [[unlikely]] {
@@ -196,6 +197,7 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   head.awaits_hand_over = (marks & kAwaitsHandOver) != 0;
   head.is_quiet = (marks & kIsQuiet) != 0;
   head.is_due_at_once = (marks & kIsDueAtOnce) != 0;
+  head.has_lost_a_check = (marks & kHasLostACheck) != 0;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
   if ((marks & kIsBackfilled) != 0) [[unlikely]] {

@@ -51,6 +51,7 @@ struct KeyHead {
   bool awaits_hand_over = false;  // which has work to do on it, so it is not forgotten
   bool is_quiet = false;          // its last event was backfilled, and is to page nobody
   bool is_due_at_once = false;    // its round was begun by no event, and past its deadline
+  bool has_lost_a_check = false;  // in a rebuild, while it was settled
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;

@@ -91,6 +91,15 @@ class ReachFinder {
     if (std::ranges::count(reach_.reasons, reason) == 0) reach_.reasons.push_back(reason);
   }
 
+  // A new source may be a removed one under another name.
+  [[nodiscard]] bool may_stand_for(const Source& source, const std::string& name) const {
+    return source.name == name || (!index_of(next_->sources, name) && !index_of(running_.sources, source.name));
+  }
+
+  [[nodiscard]] bool may_go_on(const std::string& name) const {
+    return std::ranges::any_of(next_->sources, [&](const Source& each) { return may_stand_for(each, name); });
+  }
+
   // Until the hand-over only the running rule's connectors are at work.
   void check_copies() {
     const std::vector<std::string> lines = rule_differences(running_, *next_);
@@ -127,7 +136,7 @@ class ReachFinder {
     }
     for (const Source& source : before.rule->sources) {
       const auto index = index_of(after.rule->sources, source.name);
-      if (!index || !index_of(next_->sources, source.name)) continue;
+      if (!index || !may_go_on(source.name)) continue;
       const Source& moved = after.rule->sources[*index];
       if (inlet_in_words(source) != inlet_in_words(moved)) {
         cannot_read(source.name, "it is read from elsewhere now", after.time);
@@ -172,7 +181,7 @@ class ReachFinder {
     for (const InputPlan& plan : before) {
       for (const InputPlan::Route& route : plan.routes) {
         const std::string& source = rule->sources[route.source].name;
-        if (plan.is_copy || !index_of(next_->sources, source)) continue;
+        if (plan.is_copy || !may_go_on(source)) continue;
         for (const std::string& filter : route.filters) {
           const bool is_read = co_await is_read_again(source, plan.stream, filter);
           if (!is_read) cannot_read(source, "the new rule does not read all of " + filter, until);
@@ -185,7 +194,7 @@ class ReachFinder {
     std::vector<std::string> filters;
     for (const InputPlan& plan : plans_) {
       for (const InputPlan::Route& route : plan.routes) {
-        if (plan.stream == stream && next_->sources[route.source].name == source)
+        if (plan.stream == stream && may_stand_for(next_->sources[route.source], source))
           filters.insert(filters.end(), route.filters.begin(), route.filters.end());
       }
     }

@@ -362,6 +362,11 @@ Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> g
     Stretch& stretch = stretches.emplace_front(Stretch{generations.back(), {}});
     Audit own = audit.of(stretch.generation);
     const Nanos began = stretch.generation.handed_over;
+    for (std::uint32_t partition = 0; began != kDawn && partition < own.rule->partitions; ++partition) {
+      const LoggedFrame last = co_await last_frame(own.broker, own.names(partition));
+      if (const Nanos lost = last.frame.lost_until(); lost != 0)
+        stretch.generation.from = std::max(stretch.generation.from, lost);
+    }
     const Nanos from = report.from.value_or(kDawn);
     const Nanos wanted = stretch.has_read_from(from) ? from : std::max(from, began);
     for (std::uint32_t partition = 0; partition < own.rule->partitions; ++partition) {

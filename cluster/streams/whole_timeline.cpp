@@ -53,7 +53,9 @@ Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std
     whole.truncated |= own.truncated;
     whole.has_holes |= own.has_holes;
     std::erase_if(own.entries, [&](const TrailEntry& entry) {
-      return entry.time <= each.handed_over &&
+      const bool may_be_counted = entry.time == each.handed_over && entry.status == Status::kMatched &&
+                                  each.rule->matched == MatchedMode::kCount;
+      return entry.time <= each.handed_over && !may_be_counted &&
              (entry.is_event()
                   ? earlier_events.contains({entry.stream, entry.sequence, entry.record})
                   : entry.number == 0);

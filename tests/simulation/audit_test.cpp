@@ -295,6 +295,7 @@ TEST_P(Audits, AdjacentPeriodsAddUp) {
             keys.reopened + part.keys.reopened,
             keys.matched + part.keys.matched,
             keys.resolved + part.keys.resolved,
+            0,
             part.keys.waiting_at_end,
             part.keys.breaks_at_end};
     from = part.to;

@@ -179,7 +179,7 @@ TEST_F(Auditing, AReportAddsUpAndShowsTextAsText) {
       "filtered": 0, "rejected": 1, "redriven": 0, "adds_up": true})"));
   EXPECT_EQ(report["keys"], json::parse(R"({"open_at_start": 0, "opened": 17, "reopened": 0,
       "settled": 15, "open_at_end": 2, "matched": 10, "resolved": 5, "waiting_at_end": 1,
-      "breaks_at_end": 1, "adds_up": true})"));
+      "breaks_at_end": 1, "withdrawn": 0, "adds_up": true})"));
   EXPECT_EQ(report["match_rate"], 10.0 / 16);
   EXPECT_EQ(report["sources"]["payments"]["on_time"], 16);
   EXPECT_EQ(report["breaks"]["by_age"][0]["mismatched"], 1);

@@ -229,6 +229,33 @@ TEST_P(RebuiltWithNewNames, NoCarriedKeyMatchesForWantOfThem) {
   EXPECT_TRUE(status_shows(fmt::format(R"({{"version": 3, "keys": {}}})", GetParam().keys)));
 }
 
+TEST_F(Rebuilt, AKeyThatLosesItsSourceMissesTheOneThatAVersionHasAdded) {
+  create_inputs();
+  client_.create_stream("PSP", {"psp"});
+  const std::string slow = replaced(ShopRule().text(), "payments, key: id", "payments, key: order");
+  serve(slow);
+  client_.publish({order("unpaid"), charge("lone")});
+  ASSERT_TRUE(status_shows(R"({"keys": {"waiting": 2}})"));
+  const std::string both = replaced(slow, "    compare:", "      psp: {subject: psp, key: id, fields: {amount: paid}}\n    compare:");
+  ASSERT_EQ(recon({"apply", "-c", folder_.write("plain.yaml", both), "--yes"}).status, 0);
+  const std::string next = replaced(replaced(both, "      payments:", "#"), "within: 1h", "within: 1s");
+  ASSERT_EQ(rebuild(next, {"--yes", "--from", format_time(wall_time())}).status, 0);
+  EXPECT_TRUE(status_shows(R"({"version": 3, "keys": {"missing": 2, "matched": 0}})"));
+}
+
+TEST_F(Rebuilt, ACorrectionUpsetsACarriedMatchThatCannotBeCompared) {
+  create_inputs();
+  const std::string rules = replaced(right_, "key: order", "key: order, expect: latest");
+  serve(rules);
+  client_.publish({order("a"), charge("a"), order("b"), charge("b")});
+  ASSERT_TRUE(status_shows(R"({"keys": {"matched": 2}})"));
+  client_.purge("ORDERS");
+  const std::string next = absl::StrReplaceAll(rules, {{"amount", "gross"}, {": total", ": sum"}});
+  ASSERT_EQ(rebuild(next).status, 0);
+  client_.publish({charge("a", "3")});
+  EXPECT_TRUE(status_shows(R"({"version": 2, "keys": {"conflict": 1, "matched": 1}})"));
+}
+
 TEST_F(Rebuilt, CanBeCancelledAndBegunAgain) {
   create_inputs();
   Node& node = serve(wrong_);
