@@ -24,12 +24,13 @@ bool reads_alike(const Source& left, const Source& right) {
     return std::tie(a.path, a.values, a.kind, a.negated) ==
            std::tie(b.path, b.values, b.kind, b.negated);
   };
-  return !left.is_copied() && left.subjects == right.subjects && left.stream == right.stream && left.each == right.each &&
-         std::ranges::equal(left.where, right.where, tests_alike) &&
+  return !left.is_copied() && left.subjects == right.subjects && left.stream == right.stream &&
+         left.each == right.each && std::ranges::equal(left.where, right.where, tests_alike) &&
          std::ranges::equal(left.key, right.key, read_alike);
 }
 
-// The item of that name or, as a rebuild may rename it, the only one that is gone and was read alike.
+// The item of that name or, as a rebuild may rename it, the only one that is gone and was read
+// alike.
 template <typename Item, typename IsAlike>
 std::optional<std::size_t> find_forerunner(const std::vector<Item>& before,
                                            const std::vector<Item>& now, std::size_t index,
@@ -270,12 +271,14 @@ bool is_checked(const Terms& terms, std::size_t source, std::size_t field) {
 bool is_unknown(const KeyState& key, const Terms& terms, std::size_t source, std::size_t field) {
   if (!takes_part(key, source)) return false;
   const SourceState& state = key.sources[source];
-  return terms.rule->sources[source].expect == Expect::kMany ? state.history->tallies[field].unknown > 0
-                                                             : state.held().lacks(field);
+  return terms.rule->sources[source].expect == Expect::kMany
+             ? state.history->tallies[field].unknown > 0
+             : state.held().lacks(field);
 }
 
 // Whether the later version does without a source, or a value that was checked.
-bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted, const Terms& to) {
+bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& converted,
+                   const Terms& to) {
   std::set<std::size_t> sources;
   std::set<std::pair<std::size_t, std::size_t>> fields;
   for (std::size_t source = 0; source < to.roles.size(); ++source) {
@@ -283,7 +286,8 @@ bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& conve
     if (!old) continue;
     sources.insert(*old);
     for (std::size_t field = 0; field < to.roles[source].size(); ++field) {
-      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old], to.rule->sources[source], field);
+      const auto before = earlier_field(from.rule->sources[*old], from.roles[*old],
+                                        to.rule->sources[source], field);
       if (before && is_checked(to, source, field) &&
           (is_unknown(key, from, *old, *before) || !is_unknown(converted, to, source, field))) {
         fields.emplace(*old, *before);
@@ -323,7 +327,8 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
       // Only a rebuild changes `expect`. Of several events, no more than the last is known then.
       const Source& now = to.rule->sources[source];
       const bool takes_the_last = now.expect == Expect::kLatest && !now.order_by && !now.delta;
-      if (now.expect != from.rule->sources[*old].expect && !takes_the_last && key.sources[*old].count > 1) {
+      if (now.expect != from.rule->sources[*old].expect && !takes_the_last &&
+          key.sources[*old].count > 1) {
         converted.head.has_conflict = true;
       }
       std::optional<FirstHeard>& heard = converted.sources[source].first_heard;
@@ -333,7 +338,8 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
       converted.head.excused |= source_bit(source);
     }
   }
-  if (may_drop_checks && drops_a_check(key, from, converted, to)) converted.head.has_lost_a_check = true;
+  if (may_drop_checks && drops_a_check(key, from, converted, to))
+    converted.head.has_lost_a_check = true;
   // Where a new condition cannot be tested, a source is required as it was before.
   const SourceSet was_missing = missing_sources(key, from);
   const SourceSet may_be_missing = missing_sources(converted, to);
@@ -353,7 +359,8 @@ void end_excuses(KeyState& key, const Terms& terms) {
   if ((excused & ~missing_sources(key, terms)) != 0) head.has_conflict = true;
   for (std::size_t source = 0; source < terms.roles.size(); ++source) {
     for (std::size_t field = 0; field < terms.roles[source].size(); ++field) {
-      if (is_checked(terms, source, field) && is_unknown(key, terms, source, field)) head.has_conflict = true;
+      if (is_checked(terms, source, field) && is_unknown(key, terms, source, field))
+        head.has_conflict = true;
     }
   }
 }

@@ -10,8 +10,8 @@ namespace recon {
 void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeyState& converted,
                  bool may_drop_checks);
 
-// For a key that has lost a check. What is new may stand for what is gone, so the key must not match
-// for want of it: it misses a new source, or else is in conflict.
+// For a key that has lost a check. What is new may stand for what is gone, so the key must not
+// match for want of it: it misses a new source, or else is in conflict.
 void end_excuses(KeyState& key, const Terms& terms);
 
 // Which of the earlier version's sources this one of the later is, perhaps under a new name.

@@ -93,11 +93,13 @@ class ReachFinder {
 
   // A new source may be a removed one under another name.
   [[nodiscard]] bool may_stand_for(const Source& source, const std::string& name) const {
-    return source.name == name || (!index_of(next_->sources, name) && !index_of(running_.sources, source.name));
+    return source.name == name ||
+           (!index_of(next_->sources, name) && !index_of(running_.sources, source.name));
   }
 
   [[nodiscard]] bool may_go_on(const std::string& name) const {
-    return std::ranges::any_of(next_->sources, [&](const Source& each) { return may_stand_for(each, name); });
+    return std::ranges::any_of(next_->sources,
+                               [&](const Source& each) { return may_stand_for(each, name); });
   }
 
   // Until the hand-over only the running rule's connectors are at work.

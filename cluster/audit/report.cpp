@@ -362,7 +362,8 @@ Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> g
     Stretch& stretch = stretches.emplace_front(Stretch{generations.back(), {}});
     Audit own = audit.of(stretch.generation);
     const Nanos began = stretch.generation.handed_over;
-    for (std::uint32_t partition = 0; began != kDawn && partition < own.rule->partitions; ++partition) {
+    for (std::uint32_t partition = 0; began != kDawn && partition < own.rule->partitions;
+         ++partition) {
       const LoggedFrame last = co_await last_frame(own.broker, own.names(partition));
       if (const Nanos lost = last.frame.lost_until(); lost != 0)
         stretch.generation.from = std::max(stretch.generation.from, lost);

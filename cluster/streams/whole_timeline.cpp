@@ -53,7 +53,8 @@ Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std
     whole.truncated |= own.truncated;
     whole.has_holes |= own.has_holes;
     std::erase_if(own.entries, [&](const TrailEntry& entry) {
-      const bool may_be_counted = entry.time == each.handed_over && entry.status == Status::kMatched &&
+      const bool may_be_counted = entry.time == each.handed_over &&
+                                  entry.status == Status::kMatched &&
                                   each.rule->matched == MatchedMode::kCount;
       return entry.time <= each.handed_over && !may_be_counted &&
              (entry.is_event()

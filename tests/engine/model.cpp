@@ -324,7 +324,8 @@ void Model::filtered(const std::string& source, std::uint64_t count) {
 void Model::rejected(Nanos time, const Rejected& rejected, const std::string& place) {
   reached_.insert("rejected");
   ++totals_.events[rejected.source].of(EventResult::kRejected);
-  messages_.push_back(rejected_message(options_.for_files ? 0 : ++last_number_, time, rejected, place));
+  messages_.push_back(
+      rejected_message(options_.for_files ? 0 : ++last_number_, time, rejected, place));
 }
 
 void Model::gap(Nanos time, const Gap& gap) {

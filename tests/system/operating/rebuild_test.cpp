@@ -236,9 +236,12 @@ TEST_F(Rebuilt, AKeyThatLosesItsSourceMissesTheOneThatAVersionHasAdded) {
   serve(slow);
   client_.publish({order("unpaid"), charge("lone")});
   ASSERT_TRUE(status_shows(R"({"keys": {"waiting": 2}})"));
-  const std::string both = replaced(slow, "    compare:", "      psp: {subject: psp, key: id, fields: {amount: paid}}\n    compare:");
+  const std::string both = replaced(
+      slow,
+      "    compare:", "      psp: {subject: psp, key: id, fields: {amount: paid}}\n    compare:");
   ASSERT_EQ(recon({"apply", "-c", folder_.write("plain.yaml", both), "--yes"}).status, 0);
-  const std::string next = replaced(replaced(both, "      payments:", "#"), "within: 1h", "within: 1s");
+  const std::string next =
+      replaced(replaced(both, "      payments:", "#"), "within: 1h", "within: 1s");
   ASSERT_EQ(rebuild(next, {"--yes", "--from", format_time(wall_time())}).status, 0);
   EXPECT_TRUE(status_shows(R"({"version": 3, "keys": {"missing": 2, "matched": 0}})"));
 }
