@@ -370,6 +370,7 @@ TEST_P(RebuildOnce, CarriesWhatCameOnASubjectThatAVersionHasLeft) {
   cluster.add_node();
   cluster.settle();
   plan.shards = 2;
+  if (GetParam() == 2) plan.inputs[0].source = "sales";
   rebuild(auditor.reach(plan.compile()));
   EXPECT_THAT(verdicts_of("moved"), ElementsAre("missing payments"));
 }
