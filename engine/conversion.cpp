@@ -19,7 +19,7 @@ bool read_alike(const Expression& left, const Expression& right) {
          std::ranges::equal(left.terms, right.terms, read_alike);
 }
 
-bool reads_alike(const Source& left, const Source& right) {
+bool have_same_events(const Source& left, const Source& right) {
   const auto tests_alike = [](const PathTest& a, const PathTest& b) {
     return std::tie(a.path, a.values, a.kind, a.negated) ==
            std::tie(b.path, b.values, b.kind, b.negated);
@@ -306,7 +306,7 @@ bool drops_a_check(const KeyState& key, const Terms& from, const KeyState& conve
 
 std::optional<std::size_t> earlier_source(const Rule& from, const Rule& to, std::size_t source) {
   return find_forerunner(from.sources, to.sources, source, [&](std::size_t old) {
-    return reads_alike(from.sources[old], to.sources[source]);
+    return have_same_events(from.sources[old], to.sources[source]);
   });
 }
 

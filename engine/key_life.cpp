@@ -204,11 +204,12 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
   if (next_deadline_of(key.head) <= time) pass_deadline(key, time, listener);
   while (next_action_of(key.head) <= time) {
     const Terms::Firing& firing = terms.firings_from(key.head.round_start)[key.head.next_firing++];
-    if (!is_silent_ && !pages_nobody(key.head, time)) {
+    const bool pages = !pages_nobody(key.head, time);
+    if (pages && !is_silent_) {
       publish(key, &firing, time, listener);
       key.head.alarmed = true;
     }
-    if (!pages_nobody(key.head, time)) key.head.is_quiet = false;
+    if (pages) key.head.is_quiet = false;
     pass_over_firings(key, terms);
   }
   if (expiry_of(key.head) <= time) resolve(key, "", "expired", 0, time, listener);

@@ -41,6 +41,13 @@ void sign(const Act& act, Record& record) {
   record.set_asked(act.asked);
 }
 
+pb::RuleRecord rule_record(std::string_view definition, std::uint32_t edition) {
+  pb::RuleRecord record;
+  record.set_edition(edition);
+  record.set_definition(std::string(definition));
+  return record;
+}
+
 }  // namespace
 
 [[gnu::flatten]] void write_event(ByteWriter& out, Nanos time, const Event& event) {
@@ -89,10 +96,7 @@ void write_gap(ByteWriter& out, Nanos time, const Gap& gap) {
 }
 
 void write_rule(ByteWriter& out, Nanos time, std::string_view definition, std::uint32_t edition) {
-  pb::RuleRecord record;
-  record.set_edition(edition);
-  record.set_definition(std::string(definition));
-  write_message(out, time, RecordKind::kRule, record);
+  write_message(out, time, RecordKind::kRule, rule_record(definition, edition));
 }
 
 void write_grace(ByteWriter& out, Nanos time, Nanos until, bool blurs_order) {
@@ -158,10 +162,7 @@ void write_backfilled(ByteWriter& out, Nanos time, LoadTiming timing, std::strin
 
 void write_silence(ByteWriter& out, Nanos time, std::string_view definition,
                    std::uint32_t edition) {
-  pb::RuleRecord record;
-  record.set_edition(edition);
-  record.set_definition(std::string(definition));
-  write_message(out, time, RecordKind::kSilence, record);
+  write_message(out, time, RecordKind::kSilence, rule_record(definition, edition));
 }
 
 void write_bequest(ByteWriter& out, Nanos time, std::string_view part, bool is_first,

@@ -195,10 +195,7 @@ Task<> Rebuilding::hand_over() {
     common.set_sealed(std::min(common.sealed(), end.frame.clock()));
   const std::vector<std::string> changes = changes_in_reading(*before_, rule);
   for (std::size_t source = 0; source < rule.sources.size(); ++source) {
-    const auto is_of_it = [&](const std::string& line) {
-      return line.starts_with("sources." + rule.sources[source].name + ".");
-    };
-    if (common.sealed() < ceiling_ || std::ranges::any_of(changes, is_of_it))
+    if (common.sealed() < ceiling_ || has_line_on(changes, rule.sources[source]))
       common.set_altered(common.altered() | source_bit(source));
   }
   // All in one frame, since the silence ends with it.

@@ -92,10 +92,7 @@ void require_same_keys(const RuleChange& change) {
   if (change.replay && std::ranges::none_of(change.replay->transitions, loses_keys)) return;
   const std::vector<std::string> lines = changes_in_reading(*change.running.rule, *change.next);
   for (const Source& source : change.running.rule->sources) {
-    const auto is_of_key = [&source](const std::string& line) {
-      return line.starts_with("sources." + source.name + ".key:");
-    };
-    if (std::ranges::none_of(lines, is_of_key)) continue;
+    if (!has_line_on(lines, source, "key")) continue;
     throw BadRequest(fmt::format("the new key of {} would reach only later events, and leave the "
                                  "held keys as they are; use --rebuild",
                                  source.name),

@@ -38,10 +38,10 @@ std::string rebuild_text(const RebuildPlan& plan) {
                          : "The rebuild reads the inputs from " + format_time(reach.from) + ".\n";
   if (reach.reasons.empty()) return text;
   for (const std::string& reason : reach.reasons) text += "  " + printable(reason) + "\n";
-  text += fmt::format("{} carried over unchanged, with {}{} break{}{}\n",
+  text += fmt::format("{} carried over unchanged, with {}{}{}\n",
                       reach.carries_all ? "All keys are" : "The keys that began before then are",
-                      plan.carries_more ? "over " : "", with_thousands(plan.carried.size()),
-                      plan.carried.size() == 1 ? "" : "s", plan.carried.empty() ? "." : ":");
+                      plan.carries_more ? "over " : "", counted(plan.carried.size(), "break"),
+                      plan.carried.empty() ? "." : ":");
   for (const Break& each :
        std::span(plan.carried).first(std::min(plan.carried.size(), kMostShownCarried)))
     text += fmt::format("  {}  {}\n", printable(each.key), name_of(each.status));

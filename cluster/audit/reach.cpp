@@ -79,6 +79,10 @@ class ReachFinder {
   void limit(Nanos from, std::string reason) {
     if (from <= start_) return;
     reach_.from = std::max(reach_.from, from);
+    give_reason(std::move(reason));
+  }
+
+  void give_reason(std::string reason) {
     if (std::ranges::count(reach_.reasons, reason) == 0)
       reach_.reasons.push_back(std::move(reason));
   }
@@ -88,7 +92,7 @@ class ReachFinder {
         fmt::format("the events of {} cannot be read again, as {}", source, why);
     if (until != kNever) return limit(until, reason);
     reach_.carries_all = true;
-    if (std::ranges::count(reach_.reasons, reason) == 0) reach_.reasons.push_back(reason);
+    give_reason(reason);
   }
 
   // A new source may be a removed one under another name.
@@ -114,13 +118,10 @@ class ReachFinder {
                                         source.name),
                             false);
       }
-      const auto is_of_it = [&source](const std::string& line) {
-        return line.starts_with("sources." + source.name + ".");
-      };
       if (!was_copied) continue;
       if (inlet_in_words(source) != inlet_in_words(running_.sources[*index])) {
         cannot_read(source.name, "it is read from elsewhere now");
-      } else if (source.holds_rows() && std::ranges::any_of(lines, is_of_it)) {
+      } else if (source.holds_rows() && has_line_on(lines, source)) {
         cannot_read(source.name, "only what the running rule reads of its table was copied");
       } else {
         continue;

@@ -206,6 +206,13 @@ std::vector<std::string> changes_in_reading(const Rule& running, const Rule& pro
   return lines;
 }
 
+bool has_line_on(const std::vector<std::string>& lines, const Source& source,
+                 std::string_view setting) {
+  const std::string start =
+      fmt::format("sources.{}.{}{}", source.name, setting, setting.empty() ? "" : ":");
+  return std::ranges::any_of(lines, [&start](const auto& line) { return line.starts_with(start); });
+}
+
 RulePtr with_later_defaults(RulePtr stored, std::uint32_t defaults, const Rule& file) {
   if (defaults >= 2 || stored->remember != kHour || file.remember != file.history) return stored;
   auto rule = std::make_shared<Rule>(*stored);

@@ -17,6 +17,10 @@ std::vector<std::string> forbidden_changes(const Rule& running, const Rule& prop
 // Those of the differences that concern how events are read, and so reach only later ones.
 std::vector<std::string> changes_in_reading(const Rule& running, const Rule& proposed);
 
+// Whether one of those lines is about this source, or about one setting of it.
+bool has_line_on(const std::vector<std::string>& lines, const Source& source,
+                 std::string_view setting = {});
+
 // A stored rule spells out the defaults of some edition. This gives it today's where `file`, of the
 // same version, has them.
 RulePtr with_later_defaults(RulePtr stored, std::uint32_t defaults, const Rule& file);
