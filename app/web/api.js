@@ -1,7 +1,14 @@
 // Talks to the node that served the page. The token lasts as long as the tab.
+import { search } from "./address.js";
 import { h } from "./dom.js";
 
 const TOKEN = "recon-token";
+
+/** How long a call may take. Each is longer than the node itself waits for the cluster. */
+export const PATIENCE_MS = { status: 5000, read: 15000, act: 120000, history: 3600000 };
+
+/** Has an "unauthorized" event whenever the node refuses the token. */
+export const access = new EventTarget();
 
 export class ApiError extends Error {
   /** @param {string} message @param {number} status 0 without an answer */
@@ -9,6 +16,11 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
+}
+
+/** @param {unknown} error @returns {boolean} whether the same call may work later */
+export function isPassing(error) {
+  return error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status);
 }
 
 /** @param {string} token @returns {void} */
@@ -21,29 +33,47 @@ export function token() {
   return sessionStorage.getItem(TOKEN) ?? "";
 }
 
-/** @param {string} path @param {RequestInit} options @returns {Promise<Response>} */
-async function request(path, options) {
+/**
+ * Every call goes through here. The time limit covers the body too.
+ * @param {string} path @param {RequestInit} options @param {number} patienceMs
+ * @returns {Promise<{body: Blob, headers: Headers}>}
+ */
+async function request(path, options, patienceMs) {
   const headers = new Headers(options.body ? { "Content-Type": "application/json" } : {});
   if (token()) headers.set("Authorization", `Bearer ${token()}`);
-  const response = await fetch(`api/v1/${path}`, { ...options, headers }).catch(() => {
-    throw new ApiError("This node does not answer. Every node serves the same console.", 0);
-  });
-  if (response.ok) return response;
-  const body = await response.json().catch(() => ({}));
-  throw new ApiError(body.error ?? `The node answered ${response.status}.`, response.status);
+  const signal = AbortSignal.timeout(patienceMs);
+  const unanswered = () => {
+    const what = signal.aborted
+      ? `This node has not answered in ${patienceMs / 1000} s.`
+      : "This node does not answer.";
+    const doubt = patienceMs === PATIENCE_MS.act ? " It may have acted all the same." : "";
+    throw new ApiError(what + doubt, 0);
+  };
+  const response = await fetch(`api/v1/${path}`, { ...options, headers, signal }).catch(unanswered);
+  if (response.ok)
+    return { body: await response.blob().catch(unanswered), headers: response.headers };
+  if (response.status === 401) access.dispatchEvent(new Event("unauthorized"));
+  const { error } = await response.json().catch(() => ({}));
+  throw new ApiError(error ?? `The node answered ${response.status}.`, response.status);
 }
 
 /**
  * @template T
- * @param {string} path @param {Record<string, string>} [query] @returns {Promise<T>}
+ * @param {string} path @param {Record<string, string>} [query] @param {number} [patienceMs]
+ * @returns {Promise<T>}
  */
-export async function get(path, query = {}) {
-  return (await request(path + search(query), {})).json();
+export async function get(path, query = {}, patienceMs = PATIENCE_MS.read) {
+  const { body } = await request(path + search(query), {}, patienceMs);
+  return JSON.parse(await body.text());
 }
 
-/** @template T @param {string} path @param {object} body @returns {Promise<T>} */
-export async function post(path, body) {
-  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+/**
+ * @template T
+ * @param {string} path @param {object} sent @param {number} [patienceMs] @returns {Promise<T>}
+ */
+export async function post(path, sent, patienceMs = PATIENCE_MS.act) {
+  const { body } = await request(path, { method: "POST", body: JSON.stringify(sent) }, patienceMs);
+  return JSON.parse(await body.text());
 }
 
 /**
@@ -52,10 +82,9 @@ export async function post(path, body) {
  * @returns {Promise<string>} the file's name, in which the node may say that it is partial
  */
 export async function download(path, query, usualName) {
-  const response = await request(path + search(query), {});
-  const name =
-    /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? usualName;
-  const href = URL.createObjectURL(await response.blob());
+  const { body, headers } = await request(path + search(query), {}, PATIENCE_MS.history);
+  const name = /filename="(.+)"/.exec(headers.get("Content-Disposition") ?? "")?.[1] ?? usualName;
+  const href = URL.createObjectURL(body);
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
   return name;
@@ -67,21 +96,4 @@ export function openLive(name) {
   url.protocol = url.protocol.replace("http", "ws");
   const encoded = btoa(token()).replace(/\+/g, "-").replace(/\//g, "_").replace(/=/g, "");
   return new WebSocket(url, token() ? ["recon", `bearer.${encoded}`] : ["recon"]);
-}
-
-/** Leaves empty values out. @param {Record<string, string> | string[][]} query @returns {string} */
-export function search(query) {
-  const text = (Array.isArray(query) ? query : Object.entries(query))
-    .filter(([, value]) => value !== "")
-    .map(([name, value]) => `${name}=${encodeURIComponent(value)}`)
-    .join("&");
-  return text && `?${text}`;
-}
-
-/**
- * @param {string} name @param {string} page
- * @param {Record<string, string> | string[][]} [query] @returns {string}
- */
-export function address(name, page, query = {}) {
-  return `#/${name}/${page}${search(query)}`;
 }

@@ -1,6 +1,8 @@
-import { download, post } from "./api.js";
+import { download, PATIENCE_MS, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, counted, heldKey, trouble } from "./format.js";
+import { remembered } from "./memory.js";
+import { table } from "./table.js";
 import {
   badge,
   card,
@@ -12,7 +14,6 @@ import {
   keyLink,
   notice,
   plain,
-  table,
 } from "./widgets.js";
 
 /**
@@ -43,6 +44,24 @@ function task(title, purpose, fields, go, work) {
   );
 }
 
+/**
+ * The rest of a report is not needed, and may be more than a request can hold.
+ * @param {File} file @returns {Promise<Pick<Api.Report, "reconciliation" | "to" | "heads">>}
+ */
+async function headsIn(file) {
+  const text = await file.text();
+  const remedy = "Verify needs a report that was downloaded in the format JSON.";
+  if (text.trimStart().startsWith("<"))
+    throw new Error(`${file.name} is an HTML page, which is for reading. ${remedy}`);
+  try {
+    const { reconciliation, to, heads } = JSON.parse(text);
+    if (Array.isArray(heads)) return { reconciliation, to, heads };
+  } catch {
+    // The parser's message would say less than this one.
+  }
+  throw new Error(`${file.name} is not a whole report. ${remedy}`);
+}
+
 /** @param {string} name @returns {HTMLElement} */
 function verifyCard(name) {
   const earlier = h("input", { type: "file", accept: ".json" });
@@ -51,16 +70,15 @@ function verifyCard(name) {
   return task(
     "Verify",
     purpose,
-    field("An earlier JSON report to check against (optional)", earlier),
+    field("An earlier JSON report to check against (optional)", earlier, "wide"),
     h("button", { class: "primary" }, "Verify"),
     async () => {
       const file = earlier.files?.[0];
-      // The rest of a report is not needed, and may be more than a request can hold.
-      const { reconciliation, to, heads } = file ? JSON.parse(await file.text()) : {};
       /** @type {Api.Verification} */
       const result = await post(
         `${name}/verify`,
-        file ? { against: { reconciliation, to, heads } } : {},
+        file ? { against: await headsIn(file) } : {},
+        PATIENCE_MS.history,
       );
       if (result.ok) {
         return notice(
@@ -76,7 +94,7 @@ function verifyCard(name) {
           ["Shard", (problem) => String(problem.shard ?? "–"), "narrow"],
           ["Outcome", (problem) => plain(problem.id ?? "–", ""), "narrow"],
           ["Problem", (problem) => badge(problem.kind, "bad"), "narrow"],
-          ["Details", (problem) => plain(problem.detail)],
+          ["Details", (problem) => plain(problem.detail), "wide"],
         ]),
       ];
     },
@@ -88,14 +106,14 @@ function reportCard(name) {
   const purpose =
     "Control totals, the match rate, each source's record, breaks by age, resolutions and the chain heads. Keep the JSON outside NATS to verify against later.";
   const fields = [
-    field("From, UTC", h("input", { name: "from", placeholder: "the start of history" })),
+    field("From, UTC", h("input", { name: "from", placeholder: "start of history" })),
     field("To, UTC", h("input", { name: "to", placeholder: "now" })),
     field(
       "Format",
       choice(
         "format",
         [
-          ["html", "HTML page"],
+          ["html", "HTML"],
           ["json", "JSON"],
         ],
         "html",
@@ -140,7 +158,7 @@ function replayCard({ name, mayAct }) {
   );
   return task("Replay", purpose, field("The changed rule file", rules, "wide"), go, async () => {
     /** @type {Api.Replay} */
-    const replay = await post(`${name}/replay`, { rules: rules.value });
+    const replay = await post(`${name}/replay`, { rules: rules.value }, PATIENCE_MS.history);
     const { keys, changed, changes, inputs, complete } = replay;
     const trimmed = inputs
       .filter((input) => input.trimmed)
@@ -168,7 +186,7 @@ function replayCard({ name, mayAct }) {
       cautions,
       notice("warn", `${count(changed)} of ${counted(keys, "verdict")} would change.`, shown),
       table(changes, [
-        ["Key", (change) => keyLink(name, heldKey(change))],
+        ["Key", (change) => keyLink(name, heldKey(change)), "wide bare"],
         ["Was", (change) => verdictOf(change.was)],
         ["Would be", (change) => verdictOf(change.would_be)],
       ]),
@@ -178,10 +196,11 @@ function replayCard({ name, mayAct }) {
 
 /** @param {View} view @returns {void} */
 export function showAudit(view) {
-  view.root.append(
-    heading("Audit"),
+  // The cards themselves are kept, so Back finds their input, their results and work under way.
+  const cards = remembered(view, () => [
     verifyCard(view.name),
     reportCard(view.name),
     replayCard(view),
-  );
+  ]);
+  view.root.append(heading("Audit"), ...cards);
 }

@@ -1,9 +1,7 @@
 import { h, svg } from "./dom.js";
 
-const WIDTH = 560;
 const HEIGHT = 190;
-const LEFT = 52;
-const RIGHT = WIDTH - 8;
+const LEFT = 44;
 const TOP = 10;
 const BOTTOM = HEIGHT - 24;
 const STEPS = 4;
@@ -18,41 +16,44 @@ function roundStep(range) {
 
 /** @param {Curve[]} curves @returns {Child} */
 export function legend(curves) {
-  return curves.map((curve) => h("small", { class: `legend dim ${curve.tone}` }, curve.label));
+  return h(
+    "div",
+    { class: "chips" },
+    curves.map((curve) => h("small", { class: `legend dim ${curve.tone}` }, curve.label)),
+  );
 }
 
 /**
- * Lines over time. An axis of percentages hangs from 100, since that is where they should be.
+ * Lines over time. Every axis starts at 0, and one of percentages ends at 100, so that a bad hour
+ * never has the shape of a good one.
  * @param {string} title @param {Sample[]} samples two or more @param {Curve[]} curves
  * @param {"%" | ""} unit @returns {SVGElement}
  */
 export function chart(title, samples, curves, unit) {
   const values = curves.flatMap((curve) => samples.flatMap((sample) => curve.value(sample) ?? []));
-  const step = unit
-    ? Math.min(25, roundStep(100 - Math.min(99, ...values)))
-    : roundStep(Math.max(1, ...values));
-  const low = unit ? 100 - step * STEPS : 0;
+  const step = unit ? 100 / STEPS : roundStep(Math.max(1, ...values));
+  // Text is scaled with the drawing, and would be too small on a phone.
+  const width = matchMedia("(width <= 700px)").matches ? 330 : 560;
+  const right = width - 8;
   const start = Date.parse(samples[0].time);
   const duration = Date.parse(samples[samples.length - 1].time) - start || 1;
   /** @param {Sample} sample */
-  const x = (sample) => LEFT + ((Date.parse(sample.time) - start) / duration) * (RIGHT - LEFT);
+  const x = (sample) => LEFT + ((Date.parse(sample.time) - start) / duration) * (right - LEFT);
   /** @param {number} value */
-  const y = (value) => BOTTOM - ((value - low) / (step * STEPS)) * (BOTTOM - TOP);
+  const y = (value) => BOTTOM - (value / (step * STEPS)) * (BOTTOM - TOP);
 
-  const levels = Array.from({ length: STEPS + 1 }, (_, index) => low + index * step).map(
-    (level) => [
-      svg("line", { x1: LEFT, x2: RIGHT, y1: y(level), y2: y(level) }),
-      svg(
-        "text",
-        { x: LEFT - 8, y: y(level) + 4, "text-anchor": "end" },
-        level.toLocaleString("en", { notation: "compact", maximumFractionDigits: 2 }) + unit,
-      ),
-    ],
-  );
+  const levels = Array.from({ length: STEPS + 1 }, (_, index) => index * step).map((level) => [
+    svg("line", { x1: LEFT, x2: right, y1: y(level), y2: y(level) }),
+    svg(
+      "text",
+      { x: LEFT - 8, y: y(level) + 4, "text-anchor": "end" },
+      level.toLocaleString("en", { notation: "compact", maximumFractionDigits: 2 }) + unit,
+    ),
+  ]);
   const times = ["start", "middle", "end"].map((anchor, index) =>
     svg(
       "text",
-      { x: LEFT + (index * (RIGHT - LEFT)) / 2, y: HEIGHT - 4, "text-anchor": anchor },
+      { x: LEFT + (index * (right - LEFT)) / 2, y: HEIGHT - 4, "text-anchor": anchor },
       new Date(start + (index * duration) / 2).toISOString().slice(11, 19),
     ),
   );
@@ -76,7 +77,7 @@ export function chart(title, samples, curves, unit) {
   });
   return svg(
     "svg",
-    { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+    { class: "chart", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": title },
     levels,
     times,
     lines,

@@ -1,11 +1,12 @@
 // What happened to a key, in the words that its timeline and the live view share.
 import { h } from "./dom.js";
-import { counted, keyText, trouble, valueText } from "./format.js";
+import { conflictingSources, counted, keyText, trouble, valueText } from "./format.js";
 import { makerText } from "./pairing.js";
 import { badge, plain } from "./widgets.js";
 
 /** @param {Entry} entry @returns {HTMLElement} */
 export function entryBadge(entry) {
+  if (entry.deleted && entry.kind !== "duplicate") return badge("delete", "warn");
   return badge(entry.kind === "outcome" ? (entry.status ?? "") : entry.kind);
 }
 
@@ -13,10 +14,15 @@ export function entryBadge(entry) {
 export function entryText(entry) {
   if (entry.source) {
     const values = Object.entries(entry.fields ?? {}).map(([name, value]) => [
-      h("span", { class: "dim" }, ` · ${name} `),
-      plain(valueText(value)),
+      h("span", { class: "dim" }, " · "),
+      h(
+        "span",
+        { class: "pair" },
+        h("span", { class: "dim" }, `${name} `),
+        plain(valueText(value)),
+      ),
     ]);
-    return [h("b", {}, entry.source), values];
+    return [h("b", {}, entry.source), entry.deleted && " deleted its record", values];
   }
   const author = [
     entry.by && ["by ", h("b", {}, plain(entry.by)), ": "],
@@ -32,7 +38,12 @@ export function entryText(entry) {
   const text =
     entry.status === "matched"
       ? "every source agrees"
-      : trouble(entry.status ?? "", entry.missing ?? [], entry.differences ?? []);
+      : trouble(
+          entry.status ?? "",
+          entry.missing ?? [],
+          entry.differences ?? [],
+          entry.conflicting,
+        );
   return [
     entry.action && [h("b", {}, entry.action), text && " · "],
     text,
@@ -49,5 +60,6 @@ export function entryOf(outcome) {
     time: outcome.decided ?? outcome.first_seen,
     kind: "action" in outcome ? "action" : "outcome",
     differences: outcome.differences.map((difference) => difference.field),
+    conflicting: conflictingSources(outcome),
   };
 }

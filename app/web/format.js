@@ -27,11 +27,6 @@ export function money(amount, currency) {
   return currency ? `${grouped} ${currency}` : grouped;
 }
 
-/** @param {Risk[]} risks @returns {string} */
-export function moneys(risks) {
-  return risks.map((risk) => money(risk.amount, risk.currency)).join(", ");
-}
-
 /** @param {number} seconds @returns {string} */
 export function span(seconds) {
   const whole = Math.floor(seconds);
@@ -56,6 +51,16 @@ export function instant(time) {
 /** @param {string} time @returns {string} */
 export function timeOfDay(time) {
   return time.slice(11, 23).replace("Z", "");
+}
+
+/** @param {Date} time @returns {string} */
+export function clockTime(time) {
+  return `${time.toISOString().slice(11, 19)} UTC`;
+}
+
+/** @param {unknown} error @returns {string} */
+export function errorText(error) {
+  return error instanceof Error ? error.message : String(error);
 }
 
 /** @param {Api.Key} key @returns {string} */
@@ -101,13 +106,22 @@ export function decodedText(base64) {
   return new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));
 }
 
-/** @param {string} status @param {string[]} missing @param {string[]} differing @returns {string} */
-export function trouble(status, missing, differing) {
+/** @param {{sources: Api.SourceStates}} state @returns {string[]} */
+export function conflictingSources({ sources }) {
+  return Object.keys(sources).filter((name) => sources[name].conflicts?.length);
+}
+
+/**
+ * @param {string} status @param {string[]} missing @param {string[]} differing
+ * @param {string[]} [conflicting] the sources, if they are known @returns {string}
+ */
+export function trouble(status, missing, differing, conflicting = []) {
+  const fields = differing.filter((field) => field !== "deleted");
   return [
-    status === "conflict" && "a source sent two different events",
+    status === "conflict" && `${conflicting.join(" and ") || "a source"} sent two different events`,
     missing.length > 0 && `nothing from ${missing.join(", ")}`,
-    differing.length > 0 &&
-      `${differing.join(", ")} ${differing.length > 1 ? "differ" : "differs"}`,
+    fields.length < differing.length && "only some sources deleted it",
+    fields.length > 0 && `${fields.join(", ")} ${fields.length > 1 ? "differ" : "differs"}`,
   ]
     .filter(Boolean)
     .join("; ");

@@ -1,20 +1,23 @@
-import { address, ApiError, get } from "./api.js";
-import { linkDialog, resolveDialog } from "./dialogs.js";
+import { address, setParams } from "./address.js";
+import { ApiError, get } from "./api.js";
 import { h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
-import { between, count, decodedText, heldKey, instant, messageName, valueText } from "./format.js";
-import { pairingCard } from "./pairing.js";
 import {
-  actButton,
-  badge,
-  card,
-  empty,
-  heading,
-  notice,
-  plain,
-  refreshing,
-  table,
-} from "./widgets.js";
+  between,
+  conflictingSources,
+  count,
+  decodedText,
+  heldKey,
+  instant,
+  messageName,
+  valueText,
+} from "./format.js";
+import { linkDialog } from "./link_dialog.js";
+import { pairingCard } from "./pairing.js";
+import { refreshing } from "./refresh.js";
+import { resolveDialog } from "./resolve_dialog.js";
+import { table } from "./table.js";
+import { actButton, badge, card, empty, heading, notice, payload, plain } from "./widgets.js";
 
 /** @type {Record<string, string>} */
 const TIMERS = {
@@ -32,10 +35,10 @@ function valuesCard(state) {
   const cell = (value, differs) =>
     value === undefined
       ? h("span", { class: "dim" }, "–")
-      : h(differs ? "mark" : "span", {}, plain(valueText(value)));
+      : h(differs ? "mark" : "span", {}, plain(valueText(value), "value"));
 
-  /** @type {[Child, (field: string) => Child][]} */
-  const columns = [["Field", (field) => h("b", {}, field)]];
+  /** @type {[Child, (field: string) => Child, string?][]} */
+  const columns = [["Field", (field) => h("b", {}, field), "lead"]];
   for (const [name, source] of sources) {
     const marks = [
       state.missing.includes(name) &&
@@ -61,9 +64,13 @@ function valuesCard(state) {
 /** @param {Api.KeyState} state @param {string | null} clock @returns {HTMLElement} */
 function nextCard(state, clock) {
   const timers = table(state.next, [
-    ["In", (timer) => between(clock ?? new Date().toISOString(), timer.time), "narrow"],
-    ["What", (timer) => TIMERS[timer.what] ?? ["The action ", h("b", {}, timer.action), " fires"]],
-    ["Time, UTC", (timer) => instant(timer.time), "number dim"],
+    ["In", (timer) => between(clock ?? new Date().toISOString(), timer.time), "narrow bare"],
+    [
+      "What",
+      (timer) => TIMERS[timer.what] ?? ["The action ", h("b", {}, timer.action), " fires"],
+      "bare",
+    ],
+    ["Time, UTC", (timer) => instant(timer.time), "number dim wide bare"],
   ]);
   const awaited =
     state.status !== "resolved" &&
@@ -85,37 +92,36 @@ function nextCard(state, clock) {
 /** @param {Entry} entry @returns {Child} */
 function payloadOf(entry) {
   if (entry.payload_error) return h("p", { class: "dim" }, plain(entry.payload_error));
-  if (entry.record_payload) return h("pre", {}, entry.record_payload);
+  if (entry.record_payload) return payload(entry.record_payload);
   const text = entry.payload ?? (entry.payload_base64 && decodedText(entry.payload_base64));
-  return text && h("pre", {}, text, entry.payload_truncated && badge("cut", "warn"));
+  return text && payload(text, entry.payload_truncated);
 }
 
-/** @param {View} view @param {Api.Explanation} explanation @returns {HTMLElement} */
-function timelineCard({ name, params }, explanation) {
-  const { timeline, truncated } = explanation;
-  const hasPayloads = params.has("payloads");
-  const toggle = h(
-    "a",
-    {
-      href: address(name, "key", {
-        key: heldKey(explanation),
-        payloads: hasPayloads ? "" : "true",
-      }),
-    },
-    hasPayloads ? "Hide payloads" : "Show payloads",
-  );
-  const rows = table(timeline, [
-    ["Time, UTC", (entry) => instant(entry.time), "narrow"],
-    ["After", (entry) => `+${between(timeline[0].time, entry.time)}`, "narrow number dim"],
-    ["What", entryBadge, "narrow"],
-    ["Details", (entry) => [entryText(entry), payloadOf(entry)]],
+/** @param {Entry} entry @returns {string} the message or outcome that it stands for */
+function originOf(entry) {
+  return entry.stream ? messageName(entry) : (entry.id ?? "");
+}
+
+/** @param {Api.Explanation} explanation @param {Child} toggle @returns {HTMLElement} */
+function timelineCard({ timeline, truncated, state }, toggle) {
+  const conflicting = state ? conflictingSources(state) : [];
+  // With several, the timeline does not say which of them an earlier outcome was about.
+  const known = conflicting.length === 1 ? { conflicting } : {};
+  const rows = table(
+    timeline,
     [
-      "Message",
-      (entry) =>
-        plain("stream" in entry ? messageName(entry) : ("id" in entry && entry.id) || "", ""),
-      "number dim",
+      ["Time, UTC", (entry) => instant(entry.time), "narrow lead"],
+      ["After", (entry) => `+${between(timeline[0].time, entry.time)}`, "narrow number dim lead"],
+      ["What", entryBadge, "narrow lead"],
+      ["Details", (entry) => [entryText({ ...entry, ...known }), payloadOf(entry)], "wide bare"],
+      [
+        "Message",
+        (entry) => originOf(entry) && plain(originOf(entry), "value"),
+        "number dim wide bare",
+      ],
     ],
-  ]);
+    (entry) => `${entry.time} ${entry.kind} ${originOf(entry)}`,
+  );
   return card(
     "Timeline",
     [truncated && badge("shortened", "warn"), toggle],
@@ -127,19 +133,24 @@ function timelineCard({ name, params }, explanation) {
 
 /** @param {View} view @returns {void} */
 export function showKey(view) {
-  const { name, params } = view;
-  const key = params.get("key") ?? "";
+  const { name } = view;
+  const key = view.params.get("key") ?? "";
+  const hasPayloads = () => view.params.has("payloads");
+  const togglePayloads = () => {
+    setParams(view, { key, payloads: hasPayloads() ? "" : "true" });
+    return part.refresh();
+  };
   /** @returns {Promise<Api.Explanation | null>} */
   const load = async () => {
     try {
-      return await get(`${name}/explain`, { key, payloads: params.get("payloads") ?? "" });
+      return await get(`${name}/explain`, { key, payloads: hasPayloads() ? "true" : "" });
     } catch (error) {
       if (error instanceof ApiError && error.status === 404) return null;
       throw error;
     }
   };
-  /** @type {() => Promise<void>} */
-  const refresh = refreshing(view, load, (explanation) => {
+  /** @type {Part} */
+  const part = refreshing(view, load, (explanation) => {
     const held = explanation ? heldKey(explanation) : key;
     const watch = h(
       "a",
@@ -161,8 +172,8 @@ export function showKey(view) {
     }
     const { state, partial, clock } = explanation;
     const which = { keys: [held], seen: explanation.seen ?? "" };
-    const resolve = () => resolveDialog(name, which).then(refresh);
-    const unlink = () => linkDialog(name, "unlinked", which).then(refresh);
+    const resolve = () => resolveDialog(view, which).then(part.refresh);
+    const unlink = () => linkDialog(view, "unlinked", which).then(part.refresh);
     const isOpen = state && !["matched", "resolved"].includes(state.status);
     return [
       heading(
@@ -184,12 +195,19 @@ export function showKey(view) {
           "p",
           { class: "dim" },
           entryText(entryOf(state)),
-          ` · revision ${state.revision} · deadline ${instant(state.deadline)} UTC · shard ${explanation.shard}`,
+          [
+            `revision ${state.revision}`,
+            `deadline ${instant(state.deadline)} UTC`,
+            `shard ${explanation.shard}`,
+          ].map((fact) => [" · ", h("span", { class: "pair" }, fact)]),
         ),
         h("div", { class: "grid" }, valuesCard(state), nextCard(state, clock)),
         pairingCard(name, state, state.link && actButton(view, "Unlink", unlink)),
       ],
-      timelineCard(view, explanation),
+      timelineCard(
+        explanation,
+        h("button", { onclick: togglePayloads }, hasPayloads() ? "Hide payloads" : "Show payloads"),
+      ),
     ];
   });
 }

@@ -1,23 +1,26 @@
 // Both sources' open records, for a person to link what the passes have left.
-import { address, get } from "./api.js";
+import { address, setParams } from "./address.js";
+import { get } from "./api.js";
 import { total } from "./decimal.js";
-import { linkDialog } from "./dialogs.js";
 import { byId, fill, h } from "./dom.js";
 import { count, counted, heldKey, keyText, money, scopeText, valueText } from "./format.js";
+import { linkDialog } from "./link_dialog.js";
 import { suggestionReasons, unfinishedText } from "./pairing.js";
+import { refreshing } from "./refresh.js";
+import { table, unseen } from "./table.js";
 import {
   actButton,
   badge,
   card,
+  chip,
   empty,
   field,
   form,
   heading,
   keyLink,
   notice,
+  partialNotice,
   plain,
-  refreshing,
-  table,
 } from "./widgets.js";
 
 const RECORDS_SHOWN = "100";
@@ -65,7 +68,7 @@ function differenceOf(rows, sources) {
       "p",
       {},
       `${sources[0]} ${money(total(first), null)} − ${sources[1]} ${money(total(second), null)} = `,
-      h("b", {}, plain(money(total(first, second), currency))),
+      h("b", {}, plain(money(total(first, second), currency), "value")),
     );
   });
   const unvalued = rows.length - valued.length;
@@ -90,21 +93,21 @@ function offersCard(view, offers, rows, act) {
   const button = ({ keys }, deed, label, key) =>
     actButton(view, label, () => act(deed, keys), { name: deed, "data-key": key });
   return card(
-    counted(offers.length, "suggestion"),
+    [counted(offers.length, "suggestion")],
     null,
     table(
       offers,
       [
-        ["Records", (offer) => offer.keys.map(member)],
-        ["Why", (offer) => suggestionReasons(offer.suggestion)],
+        ["Records", (offer) => offer.keys.map(member), "wide bare"],
+        ["Why", (offer) => suggestionReasons(offer.suggestion), "wide bare"],
         [
-          "",
+          unseen("Action"),
           (offer) => [
             button(offer, "linked", "Accept", "a"),
             " ",
             button(offer, "dismissed", "Dismiss", "d"),
           ],
-          "narrow",
+          "narrow bare",
         ],
       ],
       (offer) => offer.id,
@@ -135,17 +138,17 @@ function sideCard({ name }, side, amountField, checkbox) {
   /** @type {[Child, (row: Row) => Child, string?][]} */
   const fields = side.fields.map((title) => [
     plain(title, ""),
-    (row) => plain(valueText(fieldsOf(row)[title]), title === amountField ? "" : "text"),
+    (row) => plain(valueText(fieldsOf(row)[title]), title === amountField ? "" : "value"),
     title === amountField ? "number" : "",
   ]);
   const shown = side.records.length;
   return card(
-    `${side.name}: ${count(side.count)} open`,
+    [`${side.name}: ${count(side.count)} open`],
     shown < side.count && h("small", { class: "dim" }, `The first ${shown}; search for the rest`),
     shown > 0
       ? table(
           rowsOf(side),
-          [["", checkbox, "narrow"], ["Key", keyCell], ...fields],
+          [[unseen("Select"), checkbox, "narrow lead"], ["Key", keyCell, "lead"], ...fields],
           (row) => row.id,
         )
       : empty("No open record", "None that fits is waiting for a link."),
@@ -169,45 +172,35 @@ export function showLink(view) {
     const rows = keys.flatMap((key) => selected.get(key) ?? shown.filter(({ id }) => id === key));
     const seen = rows.map((row) => row.seen).join("");
     const sums = deed === "linked" && rows.length === keys.length && differenceOf(rows, sources);
-    if (await linkDialog(name, deed, { keys, seen }, sums))
+    if (await linkDialog(view, deed, { keys, seen }, sums))
       keys.forEach((key) => selected.delete(key));
-    await refresh();
+    await list.refresh();
   };
   /** @param {Row} row */
   const toggle = (row) => {
     if (!selected.delete(row.id)) selected.set(row.id, row);
     drawSelection();
+    list.redraw();
   };
-  const tally = h("div", { class: "rest", role: "status", "aria-label": "Difference" });
-  const chips = h("div", { class: "bar" });
-  const link = actButton(view, "Link selected", () => act("linked", [...selected.keys()]), {
-    class: "primary",
-    "data-key": "l",
-  });
+  const selection = h("section", { class: "card selection" });
   const drawSelection = () => {
     const rows = [...selected.values()];
     const isSplit = new Set(rows.map(({ state }) => JSON.stringify(state.scope))).size > 1;
-    link.disabled = !view.mayAct || isSplit || new Set(rows.map((row) => row.source)).size < 2;
-    fill(
-      tally,
+    const tally = h(
+      "div",
+      { class: "rest", role: "status", "aria-label": "Difference" },
       rows.length > 0 ? differenceOf(rows, sources) : "Select records of both sources.",
       isSplit && notice("warn", "These are in different scopes, so they cannot be linked."),
     );
-    fill(
-      chips,
-      rows.map((row) =>
-        h(
-          "button",
-          { "aria-label": `Deselect ${row.id}`, onclick: () => toggle(row) },
-          plain(keyText(row.state.key)),
-          " ×",
-        ),
-      ),
+    const chips = rows.map((row) =>
+      chip(`Deselect ${row.id}`, plain(keyText(row.state.key), "key"), () => toggle(row)),
     );
-    for (const box of view.root.querySelectorAll("table input")) {
-      if (box instanceof HTMLInputElement)
-        box.checked = selected.has(box.closest("tr")?.dataset.id ?? "");
-    }
+    const link = actButton(view, "Link selected", () => act("linked", [...selected.keys()]), {
+      class: "primary",
+      "data-key": "l",
+      disabled: isSplit || new Set(rows.map((row) => row.source)).size < 2,
+    });
+    fill(selection, h("div", { class: "bar" }, tally, chips, link));
   };
   /** @param {Row} row */
   const checkbox = (row) =>
@@ -220,9 +213,9 @@ export function showLink(view) {
   /** @param {Record<string, string>} values */
   const search = (values) => {
     text = values.text;
-    history.replaceState(null, "", address(name, "link", { scope, text }));
+    setParams(view, { scope, text });
     byId("page").focus({ preventScroll: true });
-    return refresh();
+    return list.refresh();
   };
 
   view.root.append(
@@ -236,16 +229,22 @@ export function showLink(view) {
       field("Key or value", h("input", { name: "text", value: text }), "wide"),
       h("button", {}, "Search"),
     ),
-    h("section", { class: "card selection" }, h("div", { class: "bar" }, tally, chips, link)),
+    selection,
   );
   drawSelection();
-  /** @returns {Promise<Api.OpenRecords>} */
-  const load = () => get(`${name}/open`, { scope, text, limit: RECORDS_SHOWN });
-  const refresh = refreshing(view, load, (page) => {
+  const load = async () => {
+    const searched = text;
+    /** @type {Api.OpenRecords} */
+    const page = await get(`${name}/open`, { scope, text, limit: RECORDS_SHOWN });
+    return { ...page, searched };
+  };
+  const list = refreshing(view, load, (page) => {
     sources = page.sources.map((side) => side.name);
     shown = page.sources.flatMap(rowsOf);
     const isAll =
-      !text && !page.partial && page.sources.every((side) => side.records.length === side.count);
+      !page.searched &&
+      !page.partial &&
+      page.sources.every((side) => side.records.length === side.count);
     for (const [id, { seen }] of selected) {
       const present = shown.find((row) => row.id === id);
       if (present ? present.seen !== seen : isAll) selected.delete(id);
@@ -253,11 +252,7 @@ export function showLink(view) {
     drawSelection();
     const offers = offersOf(shown);
     return [
-      page.partial &&
-        notice(
-          "warn",
-          `This list is partial: no answer from shard ${page.unanswered_shards.join(", ")}.`,
-        ),
+      partialNotice(page),
       offers.length > 0 && offersCard(view, offers, shown, act),
       h(
         "div",

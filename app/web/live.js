@@ -1,10 +1,13 @@
-import { address, openLive } from "./api.js";
+import { setParams } from "./address.js";
 import { fill, h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
-import { heldKey, timeOfDay, typedKey } from "./format.js";
+import { clockTime, counted, heldKey, timeOfDay, typedKey } from "./format.js";
+import { connect } from "./live_socket.js";
+import { table } from "./table.js";
 import {
   badge,
   card,
+  chip,
   empty,
   failure,
   field,
@@ -13,185 +16,252 @@ import {
   keyLink,
   notice,
   plain,
-  table,
 } from "./widgets.js";
 
 const BREAKS = ["missing", "mismatched", "conflict"];
 const STATUSES = [...BREAKS, "resolved", "withdrawn", "matched"];
-const MOST_ROWS = 200;
+const MOST_OUTCOMES = 200;
+const MOST_LINES_OF_A_KEY = 50;
+const MOST_GAPS = 5;
 const DRAW_MS = 200;
-const RECONNECT_MS = 1000;
+const AIMING_MS = 1500;
 
-/** @typedef {{id: number, key: string, entry: Entry | null, isState: boolean}} Row */
+/** @typedef {{id: number, key: string, entry: Entry | null, isState: boolean}} Line */
 
-/**
- * Keeps a connection for as long as the page is shown.
- * @param {View} view @param {() => object} wanted @param {(message: Api.LiveMessage | null) => void} hear null for a lost connection
- * @returns {() => void} tells the server what is wanted now
- */
-function connect({ name, signal }, wanted, hear) {
-  /** @type {WebSocket} */
-  let socket;
-  const announce = () =>
-    socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify({ set: wanted() }));
-  const open = () => {
-    if (signal.aborted) return;
-    socket = openLive(name);
-    socket.onopen = announce;
-    socket.onmessage = (message) => hear(JSON.parse(message.data));
-    socket.onclose = () => {
-      hear(null);
-      setTimeout(open, RECONNECT_MS);
-    };
-  };
-  open();
-  signal.addEventListener("abort", () => socket.close());
-  return announce;
+/** @param {string} name @param {Line[]} lines @returns {HTMLElement} */
+function linesTable(name, lines) {
+  /** @param {Line} line */
+  const time = ({ entry, isState }) => (isState || !entry ? "at present" : timeOfDay(entry.time));
+  return table(
+    lines,
+    [
+      ["Time, UTC", time, "narrow dim bare"],
+      ["Key", (line) => keyLink(name, line.key), "lead"],
+      [
+        "What",
+        ({ entry }) => (entry ? entryBadge(entry) : badge("not held", "plain")),
+        "narrow lead",
+      ],
+      ["Details", ({ entry }) => entry && entryText(entry), "bare"],
+    ],
+    (line) => String(line.id),
+  );
 }
 
-/** @param {string} name @param {Row[]} rows @returns {HTMLElement} */
-function feedOf(name, rows) {
-  if (rows.length === 0)
-    return empty(
-      "Nothing yet",
-      "Events of the keys above, and outcomes with those statuses, appear as they happen.",
-    );
-  return table(
-    rows,
-    [
-      [
-        "Time, UTC",
-        ({ entry, isState }) =>
-          isState || !entry ? h("span", { class: "dim" }, "at present") : timeOfDay(entry.time),
-        "narrow",
-      ],
-      ["Key", (row) => keyLink(name, row.key)],
-      ["What", ({ entry }) => (entry ? entryBadge(entry) : badge("not held", "plain")), "narrow"],
-      ["Details", ({ entry }) => entry && entryText(entry)],
-    ],
-    (row) => String(row.id),
-  );
+/** The lines that have come. Each followed key has room of its own, so no other pushes it out. */
+class Lines {
+  /** @type {Line[]} newest first */
+  outcomes = [];
+  /** @type {Map<string, Line[]>} */
+  followed = new Map();
+  heard = 0;
+
+  /** @param {Api.LiveMessage} message @param {Set<string>} statuses @returns {void} */
+  add(message, statuses) {
+    if (!("key" in message)) return;
+    const key = heldKey(message);
+    const line = {
+      id: ++this.heard,
+      key,
+      entry: Lines.entryOf(message),
+      isState: message.type === "state",
+    };
+    const isOutcome = message.type === "outcome";
+    const isListed = isOutcome && statuses.has(message.outcome.status);
+    if (isListed) this.outcomes = [line, ...this.outcomes].slice(0, MOST_OUTCOMES);
+    if (!isOutcome || this.followed.has(key))
+      this.followed.set(
+        key,
+        [line, ...(this.followed.get(key) ?? [])].slice(0, MOST_LINES_OF_A_KEY),
+      );
+  }
+
+  /** @param {Extract<Api.LiveMessage, {key: unknown}>} message @returns {Entry | null} */
+  static entryOf(message) {
+    if (message.type === "event") return message;
+    return message.type === "state"
+      ? message.state && entryOf(message.state)
+      : entryOf(message.outcome);
+  }
+}
+
+/** @param {string} name @param {Lines} lines @returns {Child} */
+function feedCards(name, { followed, outcomes }) {
+  const ofKeys = [...followed.values()].flat().sort((left, right) => right.id - left.id);
+  return [
+    ofKeys.length > 0 && card("Followed keys", null, linesTable(name, ofKeys)),
+    card(
+      "Outcomes, newest first",
+      null,
+      outcomes.length > 0
+        ? linesTable(name, outcomes)
+        : empty("Nothing yet", "Outcomes with the statuses above appear as they happen."),
+    ),
+  ];
 }
 
 /** @param {View} view @returns {void} */
 export function showLive(view) {
   const { name, params } = view;
-  const keys = new Set(params.getAll("key"));
+  const keys = new Set(params.getAll("key").filter(Boolean));
   const statuses = new Set(
     String(params) === ""
       ? BREAKS
       : params.getAll("status").filter((status) => STATUSES.includes(status)),
   );
-  /** @type {Row[]} */
-  const rows = [];
-  let heard = 0;
+  const lines = new Lines();
+  /** @type {"connecting" | "connected" | "reconnecting"} */
+  let connection = "connecting";
+  /** @type {{from: Date, to: Date | null}[]} the times without a connection */
+  let gaps = [];
+  /** @type {Set<number>} */
+  const shardsWithGaps = new Set();
+  /** @type {string | null} */
+  let mistake = null;
+  let isPaused = false;
+  let pointerMovedAt = -Infinity;
   let drawn = -1;
 
-  const link = h("span", {}, badge("connecting", "plain"));
-  const problem = h("div", { class: "stack" });
-  const chips = h("div", { class: "bar" });
-  const feed = h("div", {});
-  const pause = h("input", { type: "checkbox" });
+  const controls = h("div", { class: "stack" });
+  const feed = h("div", {
+    class: "stack",
+    onpointermove: () => (pointerMovedAt = performance.now()),
+  });
 
-  /** @param {string} key @param {Entry | null} entry @param {boolean} isState */
-  const add = (key, entry, isState) => {
-    rows.unshift({ id: ++heard, key, entry, isState });
-    rows.splice(MOST_ROWS);
-  };
-  const announce = connect(
+  const send = connect(
     view,
-    () => ({ keys: [...keys], statuses: [...statuses] }),
-    (message) => {
-      if (!message) fill(link, badge("reconnecting", "warn"));
-      else if (message.type === "watching") fill(link, badge("connected", "good"));
-      else if (message.type === "state")
-        add(heldKey(message), message.state && entryOf(message.state), true);
-      else if (message.type === "event") add(heldKey(message), message, false);
-      else if (message.type === "outcome") add(heldKey(message), entryOf(message.outcome), false);
-      else if (message.type === "gap")
-        fill(
-          problem,
-          notice("warn", `Some outcomes of shard ${message.shard} may be absent here.`),
-        );
-      else fill(problem, failure(message.error));
+    { keys, statuses },
+    {
+      message(message) {
+        if (message.type === "gap") shardsWithGaps.add(message.shard);
+        else if ("error" in message) mistake = message.error;
+        else lines.add(message, statuses);
+      },
+      refused(key, why) {
+        keys.delete(key);
+        changed(`Cannot follow ${key}: ${why}`);
+      },
+      connected() {
+        connection = "connected";
+        for (const gap of gaps) gap.to ??= new Date();
+      },
+      lost(since) {
+        if (connection === "connected")
+          gaps = [...gaps, { from: since, to: null }].slice(-MOST_GAPS);
+        connection = "reconnecting";
+      },
     },
   );
 
-  /** @param {Set<string>} set @param {string} member @param {boolean} isWanted */
-  const change = (set, member, isWanted) => {
-    if (isWanted) set.add(member);
-    else set.delete(member);
+  /** @param {string | null} [why] what went wrong */
+  const changed = (why = null) => {
     const query = [
       ...[...keys].map((key) => ["key", key]),
       ...[...statuses].map((status) => ["status", status]),
     ];
-    history.replaceState(
-      null,
-      "",
-      address(name, "live", query.length ? query : [["status", "none"]]),
-    );
-    fill(problem);
-    drawChips();
-    announce();
+    setParams(view, query.length > 0 ? query : [["status", "none"]]);
+    mistake = why;
+    draw();
   };
-  const drawChips = () => {
-    chips.hidden = keys.size === 0;
-    fill(
-      chips,
-      [...keys].map((key) =>
-        h(
-          "button",
-          { "aria-label": `Stop watching ${key}`, onclick: () => change(keys, key, false) },
-          plain(key, "key"),
-          " ×",
-        ),
-      ),
-    );
+  /** @param {Record<string, string>} values @param {HTMLFormElement} typedInto */
+  const follow = (values, typedInto) => {
+    const key = typedKey(values.key);
+    typedInto.reset();
+    if (!key) return;
+    keys.add(key);
+    send({ watch: { keys: [key] } });
+    changed();
   };
-  const typed = h("input", { name: "key", required: true, placeholder: "A key to follow" });
-  const watchTyped = () => {
-    change(keys, typedKey(typed.value), true);
-    typed.value = "";
+  /** @param {string} key */
+  const unfollow = (key) => {
+    keys.delete(key);
+    send({ unwatch: { keys: [key] } });
+    // The node may spell a key otherwise than it was typed.
+    if (keys.size === 0) lines.followed.clear();
+    else lines.followed.delete(key);
+    drawn = -1;
+    changed();
   };
-  const boxes = STATUSES.map((status) =>
-    h(
+  /** @param {string} status */
+  const statusBox = (status) => {
+    const onchange = () => {
+      const selection = { statuses: [/** @type {Api.KeyStatus} */ (status)] };
+      const wasWatched = statuses.delete(status);
+      if (!wasWatched) statuses.add(status);
+      send(wasWatched ? { unwatch: selection } : { watch: selection });
+      changed();
+    };
+    return h(
       "label",
       {},
-      h("input", {
-        type: "checkbox",
-        checked: statuses.has(status),
-        onchange: () => change(statuses, status, !statuses.has(status)),
-      }),
+      h("input", { type: "checkbox", checked: statuses.has(status), onchange }),
       " ",
       badge(status),
-    ),
-  );
-
-  view.root.append(
-    heading(["Live ", link]),
-    form(
-      watchTyped,
-      "fields",
-      field("Key", typed),
-      h("button", {}, "Watch"),
-      h("span", { class: "wide" }),
-      h(
-        "div",
-        { class: "bar", role: "group", "aria-label": "Statuses" },
-        h("span", { class: "dim" }, "And every outcome that is"),
-        boxes,
+    );
+  };
+  const gapNotices = () => [
+    gaps.map(({ from, to }) =>
+      notice(
+        "warn",
+        to
+          ? `Not connected from ${clockTime(from)} to ${clockTime(to)}.`
+          : `Not connected since ${clockTime(from)}.`,
+        " What happened meanwhile is absent here; Breaks has all that is still open.",
       ),
     ),
-    chips,
-    problem,
-    card("Newest first", h("label", {}, pause, " Pause"), feed),
-  );
+    shardsWithGaps.size > 0 &&
+      notice(
+        "warn",
+        `Some outcomes of shard ${[...shardsWithGaps].sort((a, b) => a - b).join(", ")} may be absent here.`,
+      ),
+  ];
+
   const draw = () => {
-    if (drawn === heard || pause.checked) return;
-    drawn = heard;
-    fill(feed, feedOf(name, rows));
+    // New lines would move a link from under the pointer.
+    const isAiming = feed.matches(":active") || performance.now() - pointerMovedAt < AIMING_MS;
+    if (drawn < 0 || (drawn < lines.heard && !isPaused && !isAiming)) {
+      drawn = lines.heard;
+      fill(feed, feedCards(name, lines));
+    }
+    const tone = { connecting: "plain", connected: "good", reconnecting: "warn" }[connection];
+    const pause = h("input", {
+      type: "checkbox",
+      checked: isPaused,
+      onchange: () => (isPaused = !isPaused),
+    });
+    fill(
+      controls,
+      heading(
+        ["Live ", badge(connection, tone)],
+        drawn < lines.heard &&
+          h("small", { class: "dim" }, `${counted(lines.heard - drawn, "line")} held`),
+        h("label", {}, pause, " Pause"),
+      ),
+      form(
+        follow,
+        "fields",
+        field("Key", h("input", { name: "key", required: true, placeholder: "A key to follow" })),
+        h("button", {}, "Watch"),
+        h(
+          "div",
+          { class: "bar statuses", role: "group", "aria-label": "Statuses" },
+          h("span", { class: "dim" }, "And every outcome that is"),
+          STATUSES.map(statusBox),
+        ),
+      ),
+      keys.size > 0 &&
+        h(
+          "div",
+          { class: "chips" },
+          [...keys].map((key) =>
+            chip(`Stop watching ${key}`, plain(key, "key"), () => unfollow(key)),
+          ),
+        ),
+      mistake && failure(mistake),
+      gapNotices(),
+    );
   };
-  drawChips();
+  view.root.append(controls, feed);
   draw();
   const timer = setInterval(draw, DRAW_MS);
   view.signal.addEventListener("abort", () => clearInterval(timer));

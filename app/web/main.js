@@ -1,17 +1,21 @@
-// The frame around the pages. An address is #/RECONCILIATION/PAGE?PARAMETERS.
-import { address, get, setToken, token } from "./api.js";
+// The frame around the pages.
+import { address, place } from "./address.js";
+import { access, get, PATIENCE_MS, setToken } from "./api.js";
 import { showAudit } from "./audit.js";
 import { showBreaks } from "./breaks.js";
 import { byId, fill, h } from "./dom.js";
 import { typedKey } from "./format.js";
+import { stopWatchingHealth, watchHealth } from "./health.js";
 import { showKey } from "./key.js";
 import { onKey } from "./keyboard.js";
 import { showLink } from "./link.js";
 import { showLive } from "./live.js";
+import { forgetAll } from "./memory.js";
 import { showOverview } from "./overview.js";
 import { showParked } from "./parked.js";
 import { showRejected } from "./rejected.js";
-import { card, empty, failure, field, form, notice, plain } from "./widgets.js";
+import { signIn } from "./sign_in.js";
+import { card, empty, failure, plain } from "./widgets.js";
 
 const THEME = "recon-theme";
 const RETRY_MS = 2000;
@@ -29,54 +33,7 @@ const PAGES = new Map([
 ]);
 
 let leaving = new AbortController();
-
-/** @returns {{name: string, page: string, params: URLSearchParams}} */
-function place() {
-  const [, name = "", page = "", query = ""] =
-    /^#\/([^/?]*)\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
-  return { name, page: page || "overview", params: new URLSearchParams(query) };
-}
-
-/** @returns {HTMLElement} */
-function signIn() {
-  const input = h("input", {
-    name: "token",
-    type: "password",
-    required: true,
-    pattern: "[ -~]+",
-    autocomplete: "current-password",
-  });
-  /** @param {Record<string, string>} values */
-  const submit = (values) => {
-    setToken(values.token);
-    return route();
-  };
-  setTimeout(() => input.focus());
-  return h(
-    "div",
-    { class: "sign-in" },
-    card(
-      "This node needs a token",
-      null,
-      form(
-        submit,
-        "inside stack",
-        h(
-          "p",
-          { class: "dim" },
-          "Give the one that recon serve has as ",
-          h("code", {}, "--read-token"),
-          " to look, or its ",
-          h("code", {}, "--act-token"),
-          " to act as well.",
-        ),
-        token() !== "" && notice("bad", "That token was not accepted."),
-        field("Token", input),
-        h("button", { class: "primary" }, "Continue"),
-      ),
-    ),
-  );
-}
+let isSignedIn = false;
 
 /**
  * @param {string[]} names none while there is no page to show @param {string} name
@@ -88,23 +45,35 @@ function drawHeader(names, name, page, pairs) {
   fill(
     byId("pages"),
     pages.map(([id, { title }]) =>
-      h("a", { href: address(name, id), "aria-current": id === page && "page" }, title),
+      h(
+        "a",
+        { "data-id": id, href: address(name, id), "aria-current": id === page && "page" },
+        title,
+      ),
     ),
   );
+  const chooser = /** @type {HTMLSelectElement} */ (byId("reconciliation"));
   fill(
-    byId("reconciliation"),
-    names.map((one) => h("option", { selected: one === name }, one)),
+    chooser,
+    names.map((one) => h("option", {}, one)),
   );
-  byId("reconciliation").hidden = byId("find").hidden = pages.length === 0;
+  chooser.value = name;
+  chooser.hidden = byId("find").hidden = pages.length === 0;
 }
 
 /** @param {HTMLElement} root @param {AbortSignal} signal @returns {Promise<void>} */
 async function openPage(root, signal) {
   /** @type {Api.Session} */
-  const session = await get("session");
+  const session = await get("session", {}, PATIENCE_MS.status);
   /** @type {Api.Status | null} */
   const status = session.may_read ? await get("status") : null;
   if (signal.aborted) return;
+  isSignedIn = status !== null;
+  if (status) watchHealth(session.node, status);
+  else {
+    stopWatchingHealth();
+    forgetAll();
+  }
   const { name, page, params } = place();
   const names = Object.keys(status?.reconciliations ?? {});
   const chosen = PAGES.get(page);
@@ -114,12 +83,12 @@ async function openPage(root, signal) {
   document.title = [params.get("key"), chosen?.title, name, "recon"].filter(Boolean).join(" · ");
 
   if (session.problem) root.append(failure(session.problem));
-  else if (!status) root.append(signIn());
+  else if (!status) root.append(signIn(route));
   else if (names.length === 0)
     throw new Error("No reconciliation is running yet. This page waits for one.");
   else if (name === "") location.replace(address(names[0], "overview"));
   else if (chosen && names.includes(name))
-    await chosen.show({ root, name, params, signal, mayAct: session.may_act });
+    await chosen.show({ root, name, page, params, signal, mayAct: session.may_act });
   else
     root.append(
       card(
@@ -136,15 +105,14 @@ async function route() {
   leaving = new AbortController();
   const { signal } = leaving;
   const root = h("div", { class: "stack" });
-  document.querySelector("dialog")?.close();
   try {
     await openPage(root, signal);
   } catch (error) {
-    fill(root, failure(error));
+    root.replaceChildren(failure(error));
     setTimeout(() => signal.aborted || route(), RETRY_MS);
   }
   if (signal.aborted) return;
-  fill(byId("page"), root);
+  byId("page").replaceChildren(root);
   if (document.activeElement === document.body) byId("page").focus({ preventScroll: true });
 }
 
@@ -164,6 +132,11 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
 );
 byId("token").addEventListener("click", () => {
   setToken("");
+  route();
+});
+access.addEventListener("unauthorized", () => {
+  if (!isSignedIn) return;
+  isSignedIn = false;
   route();
 });
 byId("skip").addEventListener("click", () => byId("page").focus());

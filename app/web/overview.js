@@ -1,8 +1,13 @@
-import { address, get } from "./api.js";
+import { address } from "./address.js";
+import { get } from "./api.js";
 import { chart, legend } from "./chart.js";
 import { h } from "./dom.js";
-import { between, count, counted, money, percent, span } from "./format.js";
-import { badge, card, empty, heading, notice, plain, refreshing, table, tile } from "./widgets.js";
+import { count, counted, money, percent, span } from "./format.js";
+import { faultNotice, tiles, toneOf } from "./headline.js";
+import { lostNodes, nodeLink } from "./health.js";
+import { refreshing } from "./refresh.js";
+import { table } from "./table.js";
+import { badge, card, empty, heading, notice, plain } from "./widgets.js";
 
 const WORRYING_LAG_SECONDS = 10;
 
@@ -46,38 +51,6 @@ function warnings({ shards, problems, inputs, rebuild, clock_lag_seconds: lag })
   ];
 }
 
-/** @param {string} name @param {Api.Reconciliation} standing @param {Api.Breaks} breaks @returns {HTMLElement} */
-function tiles(name, { keys, events }, breaks) {
-  const open = keys.missing + keys.mismatched + keys.conflict;
-  const decided = keys.matched + keys.resolved + open;
-  return h(
-    "div",
-    { class: "tiles" },
-    tile(
-      "Match rate",
-      percent(decided ? keys.matched / decided : null),
-      `${count(keys.matched)} of ${counted(decided, "decided key")}`,
-    ),
-    tile(
-      "Open breaks",
-      count(open),
-      `${count(keys.missing)} missing, ${count(keys.mismatched)} mismatched, ${count(keys.conflict)} conflict`,
-      { href: address(name, "breaks"), tone: open ? "bad" : "" },
-    ),
-    tile(
-      "Oldest break",
-      breaks.oldest ? between(breaks.oldest, breaks.clock) : "–",
-      "since its first event",
-      { href: address(name, "breaks") },
-    ),
-    tile("Waiting", count(keys.waiting), "keys before their deadline"),
-    tile("Rejected", count(events.rejected), "events that could not be read", {
-      href: address(name, "rejected"),
-      tone: events.rejected ? "warn" : "",
-    }),
-  );
-}
-
 /** @param {string} title @param {Sample[]} series @param {import("./chart.js").Curve[]} curves @param {"%" | ""} unit @returns {HTMLElement} */
 function overTime(title, series, curves, unit) {
   const hasLine = series.length > 1 && series.some((sample) => curves[0].value(sample) !== null);
@@ -90,20 +63,37 @@ function overTime(title, series, curves, unit) {
   );
 }
 
-/** @param {SourceFigures[]} sources @returns {HTMLElement} */
-function sourcesCard(sources) {
+/**
+ * @param {string} name @param {SourceFigures[]} sources
+ * @param {Map<string, Api.Breaks> | null} missing @returns {HTMLElement}
+ */
+function sourcesCard(name, sources, missing) {
+  /** @param {SourceFigures} source */
+  const awaited = (source) => {
+    const breaks = missing?.get(source.name)?.count;
+    if (!breaks) return missing ? "0" : "–";
+    return h(
+      "a",
+      { href: address(name, "breaks", { missing: source.name }) },
+      counted(breaks, "break"),
+    );
+  };
+  /** @param {SourceFigures} source */
+  const onTime = ({ completeness }) =>
+    completeness === null ? "–" : badge(percent(completeness), toneOf(completeness));
   /** @param {"p50" | "p90" | "p99"} part @returns {(source: SourceFigures) => string} */
   const delay = (part) => (source) => (source.delay ? span(source.delay[part]) : "–");
   return card(
     "Sources",
     h("small", { class: "dim" }, "Delay is counted from a key's first event"),
     table(sources, [
-      ["Source", (source) => source.name],
+      ["Source", (source) => h("b", {}, source.name), "lead"],
+      ["On time", onTime, "number"],
+      ["Missing from", awaited, "number"],
       ["Accepted", (source) => count(source.events.accepted), "number"],
       ["Duplicate", (source) => count(source.events.duplicate), "number"],
       ["Filtered", (source) => count(source.events.filtered), "number"],
       ["Rejected", (source) => count(source.events.rejected), "number"],
-      ["On time", (source) => percent(source.completeness), "number"],
       ["Median delay", delay("p50"), "number"],
       ["90% within", delay("p90"), "number"],
       ["99% within", delay("p99"), "number"],
@@ -122,9 +112,13 @@ function connectorsCard({ inputs }) {
       "Connectors",
       null,
       table(connectors, [
-        ["Source", (each) => each.sources.join(", ")],
-        ["State", (each) => (each.problem ? badge("problem", "bad") : badge("reading", "good"))],
-        ["Reads", (each) => plain(each.reads)],
+        ["Source", (each) => each.sources.join(", "), "lead"],
+        [
+          "State",
+          (each) => (each.problem ? badge("problem", "bad") : badge("reading", "good")),
+          "narrow lead",
+        ],
+        ["Reads", (each) => plain(each.reads), "wide"],
         ["Position", (each) => plain(each.position ?? "not read yet")],
         ["Lag", (each) => span(each.lag_seconds), "number"],
         ["Backlog", (each) => count(each.backlog), "number"],
@@ -143,12 +137,15 @@ function riskCard(name, breaks) {
   const risks = table(breaks.at_risk, [
     [
       "Currency",
-      (risk) =>
-        h(
-          "a",
-          { href: address(name, "breaks", { currency: risk.currency ?? "", sort: "amount" }) },
-          plain(risk.currency ?? "none named"),
-        ),
+      // No filter finds the breaks without a currency.
+      ({ currency }) =>
+        currency
+          ? h(
+              "a",
+              { href: address(name, "breaks", { currency, sort: "amount" }) },
+              plain(currency, "value"),
+            )
+          : "none named",
     ],
     ["Breaks", (risk) => count(risk.count), "number"],
     ["At risk", (risk) => money(risk.amount, null), "number"],
@@ -200,59 +197,96 @@ function linksCard(name, { links }) {
 /** @param {string} name @param {Api.Node[]} nodes @returns {HTMLElement} */
 function nodesCard(name, nodes) {
   /** @param {Api.Node} node */
-  const state = (node) =>
-    node.leaving
-      ? badge("leaving", "warn")
-      : node.ready
-        ? badge("ready", "good")
-        : badge("not ready", "bad");
+  const stateOf = ({ leaving, ready }) =>
+    leaving ? badge("leaving", "warn") : ready ? badge("ready", "good") : badge("not ready", "bad");
+  const present = nodes.map((node) => {
+    const { router = false, shards = [] } = node.reconciliations[name] ?? {};
+    return {
+      id: node.name,
+      link: nodeLink(node),
+      state: [stateOf(node), router && [" ", badge("router", "plain")]],
+      shards,
+    };
+  });
+  const lost = lostNodes()
+    .filter((node) => !present.some(({ id }) => id === node.name))
+    .map((node) => ({
+      id: node.name,
+      link: plain(node.name, "value"),
+      state: badge("silent", "bad"),
+      shards: [],
+    }));
+  /** @param {{shards: number[]}} node */
+  const shardsOf = ({ shards }) =>
+    shards.length > 0 &&
+    h(
+      "div",
+      { class: "shards" },
+      shards.map((shard) => badge(String(shard), "accent")),
+    );
   return card(
     "Nodes",
     null,
-    table(nodes, [
-      ["Node", (node) => plain(node.name, ""), "narrow"],
+    table(
+      [...present, ...lost],
       [
-        "State",
-        (node) => [
-          state(node),
-          " ",
-          node.reconciliations[name]?.router && badge("router", "plain"),
-        ],
-        "narrow",
+        ["Node", (node) => node.link, "narrow lead"],
+        ["State", (node) => node.state, "narrow lead"],
+        ["Shards", shardsOf, "wide bare"],
       ],
-      [
-        "Shards",
-        (node) =>
-          h(
-            "div",
-            { class: "shards" },
-            node.reconciliations[name]?.shards.map((shard) => badge(String(shard), "accent")),
-          ),
-      ],
-    ]),
+      (node) => node.id,
+    ),
   );
+}
+
+/**
+ * The totals of the breaks that wait for each source.
+ * @param {string} name @param {SourceFigures[]} sources @returns {Promise<Map<string, Api.Breaks>>}
+ */
+async function missingBySource(name, sources) {
+  const missing = new Map();
+  for (const source of sources)
+    missing.set(source.name, await get(`${name}/breaks`, { missing: source.name, limit: "0" }));
+  return missing;
 }
 
 /** @param {View} view @returns {void} */
 export function showOverview(view) {
   const { name } = view;
   view.root.append(heading("Overview"));
-  /** @returns {Promise<[Api.Status, Api.Overview, Api.Breaks]>} */
-  const load = () =>
-    Promise.all([get("status"), get(`${name}/overview`), get(`${name}/breaks`, { limit: "1" })]);
-  refreshing(view, load, ([status, overview, breaks]) => {
+  const load = async () => {
+    /** @type {[Api.Status, Api.Overview, Api.Breaks]} */
+    const [status, overview, breaks] = await Promise.all([
+      get("status"),
+      get(`${name}/overview`),
+      get(`${name}/breaks`, { limit: "1" }),
+    ]);
+    // Each further call would wait for the silent shards again.
+    const missing = breaks.partial
+      ? null
+      : await missingBySource(name, breaks.count > 0 ? overview.sources : []);
+    return { status, overview, breaks, missing };
+  };
+  refreshing(view, load, ({ status, overview, breaks, missing }) => {
     const standing = status.reconciliations[name];
     return [
       standing && [warnings(standing), tiles(name, standing, breaks)],
+      missing && faultNotice(name, missing, breaks.count),
       h(
         "div",
         { class: "grid" },
         overTime("Match rate", overview.series, MATCH_RATE, "%"),
         overTime("Throughput, a second", overview.series, THROUGHPUT, ""),
       ),
-      sourcesCard(overview.sources),
-      standing && [connectorsCard(standing), linksCard(name, standing), differencesCard(standing)],
-      h("div", { class: "grid" }, riskCard(name, breaks), nodesCard(name, status.nodes)),
+      sourcesCard(name, overview.sources, missing),
+      standing && connectorsCard(standing),
+      h(
+        "div",
+        { class: "grid" },
+        riskCard(name, breaks),
+        nodesCard(name, status.nodes),
+        standing && [differencesCard(standing), linksCard(name, standing)],
+      ),
     ];
   });
 }

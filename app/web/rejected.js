@@ -1,30 +1,39 @@
-import { address, get, post } from "./api.js";
-import { confirmAction, operatorField } from "./dialogs.js";
+import { setParams } from "./address.js";
+import { get, post } from "./api.js";
+import { confirmAction, facts, operatorField } from "./dialog.js";
 import { h } from "./dom.js";
 import { count, counted, decodedText, instant, messageName, sentences } from "./format.js";
-import {
-  actButton,
-  badge,
-  card,
-  choice,
-  empty,
-  field,
-  form,
-  heading,
-  pager,
-  plain,
-  refreshing,
-  table,
-} from "./widgets.js";
+import { remembered } from "./memory.js";
+import { refreshing } from "./refresh.js";
+import { loadPage, pager, table } from "./table.js";
+import { actButton, card, choice, empty, field, heading, payload, plain } from "./widgets.js";
 
 /** @param {View} view @returns {Promise<void>} */
 export async function showRejected(view) {
-  const { name, params } = view;
-  const source = params.get("source") ?? "";
+  const { name } = view;
+  const chosenSource = () => view.params.get("source") ?? "";
 
-  /** @param {string} title @param {{source?: string, ids?: string[]}} which */
-  const redrive = async (title, which) => {
+  /** @type {Map<string, string>} why a redrive failed, by id: the list has only the first reason */
+  const newReasons = remembered(view, () => new Map());
+
+  /** @param {Rejected} event */
+  const reasonOf = ({ id, reason }) => {
+    const latest = newReasons.get(id) ?? reason;
+    return [
+      plain(latest),
+      latest !== reason && h("p", { class: "dim" }, "Before the redrive: ", plain(reason)),
+    ];
+  };
+  /** @param {Rejected} [one] or else all that the filter finds */
+  const redrive = async (one) => {
+    const source = chosenSource();
+    const title = one ? "Redrive this event" : "Redrive the rejected events";
+    const which = one ? { ids: [one.id] } : source ? { source } : {};
     const content = [
+      facts(
+        ["Source", one?.source ?? (source || "all")],
+        one ? ["Message", plain(messageName(one))] : false,
+      ),
       h(
         "p",
         { class: "dim" },
@@ -32,9 +41,10 @@ export async function showRejected(view) {
       ),
       operatorField(),
     ];
-    const isDone = await confirmAction(title, content, "Redrive", async (values) => {
+    const isDone = await confirmAction(view, title, content, "Redrive", async (values) => {
       /** @type {Api.Redriven} */
       const result = await post(`${name}/redrive`, { ...which, ...values });
+      for (const { id, reason } of result.still_rejected) newReasons.set(id, reason);
       return sentences(
         `Redrove ${counted(result.redriven, "event")}.`,
         `Still rejected: ${count(result.still_rejected_count)}.`,
@@ -51,21 +61,21 @@ export async function showRejected(view) {
   const sources = choice(
     "source",
     [["", "any"], ...overview.sources.map((one) => [one.name, one.name])],
-    source,
+    chosenSource(),
   );
+  // At once, so that "Redrive all" never differs from the source that is shown.
+  sources.addEventListener("change", () => {
+    setParams(view, { source: sources.value }, "pushState");
+    refresh();
+  });
   view.root.append(
     heading("Rejected events"),
-    form(
-      (values) => (location.hash = address(name, "rejected", values)),
-      "fields",
-      field("Source", sources),
-      h("button", {}, "Filter"),
-    ),
+    h("div", { class: "fields" }, field("Source", sources)),
   );
-  /** @returns {Promise<{rejected: Rejected[], next: string | null}>} */
-  const load = () =>
-    get(`${name}/rejected`, { source, after: params.get("after") ?? "", limit: "50" });
-  const refresh = refreshing(view, load, ({ rejected, next }) => {
+  /** @param {string} after @returns {Promise<Api.RejectedPage>} */
+  const loadAfter = (after) => get(`${name}/rejected`, { source: chosenSource(), after });
+  const load = () => loadPage(view, loadAfter, ({ rejected }) => rejected.length === 0);
+  const { refresh } = refreshing(view, load, ({ rejected, next }) => {
     if (rejected.length === 0 && !next) {
       return card(
         "Events that could not be read",
@@ -76,36 +86,27 @@ export async function showRejected(view) {
     const rows = table(
       rejected,
       [
-        ["Time, UTC", (event) => instant(event.time), "narrow"],
-        ["Source", (event) => event.source, "narrow"],
+        ["Time, UTC", (event) => instant(event.time), "narrow lead"],
+        ["Source", (event) => h("b", {}, event.source), "narrow lead"],
         [
           "Reason",
           (event) => [
-            plain(event.reason),
+            reasonOf(event),
             h(
               "details",
               {},
               h("summary", {}, "Payload"),
-              h("pre", {}, decodedText(event.payload), event.truncated && badge("cut", "warn")),
+              payload(decodedText(event.payload), event.truncated),
             ),
           ],
+          "wide bare",
         ],
-        ["Message", (event) => plain(messageName(event), ""), "number dim"],
-        [
-          "Action",
-          (event) =>
-            actButton(view, "Redrive", () => redrive("Redrive this event", { ids: [event.id] })),
-          "narrow",
-        ],
+        ["Message", (event) => plain(messageName(event), "value"), "number dim wide bare"],
+        ["Action", (event) => actButton(view, "Redrive", () => redrive(event)), "narrow bare"],
       ],
       (event) => event.id,
     );
-    const all = actButton(
-      view,
-      "Redrive all",
-      () => redrive("Redrive the rejected events", source ? { source } : {}),
-      { class: "primary" },
-    );
-    return [card("Events that could not be read", all, rows), pager(view, "rejected", next)];
+    const all = actButton(view, "Redrive all", () => redrive(), { class: "primary" });
+    return [card("Events that could not be read", all, rows), pager(view, next)];
   });
 }

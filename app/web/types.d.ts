@@ -6,9 +6,18 @@ type Child = Node | string | null | undefined | false | Child[];
 interface View {
   root: HTMLElement;
   name: string;
+  page: string;
   params: URLSearchParams;
   signal: AbortSignal;
   mayAct: boolean;
+}
+
+/** A part of a page that keeps itself up to date. */
+interface Part {
+  /** Loads and draws it now. */
+  refresh(): Promise<void>;
+  /** Draws what was last loaded, after a change in the browser. */
+  redraw(): void;
 }
 
 type Value = Api.Fields[string];
@@ -25,4 +34,4 @@ type Entry = Pick<Api.Explanation["timeline"][number], "time" | "kind"> &
       Omit<Api.TimelineOutcome, "kind"> &
       Omit<Api.TimelineDeed, "kind">
   > &
-  Pick<Api.Outcome, "uncertain" | "link">;
+  Pick<Api.Outcome, "uncertain" | "link"> & { conflicting?: string[] };

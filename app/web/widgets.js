@@ -1,13 +1,19 @@
 // The parts that pages are made of.
-import { address } from "./api.js";
+import { address } from "./address.js";
 import { byId, fill, h } from "./dom.js";
+import { errorText, money } from "./format.js";
 
-const REFRESH_MS = 2000;
+const KEYS_NAMED = 20;
+const LONG_PAYLOAD = 4000;
 const TOAST_MS = 6000;
 // Controls, and what changes the writing direction or takes no room.
 const INVISIBLE = /([\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff])/u;
 
-/** Text from events, with what is invisible spelled out. @param {string} text @param {string} [look] @returns {HTMLElement} */
+/**
+ * Text from events, with what is invisible spelled out.
+ * @param {string} text @param {string} [look] a key or a value breaks only if no line can hold it
+ * @returns {HTMLElement}
+ */
 export function plain(text, look = "text") {
   /** @param {string} character */
   const spelled = (character) =>
@@ -27,6 +33,39 @@ export function keyLink(name, key, label = key) {
   return h("a", { href: address(name, "key", { key }) }, plain(label, "key"));
 }
 
+/** The first few. @param {string[]} keys @param {number} [all] @returns {Child} */
+export function keyList(keys, all = keys.length) {
+  const named = keys
+    .slice(0, KEYS_NAMED)
+    .map((key, index) => [index > 0 && ", ", plain(key, "key")]);
+  return [named, named.length < all && ", …"];
+}
+
+/** @param {Risk[]} risks @returns {Child} */
+export function amounts(risks) {
+  return risks.map((risk, index) => [
+    index > 0 && ", ",
+    plain(money(risk.amount, risk.currency), "value"),
+  ]);
+}
+
+/** The keyboard can scroll it. @param {string} text @param {boolean} [isCut] @returns {HTMLElement} */
+export function payload(text, isCut) {
+  // So a line ends between two values, not inside one.
+  const parts = text.length > LONG_PAYLOAD ? [text] : text.split(/(?<=,)/);
+  return h(
+    "pre",
+    { tabindex: 0 },
+    parts.map((part) => [part, h("wbr")]),
+    isCut && badge("cut", "warn"),
+  );
+}
+
+/** @param {string} label @param {Child} content @param {() => void} remove @returns {HTMLElement} */
+export function chip(label, content, remove) {
+  return h("button", { "data-id": label, "aria-label": label, onclick: remove }, content, " ×");
+}
+
 /** @param {string} text @param {string} [tone] @returns {HTMLElement} */
 export function badge(text, tone = text) {
   return h("span", { class: `badge ${tone}` }, text);
@@ -37,62 +76,41 @@ export function notice(tone, ...content) {
   return h("p", { class: `notice ${tone}` }, content);
 }
 
+/** @param {{partial: boolean, unanswered_shards: number[]}} list @returns {Child} */
+export function partialNotice({ partial, unanswered_shards }) {
+  return (
+    partial &&
+    notice("warn", `This list is partial: no answer from shard ${unanswered_shards.join(", ")}.`)
+  );
+}
+
 /** @param {unknown} error @returns {HTMLElement} */
 export function failure(error) {
-  const text = error instanceof Error ? error.message : String(error);
-  return h("p", { class: "notice bad", role: "alert" }, plain(text));
+  return h("p", { class: "notice bad", role: "alert" }, plain(errorText(error)));
 }
 
 /** @param {Child} title @param {...Child} tools @returns {HTMLElement} */
 export function heading(title, ...tools) {
-  return h("div", { class: "bar" }, h("h1", {}, title), h("span", { class: "rest" }), tools);
+  return h("div", { class: "bar heading" }, h("h1", {}, title), h("div", { class: "bar" }, tools));
 }
 
-/** @param {Child} title @param {Child} tools @param {...Child} content @returns {HTMLElement} */
+/**
+ * @param {Child} title a string tells the card from its neighbours; give one that changes as a list
+ * @param {Child} tools @param {...Child} content @returns {HTMLElement}
+ */
 export function card(title, tools, ...content) {
   const top = h("div", { class: "bar" }, h("h2", { class: "rest" }, title), tools);
-  return h("section", { class: "card" }, top, content);
+  return h(
+    "section",
+    { class: "card", "data-id": typeof title === "string" && title },
+    top,
+    content,
+  );
 }
 
 /** @param {string} title @param {string} text @returns {HTMLElement} */
 export function empty(title, text) {
   return h("p", { class: "empty" }, h("strong", {}, title), text);
-}
-
-/**
- * @param {string} label @param {string} figure @param {string} remark
- * @param {{href?: string, tone?: string}} [options] @returns {HTMLElement}
- */
-export function tile(label, figure, remark, { href, tone = "" } = {}) {
-  const parts = [
-    h("span", { class: "dim" }, label),
-    h("strong", {}, plain(figure)),
-    h("small", {}, plain(remark)),
-  ];
-  return h(href ? "a" : "div", { class: `tile ${tone}`, href }, parts);
-}
-
-/**
- * @template Row
- * @param {Row[]} rows
- * @param {[heading: Child, cell: (row: Row) => Child, look?: string][]} columns
- * @param {(row: Row) => string} [idOf] keeps the focus on a row through a refresh
- * @returns {HTMLElement}
- */
-export function table(rows, columns, idOf) {
-  const top = columns.map(([title, , look]) => h("th", { class: look, scope: "col" }, title));
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      { "data-id": idOf?.(row) },
-      columns.map(([, cell, look]) => h("td", { class: look }, cell(row))),
-    ),
-  );
-  return h(
-    "div",
-    { class: "scroll" },
-    h("table", {}, h("thead", {}, h("tr", {}, top)), h("tbody", {}, body)),
-  );
 }
 
 /** @param {string} label @param {HTMLElement} control @param {string} [look] @returns {HTMLElement} */
@@ -112,54 +130,40 @@ export function choice(name, options, chosen) {
   );
 }
 
-/**
- * @param {(values: Record<string, string>) => unknown} submit @param {string} look
- * @param {...Child} content @returns {HTMLFormElement}
- */
-export function form(submit, look, ...content) {
-  const element = h("form", { class: look }, content);
-  element.addEventListener("submit", (event) => {
-    event.preventDefault();
-    submit(
-      Object.fromEntries(
-        [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]),
-      ),
-    );
-  });
-  return element;
+/** @param {HTMLFormElement} element @returns {Record<string, string>} */
+export function valuesOf(element) {
+  return Object.fromEntries(
+    [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]),
+  );
 }
 
 /**
- * A button that changes something, and so needs the token for acting.
+ * @param {(values: Record<string, string>, element: HTMLFormElement) => unknown} submit
+ * @param {string} look @param {...Child} content @returns {HTMLFormElement}
+ */
+export function form(submit, look, ...content) {
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const element = /** @type {HTMLFormElement} */ (event.currentTarget);
+    submit(valuesOf(element), element);
+  };
+  return h("form", { class: look, onsubmit }, content);
+}
+
+/**
+ * A button that changes something, and so needs the token for acting. A double click is one.
  * @param {View} view @param {string} label @param {() => unknown} act
  * @param {import("./dom.js").Attributes} [attributes] @returns {HTMLButtonElement}
  */
 export function actButton(view, label, act, attributes = {}) {
   const refusal = view.mayAct ? {} : { disabled: true, title: "This needs the token for acting" };
-  return h(
-    "button",
-    { type: "button", onclick: () => reporting(act), ...attributes, ...refusal },
-    label,
-  );
-}
-
-/** @param {View} view @param {string} page @param {string | null} next @returns {Child} */
-export function pager(view, page, next) {
-  /** @param {string} after @param {string} text */
-  const link = (after, text) =>
-    h(
-      "a",
-      {
-        class: "button",
-        href: address(view.name, page, { ...Object.fromEntries(view.params), after }),
-      },
-      text,
-    );
-  const links = [
-    view.params.has("after") && link("", "First page"),
-    next && link(next, "Next page"),
-  ];
-  return links.some(Boolean) && h("div", { class: "bar" }, h("span", { class: "rest" }), links);
+  /** @param {Event} event */
+  const onclick = (event) => {
+    const isRepeat = event instanceof MouseEvent && event.detail > 1;
+    if (!isRepeat) reporting(act);
+  };
+  return h("button", { type: "button", onclick, ...attributes, ...refusal }, label);
 }
 
 let toastTimer = 0;
@@ -176,47 +180,6 @@ export async function reporting(work) {
   try {
     await work();
   } catch (error) {
-    toast(error instanceof Error ? error.message : String(error));
+    toast(errorText(error));
   }
-}
-
-/**
- * Adds a part to the page and draws it again every few seconds. After a failure it keeps what it
- * last showed, under the reason.
- * @template Data
- * @param {View} view @param {() => Promise<Data>} load @param {(data: Data) => Child} draw
- * @returns {() => Promise<void>} loads and draws it now
- */
-export function refreshing(view, load, draw) {
-  const problem = h("div", { class: "stack" });
-  const content = h(
-    "div",
-    { class: "stack", "aria-busy": "true" },
-    h("p", { class: "dim" }, "Loading…"),
-  );
-  view.root.append(problem, content);
-  let latest = 0;
-  const refresh = async () => {
-    const turn = ++latest;
-    try {
-      const data = await load();
-      if (turn !== latest) return;
-      fill(content, draw(data));
-      fill(problem);
-    } catch (error) {
-      if (turn !== latest) return;
-      if (content.ariaBusy) fill(content);
-      const shown = failure(error);
-      if (problem.textContent !== shown.textContent) fill(problem, shown);
-    }
-    content.ariaBusy = null;
-  };
-  const isInUse = () => document.querySelector("dialog[open]") || getSelection()?.type === "Range";
-  (async () => {
-    while (!view.signal.aborted) {
-      if (latest === 0 || !(document.hidden || isInUse())) await refresh();
-      await new Promise((wake) => setTimeout(wake, REFRESH_MS));
-    }
-  })();
-  return refresh;
 }

@@ -4,7 +4,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { after, afterEach, before, describe, it } from "node:test";
-import { eventually, openPage, photograph, startBrowser, startNode } from "./stage.js";
+import { inspect } from "./inspect.js";
+import { eventually, openPage, startBrowser, startNode } from "./stage.js";
 
 const AWKWARD_KEYS = [
   "<script>alert(1)</script>",
@@ -38,6 +39,7 @@ describe("the console", () => {
 
   const visit = (place) => page.goto(`${node.url}#/shop/${place}`);
   const sees = (text) => page.getByText(text).first().waitFor();
+  const isAskedAbout = (text) => page.getByRole("dialog").getByText(text).waitFor();
   const button = (name) => page.getByRole("button", { name, exact: true });
   const listed = (keys) =>
     eventually(async () =>
@@ -79,7 +81,7 @@ describe("the console", () => {
     ]) {
       await visit(place);
       await sees(text);
-      await photograph(page, `${place.split("?")[0]}-empty`);
+      await inspect(page, `${place.split("?")[0]}-empty`);
     }
   });
 
@@ -100,14 +102,18 @@ describe("the console", () => {
       event("A-3", "11.00"),
       event("A-4"),
     ]);
-    for (const text of ["amount differs", "two different events", "nothing from payments"])
+    for (const text of [
+      "amount differs",
+      "payments sent two different events",
+      "nothing from payments",
+    ])
       await sees(text);
     await page.getByLabel("Key", { exact: true }).fill("A-4");
     await button("Watch").click();
     await sees("at present");
     node.send("payments", [event("A-4")]);
     await sees(/^duplicate$/);
-    await photograph(page, "live");
+    await inspect(page, "live");
   });
 
   it("totals the shop", async () => {
@@ -117,28 +123,32 @@ describe("the console", () => {
     await page.getByRole("row", { name: "amount 1", exact: true }).waitFor();
     await page.getByRole("row", { name: /node-1 ready router/ }).waitFor();
     await page.getByRole("img", { name: "Throughput, a second" }).waitFor();
-    await photograph(page, "overview");
+    await page.getByRole("link", { name: /^At risk .*80.50 USD/ }).waitFor();
+    await page.locator(".tile.bad", { hasText: "Match rate" }).waitFor();
+    await sees("payments is missing from 3 of 5 open breaks");
+    await inspect(page, "overview");
   });
 
   it("finds a break, opens it, resolves it, and sees it leave the list", async () => {
     await page.getByRole("link", { name: "Breaks", exact: true }).click();
     await listed(["A-1", "A-2", "A-3", "A-5", "A-6"]);
-    await photograph(page, "breaks");
-    await page.getByLabel("Amount from").fill("1000");
+    await sees("payments sent two different events");
+    await inspect(page, "breaks");
+    await page.getByLabel("Amount from").fill("1,000");
     await button("Filter").click();
     await listed(["A-1"]);
     await page.reload();
     await page.getByRole("link", { name: "A-1" }).click();
     await sees("The action page fires");
     assert.deepEqual(await page.locator("mark").allTextContents(), ["1250.00", "1205.00"]);
-    await page.getByRole("link", { name: "Show payloads" }).click();
+    await button("Show payloads").click();
     await sees('"amount":"1205.00"');
-    await photograph(page, "key");
+    await inspect(page, "key");
 
     await button("Resolve").click();
     await page.getByLabel("Your name").fill("on-call");
     await page.getByLabel("Reason").fill("<b>refunded</b>");
-    await photograph(page, "resolve");
+    await inspect(page, "resolve");
     await page.getByRole("dialog").getByRole("button", { name: "Resolve" }).click();
     await sees("by on-call: <b>refunded</b>");
     await page.getByRole("link", { name: "Breaks", exact: true }).click();
@@ -182,7 +192,7 @@ describe("the console", () => {
     }
     await visit("breaks?currency=GBP");
     await listed(AWKWARD_KEYS.map(shown));
-    await photograph(page, "awkward");
+    await inspect(page, "awkward");
     const [file] = await Promise.all([page.waitForEvent("download"), button("Export CSV").click()]);
     assert.match(readFileSync(await file.path(), "utf8"), /^"?'=1\+1"?,missing/m);
   });
@@ -234,7 +244,7 @@ describe("the console", () => {
       await isOpen("S-1", "missing");
       await visit("key?key=S-1");
       await button("Resolve").click();
-      await sees("At risk: 0.50 SEK");
+      await isAskedAbout("0.50 SEK");
       await change("S-1");
       await confirm();
       await isToldOf("Resolved 0 of 1 key", "1 key changed meanwhile: S-1");
@@ -247,10 +257,9 @@ describe("the console", () => {
       await page.getByLabel("Select S-2").check();
       await page.getByLabel("Select S-3").check();
       await button("Resolve 2 selected").click();
-      await sees("At risk: 1.00 SEK");
+      await isAskedAbout("1.00 SEK");
       await change("S-2");
       await confirm();
-      await photograph(page, "changed");
       await isToldOf("Resolved 1 of 2 keys", "1 key changed meanwhile: S-2");
       assert.equal(explain("S-2").state.status, "mismatched");
       assert.equal(explain("S-3").state.status, "resolved");
@@ -258,7 +267,7 @@ describe("the console", () => {
 
     it("resolves the rest of what a filter found", async () => {
       await button("Resolve all 2").click();
-      await sees("At risk: 1.00 SEK");
+      await isAskedAbout("1.00 SEK");
       await change("S-4");
       await confirm();
       await isToldOf("Resolved 1 of 2 keys", "1 key changed meanwhile: S-4");
@@ -273,7 +282,7 @@ describe("the console", () => {
       );
       await visit("breaks?currency=NOK&status=missing");
       await button("Resolve all 120").click();
-      await sees("At risk: 60.00 NOK");
+      await isAskedAbout("60.00 NOK");
       await change("N-7");
       await confirm();
       await isToldOf("Resolved 119 of 120 keys", "1 key settled, or changed out of the filter");
@@ -284,6 +293,8 @@ describe("the console", () => {
   it("names a filter's mistake", async () => {
     await visit("breaks?older_than=soon");
     await page.getByRole("alert").filter({ hasText: "soon" }).waitFor();
+    await visit("breaks?min_amount=1,5");
+    await sees('Amount from: the comma in "1,5" is ambiguous');
   });
 
   it("lists a rejected event, which a redrive under the same rule leaves", async () => {
@@ -291,7 +302,7 @@ describe("the console", () => {
     await visit("rejected");
     await page.getByText("Payload", { exact: true }).click();
     await sees("<i>no id</i>");
-    await photograph(page, "rejected");
+    await inspect(page, "rejected");
     await button("Redrive all").click();
     await page.getByRole("dialog").getByRole("button", { name: "Redrive" }).click();
     await sees("Redrove 0 events. Still rejected: 1.");
@@ -300,7 +311,11 @@ describe("the console", () => {
   it("retries a parked webhook", async () => {
     await visit("parked");
     await listed(["A-3"]);
-    await photograph(page, "parked");
+    await inspect(page, "parked");
+    await button("Discard").click();
+    for (const text of ["chat (webhook)", "A-3", "403"]) await isAskedAbout(text);
+    await inspect(page, "discard");
+    await button("Cancel").click();
     accepts = true;
     const delivered = once(hook, "request");
     await button("Retry").click();
@@ -311,10 +326,18 @@ describe("the console", () => {
 
   it("saves a report and verifies against it", async () => {
     await visit("audit");
+    const verifyAgainstDownload = async () => {
+      const [report] = await Promise.all([
+        page.waitForEvent("download"),
+        button("Download").click(),
+      ]);
+      await page.getByLabel("An earlier JSON report").setInputFiles(await report.path());
+      await button("Verify").click();
+    };
+    await verifyAgainstDownload();
+    await sees("is an HTML page, which is for reading");
     await page.getByLabel("Format").selectOption("json");
-    const [report] = await Promise.all([page.waitForEvent("download"), button("Download").click()]);
-    await page.getByLabel("An earlier JSON report").setInputFiles(await report.path());
-    await button("Verify").click();
+    await verifyAgainstDownload();
     await sees(/^Verified: [1-9]\d+ outcomes/);
   });
 
@@ -330,16 +353,20 @@ describe("the console", () => {
       .fill(rules().replace("{type: decimal}", "{type: decimal, tolerance: 50}"));
     await button("Replay").click();
     await page.getByRole("row", { name: "A-1 mismatched amount differs matched" }).waitFor();
-    await photograph(page, "audit");
+    await inspect(page, "audit");
   });
 
-  it("asks for a token, and acts only with the one for acting", async () => {
-    const guarded = await startNode(rules(), [
-      "--read-token",
-      "look-0123456789abcdef",
-      "--act-token",
-      "act-0123456789abcdef",
-    ]);
+  it("still has the replay after a look at one of its keys", async () => {
+    await page.getByRole("link", { name: "A-1" }).click();
+    await sees("Timeline");
+    await page.goBack();
+    await page.getByRole("row", { name: "A-1 mismatched amount differs matched" }).waitFor();
+    assert.match(await page.getByLabel("The changed rule file").inputValue(), /tolerance: 50/);
+  });
+
+  it("asks for a token, acts only with the one for acting, and asks again if it changes", async () => {
+    const tokens = (act) => ["--read-token", "look-0123456789abcdef", "--act-token", act];
+    const guarded = await startNode(rules(), { args: tokens("act-0123456789abcdef") });
     try {
       guarded.send("orders", [event("T-1")]);
       page = await openPage(browser, `${guarded.url}#/shop/breaks`, faults);
@@ -349,13 +376,18 @@ describe("the console", () => {
       };
       await signIn("wrong");
       await sees("not accepted");
-      await photograph(page, "token");
+      await inspect(page, "token");
       await signIn("look-0123456789abcdef");
       assert.ok(await button("Resolve all 1").isDisabled());
       await button("Change token").click();
       await signIn("act-0123456789abcdef");
       assert.ok(await button("Resolve all 1").isEnabled());
       await page.getByRole("link", { name: "Live" }).click();
+      await sees(/^connected$/);
+
+      await guarded.restart(tokens("new-0123456789abcdef"));
+      await sees("It may have been changed");
+      await signIn("new-0123456789abcdef");
       await sees(/^connected$/);
     } finally {
       await guarded.stop();

@@ -1,8 +1,8 @@
 // The cases share a node and go in order, until nothing is left to link.
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { total } from "../../app/web/decimal.js";
-import { eventually, openPage, photograph, startBrowser, startNode } from "./stage.js";
+import { inspect } from "./inspect.js";
+import { eventually, openPage, startBrowser, startNode } from "./stage.js";
 
 const RULES = `reconciliations:
   shop:
@@ -22,13 +22,6 @@ const ODD_FIRM = 'b in ["c"]';
 const IN_ACME = ' in ["acme"]';
 const IN_ODD = ' in ["b in \\u005b\\"c\\"]"]';
 const record = (id, amount, who, firm = "acme") => ({ id, amount, who, firm });
-
-it("adds amounts exactly", () => {
-  assert.equal(total(["0.1", "0.2"], ["0.30"]), "0.00");
-  assert.equal(total(["9007199254740993.01", "-0.5"]), "9007199254740992.51");
-  assert.equal(total(["1"], ["1.005"]), "-0.005");
-  assert.equal(total([], ["-7"]), "7");
-});
 
 describe("linking in the console", () => {
   const faults = [];
@@ -84,7 +77,7 @@ describe("linking in the console", () => {
     for (const text of ["2 suggestions", "orders: 5 open", "payments: 3 open", "the same amount"])
       await sees(text);
     await sees(MARKUP);
-    await photograph(page, "link");
+    await inspect(page, "link");
     await press("j", "a");
     await confirm("on-call");
     await sees("Linked 2 keys: matched.");
@@ -112,7 +105,7 @@ describe("linking in the console", () => {
     await sees("payments: 1 open");
     await press("j", "x");
     await difference("orders 0.30 − payments 0.25 = 0.05");
-    await photograph(page, "link-selected");
+    await inspect(page, "link-selected");
     await press("l");
     await confirm("less the fee");
     await sees("Linked 3 keys: matched.");
@@ -122,7 +115,7 @@ describe("linking in the console", () => {
 
     await visit("key?key=payments:c");
     await sees("Allowed: fee of 0.05 in amount");
-    await photograph(page, "key-linked");
+    await inspect(page, "key-linked");
     await page.getByRole("link", { name: "orders:3" }).click();
     await page.getByRole("heading", { name: `orders:3${IN_ACME} matched` }).waitFor();
   });

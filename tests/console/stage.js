@@ -1,4 +1,4 @@
-// A real node with its own NATS server, and a real Chromium pointed at it.
+// Real nodes, and a real Chromium pointed at them.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -24,25 +24,12 @@ export async function eventually(check) {
   }
 }
 
-export async function startNode(rules, args = []) {
-  const folder = mkdtempSync(join(tmpdir(), "recon-console-"));
-  writeFileSync(join(folder, "recon.yaml"), rules);
-  const child = spawn(
-    RECON,
-    [
-      "serve",
-      "-c",
-      "recon.yaml",
-      "--node",
-      "node-1",
-      "--http",
-      "127.0.0.1:0",
-      "--nats-port",
-      "0",
-      ...args,
-    ],
-    { cwd: folder, env: { ...process.env, NATS_URL: "" }, stdio: ["ignore", "ignore", "pipe"] },
-  );
+async function launch(folder, args) {
+  const child = spawn(RECON, ["serve", "-c", "recon.yaml", ...args], {
+    cwd: folder,
+    env: { ...process.env, NATS_URL: "" },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   const ended = once(child, "exit");
   const log = [];
   createInterface(child.stderr).on("line", (line) => log.push(line));
@@ -52,19 +39,50 @@ export async function startNode(rules, args = []) {
     return JSON.parse(started);
   });
   await eventually(async () => assert.ok((await fetch(`http://${http}/readyz`)).ok));
+  const end = (signal) => {
+    child.kill(signal);
+    child.kill("SIGCONT");
+    return ended;
+  };
+  return { http, nats, end, signal: (signal) => child.kill(signal) };
+}
+
+// The node runs its own NATS server, unless it `joins` another node's.
+export async function startNode(rules, { name = "node-1", joins, args = [] } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "recon-console-"));
+  writeFileSync(join(folder, "recon.yaml"), rules);
+  const fixed = ["--node", name, ...(joins ? ["--nats", joins.nats] : ["--nats-port", "0"])];
+  let running = await launch(folder, [...fixed, "--http", "127.0.0.1:0", ...args]);
+  const nats = () => joins?.nats ?? running.nats;
   const run = (command, input = "") =>
-    execFileSync(RECON, [...command, "--nats", nats], { input, encoding: "utf8", stdio: "pipe" });
+    execFileSync(RECON, [...command, "--nats", nats()], {
+      cwd: folder,
+      input,
+      encoding: "utf8",
+      stdio: "pipe",
+    });
   return {
-    url: `http://${http}/`,
+    url: `http://${running.http}/`,
+    nats: nats(),
     run,
     send: (source, events) =>
       run(
         ["send", "shop", source, "-"],
         events.map((event) => `${JSON.stringify(event)}\n`).join(""),
       ),
+    apply(changed) {
+      writeFileSync(join(folder, "recon.yaml"), changed);
+      run(["apply", "-c", "recon.yaml", "--yes"]);
+    },
+    signal: (signal) => running.signal(signal),
+    kill: () => running.end("SIGKILL"),
+    // On the same HTTP port.
+    async restart(otherArgs = args) {
+      await running.end("SIGTERM");
+      running = await launch(folder, [...fixed, "--http", running.http, ...otherArgs]);
+    },
     async stop() {
-      child.kill();
-      await ended;
+      await running.end("SIGTERM");
       rmSync(folder, { recursive: true, force: true });
     },
   };
@@ -95,17 +113,4 @@ export async function openPage(browser, url, faults) {
   );
   await page.goto(url);
   return page;
-}
-
-// Saves the page in both themes, if RECON_SCREENSHOTS names a folder.
-export async function photograph(page, name) {
-  if (!process.env.RECON_SCREENSHOTS) return;
-  for (const colorScheme of ["dark", "light"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
-    await page.screenshot({
-      path: join(process.env.RECON_SCREENSHOTS, `${name}-${colorScheme}.png`),
-      fullPage: true,
-    });
-  }
 }
