@@ -71,10 +71,13 @@ set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling chaos.PassesAnd
   PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)
 
-add_test(NAME console.InChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/console.test.js)
-add_test(NAME console.LinksInChromium COMMAND node ${PROJECT_SOURCE_DIR}/tests/console/link.test.js)
-set_tests_properties(console.InChromium console.LinksInChromium PROPERTIES LABELS console TIMEOUT 600
-  ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
+file(GLOB console_tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/console/*.test.js)
+foreach(file ${console_tests})
+  cmake_path(GET file STEM name)
+  add_test(NAME console.${name} COMMAND node ${file})
+  set_tests_properties(console.${name} PROPERTIES LABELS console TIMEOUT 600
+    ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
+endforeach()
 
 include(tests/packaging/tests.cmake)
 
