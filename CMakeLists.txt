@@ -40,7 +40,8 @@ recon_library(recon_feeds feeds PUBLIC recon_cluster PkgConfig::sources)
 recon_library(recon_actors actors PUBLIC recon_cluster recon_caf)
 recon_library(recon_telemetry telemetry PUBLIC recon_cluster PkgConfig::prometheus)
 recon_library(recon_app app EXCLUDE "/app/cli/main\\.cpp$"
-  PUBLIC recon_match recon_feeds recon_actors recon_telemetry CLI11::CLI11 Boost::headers PkgConfig::curl)
+  PUBLIC recon_match recon_feeds recon_actors recon_telemetry CLI11::CLI11 Boost::headers PkgConfig::curl
+  PkgConfig::cjose)
 recon_embed(recon_app app/web)
 target_compile_definitions(recon_app PUBLIC RECON_VERSION="${PROJECT_VERSION}")
 

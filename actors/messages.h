@@ -20,6 +20,7 @@
 //                 │   └─ connector  one for each source that is not in NATS
 //                 ├─ log reader   one for each partition that has shards here
 //                 ├─ shard
+//                 ├─ closer       once a rule is led here
 //                 └─ courier      once a rule with webhooks or repairs is led here
 //   live hub, cluster watch       serve the HTTP threads; the host ends the node if one fails
 //
@@ -141,13 +142,17 @@ struct ShardStatus {
   std::string fatal;  // this build cannot go on
 };
 
-// The courier.
+// The courier and the closer.
 
-// The rules with endpoints whose first router runs here.
+// The rules whose first router runs here. The courier gets those with endpoints.
 struct Lead {
   std::vector<RulePtr> rules;
 };
 using CourierAddress = Address<Lead, Finish>;
+using CloserAddress = Address<Lead>;
+struct Backlogs {
+  std::map<std::string, std::vector<pb::TargetReport>> by_reconciliation;
+};
 
 // The live hub.
 

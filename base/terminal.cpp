@@ -19,6 +19,8 @@
 namespace recon {
 namespace {
 
+thread_local OutputCapture* capture = nullptr;
+
 // One very long cell must not push the rest of every other row off the screen.
 constexpr std::size_t kMaxColumnWidth = 60;
 
@@ -70,7 +72,9 @@ std::size_t width_of(UChar32 code) {
 
 }  // namespace
 
-bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
+bool is_terminal(std::FILE* stream) {
+  return capture == nullptr && ::isatty(::fileno(stream)) == 1;
+}
 
 std::size_t terminal_width(std::FILE* stream) {
   winsize window{};
@@ -82,6 +86,7 @@ std::size_t terminal_width(std::FILE* stream) {
 }
 
 bool wants_colour(std::FILE* stream) {
+  if (capture != nullptr) return capture->has_colour;
   return is_terminal(stream) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
 }
 
@@ -153,13 +158,27 @@ std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", amount, kUnits.at(unit));
 }
 
+OutputCapture::OutputCapture(bool wants_colour) : has_colour(wants_colour) { capture = this; }
+OutputCapture::~OutputCapture() { capture = nullptr; }
+
+void tell(std::string_view text) {
+  const std::string line = printable(text) + "\n";
+  if (capture != nullptr) capture->remarks += line;
+  if (capture == nullptr) static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
 void write_output(std::string_view text) {
+  if (capture != nullptr) {
+    if (capture->output.append(text).size() <= OutputCapture::kMaxBytes) return;
+    throw Error("that is more than a node prints for a command: ask for less, or use the API");
+  }
   if (!text.empty() && std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) {
     fail_output();
   }
 }
 
 void flush_output() {
+  if (capture != nullptr) return;
   if (std::fflush(stdout) != 0) fail_output();
 }
 

@@ -42,6 +42,25 @@ std::string format_bytes(std::uint64_t bytes);                    // "512 B", "1
 void write_output(std::string_view text);
 void flush_output();
 
+// One line on standard error, made printable.
+void tell(std::string_view text);
+
+// While it lives, it takes what this thread prints, so that a node can print for a command that is
+// elsewhere. Past `kMaxBytes`, write_output throws Error.
+class OutputCapture {
+ public:
+  static constexpr std::size_t kMaxBytes = std::size_t{256} << 20;
+
+  explicit OutputCapture(bool wants_colour);
+  OutputCapture(const OutputCapture&) = delete;
+  OutputCapture& operator=(const OutputCapture&) = delete;
+  ~OutputCapture();
+
+  const bool has_colour;
+  std::string output;
+  std::string remarks;  // what was told
+};
+
 // The reader of standard output has gone, as after `| head`. The command line ends quietly on it.
 class OutputClosed : public std::exception {};
 

@@ -16,6 +16,7 @@ if(simdjson_VERSION VERSION_LESS 3.0 OR simdjson_VERSION VERSION_GREATER_EQUAL 3
     "and this is ${simdjson_VERSION}. Use one of those, or widen this check and run the tests.")
 endif()
 
+pkg_check_modules(cjose REQUIRED IMPORTED_TARGET cjose)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(gmpxx REQUIRED IMPORTED_TARGET gmpxx)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)

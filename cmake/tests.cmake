@@ -79,6 +79,14 @@ foreach(file ${console_tests})
     ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
 endforeach()
 
+file(GLOB team_tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/team/*_test.py)
+foreach(file ${team_tests})
+  cmake_path(GET file STEM name)
+  add_test(NAME team.${name} COMMAND ${file})
+  set_tests_properties(team.${name} PROPERTIES LABELS team TIMEOUT 600 SKIP_RETURN_CODE 77
+    ENVIRONMENT RECON_BINARY=$<TARGET_FILE:recon>)
+endforeach()
+
 include(tests/packaging/tests.cmake)
 
 add_test(NAME datasets.OlistInEveryFormat COMMAND ${PROJECT_SOURCE_DIR}/tests/datasets/olist_test.py)

@@ -25,7 +25,15 @@ struct Activity {
     // What a person does to a link or a suggestion. Each of its keys is told, before any outcome.
     kLinked,
     kUnlinked,
-    kDismissed
+    kDismissed,
+    // These have a notice in the chain.
+    kAssigned,
+    kCommented,
+    kProposed,
+    kApproved,
+    kDeclined,
+    kVoided,
+    kReopened
   };
 
   Kind kind = Kind::kEvent;
@@ -49,15 +57,20 @@ struct Activity {
   std::string_view reason;
   Nanos asked = 0;
   std::span<const std::string> keys;  // all that it was done to by hand
+  const Sanction* sanction = nullptr;
+  const Proposal* proposal = nullptr;  // that is made or answered
+  std::string_view owner = {};         // that it is assigned to
 };
 
-inline constexpr std::array<std::string_view, 8> kActivityNames = {
-    "event", "duplicate", "repair", "outcome", "action", "linked", "unlinked", "dismissed"};
+inline constexpr std::array<std::string_view, 15> kActivityNames = {
+    "event",    "duplicate", "repair",   "outcome",  "action",   "linked", "unlinked", "dismissed",
+    "assigned", "commented", "proposed", "approved", "declined", "voided", "reopened"};
 
 constexpr std::string_view name_of(Activity::Kind kind) {
   return kActivityNames[static_cast<std::size_t>(kind)];
 }
 constexpr bool is_by_hand(Activity::Kind kind) { return kind >= Activity::Kind::kLinked; }
+constexpr bool is_casework(Activity::Kind kind) { return kind >= Activity::Kind::kAssigned; }
 
 // The fields of an event's content, as an outcome would show them. Without the rule's comparisons,
 // decimals stay as they were written.

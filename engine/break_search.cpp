@@ -16,7 +16,8 @@ constexpr std::size_t kMaxKeptGroups = 16384;  // about 3 MiB
 
 bool is_same_group(const BreakGroup& a, const BreakGroup& b) {
   return a.status == b.status && a.missing == b.missing && a.terms == b.terms &&
-         a.has_amount == b.has_amount && a.currency == b.currency;
+         a.has_amount == b.has_amount && a.currency == b.currency && a.owner == b.owner &&
+         a.proposer == b.proposer;
 }
 
 void join_group(BreakGroup& group, const BreakGroup& other) {
@@ -26,6 +27,9 @@ void join_group(BreakGroup& group, const BreakGroup& other) {
   group.last_decided = std::max(group.last_decided, other.last_decided);
   if (compare(other.least, group.least) < 0) group.least = other.least;
   if (compare(other.most, group.most) > 0) group.most = other.most;
+  if (compare(other.least_at_risk, group.least_at_risk) < 0)
+    group.least_at_risk = other.least_at_risk;
+  if (compare(other.most_at_risk, group.most_at_risk) > 0) group.most_at_risk = other.most_at_risk;
   group.at_risk += other.at_risk;
 }
 
@@ -34,7 +38,10 @@ BreakRank bound_of(const BreakGroup& group, BreakOrder order, bool is_first) {
   const bool is_oldest = is_first != (order == BreakOrder::kNewest);
   BreakRank rank{.first_seen = is_oldest ? group.oldest : group.newest,
                  .key_hash = is_first ? 0 : UINT64_MAX};
-  if (group.has_amount) rank.amount = is_first ? group.most : group.least;
+  if (!group.has_amount) return rank;
+  rank.amount = is_first ? group.most : group.least;
+  if (order == BreakOrder::kAtRisk)
+    rank.amount = is_first ? group.most_at_risk : group.least_at_risk;
   return rank;
 }
 
@@ -164,10 +171,10 @@ void BreakSearch::pick_from(std::size_t part) {
     const auto is_off_page = [&] {
       return is_past_page(rank) || (query_.after && !is_before(*query_.after, rank));
     };
-    // The head alone rules most keys out, unless the order is by amount.
-    if (query_.order != BreakOrder::kAmount && is_off_page()) return;
+    // The head alone rules most keys out, unless the order is by value.
+    if (!goes_by_value(query_.order) && is_off_page()) return;
     const BreakGroup& single = group_of(head, rest);
-    if (single.has_amount) rank.amount = single.most;
+    rank.amount = bound_of(single, query_.order, true).amount;
     if (!is_off_page() && overlap(single) == Overlap::kAll) pick(rank, record);
   });
 }
@@ -197,7 +204,7 @@ void BreakSearch::read(std::size_t part, Visitor visit) {
     ByteReader in(record);
     in.sized();
     const KeyHead head = KeyHead::unpack(in);
-    if (is_break(head.status)) visit(record, head, in);
+    if (head.is_listed()) visit(record, head, in);
     ++work_;
   };
   const BreakView::Part& held = view_.parts[part];
@@ -231,10 +238,25 @@ const BreakGroup& BreakSearch::group_of(const KeyHead& head, ByteReader rest) {
   single_.first_decided = single_.last_decided = head.last_outcome;
   single_.least = single_.most = value.amount.value_or(Decimal());
   single_.at_risk = {value.at_risk, 1};
+  single_.least_at_risk = single_.most_at_risk = value.at_risk;
+  single_.owner = key_.casework ? std::string_view(key_.casework->owner) : "";
+  single_.proposer.reset();
+  if (const Proposal* const proposal = key_.proposal())
+    single_.proposer = proposal->by.is_proved ? proposal->by.name : "";
   return single_;
 }
 
+bool BreakSearch::suits_people(const BreakGroup& group) const {
+  const BreakFilter& filter = query_.filter;
+  if (filter.owner && !absl::EqualsIgnoreCase(*filter.owner, group.owner)) return false;
+  if (filter.awaiting)
+    return group.proposer && (filter.awaiting->empty() || group.proposer != filter.awaiting);
+  return is_break(group.status) ||
+         (filter.owner && !group.owner.empty() && group.status == Status::kWaiting);
+}
+
 BreakSearch::Overlap BreakSearch::overlap(const BreakGroup& group) const {
+  if (!suits_people(group)) return Overlap::kNone;
   const BreakFilter& filter = query_.filter;
   const auto& statuses = filter.statuses;
   if (!statuses.empty() && std::ranges::count(statuses, group.status) == 0) return Overlap::kNone;
@@ -246,19 +268,25 @@ BreakSearch::Overlap BreakSearch::overlap(const BreakGroup& group) const {
     const auto source = index_of(rule.sources, filter.missing);
     if (!source || (group.missing & source_bit(*source)) == 0) return Overlap::kNone;
   }
-  const auto is_too_small = [&](const Decimal& amount) {
-    return filter.min_amount && (!group.has_amount || compare(amount, *filter.min_amount) < 0);
+  const auto is_beyond = [&group](const std::optional<Decimal>& bound, const Decimal& own,
+                                  int side) {
+    return bound && (!group.has_amount || compare(own, *bound) * side > 0);
   };
-  const auto is_too_large = [&](const Decimal& amount) {
-    return filter.max_amount && (!group.has_amount || compare(amount, *filter.max_amount) > 0);
+  const auto is_too_small = [&](const Decimal& amount, const Decimal& at_risk) {
+    return is_beyond(filter.min_amount, amount, -1) || is_beyond(filter.min_at_risk, at_risk, -1);
+  };
+  const auto is_too_large = [&](const Decimal& amount, const Decimal& at_risk) {
+    return is_beyond(filter.max_amount, amount, 1) || is_beyond(filter.max_at_risk, at_risk, 1);
   };
   if (group.newest < seen_from_ || group.oldest > seen_to_ || group.first_decided > decided_by_ ||
-      is_too_small(group.most) || is_too_large(group.least)) {
+      is_too_small(group.most, group.most_at_risk) ||
+      is_too_large(group.least, group.least_at_risk)) {
     return Overlap::kNone;
   }
   const bool is_cut = group.oldest < seen_from_ || group.newest > seen_to_ ||
-                      group.last_decided > decided_by_ || is_too_small(group.least) ||
-                      is_too_large(group.most);
+                      group.last_decided > decided_by_ ||
+                      is_too_small(group.least, group.least_at_risk) ||
+                      is_too_large(group.most, group.most_at_risk);
   return is_cut ? Overlap::kSome : Overlap::kAll;
 }
 

@@ -20,6 +20,8 @@ struct BreakGroup {
   bool has_amount = false;
   SourceSet missing = 0;
   std::string currency;
+  std::string owner;
+  std::optional<std::string> proposer;  // empty text for a typed name
 
   Nanos oldest = 0;
   Nanos newest = 0;
@@ -27,6 +29,8 @@ struct BreakGroup {
   Nanos last_decided = 0;
   Decimal least;
   Decimal most;
+  Decimal least_at_risk;
+  Decimal most_at_risk;
   ValueAtRisk at_risk;  // counts them all, with or without an amount
 };
 
@@ -87,6 +91,7 @@ class BreakSearch {
   Appraiser& open(const KeyHead& head, ByteReader rest);
   // Makes `single_` the group of this key alone.
   const BreakGroup& group_of(const KeyHead& head, ByteReader rest);
+  [[nodiscard]] bool suits_people(const BreakGroup& group) const;
   [[nodiscard]] Overlap overlap(const BreakGroup& group) const;
   [[nodiscard]] bool is_before(const BreakRank& left, const BreakRank& right) const {
     return comes_before(left, right, query_.order);

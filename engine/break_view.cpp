@@ -24,7 +24,8 @@ Decimal negated(const Decimal& number) { return {-number.units, number.scale}; }
 Appraiser::Appraiser(Terms terms, const Worth& latest)
     : terms_(std::move(terms)),
       amounts_(members_of(latest.amount)),
-      currencies_(members_of(latest.currency)) {
+      currencies_(members_of(latest.currency)),
+      dates_(members_of(latest.date)) {
   if (amounts_.empty()) amounts_ = members_of(terms_.rule->worth.amount);
   if (currencies_.empty()) currencies_ = members_of(terms_.rule->worth.currency);
   const auto comparison_of = [this](const std::vector<Terms::Member>& members) {
@@ -59,10 +60,56 @@ std::optional<Decimal> Appraiser::amount_in(const KeyState& key, Terms::Member m
   return value.number;
 }
 
+std::optional<Decimal> Appraiser::sure_amount_in(const KeyState& key, Terms::Member member) const {
+  const SourceState& state = key.sources[member.source];
+  if (terms_.rule->sources[member.source].expect == Expect::kMany && state.count > 1) {
+    const Tally& tally = state.history->tallies[member.field];
+    if (tally.sum.by_scale.empty() || tally.singles > 0 || tally.unknown > 0) return std::nullopt;
+  }
+  return amount_in(key, member);
+}
+
+std::optional<Decimal> Appraiser::largest_amount(const KeyState& key) const {
+  std::optional<Decimal> largest;
+  const auto take = [&largest](const Decimal& amount) {
+    const Decimal size = amount.units < 0 ? negated(amount) : amount;
+    if (!largest || compare(size, *largest) > 0) largest = size;
+  };
+  for (const Terms::Member member : amounts_) {
+    if (!takes_part(key, member.source)) continue;
+    const std::optional<Decimal> amount = sure_amount_in(key, member);
+    if (!amount) return std::nullopt;
+    take(*amount);
+    const SourceHistory* const history = key.sources[member.source].history.get();
+    if (history == nullptr) continue;
+    if (history->conflict_count > history->conflicts.size() ||
+        (with_rival_rows(key, terms_) & source_bit(member.source)) != 0) {
+      return std::nullopt;
+    }
+    for (const SourceHistory::Conflict& conflict : history->conflicts) {
+      Content content;
+      content.unpack(conflict.content, terms_.roles[member.source].size());
+      const TypedValue other = read_value(content.values[member.field], FieldType::kDecimal);
+      if (other.kind != TypedValue::Kind::kNumber) return std::nullopt;
+      take(other.number);
+    }
+  }
+  return largest;
+}
+
+std::optional<Decimal> Appraiser::exposure(const KeyState& key) const {
+  const std::optional<Decimal> largest = largest_amount(key);
+  if (!largest || missing_sources(key, terms_) != 0 || !differs_in_amount_alone(key))
+    return largest;
+  return spread_of(key).value_or(*largest);
+}
+
 // Something differs in a mismatch, so it is enough that nothing else does.
 bool Appraiser::differs_in_amount_alone(const KeyState& key) const {
-  return key.head.status == Status::kMismatched && deletions_agree(key) &&
-         std::ranges::all_of(terms_.checks, [&](const Terms::Check& check) {
+  const Status own = key.head.status;
+  const bool is_judged = own != Status::kResolved && own != Status::kWaiting;
+  return (is_judged ? own : judge(key, terms_, true)) == Status::kMismatched &&
+         deletions_agree(key) && std::ranges::all_of(terms_.checks, [&](const Terms::Check& check) {
            return check.comparison == amount_comparison_ || values_agree(key, terms_, check);
          });
 }
@@ -139,6 +186,13 @@ Break Appraiser::describe(std::string_view name, const KeyState& key, const Gaps
   shown.decided = key.head.last_outcome;
   shown.held_digest = held_digest(key);
   shown.uncertain = gap_may_explain(gaps, rule, key.head, shown.decided, shown.missing);
+  if (key.casework) {
+    shown.owner = key.casework->owner;
+    shown.deeds = key.casework->deeds;
+    shown.proposal = key.casework->proposal;
+    if (shown.proposal && shown.proposal->keys.size() > Proposal::kKeysInEach)
+      shown.proposal->keys.resize(Proposal::kKeysInEach);
+  }
   if (key.is_linked()) {
     shown.link_id = key.tie->link.id;
     shown.link_pass = key.tie->link.pass;
@@ -161,7 +215,8 @@ std::optional<Break> Engine::appraise(std::string_view key) {
 BreakView Engine::view_breaks() {
   BreakView view;
   const StatusCounts& held = impl_->held_;
-  if (held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) == 0) {
+  if (held.of(Status::kMissing) + held.of(Status::kMismatched) + held.of(Status::kConflict) == 0 &&
+      !impl_->has_casework_) {
     return view;
   }
   const RulePtr latest = rule();
@@ -180,7 +235,7 @@ BreakView Engine::view_breaks() {
   ByteWriter records;
   ByteWriter large;
   for (std::uint32_t slot = 0; slot < keys.slot_count();) {
-    if (!keys.is_free(slot) && is_break(keys.head(slot).status)) {
+    if (!keys.is_free(slot) && keys.head(slot).is_listed()) {
       records.sized(keys.any_record(slot, Detail::kVerdict, large));
     }
     ++slot;

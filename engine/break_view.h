@@ -9,6 +9,7 @@
 
 #include "engine/breaks.h"
 #include "engine/gaps.h"
+#include "engine/holding.h"
 #include "engine/key_state.h"
 
 namespace recon {
@@ -29,9 +30,22 @@ class Appraiser {
   Value appraise(const KeyState& key);
   Break describe(std::string_view name, const KeyState& key, const Gaps& gaps);
 
+  // These two are empty unless every amount in the key can be read. Unlike the value at risk, they
+  // never go by one source alone.
+  [[nodiscard]] std::optional<Decimal> largest_amount(const KeyState& key) const;
+  [[nodiscard]] std::optional<Decimal> exposure(const KeyState& key) const;
+
+  void hold(std::string_view name, const KeyState& key, Holding& holding);
+  [[nodiscard]] std::int64_t last_booking_day(const KeyState& key) const;
+
  private:
   [[nodiscard]] std::vector<Terms::Member> members_of(const std::string& field) const;
   [[nodiscard]] std::optional<Decimal> amount_in(const KeyState& key, Terms::Member member) const;
+  // Empty also if it leaves out some of a sum's events.
+  [[nodiscard]] std::optional<Decimal> sure_amount_in(const KeyState& key,
+                                                      Terms::Member member) const;
+  [[nodiscard]] std::int64_t booking_day(const KeyState& key, std::size_t source) const;
+  void add_allowed(std::string_view name, const KeyState& key, Holding& holding);
   [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> spread_of(const KeyState& key) const;
   std::string_view currency_of(const KeyState& key, std::optional<std::size_t> amount_source);
@@ -39,6 +53,7 @@ class Appraiser {
   Terms terms_;
   std::vector<Terms::Member> amounts_;
   std::vector<Terms::Member> currencies_;
+  std::vector<Terms::Member> dates_;
   const Comparison* amount_comparison_ = nullptr;
   bool folds_currency_ = false;
   std::string folded_;

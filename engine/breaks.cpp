@@ -7,7 +7,7 @@
 namespace recon {
 
 bool comes_before(const BreakRank& left, const BreakRank& right, BreakOrder order) {
-  if (order == BreakOrder::kAmount) {
+  if (goes_by_value(order)) {
     if (left.amount.has_value() != right.amount.has_value()) return left.amount.has_value();
     const int larger = left.amount && right.amount ? compare(*left.amount, *right.amount) : 0;
     if (larger != 0) return larger > 0;
@@ -16,7 +16,9 @@ bool comes_before(const BreakRank& left, const BreakRank& right, BreakOrder orde
   return (left.first_seen < right.first_seen) != (order == BreakOrder::kNewest);
 }
 
-BreakRank Break::rank() const { return {amount, first_seen, hash_bytes(key)}; }
+BreakRank Break::rank(BreakOrder order) const {
+  return {order == BreakOrder::kAtRisk ? at_risk : amount, first_seen, hash_bytes(key)};
+}
 
 ValueAtRisk& ValueAtRisk::operator+=(const ValueAtRisk& other) {
   amount = amount && other.amount ? add(*amount, *other.amount) : std::nullopt;

@@ -10,21 +10,23 @@
 
 #include "base/decimal.h"
 #include "base/time.h"
+#include "engine/casework.h"
 #include "engine/status.h"
 
 // What a list of breaks is asked for by, and made of.
 namespace recon {
 
-enum class BreakOrder : std::uint8_t { kOldest, kNewest, kAmount };
+enum class BreakOrder : std::uint8_t { kOldest, kNewest, kAmount, kAtRisk };
+constexpr bool goes_by_value(BreakOrder order) { return order >= BreakOrder::kAmount; }
 
 // A place in a list. No two keys share one, so a page that starts after it repeats and skips none.
 struct BreakRank {
-  std::optional<Decimal> amount;
+  std::optional<Decimal> amount;  // or the value at risk, in that order
   Nanos first_seen = 0;
   std::uint64_t key_hash = 0;
 };
 
-// By amount, the largest comes first, and among equal ones the oldest. Those without come last.
+// By value, the largest comes first, and among equal ones the oldest. Those without come last.
 bool comes_before(const BreakRank& left, const BreakRank& right, BreakOrder order);
 
 struct Break {
@@ -46,8 +48,11 @@ struct Break {
   std::uint32_t link_size = 0;  // in keys; 0 if it is in no link
   std::uint32_t suggestions = 0;
   std::vector<std::string> unfinished;  // passes
+  std::string owner = {};
+  std::optional<Proposal> proposal = {};
+  std::vector<std::uint64_t> deeds = {};  // as in Casework
 
-  [[nodiscard]] BreakRank rank() const;
+  [[nodiscard]] BreakRank rank(BreakOrder order) const;
 };
 
 // A break must meet all that is given. Bounds are inclusive.
@@ -62,6 +67,11 @@ struct BreakFilter {
   // Of the last outcome. Ages are then counted to this time at the latest, so that a list which is
   // asked for again gains no break.
   std::optional<Nanos> decided_by;
+  std::optional<Decimal> min_at_risk = {};
+  std::optional<Decimal> max_at_risk = {};
+  // These two also find the keys that people work on before they are breaks.
+  std::optional<std::string> owner = {};     // empty for nobody, which finds breaks alone
+  std::optional<std::string> awaiting = {};  // a proposal that is not this person's own
 };
 
 struct BreakQuery {
@@ -77,6 +87,7 @@ struct ValueAtRisk {
   std::uint64_t count = 0;
 
   ValueAtRisk& operator+=(const ValueAtRisk& other);
+  static auto members(auto& self) { return std::tie(self.amount, self.count); }
 };
 
 struct BreakTotals {
@@ -94,6 +105,9 @@ struct BreakTotals {
   // Adds the break to both.
   void add(const Break& one);
   BreakTotals& operator+=(const BreakTotals& other);
+  static auto members(auto& self) {
+    return std::tie(self.count, self.oldest, self.at_risk, self.in_other_currencies);
+  }
 };
 
 struct FoundBreaks {

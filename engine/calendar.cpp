@@ -47,6 +47,11 @@ std::int64_t Calendar::number_at(std::int64_t second) const {
   return number_of_day(is_cut_off ? day + 1 : day);
 }
 
+std::int64_t Calendar::day_at(Nanos time) const {
+  const std::int64_t second = floor_divided(time, kSecond);
+  return floor_divided(second + offset_at(*this, second)->seconds, kSecondsOfDay);
+}
+
 // The first instant of a later day, since a change of the clocks may skip midnight, or repeat it.
 Nanos Calendar::end_of_day(std::int64_t day) const {
   const std::int64_t local = (day + 1) * kSecondsOfDay;

@@ -43,6 +43,7 @@ struct Calendar {
   [[nodiscard]] std::int64_t number_of_day(std::int64_t day) const;
   // Of the business day to which something at this second belongs.
   [[nodiscard]] std::int64_t number_at(std::int64_t second) const;
+  [[nodiscard]] std::int64_t day_at(Nanos time) const;  // in its zone, whatever the cut-off
   [[nodiscard]] Nanos end_of_day(std::int64_t day) const;
 
   [[nodiscard]] Nanos end_of(const Span& span, Nanos start) const {

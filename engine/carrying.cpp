@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/packing.h"
 #include "engine/conversion.h"
 #include "engine/engine_impl.h"
 #include "engine/estate.h"
@@ -24,6 +25,11 @@ void Engine::Impl::inherit(const std::string& name, Listener& listener) {
   if (!bequest.state().empty()) carry(name, bequest, own.time, listener);
   KeyState& key = *open_key(name);
   if (key.head.is_dormant) return;
+  if (!bequest.casework().empty()) {
+    Casework& casework = key.ensure_casework() = unpack_parts<Casework>(bequest.casework());
+    casework.proposal.reset();
+    has_casework_ = true;
+  }
   if (bequest.has_resolution()) own.resolved.push_back(name);
   if (pairs_ && (bequest.has_link() || bequest.was_linked() || !bequest.apart().empty())) {
     key.tie->apart.assign(bequest.apart().begin(), bequest.apart().end());
@@ -227,7 +233,8 @@ void Engine::Impl::link_again(Listener& listener) {
                  {.pass = link.pass(),
                   .permille = link.permille(),
                   .by = link.by(),
-                  .reason = link.reason()},
+                  .reason = link.reason(),
+                  .sanction = unpack_parts<Sanction>(link.sanction())},
                  own.time, listener, is_carried ? &carried : nullptr);
   }
   for (const std::string& name : own.loosened) release(name, own.time, listener);
@@ -253,7 +260,8 @@ void Engine::Impl::resolve_again(const std::string& name, Listener& listener) {
                     case_of(*key, terms))) {
     return;
   }
-  resolve(*key, before.by(), before.reason(), before.asked(), hand_over_->time, listener);
+  resolve(*key, before.by(), before.reason(), before.asked(), hand_over_->time, listener,
+          unpack_parts<Sanction>(before.sanction()));
   save_key(*key);
 }
 

@@ -205,7 +205,7 @@ void ColdKeys::adopt(Segment segment, const View& view) {
   for (std::uint32_t key = 0; key < view.size() && !segment.has_breaks; ++key) {
     ByteReader in(view.record(key));
     in.sized();
-    segment.has_breaks = is_break(KeyHead::unpack(in).status);
+    segment.has_breaks = KeyHead::unpack(in).is_listed();
   }
   count_ += segment.live;
   by_due_.emplace(segment.due, place);

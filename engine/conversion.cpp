@@ -317,6 +317,7 @@ void convert_key(const KeyState& key, const Terms& from, const Terms& to, KeySta
   converted.resolved_for = key.resolved_for;
   converted.resolution_asked = key.resolution_asked;
   converted.bequest = key.bequest;
+  if (key.casework) converted.ensure_casework() = *key.casework;
   if (key.tie && converted.tie) *converted.tie = *key.tie;
   converted.head.excused = converted.head.spared = 0;
   for (std::size_t source = 0; source < to.rule->sources.size(); ++source) {

@@ -94,6 +94,18 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
   key.unpack_sources(in, terms);
 }
 
+void Engine::Impl::for_each_record(absl::FunctionRef<void(std::string_view record)> visit) {
+  ByteWriter large;
+  for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
+    if (!keys_.is_free(slot)) visit(keys_.any_record(slot, Detail::kWhole, large));
+  }
+  std::string bytes;
+  cold_.for_each_segment([&](std::uint64_t id, const std::string& dead) {
+    if (!options_.cooling.store->get(id, bytes) || hash_bytes(bytes) != id) ByteReader::fail();
+    ColdKeys::for_each_live(bytes, dead, visit);
+  });
+}
+
 bool Engine::Impl::list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
                                    std::vector<std::string>& names) {
   // Each call looks through all keys, so there must be few.
@@ -102,18 +114,9 @@ bool Engine::Impl::list_first_keys(absl::FunctionRef<bool(std::string_view recor
     std::ranges::sort(names);
     names.resize(std::min(names.size(), most));
   };
-  const auto look = [&](std::string_view record) {
+  for_each_record([&](std::string_view record) {
     if (is_wanted(record)) names.emplace_back(ByteReader(record).sized());
     if (names.size() == 2 * most) keep_first();
-  };
-  ByteWriter large;
-  for (std::uint32_t slot = 0; slot < keys_.slot_count(); ++slot) {
-    if (!keys_.is_free(slot)) look(keys_.any_record(slot, Detail::kWhole, large));
-  }
-  std::string bytes;
-  cold_.for_each_segment([&](std::uint64_t id, const std::string& dead) {
-    if (!options_.cooling.store->get(id, bytes) || hash_bytes(bytes) != id) ByteReader::fail();
-    ColdKeys::for_each_live(bytes, dead, look);
   });
   keep_first();
   std::ranges::reverse(names);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/packing.h"
 #include "engine/engine_impl.h"
 #include "engine/record_proto.h"
 #include "engine/stored.h"
@@ -108,6 +109,7 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
     } else if (!apply_rule(record, listener)) {
       break;
     }
+    void_doubted(record.time, listener);
     relieve_memory();
     records.remove_prefix(record.size());
   }
@@ -118,7 +120,9 @@ bool Engine::Impl::advance(Nanos clock, Listener& listener) {
   if (is_in_grace(clock) || hand_over_) return true;
   while (!firing_.empty() || earliest_timer() < clock) {
     if (run_ || (firing_.empty() && pool_.next_due() == earliest_timer())) [[unlikely]] {
+      const Nanos time = run_ ? run_->time : pool_.next_due();
       if (!run_passes(listener)) return false;
+      void_doubted(time, listener);
       continue;
     }
     if (firing_.empty() && cold_.next_due() <= timers_.earliest()) {
@@ -137,6 +141,7 @@ bool Engine::Impl::advance(Nanos clock, Listener& listener) {
     if (listener.full()) return false;
     fire_timers_of(firing_.back(), firing_time_, listener);
     firing_.pop_back();
+    void_doubted(firing_time_, listener);
     if (firing_.empty()) relieve_memory();
   }
   return true;
@@ -187,8 +192,7 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
     case RecordKind::kSilence: {
       const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
       if (!terms_.empty()) throw Damaged("a rebuild begins in the middle of a log");
-      terms_.push_back(
-          std::make_unique<const Terms>(compile(stored.edition(), stored.definition())));
+      terms_.push_back(std::make_unique<const Terms>(compile(stored)));
       inherited_terms_ = 1;
       is_silent_ = true;
       return;
@@ -202,6 +206,8 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       return;
     case RecordKind::kResolve:
       return apply_resolution(record, listener);
+    case RecordKind::kDeed:
+      return apply_deed(record, listener);
     case RecordKind::kLink:
       return apply_linking(record, listener);
     case RecordKind::kRepair:
@@ -213,9 +219,11 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
   }
 }
 
-RulePtr Engine::Impl::compile(std::uint32_t edition, std::string_view definition) const {
-  require_known_version(edition, kEdition, "the meaning of a stored rule");
-  return in_edition(options_.compile(definition), edition);
+RulePtr Engine::Impl::compile(const pb::RuleRecord& stored) const {
+  require_known_version(stored.edition(), kEdition, "the meaning of a stored rule");
+  RulePtr rule = in_edition(options_.compile(stored.definition()), stored.edition());
+  if (stored.authorship().empty()) return rule;
+  return with_authorship(*rule, unpack_parts<Authorship>(stored.authorship()));
 }
 
 bool Engine::Impl::apply_rule(const RecordView& record, Listener& listener) {
@@ -223,7 +231,7 @@ bool Engine::Impl::apply_rule(const RecordView& record, Listener& listener) {
   const auto stored = parse_message<pb::RuleRecord>(record.payload, "a rule in the log");
   const bool is_first = terms_.size() == inherited_terms_;
   const bool takes_over = !is_first && stored.edition() >= 2;
-  adopt_rule(compile(stored.edition(), stored.definition()), takes_over ? record.time : kDawn);
+  adopt_rule(compile(stored), takes_over ? record.time : kDawn);
   if (options_.shard == 0 && !is_first) {
     listener.on_rule(++last_number_, record.time, *terms_.back()->rule);
   }

@@ -19,6 +19,7 @@ namespace recon {
 struct Activity;
 struct Break;
 class BreakView;
+struct Holding;
 struct OpenQuery;
 struct OpenRecords;
 
@@ -38,6 +39,7 @@ class Listener {
   // A gap's notice comes from its partition's first shard alone, and a rule's from shard 0.
   virtual void on_gap(std::uint64_t /*number*/, Nanos /*time*/, const Gap& /*gap*/) {}
   virtual void on_rule(std::uint64_t /*number*/, Nanos /*time*/, const Rule& /*rule*/) {}
+  virtual void on_deed(std::uint64_t /*number*/, const Activity& /*deed*/) {}
   // A rebuilt shard ends its silence. Its numbers and its chain go on from these.
   virtual void on_chain(std::uint64_t /*number*/, std::string_view /*link*/) {}
   // It has published all in which it differs from the generation before.
@@ -77,6 +79,8 @@ struct EngineOptions {
   Nanos end_of_input = kNever;
   CoolingOptions cooling = {};
   bool tells_activity = false;
+  // If set, it is told what each key that may have changed was worth before, and is now.
+  std::function<void(const Holding& before, const Holding& after)> on_posting = {};
 };
 
 // Decides the keys of one shard. It has no clock, I/O or randomness: what it reports depends only
@@ -126,6 +130,8 @@ class Engine {
   [[nodiscard]] OpenRecords open_records(const OpenQuery& query);
   // The breaks as they are now, for another thread to search.
   [[nodiscard]] BreakView view_breaks();
+  // The keys that wait or are breaks, in any order. It reads every segment.
+  void for_each_open(const std::function<void(const Holding&)>& visit);
 
   // The stream or file that an origin names, or nothing.
   [[nodiscard]] std::string_view place_name(std::uint32_t place) const;

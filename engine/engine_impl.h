@@ -8,6 +8,7 @@
 #include "engine/difference_counts.h"
 #include "engine/engine.h"
 #include "engine/gaps.h"
+#include "engine/holding.h"
 #include "engine/intake.h"
 #include "engine/key_store.h"
 #include "engine/link_judge.h"
@@ -21,11 +22,14 @@ namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
 // (repairs and operators), succession.cpp (new rules), earlier_events.cpp, rows.cpp, whole_key.cpp,
-// pairing_run.cpp, links.cpp, hand_links.cpp, backfill.cpp, hand_over.cpp and carrying.cpp
-// (rebuilds), reporting.cpp, cooling.cpp and snapshot.cpp.
+// pairing_run.cpp, links.cpp, hand_links.cpp, deeds.cpp, approval.cpp, bookkeeping.cpp,
+// backfill.cpp, hand_over.cpp and carrying.cpp (rebuilds), reporting.cpp, cooling.cpp and
+// snapshot.cpp.
 class Engine::Impl {
  public:
-  explicit Impl(EngineOptions options) : options_(std::move(options)) {}
+  explicit Impl(EngineOptions options) : options_(std::move(options)) {
+    if (options_.on_posting) keys_.watch(std::bind_front(&Impl::note_holding, this));
+  }
 
   std::string_view apply(std::string_view records, Listener& listener);
   bool advance(Nanos clock, Listener& listener);
@@ -41,6 +45,7 @@ class Engine::Impl {
 
   // What a new rule makes due is spread over this span, so that it is never all in memory at once.
   static constexpr Nanos kSuccessionSpan = 1000;
+  static constexpr std::string_view kChangedMeanwhile = "a key changed meanwhile";
 
   struct Candidate {
     Nanos ripe = 0;  // when it will have been left alone long enough
@@ -81,11 +86,18 @@ class Engine::Impl {
     RebuildEffect effect;
   };
 
+  // A proposal that its keys no longer hold.
+  struct Withdrawn {
+    Proposal proposal;
+    std::vector<std::uint32_t> slots = {};
+    bool still_holds = false;  // none of its keys has changed
+  };
+
   void apply_other(const RecordView& record, Listener& listener);
   // False if it has to be called again, for the same record.
   bool apply_rule(const RecordView& record, Listener& listener);
   void adopt_rule(RulePtr rule, Nanos since);
-  [[nodiscard]] RulePtr compile(std::uint32_t edition, std::string_view definition) const;
+  [[nodiscard]] RulePtr compile(const pb::RuleRecord& stored) const;
   [[nodiscard]] std::uint32_t edition() const {
     return terms_.empty() ? 1 : terms_.back()->rule->edition;
   }
@@ -115,7 +127,7 @@ class Engine::Impl {
   // Publishes an outcome if the key, with this status, says something new.
   void decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener);
   void resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked, Nanos time,
-               Listener& listener);
+               Listener& listener, const Sanction& sanction = {});
   void count_key(const KeyHead& head, int change);
   [[nodiscard]] Nanos reachable(Nanos time) const;
   [[nodiscard]] Nanos deadline_of(const KeyHead& head) const;
@@ -190,10 +202,40 @@ class Engine::Impl {
   void release(std::string_view name, Nanos time, Listener& listener);
 
   void apply_linking(const RecordView& record, Listener& listener);
+  // With all that they are linked to, in order. None if they cannot be linked.
+  std::vector<std::uint32_t> keys_to_link(std::span<const std::string> keys);
+  void link_by_hand(const Proposal& asked, const Sanction& sanction,
+                    std::span<const std::uint32_t> slots, Nanos time, Listener& listener);
   // `deed` says who does it, when and why.
-  void link_by_hand(std::span<const std::string> keys, Activity deed, Listener& listener);
   void part_by_hand(std::span<const std::string> keys, Activity deed, Listener& listener);
-  void tell_deed(Activity deed, std::span<const std::uint32_t> slots, Listener& listener) const;
+
+  void apply_deed(const RecordView& record, Listener& listener);
+  void reopen_by_hand(const Resolution& deed, Activity told, Listener& listener);
+  std::vector<std::uint32_t> key_or_its_link(std::string_view name);
+  void tell_deed(Activity deed, std::span<const std::uint32_t> slots, Listener& listener);
+
+  // True if it is not to be carried out now, since it needs a second person.
+  bool holds_back(Proposal proposal, std::span<const std::uint32_t> slots, Nanos time,
+                  Listener& listener);
+  // The most that may be at risk in resolving or linking these. Empty if that is not known.
+  std::optional<Decimal> exposure_of(std::span<const std::uint32_t> slots, bool is_link);
+  void propose(Proposal proposal, std::span<const std::uint32_t> slots, Nanos time,
+               Listener& listener);
+  void answer_proposal(const Resolution& deed, Activity told, Listener& listener);
+  void carry_out(const Proposal& proposal, const std::string& approver,
+                 std::span<const std::uint32_t> slots, Nanos time, Listener& listener);
+  Withdrawn take_proposal(const std::string& name);
+  // Of the open key, which has one. Its other keys can be opened only later, by void_proposals.
+  void doubt_proposal(const KeyState& key);
+  void void_proposals(std::string_view why, Nanos time, Listener& listener);
+  void void_doubted(Nanos time, Listener& listener) {
+    if (!to_void_.empty()) [[unlikely]]
+      void_proposals(kChangedMeanwhile, time, listener);
+  }
+  void tell_void(const Withdrawn& taken, std::string_view why, Nanos time, Listener& listener);
+
+  Appraiser& appraiser_of(const KeyHead& head);
+  void note_holding(std::string_view name, const KeyState& key, bool has_changed);
 
   // False if it has to be called again, for the same record.
   bool apply_sweep(const RecordView& record, Listener& listener);
@@ -257,6 +299,7 @@ class Engine::Impl {
 
   // The key views the record.
   void unpack_key(std::string_view record, KeyState& key) const;
+  void for_each_record(absl::FunctionRef<void(std::string_view record)> visit);
   // Some of the first keys in the order of their names, the first one last. Where a key lies must
   // not show. Returns whether there may be more.
   bool list_first_keys(absl::FunctionRef<bool(std::string_view record)> is_wanted,
@@ -323,6 +366,12 @@ class Engine::Impl {
   std::unique_ptr<PairingRun> run_;
   std::unique_ptr<LinkJudge> link_judge_;
   Tie verdict_;  // of the link that is being made
+
+  bool has_casework_ = false;                           // some key may have any
+  std::vector<std::string> to_void_;                    // keys whose proposals no longer hold
+  std::vector<std::unique_ptr<Appraiser>> appraisers_;  // by terms
+  Holding holding_;                                     // of the open key, for on_posting
+  Holding earlier_holding_;
 
   Intake intake_;
   ByteWriter scratch_;

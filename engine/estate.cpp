@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/packing.h"
 #include "base/text.h"
 #include "engine/conversion.h"
 #include "engine/deadlines.h"
@@ -136,11 +137,13 @@ std::string Estate::name_for_heir(std::string_view name, const KeyState& key) co
 }
 
 void Estate::add_deeds(std::string_view name, const KeyState& key, bool is_carried) {
+  if (key.casework) bequest_.set_casework(pack_parts(*key.casework));
   if (key.head.status == Status::kResolved && !key.resolved_by.empty()) {
     pb::Bequest::Resolution& resolution = *bequest_.mutable_resolution();
     resolution.set_by(key.resolved_by);
     resolution.set_reason(key.resolved_for);
     resolution.set_asked(key.resolution_asked);
+    if (key.casework) resolution.set_sanction(pack_parts(key.casework->sanction));
     for (const std::uint64_t each : case_of(key, *terms_.back())) resolution.add_values(each);
   }
   if (!key.tie) return;
@@ -159,6 +162,7 @@ void Estate::add_deeds(std::string_view name, const KeyState& key, bool is_carri
   kept.set_permille(link.permille);
   kept.set_by(link.by);
   kept.set_reason(link.reason);
+  kept.set_sanction(pack_parts(link.sanction));
   kept.set_round_start(key.head.round_start);
 }
 
@@ -167,7 +171,8 @@ void Estate::add_state(const KeyState& key) {
   bequest_.set_excused(own.head.excused);
   bequest_.set_spared(own.head.spared);
   own.head.terms = own.head.earlier_terms = 0;
-  own.head.has_bequest = own.head.awaits_hand_over = false;
+  own.head.has_bequest = own.head.awaits_hand_over = own.head.has_proposal = false;
+  if (own.casework) own.casework->proposal.reset();
   if (own.tie) own.tie->loosen();
   const auto renumber = [this](Origin& origin) {
     origin.place = origin.place < places_.size() ? places_[origin.place] : UINT32_MAX >> 1;

@@ -24,40 +24,39 @@ void Engine::Impl::apply_linking(const RecordView& record, Listener& listener) {
     }
     keys.push_back(seen.key());
   }
-  pool_.touch(scope, record.time);
-  pool_.scope(scope).last = record.time;
-  const Activity deed{.time = record.time,
-                      .rule = terms_.back()->rule.get(),
-                      .by = stored.by(),
-                      .reason = stored.reason(),
-                      .asked = stored.asked()};
-  stored.parts() ? part_by_hand(keys, deed, listener) : link_by_hand(keys, deed, listener);
-}
-
-void Engine::Impl::tell_deed(Activity deed, std::span<const std::uint32_t> slots,
-                             Listener& listener) const {
-  if (!options_.tells_activity) return;
-  std::vector<std::string> keys;
-  keys.reserve(slots.size());
-  for (const std::uint32_t slot : slots) keys.emplace_back(keys_.key(slot));
-  deed.keys = keys;
-  for (const std::string& key : keys) {
-    deed.key = key;
-    listener.on_activity(deed);
+  const Sanction sanction{.is_proved = stored.is_proved()};
+  if (stored.parts()) {
+    pool_.touch(scope, record.time);
+    pool_.scope(scope).last = record.time;
+    return part_by_hand(keys,
+                        {.time = record.time,
+                         .rule = terms_.back()->rule.get(),
+                         .by = stored.by(),
+                         .reason = stored.reason(),
+                         .asked = stored.asked(),
+                         .sanction = &sanction},
+                        listener);
   }
+  const Proposal asked{.id = stored.id(),
+                       .is_link = true,
+                       .by = {stored.by(), stored.is_proved(), stored.subject()},
+                       .reason = stored.reason(),
+                       .asked = stored.asked()};
+  const std::vector<std::uint32_t> slots = keys_to_link(keys);
+  if (!slots.empty() && !holds_back(asked, slots, record.time, listener))
+    link_by_hand(asked, sanction, slots, record.time, listener);
 }
 
-void Engine::Impl::link_by_hand(std::span<const std::string> keys, Activity deed,
-                                Listener& listener) {
+std::vector<std::uint32_t> Engine::Impl::keys_to_link(std::span<const std::string> keys) {
   std::map<std::string, std::uint32_t> by_key;
   for (const std::string& key : keys) {
     if (by_key.contains(key)) continue;
     LinkMembers members = members_of_link(key);
     if (members.slots.empty()) {
-      if (!is_pairable(*open_key(key))) return;
+      if (!is_pairable(*open_key(key))) return {};
       members = {{keys_.open_slot()}, true};
     }
-    if (!members.is_whole) return;
+    if (!members.is_whole) return {};
     for (const std::uint32_t slot : members.slots) by_key.emplace(keys_.key(slot), slot);
   }
   std::vector<std::uint32_t> slots;
@@ -67,15 +66,31 @@ void Engine::Impl::link_by_hand(std::span<const std::string> keys, Activity deed
     sources |= keys_.open(slot).reported;
   }
   if (std::has_single_bit(sources) || slots.size() > pairing::kMaxLinkRecords || !are_sound(slots))
-    return;
+    return {};
   std::ranges::sort(slots, {}, [this](std::uint32_t slot) { return split(keys_.key(slot)).name; });
-  deed.kind = Activity::Kind::kLinked;
-  tell_deed(deed, slots, listener);
+  return slots;
+}
+
+void Engine::Impl::link_by_hand(const Proposal& asked, const Sanction& sanction,
+                                std::span<const std::uint32_t> slots, Nanos time,
+                                Listener& listener) {
+  const std::string scope(split(keys_.key(slots.front())).scope);
+  pool_.touch(scope, time);
+  pool_.scope(scope).last = time;
+  tell_deed({.kind = Activity::Kind::kLinked,
+             .time = time,
+             .rule = terms_.back()->rule.get(),
+             .by = asked.by.name,
+             .reason = asked.reason,
+             .asked = asked.asked,
+             .sanction = &sanction},
+            slots, listener);
   const KeyLink link{.pass = std::string(kManualPass),
                      .permille = 1000,
-                     .by = std::string(deed.by),
-                     .reason = std::string(deed.reason)};
-  tie_together(slots, link, deed.time, listener);
+                     .by = asked.by.name,
+                     .reason = asked.reason,
+                     .sanction = sanction};
+  tie_together(slots, link, time, listener);
 }
 
 void Engine::Impl::part_by_hand(std::span<const std::string> keys, Activity deed,

@@ -2,6 +2,7 @@
 // it, and publishes only what differs.
 #include <algorithm>
 
+#include "base/packing.h"
 #include "engine/engine_impl.h"
 #include "engine/estate.h"
 #include "engine/record_proto.h"
@@ -21,7 +22,7 @@ Status status_in(const pb::Bequest& bequest) { return static_cast<Status>(beques
 
 bool is_plain_match(const pb::Bequest& bequest) {
   return status_in(bequest) == Status::kMatched && bequest.state().empty() && !bequest.has_link() &&
-         bequest.apart().empty();
+         bequest.apart().empty() && bequest.casework().empty();
 }
 
 bool has_same_verdict(const pb::Bequest& before, const KeyState& key, const Terms& terms) {
@@ -234,6 +235,7 @@ void Engine::Impl::publish_difference(const std::string& name, Listener& listene
     return key.reported == 0 ? forget(keys_.save()) : save_key(key);
   }
   count_passage(before, head.status, own.effect);
+  const auto proposal = before ? unpack_parts<Casework>(before->casework()).proposal : std::nullopt;
   const std::uint64_t revision = head.revision;
   head.revision = before ? before->revision() : (was_forgotten_before(head) ? revision : 0);
   head.alarmed = before && before->alarmed();
@@ -255,6 +257,8 @@ void Engine::Impl::publish_difference(const std::string& name, Listener& listene
     --head.next_firing;
   }
   save_key(key);
+  if (proposal)
+    tell_void({*proposal, {keys_.open_slot()}}, "the rule was rebuilt", own.time, listener);
 }
 
 void Engine::Impl::withdraw(std::string_view name, const pb::Bequest& before, Listener& listener) {

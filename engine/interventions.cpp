@@ -32,15 +32,15 @@ void Engine::Impl::apply_resolution(const RecordView& record, Listener& listener
       head.revision != stored.revision() || has_other_values) {
     return keys_.close_unchanged();
   }
-  std::vector<std::uint32_t> slots = {keys_.open_slot()};
-  if (key->tie) touch_scope(stored.key(), record.time);
-  if (key->is_linked()) slots = members_of_link(stored.key()).slots;  // they are one break
-  for (const std::uint32_t slot : slots) {
-    KeyState& member = keys_.open(slot);
-    if (is_settled(member.head.status)) continue;
-    resolve(member, stored.by(), stored.reason(), stored.asked(), record.time, listener);
-    save_key(member);
+  Proposal asked{.by = {stored.by()}, .reason = stored.reason(), .asked = stored.asked()};
+  if (edition() >= 2) {
+    asked.id = stored.id();
+    asked.by = {stored.by(), stored.is_proved(), stored.subject()};
+    asked.code = stored.code();
   }
+  const std::vector<std::uint32_t> slots = key_or_its_link(stored.key());  // a link is one break
+  if (!holds_back(asked, slots, record.time, listener))
+    carry_out(asked, "", slots, record.time, listener);
 }
 
 void Engine::Impl::apply_repair(const RecordView& record, Listener& listener) {

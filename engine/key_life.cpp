@@ -140,6 +140,8 @@ void Engine::Impl::allow_for_doubt(KeyHead& head, Nanos time, Nanos doubt) const
 void Engine::Impl::judge_again(KeyState& key, Nanos time, Listener& listener, bool is_event_late) {
   KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
+  if (head.has_proposal) [[unlikely]]
+    doubt_proposal(key);
   if (head.has_lost_a_check) [[unlikely]]
     end_excuses(key, terms);
   if (key.tie) [[unlikely]] {
@@ -253,6 +255,8 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
   head.status = status;
   if (opens_or_closes) differences_.count(key, 1);
   head.is_stale = false;
+  if (head.has_proposal) [[unlikely]]
+    doubt_proposal(key);
   if (status == Status::kWaiting) {
     head.late = false;
     return;
@@ -274,7 +278,8 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
 }
 
 void Engine::Impl::resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked,
-                           Nanos time, Listener& listener) {
+                           Nanos time, Listener& listener, const Sanction& sanction) {
+  if (key.casework || sanction != Sanction()) key.ensure_casework().sanction = sanction;
   key.resolved_by = by;
   key.resolved_for = reason;
   key.resolution_asked = asked;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/packing.h"
+
 namespace recon {
 namespace {
 
@@ -22,6 +24,8 @@ constexpr std::uint32_t kIsBackfilled = 1 << 20;
 constexpr std::uint32_t kIsQuiet = 1 << 21;
 constexpr std::uint32_t kIsDueAtOnce = 1 << 22;
 constexpr std::uint32_t kHasLostACheck = 1 << 23;
+constexpr std::uint32_t kHasCasework = 1 << 24;
+constexpr std::uint32_t kHasProposal = 1 << 25;
 constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
 static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
@@ -107,6 +111,15 @@ void pack_tallies_alone(ByteWriter& out, const SourceHistory& history) {
   }
 }
 
+[[gnu::noinline]] void pack_casework(ByteWriter& out, const Casework& casework) {
+  Packer(out).take(casework);
+}
+
+[[gnu::noinline]] void unpack_casework(ByteReader& in, KeyState& key) {
+  Unpacker(in).take(key.ensure_casework());
+  if (key.head.has_proposal != (key.proposal() != nullptr)) ByteReader::fail();
+}
+
 }  // namespace
 
 void SourceHistory::set_item(std::string_view item, std::string_view content) {
@@ -152,7 +165,8 @@ void KeyHead::pack(ByteWriter& out) const {
   out.varint(next_firing | (has_row ? kHasRow : 0) | (dues ? kHasDues : 0) |
              (has_bequest ? kHasBequest : 0) | (awaits_hand_over ? kAwaitsHandOver : 0) |
              (backfilled != 0 ? kIsBackfilled : 0) | (is_quiet ? kIsQuiet : 0) |
-             (is_due_at_once ? kIsDueAtOnce : 0) | (has_lost_a_check ? kHasLostACheck : 0));
+             (is_due_at_once ? kIsDueAtOnce : 0) | (has_lost_a_check ? kHasLostACheck : 0) |
+             (has_casework ? kHasCasework : 0) | (has_proposal ? kHasProposal : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
   if (backfilled != 0) [[unlikely]] {
@@ -198,6 +212,8 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   head.is_quiet = (marks & kIsQuiet) != 0;
   head.is_due_at_once = (marks & kIsDueAtOnce) != 0;
   head.has_lost_a_check = (marks & kHasLostACheck) != 0;
+  head.has_casework = (marks & kHasCasework) != 0;
+  head.has_proposal = (marks & kHasProposal) != 0;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
   if ((marks & kIsBackfilled) != 0) [[unlikely]] {
@@ -227,6 +243,19 @@ SourceState& KeyState::report(std::size_t source) {
     state.first_heard.reset();
   }
   return state;
+}
+
+Casework& KeyState::ensure_casework() {
+  if (!casework) casework = std::make_unique<Casework>();
+  head.has_casework = true;
+  return *casework;
+}
+
+Casework& KeyState::note_deed(std::uint64_t id) {
+  std::vector<std::uint64_t>& deeds = ensure_casework().deeds;
+  if (deeds.size() == Casework::kKeptDeeds) deeds.erase(deeds.begin());
+  deeds.push_back(id);
+  return *casework;
 }
 
 std::size_t KeyState::origin_count() const {
@@ -274,6 +303,7 @@ void KeyState::own_bytes() {
 void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   head = new_head;
   reported = 0;
+  casework.reset();
   if (sources.size() < terms.roles.size()) sources.resize(terms.roles.size());
   if (!terms.of_links) return tie.reset();
   if (!tie) tie = std::make_unique<Tie>();
@@ -302,6 +332,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   }
   if (tie) tie->pack(out);
   if (head.has_bequest) out.sized(bequest);
+  if (head.has_casework) pack_casework(out, *casework);
   if (head.status != Status::kResolved) return;
   out.sized(resolved_by);
   out.sized(resolved_for);
@@ -336,6 +367,7 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   }
   if (tie) tie->unpack(in);
   if (head.has_bequest) bequest = in.sized();
+  if (head.has_casework) unpack_casework(in, *this);
   if (head.status != Status::kResolved) return;
   resolved_by = in.sized();
   resolved_for = in.sized();

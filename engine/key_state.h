@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_set.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -52,6 +53,8 @@ struct KeyHead {
   bool is_quiet = false;          // its last event was backfilled, and is to page nobody
   bool is_due_at_once = false;    // its round was begun by no event, and past its deadline
   bool has_lost_a_check = false;  // in a rebuild, while it was settled
+  bool has_casework = false;
+  bool has_proposal = false;
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;
@@ -62,6 +65,11 @@ struct KeyHead {
   Nanos newest = 0;          // with that, the latest time of its events then
   std::optional<Dues> dues;
 
+  // Whether a list of breaks may show it: people also work on keys that are none.
+  [[nodiscard]] bool is_listed() const {
+    return is_break(status) || has_proposal ||
+           (has_casework && status == Status::kWaiting && !is_dormant);
+  }
   void pack(ByteWriter& out) const;
   static KeyHead unpack(ByteReader& in);
 };
@@ -131,8 +139,8 @@ class SourceState {
 };
 
 // A key while it is worked on. At rest it is packed: the key, the head, the set of sources that
-// have reported, each of those, its tie, its bequest, and who resolved it and why. One object
-// serves key after key, so that an ordinary event allocates nothing.
+// have reported, each of those, its tie, its bequest, its casework, and who resolved it and why.
+// One object serves key after key, so that an ordinary event allocates nothing.
 class KeyState {
  public:
   KeyState() = default;
@@ -145,8 +153,19 @@ class KeyState {
   std::string resolved_by;           // all three meaningful while it is resolved
   std::string resolved_for;
   Nanos resolution_asked = 0;
-  std::unique_ptr<Tie> tie;  // exactly where its rule has passes
-  std::string bequest;       // a pb::Bequest, if the head says so
+  std::unique_ptr<Tie> tie;            // exactly where its rule has passes
+  std::string bequest;                 // a pb::Bequest, if the head says so
+  std::unique_ptr<Casework> casework;  // likewise
+
+  Casework& ensure_casework();
+  // Remembers the command's id.
+  Casework& note_deed(std::uint64_t id);
+  [[nodiscard]] bool has_had(std::uint64_t deed) const {
+    return casework && std::ranges::count(casework->deeds, deed) > 0;
+  }
+  [[nodiscard]] const Proposal* proposal() const {
+    return casework && casework->proposal ? &*casework->proposal : nullptr;
+  }
 
   [[nodiscard]] bool is_linked() const { return tie && tie->is_linked(); }
   // The sources that have reported to it or to its link.

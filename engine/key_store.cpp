@@ -10,6 +10,11 @@ KeyState* KeyStore::open(std::string_view key) {
 }
 
 KeyState& KeyStore::create(const KeyHead& head) {
+  blank(head);
+  return shown(false);
+}
+
+KeyState& KeyStore::blank(const KeyHead& head) {
   open_ = ordinary_.get();
   open_->reset(head, terms_of(head));
   return *open_;
@@ -21,14 +26,15 @@ KeyState& KeyStore::open(std::uint32_t slot) {
   key_ = in.sized();
   if (in.done()) {
     open_ = large_.at(slot).state.get();
-    return *open_;
+    return shown(false);
   }
-  KeyState& state = create(KeyHead::unpack(in));
+  KeyState& state = blank(KeyHead::unpack(in));
   state.unpack_sources(in, terms_of(state.head));
-  return state;
+  return shown(false);
 }
 
 std::uint32_t KeyStore::save() {
+  shown(true);
   if (slot_ && open_ != ordinary_.get()) {
     open_->own_bytes();
     measure(large_.at(*slot_));

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -18,6 +19,10 @@ namespace recon {
 class KeyStore {
  public:
   explicit KeyStore(const AllTerms& terms) : terms_(terms) {}
+
+  // Is shown each key as it is opened or created, and again as it is saved.
+  using Watcher = std::function<void(std::string_view name, const KeyState& key, bool is_saved)>;
+  void watch(Watcher watcher) { watcher_ = std::move(watcher); }
 
   // Null if the key is not held. `key` must stay valid until it is saved.
   KeyState* open(std::string_view key);
@@ -63,10 +68,17 @@ class KeyStore {
     std::size_t bytes = 0;
   };
 
+  KeyState& blank(const KeyHead& head);
+  KeyState& shown(bool is_saved) {
+    if (watcher_) [[unlikely]]
+      watcher_(key_, *open_, is_saved);
+    return *open_;
+  }
   void measure(Large& large);
   [[nodiscard]] const Terms& terms_of(const KeyHead& head) const;
 
   const AllTerms& terms_;
+  Watcher watcher_;
   KeyTable table_;
   absl::flat_hash_map<std::uint32_t, Large> large_;
   std::size_t large_bytes_ = 0;

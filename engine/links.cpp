@@ -83,10 +83,13 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
   KeyHead round{.terms = static_cast<std::uint32_t>(terms_.size() - 1), .round_start = kNever};
   Nanos newest = kDawn;
   std::size_t matched = 0;
+  std::optional<std::int64_t> last_day;
   link_judge_->begin();
   for (const std::uint32_t slot : slots) {
     const KeyState& key = keys_.open(slot);
     link_judge_->add(key);
+    if (!terms_.back()->rule->worth.date.empty())
+      last_day = std::max(last_day, std::optional(appraiser_of(key.head).last_booking_day(key)));
     names.emplace_back(split(keys_.open_key()).name);
     // A key can be forgotten and come again while the rest of its earlier link is still held.
     const auto life = static_cast<std::uint64_t>(options_.for_files ? 0 : key.head.first_seen);
@@ -121,6 +124,7 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     list_others(names, member, tie.link.keys);
     tie.differences = verdict_.differences;
     tie.allowed = verdict_.allowed;
+    tie.last_day = last_day;
     if (key.has_reported(0)) tie.at_risk = std::exchange(verdict_.at_risk, std::nullopt);
     differences_.count(key, 1);
     if (is_upset) head.next_firing = 0;

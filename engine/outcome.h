@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "engine/casework.h"
 #include "engine/status.h"
 
 namespace recon {
@@ -51,6 +52,7 @@ struct Spans {
   // Interpolated within its bucket. Empty without any span.
   [[nodiscard]] std::optional<Nanos> quantile(double share) const;
   bool operator==(const Spans&) const = default;
+  static auto members(auto& self) { return std::tie(self.counts, self.sum_microseconds); }
 };
 
 // How well a source delivers. Its completeness is on_time / (on_time + missed).
@@ -63,6 +65,9 @@ struct Punctuality {
   Punctuality& operator+=(const Punctuality& other);
   Punctuality& operator-=(const Punctuality& earlier);
   bool operator==(const Punctuality&) const = default;
+  static auto members(auto& self) {
+    return std::tie(self.delay, self.on_time, self.missed, self.repaired);
+  }
 };
 
 struct Totals {
@@ -122,6 +127,7 @@ struct KeyLink {
   std::string by;                 // who has made it by hand, and why
   std::string reason;
   std::vector<std::string> grounds;  // what its pass asks for; only in a key's report
+  Sanction sanction = {};
   bool operator==(const KeyLink&) const = default;
 };
 
@@ -191,6 +197,8 @@ struct Outcome {
   KeyLink link;
   std::vector<Suggestion> suggestions;
   std::vector<std::string> unfinished;  // passes whose search ran out of its budget
+  Sanction sanction = {};               // of its resolution
+  std::string owner = {};
   bool operator==(const Outcome&) const = default;
 };
 
@@ -207,6 +215,10 @@ struct RebuildEffect {
   StatusCounts outcomes;
 
   RebuildEffect& operator+=(const RebuildEffect& other);
+  static auto members(auto& self) {
+    return std::tie(self.opened, self.reopened, self.matched, self.resolved, self.dropped,
+                    self.withdrawn, self.carried, self.outcomes);
+  }
 };
 
 // A held key as it stands.
@@ -221,6 +233,8 @@ struct KeyReport {
   // What an outcome would say now, without a number. `decided` is its last outcome's, or 0.
   Outcome present;
   std::vector<Timer> next;  // if no event comes, soonest first; of an action only its next firing
+  std::optional<Proposal> proposal = {};
+  std::vector<Comment> comments = {};
 };
 
 }  // namespace recon

@@ -39,6 +39,9 @@ void sign(const Act& act, Record& record) {
   record.set_by(std::string(utf8_prefix(act.by, kMaxResolverBytes)));
   record.set_reason(std::string(utf8_prefix(act.reason, kMaxResolutionReasonBytes)));
   record.set_asked(act.asked);
+  record.set_is_proved(act.is_proved);
+  record.set_subject(act.subject);
+  record.set_id(act.id);
 }
 
 pb::RuleRecord rule_record(std::string_view definition, std::uint32_t edition) {
@@ -95,8 +98,11 @@ void write_gap(ByteWriter& out, Nanos time, const Gap& gap) {
   write_message(out, time, RecordKind::kGap, to_proto(gap));
 }
 
-void write_rule(ByteWriter& out, Nanos time, std::string_view definition, std::uint32_t edition) {
-  write_message(out, time, RecordKind::kRule, rule_record(definition, edition));
+void write_rule(ByteWriter& out, Nanos time, std::string_view definition, std::uint32_t edition,
+                std::string_view packed_authorship) {
+  pb::RuleRecord record = rule_record(definition, edition);
+  record.set_authorship(std::string(packed_authorship));
+  write_message(out, time, RecordKind::kRule, record);
 }
 
 void write_grace(ByteWriter& out, Nanos time, Nanos until, bool blurs_order) {
@@ -117,7 +123,12 @@ void write_resolve(ByteWriter& out, Nanos time, const Resolution& resolution) {
   pb::ResolveRecord record;
   note_key_as_seen(resolution, record);
   sign(resolution, record);
-  write_message(out, time, RecordKind::kResolve, record);
+  record.set_deed(static_cast<std::uint32_t>(resolution.kind));
+  record.set_code(std::string(utf8_prefix(resolution.code, kMaxResolverBytes)));
+  record.set_owner(std::string(utf8_prefix(resolution.owner, kMaxResolverBytes)));
+  record.set_proposal(resolution.proposal);
+  const bool resolves = resolution.kind == Deed::kResolve;
+  write_message(out, time, resolves ? RecordKind::kResolve : RecordKind::kDeed, record);
 }
 
 void write_link(ByteWriter& out, Nanos time, const Linking& linking) {
@@ -203,6 +214,25 @@ Gap from_proto(const pb::GapRecord& stored) {
           .from = stored.from(),
           .to = stored.to(),
           .kind = static_cast<Gap::Kind>(stored.kind())};
+}
+
+Resolution from_proto(const pb::ResolveRecord& stored) {
+  if (stored.deed() > static_cast<std::uint32_t>(Deed::kReopen))
+    throw Damaged("a deed is of no known kind");
+  return {stored.key(),
+          stored.first_seen(),
+          stored.revision(),
+          stored.by(),
+          stored.reason(),
+          stored.asked(),
+          stored.held_digest(),
+          stored.is_proved(),
+          stored.subject(),
+          stored.id(),
+          static_cast<Deed>(stored.deed()),
+          stored.code(),
+          stored.owner(),
+          stored.proposal()};
 }
 
 Rejected from_proto(const pb::RejectedRecord& stored) {

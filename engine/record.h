@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/time.h"
+#include "engine/casework.h"
 #include "engine/edition.h"
 
 // Records are the engine's only input. They are packed back to back, so that any two runs of them
@@ -40,6 +41,7 @@ enum class RecordKind : std::uint8_t {
   kSilence,
   kBequest,
   kHandOver,
+  kDeed,
   kWholeKey = 0xff  // never stored; see whole_key.h
 };
 
@@ -111,10 +113,19 @@ struct Gap {
   Nanos from = 0;
   Nanos to = 0;
   Kind kind = Kind::kLost;
+
+  static auto members(auto& self) {
+    return std::tie(self.stream, self.sources, self.reason, self.first_sequence, self.last_sequence,
+                    self.from, self.to, self.kind);
+  }
 };
 
-// An operator closes a key as they saw it. If the key has settled or moved on since, or this has
-// been applied before, it does nothing.
+// What a person does to one key. Part of the stored format; all but the first are from edition 2
+// on.
+enum class Deed : std::uint8_t { kResolve, kAssign, kComment, kApprove, kDecline, kReopen };
+
+// An operator closes a key as they saw it, or does another deed to it. If the key has moved on in a
+// way that matters to that, or this has been applied before, it does nothing.
 struct Resolution {
   std::string key;
   Nanos first_seen = 0;
@@ -122,7 +133,16 @@ struct Resolution {
   std::string by;
   std::string reason;
   Nanos asked = 0;  // when the command was stored, which the clock may not have reached
-  std::uint64_t held_digest = 0;  // heeded from edition 2 on, unless it is 0
+  std::uint64_t held_digest = 0;  // heeded from edition 2 on, unless it is 0, as the rest is
+  bool is_proved = false;
+  std::string subject = {};  // as in Author
+  std::uint64_t id = 0;      // of the command
+  Deed kind = Deed::kResolve;
+  std::string code = {};
+  std::string owner = {};      // that it is assigned to; empty for nobody
+  std::uint64_t proposal = 0;  // that is approved or declined
+
+  [[nodiscard]] Author author() const { return {by, is_proved, subject}; }
 };
 
 // A person links keys of one scope, with all that they are linked to. With `parts` it undoes the
@@ -134,6 +154,9 @@ struct Linking {
   std::string reason;
   Nanos asked = 0;
   bool parts = false;
+  bool is_proved = false;  // these are as in a Resolution
+  std::string subject = {};
+  std::uint64_t id = 0;
 };
 
 // A table has been read anew, or emptied: all its rows are gone but those that came by that
@@ -153,7 +176,7 @@ void write_rejected(ByteWriter& out, Nanos time, std::string_view source, Origin
 void write_filtered(ByteWriter& out, Nanos time, std::uint32_t source, std::uint64_t count);
 void write_gap(ByteWriter& out, Nanos time, const Gap& gap);
 void write_rule(ByteWriter& out, Nanos time, std::string_view definition,
-                std::uint32_t edition = kEdition);
+                std::uint32_t edition = kEdition, std::string_view packed_authorship = {});
 void write_place(ByteWriter& out, Nanos time, std::uint32_t place, std::string_view name);
 // From edition 2 on. Events up to `until` may have been held up since `time`, so timers wait until
 // then, and none of those events is later than `time` would have been. `blurs_order` is for events

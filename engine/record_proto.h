@@ -7,6 +7,7 @@ namespace recon {
 
 pb::GapRecord to_proto(const Gap& gap);
 Gap from_proto(const pb::GapRecord& stored);
+Resolution from_proto(const pb::ResolveRecord& stored);
 Rejected from_proto(const pb::RejectedRecord& stored);
 
 // Appends a record whose reason and payload have been cut to size already.

@@ -88,6 +88,7 @@ void Engine::Impl::tell_outcome(const KeyState& key, const OutcomeHeading& headi
     activity.by = key.resolved_by;
     activity.reason = key.resolved_for;
     activity.asked = key.resolution_asked;
+    if (key.casework) activity.sanction = &key.casework->sanction;
   }
   if (heading.status != Status::kMatched) {
     activity.missing = named_as_missing(key, terms);
@@ -110,6 +111,10 @@ void Engine::Impl::describe(const KeyState& key, Nanos decided, Outcome& outcome
     outcome.by.clear();
     outcome.asked = 0;
     outcome.reason.clear();
+  }
+  if (key.casework || !outcome.owner.empty() || outcome.sanction != Sanction()) [[unlikely]] {
+    outcome.owner = key.casework ? key.casework->owner : "";
+    outcome.sanction = key.casework && !outcome.by.empty() ? key.casework->sanction : Sanction();
   }
   outcome.first_seen = head.first_seen;
   outcome.deadline = deadline_of(head);
@@ -136,6 +141,10 @@ std::optional<KeyReport> Engine::Impl::inspect(std::string_view key) {
   report.present.heading = {
       .status = head.status, .revision = head.revision, .follows_alarm = head.alarmed};
   report.present.key = key;
+  if (state->casework) {
+    report.proposal = state->casework->proposal;
+    report.comments = state->casework->comments;
+  }
   report.present.late = head.late;
   describe(*state, head.last_outcome, report.present);
   const Rule& rule = *terms_[head.terms]->rule;

@@ -11,6 +11,7 @@
 #include "base/decimal.h"
 #include "base/time.h"
 #include "engine/calendar.h"
+#include "engine/casework.h"
 #include "engine/edition.h"
 #include "engine/margin.h"
 #include "engine/status.h"
@@ -214,12 +215,24 @@ struct Notification {
   std::string name;  // no action has it
   std::vector<Status> statuses;
   Endpoint webhook;
+  Nanos digest = 0;  // if set, it sends one message for each such period, on the breaks still open
+  std::optional<Decimal> min_at_risk = {};  // of a break in a digest
 };
 
-// The fields that say what a key is worth. Either may be empty.
+// The fields that say what a key is worth. Any may be empty.
 struct Worth {
   std::string amount;
   std::string currency;
+  std::string date = {};       // of booking
+  bool is_date_given = false;  // and not the default
+};
+
+// Who has brought a version of the rule. It is stored as base/packing.h says.
+struct Authorship {
+  Author by;
+  std::string approver = {};
+
+  static auto members(auto& self) { return std::tie(self.by, self.approver); }
 };
 
 enum class MatchedMode : std::uint8_t { kEach, kBatch, kCount };
@@ -234,8 +247,9 @@ struct Start {
 struct Rule {
   std::string name;
   std::uint32_t version = 1;
-  std::uint32_t edition = kEdition;  // both are stored beside the definition
+  std::uint32_t edition = kEdition;  // these three are stored beside the definition
   std::uint32_t generation = 1;      // each rebuild has its own
+  Authorship authorship = {};
   std::optional<Span> within;
   Calendar calendar;
   Nanos history = 7 * kDay;
@@ -254,7 +268,9 @@ struct Rule {
   std::vector<Action> actions;     // in any order; those with equal `after` fire in this one
   std::vector<Notification> notifications;
   Worth worth;
-  bool live = false;  // each key's activity also goes to a plain subject
+  std::optional<Decimal> approval_above = {};  // with more at risk, it takes a second person
+  std::vector<std::string> codes = {};         // of which a resolution needs one, if there are any
+  bool live = false;                           // each key's activity also goes to a plain subject
 
   // The text that is stored in the log, from which any node builds this same rule.
   std::string definition;
@@ -263,6 +279,11 @@ struct Rule {
 using RulePtr = std::shared_ptr<const Rule>;
 
 RulePtr in_edition(RulePtr rule, std::uint32_t edition);
+inline RulePtr with_authorship(const Rule& rule, Authorship authorship) {
+  auto copy = std::make_shared<Rule>(rule);
+  copy->authorship = std::move(authorship);
+  return copy;
+}
 
 // About how long after its first event a key's last deadline may be. 0 if it has none.
 Nanos longest_wait(const Rule& rule);

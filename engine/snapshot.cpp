@@ -1,5 +1,6 @@
 #include <climits>
 
+#include "base/packing.h"
 #include "engine/engine_impl.h"
 #include "engine/record_proto.h"
 #include "engine/stored.h"
@@ -22,6 +23,8 @@ std::string Engine::Impl::snapshot() const {
     rule.set_since(terms_[version]->since);
     rule.set_edition(terms_[version]->rule->edition);
     rule.set_definition(terms_[version]->rule->definition);
+    if (const Authorship& own = terms_[version]->rule->authorship; !own.by.name.empty())
+      rule.set_authorship(pack_parts(own));
   }
   for (const std::string& place : places_) stored.add_places(place);
   for (const Gap& gap : gaps_) *stored.add_gaps() = to_proto(gap);
@@ -61,10 +64,9 @@ void Engine::Impl::restore(std::string_view snapshot) {
     if (rule.edition() == 0) {
       terms_.emplace_back();
     } else if (terms_.size() < inherited_terms_) {
-      terms_.push_back(std::make_unique<const Terms>(compile(rule.edition(), rule.definition())));
+      terms_.push_back(std::make_unique<const Terms>(compile(rule)));
     } else {
-      adopt_rule(compile(rule.edition(), rule.definition()),
-                 rule.edition() >= 2 ? rule.since() : kDawn);
+      adopt_rule(compile(rule), rule.edition() >= 2 ? rule.since() : kDawn);
     }
   }
   if (terms_.empty() ? stored.is_rebuilt() : !terms_.back() || terms_.size() == inherited_terms_)
@@ -80,6 +82,7 @@ void Engine::Impl::restore(std::string_view snapshot) {
   const auto count = [&](std::string_view record) {
     const KeyHead head = keys_.head_of(record);
     count_key(head, 1);
+    has_casework_ = has_casework_ || head.has_casework;
     count_in_scope(ByteReader(record).sized(), 1);
     if (!is_break(head.status)) return;
     unpack_key(record, unpacked);

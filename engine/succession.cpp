@@ -115,6 +115,10 @@ void Engine::Impl::convert(std::string_view name, const KeyState& old, bool keep
   differences_.count(old, -1);
   differences_.count(key, 1);
   if (key.is_linked()) doubt_link(name, key);
+  if (options_.on_posting) {
+    note_holding(name, old, false);
+    note_holding(name, key, true);
+  }
   hold(name, key);
 }
 
@@ -147,7 +151,7 @@ void Engine::Impl::reopen(KeyHead& head, Nanos time) const {
 void Engine::Impl::judge_by_new_terms(KeyState& key, Nanos time, Listener& listener) {
   KeyHead& head = key.head;
   const Status status = status_by_new_terms(key, time);
-  if (head.status == Status::kMatched && status != Status::kMatched) reopen(head, time);
+  if (is_settled(head.status) && status != Status::kMatched) reopen(head, time);
   if (status != Status::kWaiting) update_dues(key, later(time, head.is_due_at_once ? 1 : 0));
   head.awaits_deadline =
       status == Status::kConflict

@@ -18,7 +18,8 @@ struct Tie {
   KeyLink link;
   std::vector<Difference> differences;  // of the link as a whole, like the next two
   std::vector<AllowedDifference> allowed;
-  std::optional<Decimal> at_risk;  // in one key of the first source, so that it counts once
+  std::optional<Decimal> at_risk;        // in one key of the first source, so that it counts once
+  std::optional<std::int64_t> last_day;  // of its keys' booking dates, if the rule has one
 
   std::vector<Suggestion> suggestions;
   std::vector<std::string> unfinished;

@@ -32,6 +32,8 @@ struct Ended {
 
 // This actor has a thread of its own, so that busy shards delay no heartbeat.
 inline constexpr const char* kNodeActor = "node";
+// And so has this, whose long steps would delay the shards.
+inline constexpr const char* kCloserActor = "closer";
 
 // Destroying it stops the actor, perhaps a moment later.
 class ActorHandle {

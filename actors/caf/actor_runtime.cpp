@@ -222,7 +222,7 @@ ActorRuntime::~ActorRuntime() { system_->actors.await_all_actors_done(); }
 
 std::unique_ptr<ActorHandle> ActorRuntime::spawn(std::string name, Body body,
                                                  Address<Ended> monitor) {
-  const bool is_detached = name == kNodeActor;
+  const bool is_detached = name == kNodeActor || name == kCloserActor;
   Assignment assignment{std::move(name), std::move(body), std::move(monitor), this, make_broker_};
   caf::actor_system& actors = system_->actors;
   return std::make_unique<Handle>(

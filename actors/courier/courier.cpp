@@ -20,6 +20,7 @@ constexpr Nanos kStorePeriod = kSecond;
 constexpr Nanos kRetryCheckPeriod = 10 * kSecond;
 constexpr Nanos kFailurePause = 500 * kMillisecond;
 constexpr Nanos kWarningPause = 30 * kSecond;
+constexpr Nanos kCountingPause = 3 * kSecond;
 
 }  // namespace
 
@@ -53,12 +54,24 @@ void Courier::add_unstored(DeliveryProgress& progress) const {
   if (is_cursor_refused_) progress[{target_.name, target_.kind()}] = cursor_.first_needed();
 }
 
+pb::TargetReport Courier::backlog() const {
+  pb::TargetReport report;
+  report.set_name(target_.name);
+  report.set_kind(target_.kind());
+  report.set_backlog(window_.size() + unread_);
+  if (!window_.empty())
+    report.set_waiting_since(std::ranges::min_element(window_, {}, &Entry::since)->since);
+  return report;
+}
+
 Task<> Courier::run() {
   co_await persevere(&Courier::load);
   const Job reading = loop_.start(persevere(&Courier::read));
   const Job retrying = loop_.start(persevere(&Courier::read_retries));
   const Job storing = loop_.start(persevere(&Courier::keep_cursor));
+  const Job counting = loop_.start(persevere(&Courier::count_unread));
   while (true) {
+    forget_dropped();
     std::erase_if(window_, [this](const Entry& entry) {
       if (entry.is_finished) window_bytes_ -= entry.item.message.size();
       return entry.is_finished;
@@ -90,6 +103,7 @@ Task<> Courier::persevere(Step step) {
 
 Task<> Courier::load() {
   co_await cursor_.load();
+  co_await look_for_drop();
   const Nanos left = std::min(cursor_.paused_until() - context_.runtime.wall_time(), kLongestPause);
   if (left > 0) paused_until_ = std::max(paused_until_, loop_.now() + left);
 }
@@ -105,7 +119,11 @@ Task<> Courier::read() {
   while (true) {
     const MessageBatch batch = reader->take();
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      while (is_full()) co_await loop_.wait(has_room_);
+      stopped_at_ = batch[i].sequence;
+      while (is_full() && batch[i].time > dropped_at_) co_await loop_.wait(has_room_);
+      stopped_at_ = 0;
+      const std::uint64_t known = batch.size() - 1 - i + batch.pending;
+      unread_ = known == 0 ? 0 : std::max(known, unread_ - std::min<std::uint64_t>(unread_, 1));
       admit(batch[i]);
     }
     co_await loop_.wait(has_arrived_);
@@ -114,8 +132,9 @@ Task<> Courier::read() {
 
 Task<> Courier::read_retries() {
   const auto news = broker_.subscribe(retry_news_subject(names_), has_retries_);
-  while (true) {
+  for (bool has_just_retried = false;;) {
     news->take();
+    if (!std::exchange(has_just_retried, false)) co_await look_for_drop();
     std::optional<ParkedItem> queued =
         co_await next_retry(broker_, names_, target_.name, target_.is_repair, next_retry_);
     for (const std::string& name : target_.earlier_names) {
@@ -132,9 +151,42 @@ Task<> Courier::read_retries() {
       co_await loop_.wait(has_room_for_retries_);
     }
     next_retry_ = queued->sequence + 1;
+    has_just_retried = news->take().empty();
     admit(Entry{.item = std::move(queued->item),
                 .since = context_.runtime.wall_time(),
                 .retry_sequence = queued->sequence});
+  }
+}
+
+// A reader that stands still does not learn what has been stored since.
+Task<> Courier::count_unread() {
+  for (;; co_await loop_.sleep(kCountingPause)) {
+    if (stopped_at_ == 0) continue;
+    const Signal arrived;
+    const std::unique_ptr<Reader> reader = co_await broker_.open_reader(
+        names_.outcome_stream(), target_.filters(), stopped_at_, arrived);
+    co_await loop_.wait(arrived, kCountingPause);
+    const MessageBatch batch = reader->take();
+    if (stopped_at_ != 0 && !batch.empty()) unread_ = batch.size() + batch.pending;
+  }
+}
+
+Task<> Courier::look_for_drop() {
+  const Nanos time = co_await backlog_dropped_at(broker_, names_, target_.name);
+  if (time <= dropped_at_) co_return;
+  dropped_at_ = time;
+  has_work_.raise();
+  has_room_.raise();
+}
+
+void Courier::forget_dropped() {
+  for (Entry& entry : window_) {
+    if (entry.since > dropped_at_ || entry.retry_sequence != 0 || entry.is_finished ||
+        entry.attempt.running())
+      continue;
+    cursor_.finish(entry.item.id());
+    entry.is_finished = true;
+    has_moved_.raise();
   }
 }
 
@@ -182,6 +234,7 @@ void Courier::report() {
 void Courier::admit(const MessageBatch::Message& message) {
   try {
     for (DeliveryItem& item : target_.items_of(message)) {
+      if (message.time <= dropped_at_) break;
       const auto attempts = cursor_.begin(message.sequence, item.id());
       if (!attempts) continue;
       admit(Entry{.item = std::move(item), .since = message.time, .attempts = *attempts});

@@ -10,6 +10,7 @@
 #include "actors/courier/sender.h"
 #include "cluster/streams/delivery_cursor.h"
 #include "cluster/streams/delivery_floor.h"
+#include "proto/heartbeat.pb.h"
 
 namespace recon {
 
@@ -50,6 +51,7 @@ class Courier {
   [[nodiscard]] bool is_at_rest() const;
   // Adds how far it has come, if NATS refuses to store that.
   void add_unstored(DeliveryProgress& progress) const;
+  [[nodiscard]] pb::TargetReport backlog() const;
 
  private:
   struct Entry {
@@ -70,6 +72,9 @@ class Courier {
   Task<> read();
   Task<> read_retries();
   Task<> keep_cursor();
+  Task<> count_unread();
+  Task<> look_for_drop();
+  void forget_dropped();
 
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] std::size_t count_stuck() const;
@@ -103,6 +108,9 @@ class Courier {
   std::size_t newly_failed_ = 0;  // messages, since one was last delivered
   std::size_t under_way_ = 0;
   std::uint64_t next_retry_ = 1;
+  std::uint64_t stopped_at_ = 0;  // the sequence for which the window has no room
+  std::uint64_t unread_ = 0;      // an estimate
+  Nanos dropped_at_ = 0;          // what was stored by then is given up
   Nanos next_start_ = 0;
   bool is_winding_down_ = false;
   bool is_cursor_refused_ = false;

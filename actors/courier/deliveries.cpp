@@ -5,6 +5,7 @@
 #include <map>
 
 #include "actors/courier/courier.h"
+#include "actors/courier/digest.h"
 #include "actors/router/outcome_trimmer.h"
 
 namespace recon {
@@ -15,6 +16,7 @@ constexpr Nanos kWindDownTime = 600 * kMillisecond;
 constexpr Nanos kWindDownStep = 10 * kMillisecond;
 constexpr Nanos kIdlePause = kSecond;
 constexpr Nanos kTrimPause = 2 * kSecond;
+constexpr Nanos kBacklogPause = 500 * kMillisecond;
 
 // Keeps a courier for each target of the rules that are led.
 class Dispatch {
@@ -25,6 +27,17 @@ class Dispatch {
       on(std::move(message));
       changed_.raise();
     });
+  }
+
+  Task<> tell_backlogs(Address<Backlogs> node) {
+    for (;; co_await loop_.sleep(kBacklogPause)) {
+      Backlogs backlogs;
+      for (const auto& [rule, led] : led_) {
+        for (const Courier& courier : led.couriers)
+          backlogs.by_reconciliation[rule->name].push_back(courier.backlog());
+      }
+      node.send(std::move(backlogs));
+    }
   }
 
   Task<> run() {
@@ -48,20 +61,22 @@ class Dispatch {
   struct Led {
     std::list<DeliveryMeter> meters;
     std::list<Courier> couriers;
+    std::list<Job> digests;
     Job running;
   };
 
   Task<> lead(RulePtr rule, Led& led) {
-    std::vector<DeliveryTarget> targets;
-    while (targets.empty()) {
+    for (const DeliveryTarget& target : digest_targets(rule)) add_courier(target, led);
+    std::optional<std::vector<DeliveryTarget>> targets;
+    while (!targets) {
       try {
         targets = co_await dated_delivery_targets(context_.broker, rule);
       } catch (const BrokerError& error) {
         probe_.log(Severity::kDebug, error.what(), {{"reconciliation", rule->name}});
       }
-      if (targets.empty()) co_await loop_.sleep(kIdlePause);
+      if (!targets) co_await loop_.sleep(kIdlePause);
     }
-    for (const DeliveryTarget& target : targets) add_courier(target, led);
+    for (const DeliveryTarget& target : *targets) add_courier(target, led);
     co_await trim_while_full(rule, led);
   }
 
@@ -87,7 +102,12 @@ class Dispatch {
   void add_courier(const DeliveryTarget& target, Led& led) {
     DeliveryMeter& meter = led.meters.emplace_back(probe_, target);
     try {
-      led.couriers.emplace_back(context_, target, pauses_[target.endpoint.address], meter);
+      if (target.is_digest()) {
+        led.digests.push_back(
+            loop_.start(send_digests(context_, target, RequestWriter(target), meter)));
+      } else {
+        led.couriers.emplace_back(context_, target, pauses_[target.endpoint.address], meter);
+      }
     } catch (const Error& error) {
       meter.report({.is_unusable = true});
       probe_.log(Severity::kError,
@@ -105,6 +125,7 @@ class Dispatch {
     for (auto& entry : led_) {
       if (!is_leaving(entry)) continue;
       entry.second.running = {};
+      entry.second.digests.clear();
       for (Courier& courier : entry.second.couriers) {
         courier.wind_down();
         leaving.push_back(&courier);
@@ -135,13 +156,15 @@ bool has_endpoints(const Rule& rule) {
 }
 
 void require_delivery_environment(const Rule& rule) {
-  for (const DeliveryTarget& target : delivery_targets(std::make_shared<const Rule>(rule))) {
-    const RequestWriter writer(target);
+  const auto own = std::make_shared<const Rule>(rule);
+  for (const auto& targets : {delivery_targets(own), digest_targets(own)}) {
+    for (const DeliveryTarget& target : targets) const RequestWriter writer(target);
   }
 }
 
-Task<> run_deliveries(Context& context, Inbox<CourierAddress>& inbox) {
+Task<> run_deliveries(Context& context, Inbox<CourierAddress>& inbox, Address<Backlogs> node) {
   Dispatch dispatch(context, inbox);
+  const Job telling = context.loop.start(dispatch.tell_backlogs(node));
   co_await dispatch.run();
 }
 

@@ -12,6 +12,6 @@ void require_delivery_environment(const Rule& rule);
 
 // Posts the webhooks and makes the repair requests of the rules that a node leads, at least once.
 // It ends within a second of Finish.
-Task<> run_deliveries(Context& context, Inbox<CourierAddress>& inbox);
+Task<> run_deliveries(Context& context, Inbox<CourierAddress>& inbox, Address<Backlogs> node);
 
 }  // namespace recon

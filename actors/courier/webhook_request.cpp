@@ -19,17 +19,10 @@
 namespace recon {
 namespace {
 
-// Several, with spaces between, let a receiver change over to a new one.
 std::vector<std::string> signing_keys(const std::string& variable) {
-  constexpr std::string_view kPrefix = "whsec_";
   if (variable.empty()) return {};
-  std::vector<std::string> keys =
-      absl::StrSplit(expand_environment(variable), absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
-  const auto decode = [&](std::string& key) {
-    const std::string encoded = key.substr(key.starts_with(kPrefix) ? kPrefix.size() : 0);
-    return absl::Base64Unescape(encoded, &key) && !key.empty();
-  };
-  if (keys.empty() || !std::all_of(keys.begin(), keys.end(), decode)) {
+  std::vector<std::string> keys = standard_webhook_keys(expand_environment(variable));
+  if (keys.empty()) {
     throw Error(fmt::format(
         "{} must hold whsec_ and then the key in base64, as from `openssl rand -base64 32`",
         variable));
@@ -56,21 +49,35 @@ std::string host_of_url(const std::string& url) {
   return absl::AsciiStrToLower(host);
 }
 
+std::string hmac_sha256(std::string_view key, std::string_view text) {
+  const std::vector<unsigned char> bytes(text.begin(), text.end());
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), bytes.data(), bytes.size(),
+           digest.data(), &size) == nullptr) {
+    throw Error("OpenSSL cannot compute HMAC-SHA256");
+  }
+  return {digest.begin(), digest.begin() + size};
+}
+
+std::vector<std::string> standard_webhook_keys(const std::string& secrets) {
+  constexpr std::string_view kPrefix = "whsec_";
+  std::vector<std::string> keys =
+      absl::StrSplit(secrets, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+  for (std::string& key : keys) {
+    const std::string encoded = key.substr(key.starts_with(kPrefix) ? kPrefix.size() : 0);
+    if (!absl::Base64Unescape(encoded, &key) || key.empty()) return {};
+  }
+  return keys;
+}
+
 std::string webhook_signature(const std::vector<std::string>& keys, std::string_view id,
                               std::int64_t unix_seconds, std::string_view body) {
   const std::string content = fmt::format("{}.{}.{}", id, unix_seconds, body);
-  const std::vector<unsigned char> bytes(content.begin(), content.end());
   std::string signatures;
-  for (const std::string& key : keys) {
-    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-    unsigned size = 0;
-    if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), bytes.data(), bytes.size(),
-             digest.data(), &size) == nullptr) {
-      throw Error("OpenSSL cannot compute HMAC-SHA256");
-    }
-    signatures += signatures.empty() ? "v1," : " v1,";
-    signatures += absl::Base64Escape(std::string(digest.begin(), digest.begin() + size));
-  }
+  for (const std::string& key : keys)
+    signatures +=
+        (signatures.empty() ? "v1," : " v1,") + absl::Base64Escape(hmac_sha256(key, content));
   return signatures;
 }
 
@@ -110,6 +117,10 @@ void RequestWriter::read_address(const DeliveryTarget& target) {
   if (host.empty()) fail_filled(address_, "the URL is malformed");
   has_body_ = !target.is_repair || !endpoint_.body.empty() || !address_.reads("key");
   const bool is_slack = host.ends_with(".slack.com") || host.ends_with(".slack-gov.com");
+  if (is_slack && target.is_digest() && endpoint_.body.empty()) {
+    endpoint_.body = R"({"text": "{{text}}"})";
+    body_ = MessageTemplate(endpoint_.body);
+  }
   if (is_slack && body_escaping_ == Escaping::kJson) body_escaping_ = Escaping::kSlackJson;
 }
 

@@ -15,6 +15,10 @@ namespace recon {
 // The host of an http or https URL, in lower case. Empty if it is no such URL.
 std::string host_of_url(const std::string& url);
 
+// As raw bytes.
+std::string hmac_sha256(std::string_view key, std::string_view text);
+// Several, with spaces between, let a receiver change over to a new one. Empty if any is malformed.
+std::vector<std::string> standard_webhook_keys(const std::string& secrets);
 // The value of `webhook-signature` in the Standard Webhooks convention, for these raw keys.
 std::string webhook_signature(const std::vector<std::string>& keys, std::string_view id,
                               std::int64_t unix_seconds, std::string_view body);

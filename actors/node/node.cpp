@@ -122,6 +122,7 @@ class Node {
       has_news |= each.run_claims(stance, others);
     }
     share_memory();
+    lead_closings();
     lead_deliveries();
     return has_news;
   }
@@ -137,15 +138,29 @@ class Node {
     for (ShardHost* host : hosts) host->tell(shards);
   }
 
-  void lead_deliveries() {
+  void lead_closings() {
     std::vector<RulePtr> led;
     for (const Engagement& each : engagements_) {
-      const RulePtr rule = each.led_rule();
-      if (rule && has_endpoints(*rule)) led.push_back(rule);
+      if (const RulePtr rule = each.led_rule()) led.push_back(rule);
     }
+    if (std::exchange(closed_, led) == led) return;
+    if (!closer_) {
+      Supervised<CloserAddress>::Plan plan{kCloserActor, kCloserActor,
+                                           std::bind_front(run_closer, settings_.make_scratch)};
+      plan.on_restart = [this](const CloserAddress& closer) { closer.send(Lead{closed_}); };
+      closer_.emplace(context_, plan);
+    }
+    closer_->address().send(Lead{closed_});
+  }
+
+  void lead_deliveries() {
+    std::vector<RulePtr> led;
+    std::ranges::copy_if(closed_, std::back_inserter(led),
+                         [](const RulePtr& rule) { return has_endpoints(*rule); });
     if (std::exchange(led_, led) == led) return;
     if (!courier_) {
-      Supervised<CourierAddress>::Plan plan{"deliveries", "deliveries", run_deliveries};
+      Supervised<CourierAddress, Backlogs>::Plan plan{"deliveries", "deliveries", run_deliveries};
+      plan.on_report = [this](Backlogs backlogs) { backlogs_ = std::move(backlogs); };
       plan.on_end = [this](const Ended& ended) {
         if (!ended.failure) delivered_.raise();
       };
@@ -263,6 +278,11 @@ class Node {
       each.measure();
       each.describe(heartbeat);
     }
+    for (pb::Participation& part : *heartbeat.mutable_reconciliations()) {
+      const auto own = backlogs_.by_reconciliation.find(part.name());
+      if (part.partition() == 0 && own != backlogs_.by_reconciliation.end())
+        part.mutable_targets()->Add(own->second.begin(), own->second.end());
+    }
     return heartbeat;
   }
 
@@ -329,7 +349,10 @@ class Node {
   std::unique_ptr<Subscription> roll_calls_;
   std::list<Engagement> engagements_;
   std::vector<RulePtr> led_;
-  std::optional<Supervised<CourierAddress>> courier_;
+  std::optional<Supervised<CourierAddress, Backlogs>> courier_;
+  Backlogs backlogs_;
+  std::vector<RulePtr> closed_;
+  std::optional<Supervised<CloserAddress>> closer_;
   Signal delivered_;
   Nanos started_at_;
   bool is_ready_ = false;

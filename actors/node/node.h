@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/closer/closer.h"
 #include "actors/messages.h"
 #include "engine/engine.h"
 
@@ -20,7 +21,8 @@ struct NodeSettings {
   Nanos snapshot_interval = 30 * kSecond;
   // What the node aims to stay under, by moving keys to its disk.
   std::size_t memory_bytes = std::size_t{1} << 30;
-  CoolingOptions cooling = {};  // but for its store
+  CoolingOptions cooling = {};    // but for its store
+  MakeScratch make_scratch = {};  // for the keys that a closing reads again
 };
 
 // One node: it joins the cluster, takes its share of each reconciliation, and supervises the actors

@@ -127,7 +127,13 @@ Task<> Registration::offer_own() {
     if (is_stored_ && next_rule()) co_return;
     if (is_stored_ && current_->rule->edition < kEdition) co_return;
     co_await find_inputs(own_);
-    RuleVersion version = is_stored_ ? current_->followed_by(*own_) : RuleVersion{own_};
+    const RulePtr offered = with_authorship(*own_, {{"the rule file of node " + settings_.name}});
+    if (is_stored_ && needs_second_person(*current_->rule, *own_)) {
+      const RuleVersion proposing = current_->with_proposal(RuleVersion::Proposed{offered});
+      if (!current_->proposed) co_await store(proposing);
+      break;
+    }
+    RuleVersion version = is_stored_ ? current_->followed_by(*offered) : RuleVersion{offered};
     version.since = since_.value();
     co_await store(version);
   }
@@ -233,16 +239,11 @@ Task<std::vector<InputPlan>> Registration::find_inputs(RulePtr rule, std::uint32
 }
 
 Task<> Registration::ensure_streams(RulePtr rule, RulePtr next) {
-  StreamSpec state{names_.state_stream(),
-                   {names_.rule(), names_.snapshots(), names_.delivery(">")},
-                   0,
-                   rule->replicas};
-  const auto keeps_notes = [](const Source& source) {
-    return source.lookups || source.inlet == Inlet::kFiles || source.holds_rows();
-  };
-  if (std::ranges::any_of(rule->sources, keeps_notes) ||
-      (next && std::ranges::any_of(next->sources, keeps_notes)))
-    state.subjects.push_back(names_.note(">"));
+  const StreamSpec state{
+      names_.state_stream(),
+      {names_.rule(), names_.snapshots(), names_.delivery(">"), names_.note(">")},
+      0,
+      rule->replicas};
   // The trimmer ages it. Nodes of the first edition would set their max_age again and again.
   const Nanos outcome_age = rule->edition > 1 ? 0 : rule->history;
   const StreamSpec outcomes{

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cluster/protocol/command_records.h"
 #include "cluster/protocol/loads.h"
+#include "cluster/protocol/notary.h"
 #include "cluster/streams/redrive_marks.h"
 #include "engine/stored.h"
 #include "formats/extract/subject.h"
@@ -119,8 +120,7 @@ Task<std::uint64_t> CommandInput::first_unread() {
   co_return last && last->time <= read_.anchor ? read_.sequence + 1 : 1;
 }
 
-std::shared_ptr<const pb::Command> CommandInput::parse(std::uint64_t sequence,
-                                                       std::string_view body) {
+std::shared_ptr<pb::Command> CommandInput::parse(std::uint64_t sequence, std::string_view body) {
   auto command = std::make_shared<pb::Command>();
   if (!command->ParseFromArray(body.data(), static_cast<int>(body.size())) ||
       command->format() == 0 || command->reconciliation() != names_.name) {
@@ -156,6 +156,15 @@ Task<> CommandInput::accept(const MessageBatch& messages, std::size_t first, std
     const MessageBatch::Message message = messages[index];
     if (is_read(message)) continue;
     auto command = parse(message.sequence, message.body);
+    if (command && command->has_voucher()) {
+      const bool is_proved =
+          co_await is_vouched_for(context_.broker, names_, message, command->voucher().time());
+      if (!is_proved) {
+        warn("a command's author counts as typed", message.sequence,
+             "no node has signed it lately");
+        command->clear_voucher();
+      }
+    }
     read_ = {message.sequence, std::max(read_.anchor, message.time)};
     const auto partition = static_cast<std::uint32_t>(
         leading_number(message.subject.substr(names_.history("command.").size())));

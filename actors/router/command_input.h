@@ -77,7 +77,7 @@ class CommandInput {
   Task<> read();
   Task<std::uint64_t> first_unread();
   // Null if it is no command of ours. Throws NewerFormat.
-  std::shared_ptr<const pb::Command> parse(std::uint64_t sequence, std::string_view body);
+  std::shared_ptr<pb::Command> parse(std::uint64_t sequence, std::string_view body);
   [[nodiscard]] bool is_read(const MessageBatch::Message& message) const;
   // Takes the messages from `first` up to `end`.
   Task<> accept(const MessageBatch& messages, std::size_t first, std::size_t end);

@@ -35,7 +35,8 @@ Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos in
   pb::Frame& frame = log.frame();
   ByteWriter record;
   record.raw(records);
-  write_rule(record, frame.clock(), version.rule->definition, version.rule->edition);
+  write_rule(record, frame.clock(), version.rule->definition, version.rule->edition,
+             packed_authorship(*version.rule));
   frame.set_format(version.rule->edition);
   frame.set_changes_rule(true);
   frame.set_rule_sequence(version.sequence);

@@ -43,6 +43,9 @@ class Audience final : public Listener {
   void on_rule(std::uint64_t number, Nanos time, const Rule& rule) override {
     outbox_.on_rule(number, time, rule);
   }
+  void on_deed(std::uint64_t number, const Activity& deed) override {
+    outbox_.on_deed(number, deed);
+  }
   void on_chain(std::uint64_t number, std::string_view link) override {
     outbox_.on_chain(number, link);
   }

@@ -35,7 +35,7 @@ bool is_new_base(const StoredManifest& previous, const pb::Base& last, const Str
 
 // A version that keeps more holds the trimmer back from when it is stored, which may be long before
 // it reaches this shard.
-Task<> drop_old_bases(Broker& broker, Names names, Nanos now, Nanos history,
+Task<> drop_old_bases(Broker& broker, Names names, Nanos now, Nanos history, ClosingHold& hold,
                       pb::Manifest& manifest) {
   auto& bases = *manifest.mutable_bases();
   const auto first_is_needless = [&] {
@@ -44,7 +44,9 @@ Task<> drop_old_bases(Broker& broker, Names names, Nanos now, Nanos history,
   if (!first_is_needless()) co_return;
   const std::optional<RuleVersion> latest = co_await latest_rule(broker, names);
   if (latest) history = std::max(history, latest->rule->history);
-  while (first_is_needless()) bases.erase(bases.begin());
+  const Nanos unclosed =
+      co_await hold.first_needed(broker, names, latest ? latest->rule->edition : 1, history);
+  while (first_is_needless() && bases[1].position().clock() < unclosed) bases.erase(bases.begin());
 }
 
 }  // namespace
@@ -102,7 +104,7 @@ Task<> SnapshotWriter::try_to_write(NewSnapshot snapshot, SegmentStore& local) {
     bases.push_back(as_base(previous));
   }
   manifest.mutable_bases()->Add(bases.begin(), bases.end());
-  co_await drop_old_bases(broker_, names_, state.now, snapshot.history, manifest);
+  co_await drop_old_bases(broker_, names_, state.now, snapshot.history, closing_hold_, manifest);
   co_await list_superseded(previous, manifest);
   if (attempt.is_mixed) co_await list_abandoned(previous.manifest, attempt);
   const pb::Manifest unfolded = manifest;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/streams/closing_store.h"
 #include "cluster/streams/snapshot_store.h"
 
 namespace recon {
@@ -58,6 +59,7 @@ class SnapshotWriter {
   Names names_;
   std::uint32_t shard_;
   SnapshotStore store_;
+  ClosingHold closing_hold_;
   std::uint64_t tidied_ = 0;            // the latest manifest whose garbage we have deleted
   std::uint64_t unreadable_ = 0;        // the latest whose lists we could not read
   std::vector<std::uint64_t> unnamed_;  // chunks of ours that no manifest can name

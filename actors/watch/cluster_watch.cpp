@@ -41,8 +41,24 @@ class ClusterWatch {
     const Nanos wall_time = context_.runtime.wall_time();
     const Nanos until = (wall_time - kSampleDelay) / RateHistory::kStep * RateHistory::kStep;
     if (std::exchange(sampled_until_, until) != until) sample(now, wall_time);
-    std::erase_if(heard_,
-                  [now](const auto& each) { return now - each.second.at > kSilenceOfTheGone; });
+    std::erase_if(heard_, [&](const auto& each) {
+      const Nanos silence = now - each.second.at;
+      if (silence > kSilenceOfTheGone) note_silent(each.second.heartbeat, wall_time - silence);
+      return silence > kSilenceOfTheGone;
+    });
+    std::erase_if(lost_,
+                  [&](const auto& each) { return wall_time - each.second.last_heard > kHour; });
+  }
+
+  // A node that has come back under its name is not lost, even if it then leaves.
+  void note_silent(const std::string& bytes, Nanos last_heard) {
+    pb::Heartbeat last;
+    if (!last.ParseFromString(bytes)) return;
+    if (last.gone()) {
+      lost_.erase(last.node());
+    } else {
+      lost_[last.node()] = {last.node(), last.http_address(), last_heard};
+    }
   }
 
   void sample(Nanos now, Nanos wall_time) {
@@ -59,7 +75,12 @@ class ClusterWatch {
   void answer(const AskOverview& question) const {
     Roster roster;
     for (const auto& [sender, heard] : heard_) roster.hear(heard.heartbeat);
-    question.answer.set(roster.overview());
+    Overview overview = roster.overview();
+    for (const auto& [name, lost] : lost_) {
+      if (std::ranges::count(overview.nodes, name, &NodeOverview::name) == 0)
+        overview.lost_nodes.push_back(lost);
+    }
+    question.answer.set(std::move(overview));
   }
 
   void answer(const AskRates& question) const {
@@ -74,6 +95,7 @@ class ClusterWatch {
   std::unique_ptr<Subscription> heartbeats_ =
       context_.broker.subscribe(kHeartbeatSubject, arrived_);
   std::map<std::uint64_t, Heard> heard_;  // by sender
+  std::map<std::string, LostNode> lost_;  // by name
   std::map<std::string, RateHistory> histories_;
   Nanos sampled_until_ = 0;  // on the wall clock
 };

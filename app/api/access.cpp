@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/text.h"
 #include "formats/files/input_file.h"
@@ -112,30 +113,6 @@ bool is_ip_address(const std::string& name) {
   return inet_pton(AF_INET, name.c_str(), &parsed) == 1;
 }
 
-// The scheme is left open, since a proxy may have ended TLS.
-bool is_origin_of(std::string_view origin, std::string_view host) {
-  const std::string given = lowered(origin);
-  const std::string own = lowered(host);
-  return given == "http://" + own || given + ":80" == "http://" + own ||
-         given == "https://" + own || given + ":443" == "https://" + own;
-}
-
-void require_own_origin(const HttpRequest& request, bool is_page) {
-  const std::string_view origin = request.header("origin");
-  if (request.headers.contains("origin") && !is_origin_of(origin, request.header("host"))) {
-    throw BadRequest(fmt::format(R"(cross-site requests are refused: the origin "{}" is not the )"
-                                 "request's host. A proxy must pass the Host header on unchanged",
-                                 echoed(origin)),
-                     403);
-  }
-  const std::string_view target = request.header("sec-fetch-dest");
-  const bool follows_link = is_page && request.header("sec-fetch-mode") == "navigate" &&
-                            (target.empty() || target == "document");
-  if (request.header("sec-fetch-site") == "cross-site" && !follows_link) {
-    throw BadRequest("cross-site requests are refused", 403);
-  }
-}
-
 }  // namespace
 
 std::vector<Option> AccessOptions::options() {
@@ -150,17 +127,22 @@ std::vector<Option> AccessOptions::options() {
       {"--act-token-file", &act_token_file, "Holds the act token", "FILE", "RECON_ACT_TOKEN_FILE"},
       {"--ingest-token-file", &ingest_token_file, "Holds the ingest token", "FILE",
        "RECON_INGEST_TOKEN_FILE"},
+      {"--access", &file, "Says who people are and what they may do; read again as it changes",
+       "FILE", "RECON_ACCESS"},
       {"--http-host", &hosts, "Further names that clients reach it by, or *.SUFFIX", "NAMES",
        "RECON_HTTP_HOST"}};
 }
 
 AccessPolicy::AccessPolicy(const AccessOptions& options, const std::string& bound_host,
-                           bool is_loopback)
+                           bool is_loopback, Warn warn)
     : read_(token_option("--read-token", options.read_token, options.read_token_file)),
       act_(token_option("--act-token", options.act_token, options.act_token_file)),
       ingest_(token_option("--ingest-token", options.ingest_token, options.ingest_token_file)),
       hosts_{"localhost", lowered(bound_host)},
-      is_loopback_(is_loopback) {
+      is_loopback_(is_loopback),
+      path_(options.file),
+      warn_(std::move(warn)) {
+  if (!path_.empty()) following_.with([this](Following& state) { load(state); });
   if (read_ && read_ == act_) {
     throw Error(
         "--read-token and --act-token are the same, so every reader could act; change one, "
@@ -180,43 +162,97 @@ AccessPolicy::AccessPolicy(const AccessOptions& options, const std::string& boun
   }
 }
 
-bool AccessPolicy::allows(const HttpRequest& request, Access access) const {
-  if (!needs_token()) return true;
-  if (access == Access::kIngest) return matches(ingest_, sha256(ingest_token_of(request)));
-  const Digest given = sha256(token_of(request));
-  const bool acts = matches(act_, given);
-  const bool reads = matches(read_, given);
-  return acts || (reads && access == Access::kRead);
-}
-
-void AccessPolicy::require(const HttpRequest& request, Access access) const {
-  if (allows(request, access)) return;
-  if (access == Access::kIngest) refuse_ingest(request);
-  if (allows(request, Access::kIngest)) throw BadRequest("this token may only post events", 403);
-  if (is_locked()) throw BadRequest(kLockedText, 401);
-  if (allows(request, Access::kRead)) {
-    throw BadRequest(act_ ? "this token may only read; acting needs the node's act token"
-                          : "this token may only read; to allow acting, start the node with "
-                            "--act-token or RECON_ACT_TOKEN",
-                     403);
+void AccessPolicy::load(Following& state) const try {
+  constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
+  std::string text = read_file_start(path_, kMaxFileBytes + 1);
+  if (text.size() > kMaxFileBytes)
+    throw Error(fmt::format("the access file {} is over 1 MiB", path_));
+  if (text == state.loaded->text) return;
+  Loaded next{text, parse_access_file(text, path_), nullptr};
+  if (const std::optional<OpenIdSettings>& own = next.file.openid) {
+    next.provider = own == state.loaded->file.openid ? state.loaded->provider
+                                                     : std::make_shared<OpenIdProvider>(*own);
   }
-  throw BadRequest(token_of(request).empty()
-                       ? R"(this node needs a token; send it as "Authorization: Bearer TOKEN")"
-                       : "the token is neither this node's read token nor its act token",
-                   401);
+  state.loaded = std::make_shared<Loaded>(std::move(next));
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("cannot read the access file {}: {}", path_, error.code().message()));
 }
 
-void AccessPolicy::refuse_ingest(const HttpRequest& request) const {
-  const int status = allows(request, Access::kRead) ? 403 : 401;
-  if (!ingest_) {
+std::shared_ptr<const AccessPolicy::Loaded> AccessPolicy::current() const {
+  return following_.with([this](Following& state) {
+    const Nanos now = BlockingLoop::now();
+    if (path_.empty() || now - state.read_at < kSecond) return state.loaded;
+    state.read_at = now;
+    try {
+      load(state);
+      state.failure.clear();
+    } catch (const Error& error) {
+      if (std::exchange(state.failure, error.what()) != error.what() && warn_)
+        warn_(fmt::format("the earlier access file stays in force: {}", error.what()));
+    }
+    return state.loaded;
+  });
+}
+
+Caller AccessPolicy::identify(const HttpRequest& request, Check check, bool is_ingest) const {
+  Caller caller;
+  const std::string token = is_ingest ? ingest_token_of(request) : token_of(request);
+  const Digest hash = sha256(token);
+  if (!needs_token()) caller.grant(kEveryReconciliation, role::kAll);
+  if (matches(read_, hash)) caller.grant(kEveryReconciliation, role::kRead);
+  if (matches(act_, hash)) caller.grant(kEveryReconciliation, role::kAct);
+  if (matches(ingest_, hash)) caller.grant(kEveryReconciliation, role::kIngest);
+  if (token.empty() || !caller.roles.empty()) return caller;
+  const auto loaded = current();
+  if (const auto found = loaded->file.tokens.find(hash); found != loaded->file.tokens.end())
+    return loaded->file.caller_of({found->second, true}, {});
+  if (!loaded->provider || !looks_like_jwt(token))
     throw BadRequest(
-        "this node takes no events over HTTP; to allow it, start the node with --ingest-token or "
-        "RECON_INGEST_TOKEN",
-        status);
-  }
+        is_locked() && !is_ingest ? kLockedText : "the token is none that this node knows", 401);
+  const OpenIdProvider::Identity identity =
+      check == Check::kAgain ? loaded->provider->check_again(token)
+                             : loaded->provider->check(token, check == Check::kWaiting);
+  return loaded->file.caller_of(identity.person, identity.groups);
+}
+
+Caller AccessPolicy::require(const HttpRequest& request, Roles roles, std::string_view name,
+                             Check check) const {
+  Caller caller = identify(request, check, roles == role::kIngest);
+  if ((caller.roles_in(name) & roles) != 0) return caller;
+  if (!caller.person)
+    throw BadRequest(what_a_shared_token_lacks(caller, roles), caller.roles.empty() ? 401 : 403);
   throw BadRequest(
-      R"(posting events needs the node's ingest token; send it as "Authorization: Bearer TOKEN", or as the password of a Basic login)",
-      status);
+      fmt::format("that needs the role {}{}, which the access file does not grant to {}",
+                  kRoleNames[static_cast<std::size_t>(std::countr_zero(roles))],
+                  name.empty() ? "" : fmt::format(" in {}", echoed(name)), caller.person->name),
+      403);
+}
+
+std::string AccessPolicy::what_a_shared_token_lacks(const Caller& caller, Roles roles) const {
+  if (roles == role::kIngest) {
+    if (!ingest_ && path_.empty())
+      return "this node takes no events over HTTP; to allow it, start the node with --ingest-token "
+             "or RECON_INGEST_TOKEN";
+    return R"(posting events needs an ingest token; send it as "Authorization: Bearer TOKEN", or as the password of a Basic login)";
+  }
+  if (caller.roles_in("") == role::kIngest) return "this token may only post events";
+  if (is_locked()) return kLockedText;
+  if (caller.roles.empty())
+    return R"(this node needs a token; send it as "Authorization: Bearer TOKEN")";
+  if ((roles & role::kAct) == 0)
+    return "a shared token is nobody's; that needs a person with a role in the node's access file";
+  return act_ ? "this token may only read; acting needs the node's act token"
+              : "this token may only read; to allow acting, start the node with --act-token or "
+                "RECON_ACT_TOKEN";
+}
+
+std::optional<WebhookSigner> AccessPolicy::signer_of(const HttpRequest& request,
+                                                     const std::string& name,
+                                                     const std::string& source) const {
+  const auto loaded = current();
+  const auto found = loaded->file.signers.find({name, source});
+  if (found == loaded->file.signers.end() || !ingest_token_of(request).empty()) return std::nullopt;
+  return found->second;
 }
 
 void AccessPolicy::require_own_host(const HttpRequest& request) const {
@@ -230,31 +266,6 @@ void AccessPolicy::require_own_host(const HttpRequest& request) const {
                                "its names, start it with --http-host NAME",
                                echoed(name)),
                    403);
-}
-
-void require_own_site(const HttpRequest& request, bool is_page) {
-  require_own_origin(request, is_page);
-  // A form can post to any site, but not this type.
-  if (request.method == "POST" && media_type(request) != "application/json") {
-    throw BadRequest(R"(a POST needs the header "Content-Type: application/json")", 415);
-  }
-}
-
-void require_producer(const HttpRequest& request, bool has_token) {
-  require_own_origin(request, false);
-  const std::string type = media_type(request);
-  const bool is_form = type == "application/x-www-form-urlencoded" || type == "multipart/form-data";
-  if (is_form || (!has_token && (type.empty() || type == "text/plain"))) {
-    throw BadRequest(
-        "say what the body is with a Content-Type: application/json for one message, "
-        "application/x-ndjson for one a line, text/csv or application/octet-stream",
-        415);
-  }
-}
-
-std::string media_type(const HttpRequest& request) {
-  const std::string_view type = request.header("content-type");
-  return lowered(trim(type.substr(0, type.find(';'))));
 }
 
 }  // namespace recon

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "actors/messages.h"
+#include "app/access/roles.h"
 #include "app/http/message.h"
 #include "app/ops/cluster_client.h"
 
@@ -28,6 +29,12 @@ struct Quota {
   std::shared_ptr<void> take(std::size_t amount = 1);
 };
 
+// A command sends the first, with the manner in which the node is to print for it. The answer then
+// has the command's output for its body, its exit status, and in base64 what it tells besides.
+inline constexpr std::string_view kPrintHeader = "recon-print";
+inline constexpr std::string_view kExitHeader = "Recon-Exit";
+inline constexpr std::string_view kRemarksHeader = "Recon-Remarks";
+
 struct BodyMember {
   std::string name;
   std::function<void(const nlohmann::json&)> read;  // only if it is there; throws BadRequest
@@ -41,6 +48,13 @@ struct ApiCall {
   std::multimap<std::string, std::string, std::less<>> query;  // decoded; only those it accepts
   std::shared_ptr<const nlohmann::json> body;                  // an object; null for ingest
   HttpRequest& http;
+  Caller caller = {};
+
+  [[nodiscard]] bool is_command() const { return http.headers.contains(kPrintHeader); }
+  // Whether its manner has this word, such as json or colour.
+  [[nodiscard]] bool prints(std::string_view word) const {
+    return std::ranges::count(list_items(http.header(kPrintHeader)), word) > 0;
+  }
 
   [[nodiscard]] std::string parameter(std::string_view name) const {
     const auto found = query.find(name);
@@ -62,25 +76,29 @@ struct ApiReply {
   // If set, it is called on the handler's thread for each further part, until it gives nothing.
   std::function<std::string()> more = {};
   std::optional<SocketPlan> socket = {};  // in place of all else
+  std::optional<int> exit_status = {};    // likewise, if it has printed for a command
 };
 
-enum class Access : std::uint8_t { kRead, kAct, kIngest };
+inline ApiReply printed(int exit_status) { return {.exit_status = exit_status}; }
 
 struct ApiRoute {
   std::string method;
   std::string path;  // after /api/v1/, with {name} for a reconciliation and {source} for a source
-  Access access = Access::kRead;
+  Roles roles = role::kRead;            // any one will do; with none, it needs no token
   std::vector<std::string> parameters;  // any other in the query is refused
   // It may block, on a thread of its own.
   std::function<ApiReply(ApiCall&)> handle;
   bool is_heavy = false;  // a node runs one such call at a time, and answers 429 to more
   std::size_t max_body = std::size_t{1} << 20;
   bool is_socket = false;
-  // In the place of `handle`. It needs no token, and must not wait.
-  std::function<std::string(const HttpRequest&)> answer_openly = {};
 };
 
+class AccessPolicy;
+
 std::vector<ApiRoute> operation_routes();
+// Those that read the log again, or change the rule.
+std::vector<ApiRoute> audit_routes();
+std::vector<ApiRoute> login_routes(const AccessPolicy& access, const std::string& node);
 // Those that the cluster watch answers.
 std::vector<ApiRoute> watch_routes(const WatchAddress& watch);
 // A WebSocket to the live hub.

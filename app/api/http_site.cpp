@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "app/api/cross_site.h"
 #include "app/api/service.h"
 #include "app/api/web_files.h"
 #include "base/bytes.h"

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "app/api/access.h"
+#include "app/api/cross_site.h"
 #include "app/api/posted_file.h"
 #include "base/json_text.h"
 #include "base/text.h"

@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/api/api.h"
-#include "app/ops/audit_jobs.h"
+#include "app/api/requests.h"
 #include "app/ops/breaks.h"
 #include "app/ops/explain.h"
 #include "app/ops/json_value.h"
@@ -12,11 +11,9 @@
 #include "app/ops/parked.h"
 #include "app/ops/rejections.h"
 #include "app/ops/resolver.h"
-#include "app/render/audit_output.h"
+#include "app/print/print.h"
 #include "app/render/break_output.h"
-#include "app/render/change_output.h"
 #include "formats/output/outcome_csv.h"
-#include "formats/rules/file.h"
 
 namespace recon {
 namespace {
@@ -25,27 +22,6 @@ using nlohmann::json;
 
 constexpr std::size_t kPageBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxResolveBytes = std::size_t{16} << 20;  // `seen` of a million keys
-
-template <typename Request>
-Request from_query(const ApiCall& call) {
-  Request request;
-  call.read_query(request.options());
-  return request;
-}
-
-template <typename Request>
-Request from_body(const ApiCall& call) {
-  Request request;
-  call.read_body(body_members(request.options()));
-  request.is_given_up = call.http.is_given_up;
-  return request;
-}
-
-// The request's, and those that only the route has.
-template <typename Request>
-std::vector<std::string> parameters_of(const std::vector<std::string>& own = {}) {
-  return concatenated({parameter_names(Request().options()), own});
-}
 
 // A page of what a stream holds, whose cursor is a sequence.
 class StreamPage {
@@ -93,8 +69,20 @@ ApiReply export_csv(ApiCall& call, const BreaksRequest& request) {
           more};
 }
 
+template <typename Result>
+ApiReply reply_with(const ApiCall& call, const Result& result, int (*print)(const Result&, bool)) {
+  return call.is_command() ? printed(print(result, call.prints("json"))) : ApiReply{result.json()};
+}
+
 ApiReply get_breaks(ApiCall& call) {
-  const auto request = from_query<BreaksRequest>(call);
+  auto request = from_query<BreaksRequest>(call);
+  if (call.is_command()) {
+    request.only_totals = call.prints("count");
+    const char* const manner = call.prints("csv")     ? "csv"
+                               : call.prints("jsonl") ? "jsonl"
+                                                      : "table";
+    return printed(print_breaks(call.client, call.rule, request, manner, call.prints("all")));
+  }
   const std::string format = call.parameter("format");
   if (format == "csv") return export_csv(call, request);
   if (!format.empty() && format != "json") throw BadRequest("format must be json or csv");
@@ -102,7 +90,9 @@ ApiReply get_breaks(ApiCall& call) {
 }
 
 ApiReply get_explanation(ApiCall& call) {
-  return {dumped(explain_key(call.client, call.rule, from_query<ExplainRequest>(call)))};
+  const auto explanation = explain_key(call.client, call.rule, from_query<ExplainRequest>(call));
+  return call.is_command() ? printed(print_explanation(explanation, call.prints("json")))
+                           : ApiReply{dumped(explanation)};
 }
 
 BodyMember keys_member(const ApiCall& call, std::vector<std::string>& keys) {
@@ -121,8 +111,8 @@ BodyMember seen_member(std::optional<Seen>& seen) {
           }};
 }
 
-ApiReply post_resolve(ApiCall& call) {
-  ResolveRequest request{.is_given_up = call.http.is_given_up};
+ApiReply post_deed(Deed kind, ApiCall& call) {
+  ResolveRequest request{.is_given_up = call.http.is_given_up, .kind = kind};
   const auto filter = [&](const json& words) { request.filter = BreakWords::from_json(words); };
   call.read_body(
       concatenated<BodyMember>({{keys_member(call, request.keys), BodyMember{"filter", filter}},
@@ -131,7 +121,12 @@ ApiReply post_resolve(ApiCall& call) {
   if (request.keys.empty() != request.filter.has_value()) {
     throw BadRequest(R"(give either "keys" or "filter"; the filter {} means every break)");
   }
-  return {resolve_keys(call.client, call.rule, std::move(request)).json(*call.rule)};
+  const bool names_keys = !request.filter;
+  const ResolveResult result = resolve_keys(call.client, call.rule, std::move(request));
+  if (!call.is_command()) return {result.json(*call.rule)};
+  return printed(call.prints("found")
+                     ? print_found(result)
+                     : print_resolved(*call.rule, result, names_keys, call.prints("json")));
 }
 
 ApiReply get_open(ApiCall& call) {
@@ -149,11 +144,11 @@ LinkRequest linking_in(const ApiCall& call) {
 }
 
 ApiReply post_link(ApiCall& call) {
-  return {link_keys(call.client, call.rule, linking_in(call)).json()};
+  return reply_with(call, link_keys(call.client, call.rule, linking_in(call)), print_linked);
 }
 
 ApiReply post_unlink(ApiCall& call) {
-  return {unlink_keys(call.client, call.rule, linking_in(call)).json()};
+  return reply_with(call, unlink_keys(call.client, call.rule, linking_in(call)), print_linked);
 }
 
 ApiReply get_rejected(RedrivenIndexes& indexes, ApiCall& call) {
@@ -161,6 +156,8 @@ ApiReply get_rejected(RedrivenIndexes& indexes, ApiCall& call) {
   auto request = from_query<RejectedRequest>(call);
   request.after = call.number("after", 0, 0, INT64_MAX);
   request.is_given_up = call.http.is_given_up;
+  if (call.is_command())
+    return printed(print_rejected(call.client, call.rule, request, call.prints("json")));
   for_each_rejection(
       call.client, call.rule, request, indexes,
       [&page](Rejection&& one, std::string_view body) { return page.add(one.position, body); });
@@ -171,7 +168,7 @@ ApiReply post_redrive(ApiCall& call) {
   auto request = from_body<RedriveRequest>(call);
   request.needs_by = !request.dry_run;
   if (request.dry_run) request.by.clear();
-  return {redrive(call.client, call.rule, std::move(request)).json()};
+  return reply_with(call, redrive(call.client, call.rule, std::move(request)), print_redriven);
 }
 
 ApiReply get_parked(ApiCall& call) {
@@ -179,6 +176,8 @@ ApiReply get_parked(ApiCall& call) {
   ParkedRequest request{.after = call.number("after", 0, 0, INT64_MAX),
                         .is_given_up = call.http.is_given_up};
   call.read_query({request.target_option()});
+  if (call.is_command())
+    return printed(print_parked(call.client, call.rule, request, call.prints("json")));
   for_each_parked(call.client, call.rule, request, [&page](const ParkedItem& parked) {
     return page.add(parked.sequence, dumped(parked_json(parked)));
   });
@@ -186,120 +185,57 @@ ApiReply get_parked(ApiCall& call) {
 }
 
 ApiReply post_retry(ApiCall& call) {
-  return {retry_parked(call.client, call.rule, from_body<ParkedRequest>(call)).json()};
+  return reply_with(call, retry_parked(call.client, call.rule, from_body<ParkedRequest>(call)),
+                    print_retried);
 }
 
 ApiReply post_discard(ApiCall& call) {
-  return {discard_parked(call.client, call.rule, from_body<ParkedRequest>(call)).json()};
+  return reply_with(call, discard_parked(call.client, call.rule, from_body<ParkedRequest>(call)),
+                    print_discarded);
 }
 
-AuditJob job_for(ApiCall& call) {
-  return {call.client, call.rule, [&call](const std::string& /*stage*/, double /*done*/) {
-            if (call.http.is_given_up()) throw Error("the audit was given up");
-          }};
+ApiReply post_drop(ApiCall& call) {
+  return reply_with(call,
+                    drop_target_backlog(call.client, call.rule, from_body<ParkedRequest>(call)),
+                    print_dropped);
 }
 
-ApiReply post_verify(ApiCall& call) {
-  VerifyRequest request;
-  const auto against = [&](const json& report) {
-    if (!report.is_null()) request.against = heads_in_report(report, *call.rule, "against");
-  };
-  call.read_body({BodyMember{"against", against}});
-  return {verification_json(*call.rule, job_for(call).verify(request))};
-}
-
-ApiReply get_report(ApiCall& call) {
-  const std::string format = call.parameter("format");
-  if (!format.empty() && format != "json" && format != "html") {
-    throw BadRequest(fmt::format("format is \"{}\", but must be json or html", format));
-  }
-  const PeriodReport report = job_for(call).report(from_query<ReportRequest>(call));
-  // A download's name is all that the console sees of it.
-  std::string name = call.rule->name + "-report";
-  if (!report.is_all_clear()) name += report.adds_up() ? "-partial" : "-failed";
-  if (format != "html")
-    return {report_json(*call.rule, report), "application/json", name + ".json"};
-  return {report_html(*call.rule, report), "text/html; charset=utf-8", name + ".html"};
-}
-
-// `more` are the body's further members.
-RulePtr posted_rule(ApiCall& call, std::vector<BodyMember> more) {
-  RulePtr changed;
-  const auto rules = [&](const json& yaml) {
-    if (!yaml.is_string()) return;
-    try {
-      changed = rule_named(parse_foreign_rules(yaml.get<std::string>(), "rules"), call.rule->name,
-                           "rules");
-    } catch (const Error& error) {
-      throw BadRequest(error.what());
-    }
-  };
-  more.push_back({"rules", rules});
-  call.read_body(more);
-  if (!changed) throw BadRequest("the body needs \"rules\", the text of a rule file");
-  require_no_wider_reach(*changed, *call.rule);
-  return changed;
-}
-
-ApiReply post_replay(ApiCall& call) {
-  const auto only_logged = [](const json& /*by*/) {};
-  const ReplayRequest request{posted_rule(call, {{"by", only_logged}})};
-  return {replay_json(*call.rule, job_for(call).replay(request))};
-}
-
-ApiReply post_apply(ApiCall& call) {
-  bool dry_run = false;
-  ChangeRequest request;
-  const auto flag = [](const char* name, bool& is_set) {
-    return BodyMember{name, [name, &is_set](const json& value) {
-                        if (!value.is_boolean())
-                          throw BadRequest(fmt::format("{} must be true or false", name));
-                        is_set = value.get<bool>();
-                      }};
-  };
-  const auto take_from = [&request](const json& value) {
-    if (!value.is_string()) throw BadRequest("from must be a time, a date or how long ago");
-    request.from = value.get<std::string>();
-  };
-  request.proposed = posted_rule(
-      call, {flag("dry_run", dry_run), flag("rebuild", request.rebuilds), {"from", take_from}});
-  require_same_endpoints(*request.proposed, *call.rule);
-  const AuditJob job = job_for(call);
-  RuleChange change = plan_change(job, request);
-  if (!dry_run) make_change(job.client, change);
-  return {change_json(change)};
-}
-
-ApiReply post_cancel(ApiCall& call) {
-  return {cancellation_json(call.rule->name, cancel_rebuild(call.client, call.rule->name))};
+ApiRoute deed_route(Deed kind, Roles roles) {
+  return {"POST",
+          fmt::format("{{name}}/{}", words_for(kind).verb),
+          roles,
+          {},
+          std::bind_front(post_deed, kind),
+          false,
+          kMaxResolveBytes};
 }
 
 }  // namespace
 
 std::vector<ApiRoute> operation_routes() {
-  using enum Access;
+  using namespace role;
   const auto rejected = [indexes = std::make_shared<RedrivenIndexes>()](ApiCall& call) {
     return get_rejected(*indexes, call);
   };
   const std::string target = parameter_name(ParkedRequest().target_option());
-  return {
-      {"GET", "{name}/breaks", kRead, parameters_of<BreaksRequest>({"format"}), get_breaks},
-      {"GET", "{name}/explain", kRead, parameters_of<ExplainRequest>(), get_explanation},
-      {"POST", "{name}/resolve", kAct, {}, post_resolve, false, kMaxResolveBytes},
-      {"GET", "{name}/open", kRead, parameters_of<OpenRequest>({"limit"}), get_open},
-      {"POST", "{name}/link", kAct, {}, post_link},
-      {"POST", "{name}/unlink", kAct, {}, post_unlink},
-      {"GET", "{name}/rejected", kRead, parameters_of<RejectedRequest>({"limit", "after"}),
-       rejected},
-      {"POST", "{name}/redrive", kAct, {}, post_redrive, true},
-      {"GET", "{name}/parked", kRead, {"limit", "after", target}, get_parked},
-      {"POST", "{name}/parked/retry", kAct, {}, post_retry},
-      {"POST", "{name}/parked/discard", kAct, {}, post_discard},
-      {"POST", "{name}/verify", kRead, {}, post_verify, true},
-      {"GET", "{name}/report", kRead, parameters_of<ReportRequest>({"format"}), get_report, true},
-      {"POST", "{name}/replay", kAct, {}, post_replay, true},
-      {"POST", "{name}/apply", kAct, {}, post_apply, true},
-      {"POST", "{name}/rebuild/cancel", kAct, {}, post_cancel}};
+  return {{"GET", "{name}/breaks", kRead, parameters_of<BreaksRequest>({"format"}), get_breaks},
+          {"GET", "{name}/explain", kRead, parameters_of<ExplainRequest>(), get_explanation},
+          deed_route(Deed::kResolve, kAct),
+          deed_route(Deed::kAssign, kAct),
+          deed_route(Deed::kComment, kAct | kApprove),
+          deed_route(Deed::kApprove, kApprove),
+          deed_route(Deed::kDecline, kAct | kApprove),
+          deed_route(Deed::kReopen, kAct),
+          {"GET", "{name}/open", kRead, parameters_of<OpenRequest>({"limit"}), get_open},
+          {"POST", "{name}/link", kAct, {}, post_link},
+          {"POST", "{name}/unlink", kAct, {}, post_unlink},
+          {"GET", "{name}/rejected", kRead, parameters_of<RejectedRequest>({"limit", "after"}),
+           rejected},
+          {"POST", "{name}/redrive", kAct, {}, post_redrive, true},
+          {"GET", "{name}/parked", kRead, {"limit", "after", target}, get_parked},
+          {"POST", "{name}/parked/retry", kAct, {}, post_retry},
+          {"POST", "{name}/parked/discard", kAct, {}, post_discard},
+          {"POST", "{name}/parked/drop", kAct, {}, post_drop}};
 }
 
 }  // namespace recon

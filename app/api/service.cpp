@@ -1,12 +1,14 @@
 #include "app/api/service.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/api/cross_site.h"
 #include "app/api/web_files.h"
 #include "app/ops/json_value.h"
 #include "base/nearest_name.h"
@@ -15,7 +17,7 @@
 namespace recon {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Check = AccessPolicy::Check;
 
 constexpr std::string_view kNamed = "{name}/";
 constexpr std::string_view kSources = "{name}/sources/";
@@ -49,13 +51,15 @@ std::shared_ptr<const nlohmann::json> object_in(const std::string& body) {
   return std::make_shared<const nlohmann::json>(std::move(json));
 }
 
-LogFields deed_fields(const HttpRequest& request, const nlohmann::json& body) {
+LogFields deed_fields(const HttpRequest& request, const nlohmann::json& body,
+                      const Caller& caller) {
   const auto by = body.find("by");
   const bool is_signed = by != body.end() && by->is_string();
   LogFields fields = {
       {"route", request.path},
       {"by", is_signed ? std::string(echoed(by->get_ref<const std::string&>())) : ""},
       {"peer", request.peer}};
+  if (caller.person) fields.emplace_back("proved", caller.person->name);
   if (body.value("dry_run", nlohmann::json()) == true) fields.emplace_back("dry_run", "true");
   return fields;
 }
@@ -86,18 +90,24 @@ HttpResponse response_of(ApiReply reply) {
   return response;
 }
 
-std::optional<HttpResponse> refusal_of_producer(const AccessPolicy& access,
-                                                const HttpRequest& request) try {
-  access.require(request, Access::kIngest);
-  return std::nullopt;
-} catch (const BadRequest& error) {
-  HttpResponse response = json_error(error);
-  if (error.status() == 401) {
-    // Some senders keep the login of their URL back until they are asked for it.
-    response.headers.emplace(response.headers.begin(), "WWW-Authenticate",
-                             R"(Basic realm="recon")");
-  }
-  return response;
+HttpResponse response_for_command(OutputCapture& printed, int exit_status) {
+  constexpr std::size_t kMaxRemarksBytes = 2048;  // proxies limit headers
+  return {.content_type = "application/octet-stream",
+          .body = std::move(printed.output),
+          .headers = {{std::string(kExitHeader), std::to_string(exit_status)},
+                      {std::string(kRemarksHeader), absl::Base64Escape(std::string(utf8_prefix(
+                                                        printed.remarks, kMaxRemarksBytes)))}}};
+}
+
+std::string source_in(const HttpRequest& request) {
+  return request.path.substr(request.path.rfind('/') + 1);
+}
+
+bool still_passes(const AccessPolicy& access, const HttpRequest& request,
+                  const std::string& name) try {
+  return !access.require(request, role::kRead, name, Check::kAgain).roles.empty();
+} catch (const BadRequest&) {
+  return false;
 }
 
 }  // namespace
@@ -106,29 +116,20 @@ ApiService::ApiService(NatsClient nats, const AccessPolicy& access, Probe& probe
                        const std::string& node, const LiveHubAddress& hub,
                        const WatchAddress& watch)
     : nats_(std::move(nats)), access_(access), probe_(probe) {
-  const auto session = [&access, node](const HttpRequest& request) {
-    return dumped({{"needs_token", access.needs_token()},
-                   {"may_read", access.allows(request, Access::kRead)},
-                   {"may_act", access.allows(request, Access::kAct)},
-                   {"problem", access.is_locked() ? Json(AccessPolicy::kLockedText) : Json()},
-                   {"node", node},
-                   {"version", RECON_VERSION}});
-  };
-  const auto description = [](const HttpRequest&) {
-    return std::string(web_file("openapi.json").value());
+  const auto description = [](ApiCall&) {
+    return ApiReply{std::string(web_file("openapi.json").value())};
   };
   const auto post = [this](ApiCall& call) {
-    const std::string source = call.http.path.substr(call.http.path.rfind('/') + 1);
     return ApiReply{ingest_.store(call.client, {call.http, std::move(call.http.body), call.rule,
-                                                source, call.parameter("subject")})};
+                                                source_in(call.http), call.parameter("subject")})};
   };
-  routes_ = concatenated({operation_routes(), watch_routes(watch)});
+  routes_ = concatenated(
+      {operation_routes(), audit_routes(), watch_routes(watch), login_routes(access, node)});
   routes_.push_back(live_route(hub));
-  routes_.push_back({.method = "GET", .path = "session", .answer_openly = session});
-  routes_.push_back({.method = "GET", .path = "openapi.json", .answer_openly = description});
+  routes_.push_back({"GET", "openapi.json", 0, {}, description});
   routes_.push_back({.method = "POST",
                      .path = "{name}/sources/{source}",
-                     .access = Access::kIngest,
+                     .roles = role::kIngest,
                      .parameters = {"subject"},
                      .handle = post,
                      .max_body = Ingest::kMaxBodyBytes});
@@ -137,7 +138,8 @@ ApiService::ApiService(NatsClient nats, const AccessPolicy& access, Probe& probe
 HttpPlan ApiService::plan(const HttpRequest& request) {
   std::string path = request.path.substr(kPrefix.size());
   std::string name;
-  if (const std::size_t slash = path.find('/'); slash != std::string::npos) {
+  if (const std::size_t slash = path.find('/');
+      slash != std::string::npos && std::ranges::count(routes_, path, &ApiRoute::path) == 0) {
     name = path.substr(0, slash);
     path.replace(0, slash + 1, kNamed);
   }
@@ -158,15 +160,20 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
   }
   if (found == nullptr) return {method_not_allowed(fmt::to_string(fmt::join(methods, ", ")))};
 
-  if (found->access == Access::kIngest) {
-    if (auto refusal = refusal_of_producer(access_, request)) return {std::move(*refusal)};
-    require_producer(request, access_.needs_token());
-  } else {
-    require_own_site(request, false);
-    if (!found->answer_openly) access_.require(request, found->access);
+  const bool is_ingest = found->roles == role::kIngest;
+  if (!is_ingest) require_own_site(request, false);
+  try {
+    admit(*found, name, request);
+  } catch (const BadRequest& error) {
+    if (!is_ingest || error.status() != 401) throw;
+    // Some senders keep the login of their URL back until they are asked for it.
+    HttpResponse response = json_error(error);
+    response.headers.emplace(response.headers.begin(), "WWW-Authenticate",
+                             R"(Basic realm="recon")");
+    return {response};
   }
+  if (is_ingest) require_producer(request, access_.needs_token());
   Query query = query_for(*found, request);
-  if (found->answer_openly) return {response_of({found->answer_openly(request)})};
   if (found->is_socket && !request.wants_socket) {
     HttpResponse response = json_error(426, "this route is a WebSocket; connect to it with ws://");
     response.headers.emplace_back("Upgrade", "websocket");
@@ -175,7 +182,7 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
   HttpPlan plan{.handle = [this, found, name, query = std::move(query)](
                               HttpRequest& whole) { return answer(*found, name, query, whole); },
                 .max_body = found->max_body};
-  if (found->access == Access::kIngest) {
+  if (is_ingest) {
     Ingest::check_head(request);
     // The place is held for as long as the plan.
     plan.admit = [this, place = std::shared_ptr<void>()](std::size_t body_bytes) mutable {
@@ -185,19 +192,58 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
   return plan;
 }
 
+// Refuses whom it can before their body is read.
+void ApiService::admit(const ApiRoute& route, const std::string& name,
+                       const HttpRequest& request) const try {
+  if (route.roles == role::kIngest) {
+    if (const auto signer = access_.signer_of(request, name, source_in(request)))
+      return signer->require_signature(request);
+  }
+  if (route.roles != 0)
+    static_cast<void>(access_.require(request, route.roles, name, Check::kAtOnce));
+} catch (const MustWait&) {
+  return;  // caller_of decides
+}
+
+Caller ApiService::caller_of(const ApiRoute& route, const std::string& name,
+                             HttpRequest& request) const {
+  if (route.roles == 0) return {};
+  const auto signer = route.roles == role::kIngest
+                          ? access_.signer_of(request, name, source_in(request))
+                          : std::nullopt;
+  if (!signer) return access_.require(request, route.roles, name, Check::kWaiting);
+  // The signature covers neither of these.
+  if (!request.query.empty()) throw BadRequest("a signed post takes no parameters");
+  request.headers.erase("idempotency-key");
+  if (std::string id = signer->check(request, wall_time()); !id.empty())
+    request.headers.emplace("idempotency-key", std::move(id));
+  return {};
+}
+
 HttpResponse ApiService::answer(const ApiRoute& route, const std::string& name, const Query& query,
                                 HttpRequest& request) try {
+  const Caller caller = caller_of(route, name, request);
   const std::shared_ptr<ClusterClient> client = borrow_client();
+  client->warrant.reset();
+  client->typed_name.clear();
+  if (caller.person)
+    client->warrant = {*caller.person, (caller.roles_in(name) & role::kApprove) != 0, notary_};
   const RulePtr rule = route.path.starts_with(kNamed) ? find_rule(*client, name) : nullptr;
   // To some acting routes {} means everything, which nobody should ask for by omission.
-  if (request.body.empty() && route.access == Access::kRead) request.body = "{}";
-  const auto body = route.access == Access::kIngest ? nullptr : object_in(request.body);
-  if (route.access == Access::kAct) {
-    probe_.log(Severity::kInfo, "asked to act", deed_fields(request, *body));
-  }
+  const bool acts = (route.roles & (role::kAct | role::kApprove | role::kAdminister)) != 0;
+  const bool is_ingest = route.roles == role::kIngest;
+  if (request.body.empty() && !acts && !is_ingest) request.body = "{}";
+  const auto body = is_ingest ? nullptr : object_in(request.body);
+  if (acts && body)
+    probe_.log(Severity::kInfo, "asked to act", deed_fields(request, *body, caller));
   const std::shared_ptr<void> turn = route.is_heavy ? heavy_calls_.take() : nullptr;
-  ApiCall call{*client, rule, query, body, request};
+  ApiCall call{*client, rule, query, body, request, caller};
+  OutputCapture capture(call.prints("colour"));
   ApiReply reply = route.handle(call);
+  if (reply.exit_status) return response_for_command(capture, *reply.exit_status);
+  if (reply.socket)
+    reply.socket->is_still_allowed =
+        std::bind_front(still_passes, std::cref(access_), request, name);
   if (reply.more) {
     const std::shared_ptr<void> place = downloads_.take();
     const auto held = std::make_shared<Download>(Download{client, place, reply.more});

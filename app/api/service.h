@@ -32,6 +32,8 @@ class ApiService {
 
   HttpResponse answer(const ApiRoute& route, const std::string& name, const Query& query,
                       HttpRequest& request);
+  void admit(const ApiRoute& route, const std::string& name, const HttpRequest& request) const;
+  Caller caller_of(const ApiRoute& route, const std::string& name, HttpRequest& request) const;
   std::shared_ptr<ClusterClient> borrow_client();
   RulePtr find_rule(ClusterClient& client, const std::string& name);
 
@@ -39,6 +41,7 @@ class ApiService {
   const AccessPolicy& access_;
   Probe& probe_;
   Ingest ingest_;
+  const Notary notary_;
   std::vector<ApiRoute> routes_;
   Guarded<std::vector<std::unique_ptr<ClusterClient>>> idle_clients_;
   Guarded<std::map<std::string, RuleVersion>> rules_;  // compiled already

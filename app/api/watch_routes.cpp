@@ -5,7 +5,9 @@
 
 #include "app/api/api.h"
 #include "app/ops/json_value.h"
+#include "app/print/print.h"
 #include "app/render/status_output.h"
+#include "base/text.h"
 
 namespace recon {
 namespace {
@@ -80,16 +82,28 @@ ApiReply answer_overview(const WatchAddress& watch, const ApiCall& call) {
 }
 
 ApiReply answer_status(const WatchAddress& watch, const ApiCall& call) {
-  return {status_json(call.client.persist(
-      [&] { return complete_overview(call.client.broker(), ask_watch(watch, AskOverview())); }))};
+  Overview overview = call.client.persist(
+      [&] { return complete_overview(call.client.broker(), ask_watch(watch, AskOverview())); });
+  const std::string name = call.parameter("name");
+  const auto is_hidden = [&](const auto& entry) {
+    return (call.caller.roles_in(entry.first) & role::kRead) == 0 ||
+           (!name.empty() && entry.first != name);
+  };
+  std::erase_if(overview.reconciliations, is_hidden);
+  for (NodeOverview& node : overview.nodes) std::erase_if(node.reconciliations, is_hidden);
+  if (!name.empty() && overview.reconciliations.empty())
+    throw BadRequest(
+        fmt::format("there is no reconciliation \"{}\" that you may read", echoed(name)), 404);
+  return call.is_command() ? printed(print_status(overview, call.prints("json")))
+                           : ApiReply{status_json(overview)};
 }
 
 }  // namespace
 
 std::vector<ApiRoute> watch_routes(const WatchAddress& watch) {
   return {
-      {"GET", "status", Access::kRead, {}, std::bind_front(answer_status, watch)},
-      {"GET", "{name}/overview", Access::kRead, {"span"}, std::bind_front(answer_overview, watch)}};
+      {"GET", "status", role::kRead, {"name"}, std::bind_front(answer_status, watch)},
+      {"GET", "{name}/overview", role::kRead, {"span"}, std::bind_front(answer_overview, watch)}};
 }
 
 }  // namespace recon

@@ -2,14 +2,17 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "app/cli/asking.h"
 #include "app/cli/nats_options.h"
+#include "app/http/message.h"
 #include "app/ops/audit_jobs.h"
+#include "app/ops/login_name.h"
 #include "app/ops/outside.h"
+#include "app/print/print.h"
 #include "app/render/audit_output.h"
-#include "app/render/change_output.h"
 #include "base/progress_bar.h"
 #include "base/terminal.h"
 #include "formats/files/input_file.h"
@@ -18,9 +21,6 @@
 
 namespace recon {
 namespace {
-
-constexpr std::size_t kMaxReportBytes = std::size_t{64} << 20;
-constexpr std::size_t kMaxListedChanges = 1'000'000;
 
 struct AuditOptions : ClusterOptions {
   std::string against;
@@ -33,6 +33,9 @@ struct AuditOptions : ClusterOptions {
   bool yes = false;
   ChangeRequest change;
   bool cancels = false;
+  bool approves = false;
+  bool declines = false;
+  std::string proposal;
 };
 
 // Shows one bar for each stage in turn. It is wiped when the job is destroyed, which must be before
@@ -53,27 +56,33 @@ AuditJob job_at_terminal(ClusterClient& client, RulePtr rule) {
           }};
 }
 
-std::string read_report(const std::string& path) try {
-  std::string text = read_file_start(path, kMaxReportBytes + 1);
-  if (text.size() <= kMaxReportBytes) return text;
-  throw Error(fmt::format("cannot read the report {}: it is over 64 MiB", path));
+// A report lists every open item, so only what identifies its chains is kept.
+nlohmann::json read_report(const std::string& path) try {
+  std::ifstream file(path);
+  if (!file) throw std::system_error(errno, std::generic_category());
+  const auto is_kept = [](int depth, nlohmann::json::parse_event_t event,
+                          const nlohmann::json& name) {
+    return depth != 1 || event != nlohmann::json::parse_event_t::key || name == "reconciliation" ||
+           name == "heads" || name == "closing";
+  };
+  nlohmann::json report = nlohmann::json::parse(file, is_kept, false);
+  return report.is_discarded() ? nlohmann::json(false) : report;
 } catch (const std::system_error& error) {
   throw Error(fmt::format("cannot read the report {}: {}", path, error.code().message()));
 }
 
 int run_verify(const AuditOptions& options) {
-  const std::string report = options.against.empty() ? "" : read_report(options.against);
+  const nlohmann::json report =
+      options.against.empty() ? nlohmann::json() : read_report(options.against);
+  if (auto node = options.remote())
+    return node->print(Remote::route(options.name, "verify"), {{"against", report}},
+                       options.manner());
   ClusterClient client(options.nats.for_command("verify"));
   const RulePtr rule = client.require_rule(options.name);
-  VerifyRequest request;
-  if (!options.against.empty()) {
-    request.against =
-        heads_in_report(nlohmann::json::parse(report, nullptr, false), *rule, options.against);
-  }
+  const VerifyRequest request =
+      options.against.empty() ? VerifyRequest() : heads_in_report(report, *rule, options.against);
   const Verification result = job_at_terminal(client, rule).verify(request);
-  write_output(options.json ? verification_json(*rule, result) + "\n"
-                            : verification_text(*rule, result, wants_colour(stdout)));
-  return result.problems.empty() ? kExitFine : kExitFindings;
+  return print_verification(*rule, result, options.json);
 }
 
 std::string chosen_format(const AuditOptions& options) {
@@ -84,43 +93,40 @@ std::string chosen_format(const AuditOptions& options) {
     format = name;
   }
   if (format.empty()) return "text";
-  if (format == "text" || format == "json" || format == "html") return format;
-  throw Error(fmt::format("--format is \"{}\", but must be text, json or html", format));
+  if (format == "xlsx" && is_terminal(stdout))
+    throw Error("a workbook is not for a terminal; add > FILE.xlsx");
+  if (format == "text" || format == "json" || format == "html" || format == "xlsx") return format;
+  throw Error(fmt::format("--format is \"{}\", but must be text, json, html or xlsx", format));
 }
 
-int run_report(const AuditOptions& options) {
+int run_report(AuditOptions options) {
   const std::string format = chosen_format(options);
+  if (auto node = options.remote()) {
+    options.format = format == "text" ? "" : format;
+    const std::vector<Option> query =
+        concatenated<Option>({options.period.options(), {Option{"--format", &options.format, ""}}});
+    return node->print(Remote::route(options.name, "report", query), nullptr, "text");
+  }
   ClusterClient client(options.nats.for_command("report"));
   const RulePtr rule = client.require_rule(options.name);
   const PeriodReport report = job_at_terminal(client, rule).report(options.period);
-  if (format == "text") write_output(report_text(*rule, report, wants_colour(stdout)));
-  if (format == "json") write_output(report_json(*rule, report) + "\n");
-  if (format == "html") write_output(report_html(*rule, report));
-  return report.is_all_clear() ? kExitFine : kExitFindings;
-}
-
-std::size_t limit_of(const std::string& text) {
-  std::size_t limit = SIZE_MAX;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, limit).ptr == end && limit <= kMaxListedChanges)
-    return limit;
-  throw Error(fmt::format("--limit is \"{}\", but must be a number up to {}", text,
-                          with_thousands(kMaxListedChanges)));
+  return print_report(*rule, report, format);
 }
 
 int run_replay(const AuditOptions& options) {
   ReplayRequest request;
-  if (!options.limit.empty()) request.most_listed = limit_of(options.limit);
+  request.list_up_to(options.limit);
   request.changed =
       rule_named(load_rule_file(options.rules, RuleUse::kServe), options.name, options.rules);
+  if (auto node = options.remote()) {
+    return node->print(Remote::route(options.name, "replay"),
+                       {{"rules", request.changed->definition}, {"limit", options.limit}},
+                       options.manner());
+  }
   ClusterClient client(options.nats.for_command("replay"));
   const RulePtr rule = client.require_rule(options.name);
   const Replay replay = job_at_terminal(client, rule).replay(request);
-  write_output(options.json ? replay_json(*rule, replay) + "\n"
-                            : replay_text(*rule, replay, wants_colour(stdout)));
-  // Inputs that have aged are the normal state of a cluster, so they are only named.
-  const bool is_fine = replay.changed == 0 && replay.keys > 0 && !replay.ends_earlier;
-  return is_fine ? kExitFine : kExitFindings;
+  return print_replay(*rule, replay, options.json);
 }
 
 // A replay reads the copies, so it does not find a mistyped table, column or topic.
@@ -143,25 +149,97 @@ void check_changed_sources(const RuleChange& change) {
   }
 }
 
-int run_cancel(const AuditOptions& options) {
-  if (options.name.empty() || options.dry_run || options.change.rebuilds)
-    throw Error("--cancel takes only a name, as in: recon apply checkout --cancel");
+void confirm_change(const AuditOptions& options) {
+  if (options.dry_run || options.yes) return;
+  const std::string answer = options.json ? "" : ask_user("Apply this? [y/N]");
+  if (answer != "y" && answer != "Y" && answer != "yes")
+    throw Error("nothing was applied: answer y, or give --yes");
+}
+
+// Each is a route and its body.
+int change_on_node(Remote& node, const AuditOptions& options,
+                   std::vector<std::pair<std::string, nlohmann::json>> changes) {
+  for (auto& [route, body] : changes) {
+    body["dry_run"] = true;
+    if (!options.json || options.dry_run)
+      node.print(route, body, options.json ? "json" : "planned");
+    body["dry_run"] = false;
+  }
+  if (options.dry_run) return kExitFine;
+  confirm_change(options);
+  int status = kExitFine;
+  for (const auto& [route, body] : changes)
+    status = std::max(status, node.print(route, body, options.manner()));
+  return status;
+}
+
+int run_approval(const AuditOptions& options) {
+  auto node = options.remote();
+  if (!node && !options.dry_run)
+    throw Error("an approval needs a proved identity: use recon login, or a named token");
+  if (!node) {
+    ClusterClient client(options.nats.for_command("apply"));
+    const RuleChange change = plan_proposed_change(
+        job_at_terminal(client, client.require_rule(options.name)), options.proposal);
+    if (!options.json) print_plan(change);
+    return print_change(change, options.json);
+  }
+  // What is approved must be what was shown.
+  std::string id = options.proposal;
+  if (id.empty()) {
+    const nlohmann::json status = node->call("status?" + as_form({{"name", options.name}}));
+    const nlohmann::json& proposal = status.at("reconciliations").at(options.name).at("proposal");
+    if (proposal.is_null())
+      throw Error(fmt::format("no change of {} waits for approval", options.name));
+    id = proposal.at("id");
+  }
+  return change_on_node(*node, options,
+                        {{Remote::route(options.name, "rule/approve"), {{"proposal", id}}}});
+}
+
+int run_ending(AuditOptions options) {
+  if (auto node = options.remote()) {
+    return node->print(
+        Remote::route(options.name, options.cancels ? "rebuild/cancel" : "rule/decline"),
+        Remote::members({{"--proposal", &options.proposal, ""}}), options.manner());
+  }
   ClusterClient client(options.nats.for_command("apply"));
-  const std::uint32_t version = cancel_rebuild(client, client.require_rule(options.name)->name);
-  write_output(options.json ? cancellation_json(options.name, version) + "\n"
-                            : fmt::format("The rebuild of {} as version {} is cancelled\n",
-                                          options.name, version));
-  return kExitFine;
+  const std::string name = client.require_rule(options.name)->name;
+  return print_ended(options.cancels ? cancel_rebuild(client, name)
+                                     : decline_change(client, name, options.proposal),
+                     options.json);
 }
 
 // All are planned before any is made, so that a mistake in one changes none.
 int run_apply(const AuditOptions& options) {
-  if (options.cancels) return run_cancel(options);
+  if (const int ways = int{options.cancels} + int{options.approves} + int{options.declines};
+      ways > 0) {
+    if (ways > 1 || options.name.empty() || options.change.rebuilds ||
+        (options.dry_run && !options.approves) || (!options.cancels && !options.rules.empty())) {
+      throw Error(fmt::format("--{0} takes only a name, as in: recon apply checkout --{0}",
+                              options.cancels    ? "cancel"
+                              : options.approves ? "approve"
+                                                 : "decline"));
+    }
+    return options.approves ? run_approval(options) : run_ending(options);
+  }
   if (options.rules.empty()) throw Error("give the file with the changed rule: -c RULES");
   std::vector<RulePtr> rules = load_rule_file(options.rules, RuleUse::kServe);
   if (!options.name.empty()) rules = {rule_named(rules, options.name, options.rules)};
   if (options.change.rebuilds && rules.size() > 1)
     throw Error("the file has several reconciliations: name the one to rebuild");
+  if (auto node = options.remote()) {
+    std::vector<std::pair<std::string, nlohmann::json>> posts;
+    posts.reserve(rules.size());
+    for (const RulePtr& rule : rules) {
+      posts.emplace_back(Remote::route(rule->name, "apply"),
+                         nlohmann::json{{"rules", rule->definition},
+                                        {"rebuild", options.change.rebuilds},
+                                        {"from", options.change.from},
+                                        {"by", login_name()}});
+    }
+    return change_on_node(*node, options, std::move(posts));
+  }
   ClusterClient client(options.nats.for_command("apply"));
   std::vector<RuleChange> changes;
   bool has_news = false;
@@ -171,18 +249,13 @@ int run_apply(const AuditOptions& options) {
         plan_change(job_at_terminal(client, client.require_rule(rule->name)), request));
     check_changed_sources(changes.back());
     has_news = has_news || changes.back().is_news();
-    if (!options.json) write_output(planned_change_text(changes.back(), wants_colour(stdout)));
+    if (!options.json) print_plan(changes.back());
   }
-  if (has_news && !options.dry_run && !options.yes) {
-    const std::string answer = options.json ? "" : ask_user("Apply this? [y/N]");
-    if (answer != "y" && answer != "Y" && answer != "yes")
-      throw Error("nothing was applied: answer y, or give --yes");
-  }
+  if (has_news) confirm_change(options);
   int status = kExitFine;
   for (RuleChange& change : changes) {
     if (!options.dry_run) make_change(client, change);
-    write_output(options.json ? change_json(change) + "\n" : made_change_text(change));
-    if (change.is_stored && !change.is_in_force && !change.rebuild) status = kExitFailed;
+    status = std::max(status, print_change(change, options.json));
   }
   return status;
 }
@@ -191,21 +264,24 @@ int run_apply(const AuditOptions& options) {
 
 Command apply_command() {
   const auto options = std::make_shared<AuditOptions>();
-  return {
-      "apply", "Change a running rule, after showing what that does",
-      "recon apply -c recon.yaml --dry-run\n"
-      "recon apply -c recon.yaml checkout --rebuild\n"
-      "recon apply checkout --cancel",
-      options->after({{"NAME", &options->name, "Only this reconciliation of the file"},
-                      {"-c,--config", &options->rules, "The file with the changed rule", "RULES"},
-                      {"--dry-run", &options->dry_run, "Only show it"},
-                      {"--rebuild", &options->change.rebuilds,
-                       "Read the retained inputs again under the new rule"},
-                      {"--from", &options->change.from,
-                       "Rebuild only from this time, date or how long ago", "TIME"},
-                      {"--cancel", &options->cancels, "End the rebuild that is under way"},
-                      {"-y,--yes", &options->yes, "Do not ask for confirmation"}}),
-      [options] { return run_apply(*options); }};
+  return {"apply", "Change a running rule, after showing what that does",
+          "recon apply -c recon.yaml --dry-run\n"
+          "recon apply -c recon.yaml checkout --rebuild\n"
+          "recon apply checkout --cancel",
+          options->after(
+              {{"NAME", &options->name, "Only this reconciliation of the file"},
+               {"-c,--config", &options->rules, "The file with the changed rule", "RULES"},
+               {"--dry-run", &options->dry_run, "Only show it"},
+               {"--rebuild", &options->change.rebuilds,
+                "Read the retained inputs again under the new rule"},
+               {"--from", &options->change.from,
+                "Rebuild only from this time, date or how long ago", "TIME"},
+               {"--cancel", &options->cancels, "End the rebuild that is under way"},
+               {"--approve", &options->approves, "Make the change that waits for a second person"},
+               {"--decline", &options->declines, "Turn that change down"},
+               {"--proposal", &options->proposal, "Only if it is the one with this id", "ID"},
+               {"-y,--yes", &options->yes, "Do not ask for confirmation"}}),
+          [options] { return run_apply(*options); }};
 }
 
 Command verify_command() {
@@ -220,13 +296,15 @@ Command verify_command() {
 
 Command report_command() {
   const auto options = std::make_shared<AuditOptions>();
-  return {"report", "Give a period's control totals, breaks, resolutions and chain heads",
+  return {"report", "Give a period's money, control totals, breaks, resolutions and chain heads",
           "recon report checkout --from 24h\n"
+          "recon report checkout --month 2026-03 --format xlsx > march.xlsx\n"
           "recon report checkout --from 2026-03-01 --to 2026-03-02 --html > march-1.html",
           options->around(concatenated<Option>(
               {options->period.options(),
-               {one_of({"text", "json", "html"}, {"--format", &options->format,
-                                                  "text, json or html (default text)", "FORMAT"}),
+               {one_of({"text", "json", "html", "xlsx"},
+                       {"--format", &options->format, "text, json, html or xlsx (default text)",
+                        "FORMAT"}),
                 {"--html", &options->html, "Print one self-contained page"}}})),
           [options] { return run_report(*options); }};
 }

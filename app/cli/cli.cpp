@@ -37,11 +37,12 @@ constexpr const char* kExamples =
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
   for (const auto make :
-       {demo_command,   init_command,     match_command,  check_command,   serve_command,
-        send_command,   load_command,     status_command, breaks_command,  explain_command,
-        watch_command,  rejected_command, parked_command, resolve_command, link_command,
-        unlink_command, redrive_command,  verify_command, report_command,  replay_command,
-        apply_command,  remove_command}) {
+       {demo_command,    init_command,     match_command,   check_command,  serve_command,
+        send_command,    load_command,     status_command,  breaks_command, explain_command,
+        watch_command,   rejected_command, parked_command,  assign_command, comment_command,
+        resolve_command, approve_command,  decline_command, reopen_command, link_command,
+        unlink_command,  redrive_command,  verify_command,  report_command, replay_command,
+        apply_command,   remove_command,   login_command,   logout_command, token_command}) {
     commands.push_back(make());
   }
   commands.push_back(completion_command(all_commands));
@@ -67,7 +68,8 @@ std::string overview(const std::vector<Command>& commands) {
          "\nOptions:\n"
          "  -h,--help  Show this help, or after a command its own\n"
          "  --version  Show the version\n"
-         "\nExit status: 0 fine, 1 findings of match, report, verify or replay, 2 could not do the "
+         "\nExit status: 0 fine, 1 findings, or a request that waits for approval, 2 could not do "
+         "the "
          "job.\n";
 }
 

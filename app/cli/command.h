@@ -5,13 +5,10 @@
 #include <vector>
 
 #include "app/ops/request.h"
+#include "app/print/exit_status.h"
 
 // A command describes itself with these, so that one file alone includes the CLI library.
 namespace recon {
-
-inline constexpr int kExitFine = 0;
-inline constexpr int kExitFindings = 1;  // breaks, rejected records, or a statement that is amiss
-inline constexpr int kExitFailed = 2;
 
 struct Command {
   std::string name;
@@ -22,7 +19,15 @@ struct Command {
   std::function<int()> run;
 };
 
+Command approve_command();
+Command assign_command();
 Command breaks_command();
+Command comment_command();
+Command decline_command();
+Command login_command();
+Command logout_command();
+Command reopen_command();
+Command token_command();
 Command check_command();
 Command demo_command();
 Command explain_command();

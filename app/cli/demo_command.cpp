@@ -60,6 +60,7 @@ void run_traffic(const DemoOptions& options) {
 
 Command demo_command() {
   const auto options = std::make_shared<DemoOptions>();
+  options->needs_nats = true;
   return {"demo", "Run a whole cluster on this machine, with traffic to look at",
           "recon demo\n"
           "recon demo --duration 30s --kill-after 10s\n"

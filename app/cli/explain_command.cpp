@@ -3,22 +3,20 @@
 #include "app/cli/nats_options.h"
 #include "app/ops/explain.h"
 #include "app/ops/json_value.h"
+#include "app/print/print.h"
 #include "app/render/explanation.h"
 #include "base/terminal.h"
 
 namespace recon {
 namespace {
 
-int run_explain(const RequestOptions<ExplainRequest>& options) {
+int run_explain(RequestOptions<ExplainRequest> options) {
+  if (auto node = options.remote())
+    return node->print(Remote::route(options.name, "explain", options.request.options()), nullptr,
+                       options.manner());
   ClusterClient client(options.nats.for_command("explain"));
-  const auto explanation = explain_key(client, client.require_rule(options.name), options.request);
-  write_output(options.json ? dumped(explanation) + "\n"
-                            : explanation_text(explanation, wants_colour(stdout)));
-  flush_output();
-  if (explanation["partial"].get<bool>()) {
-    tell("PARTIAL: " + explanation["partial_reason"].get<std::string>());
-  }
-  return kExitFine;
+  return print_explanation(explain_key(client, client.require_rule(options.name), options.request),
+                           options.json);
 }
 
 }  // namespace

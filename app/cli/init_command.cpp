@@ -166,7 +166,7 @@ int run_init(const InitOptions& options) {
   if (to_file && exists(options.output)) fail_writing(options.output, EEXIST);
   std::vector<FileArgument> files;
   std::vector<Input> inputs;
-  init::Proposal proposal;
+  init::RuleProposal proposal;
   try {
     if (names_files(options)) files = sources_of_files(options.words);
     inputs = files.empty() ? open_subjects(options) : open_sources(files, options.layout);

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
-#include "app/cli/login_name.h"
+#include <nlohmann/json.hpp>
+
 #include "app/cli/nats_options.h"
 #include "app/ops/linker.h"
-#include "app/render/outcome_line.h"
+#include "app/ops/login_name.h"
+#include "app/print/print.h"
 #include "base/terminal.h"
 
 namespace recon {
@@ -12,35 +14,16 @@ namespace {
 using LinkOptions = RequestOptions<LinkRequest>;
 using LinkOperation = LinkResult (*)(ClusterClient&, const RulePtr&, const LinkRequest&);
 
-std::string deed_text(const LinkResult& result) {
-  const char* const verb = result.deed == Activity::Kind::kLinked ? "Linked"
-                           : result.deed == Activity::Kind::kUnlinked
-                               ? "Unlinked"
-                               : "Dismissed the suggestion of";
-  Table table({{"KEY"}, {"STATUS"}, {"DETAIL"}});
-  for (const std::string& state : result.states) {
-    const OutcomeLine line = outcome_line(state);
-    table.add_row({line.key, {line.kind, line.colour}, line.detail});
-  }
-  return fmt::format("{} {}\n\n{}", verb, counted(result.size, "key"),
-                     table.render(wants_colour(stdout)));
-}
-
 int run_by_hand(std::string_view command, LinkOperation operation, LinkOptions options) {
   if (options.request.by.empty()) options.request.by = login_name();
-  ClusterClient client(options.nats.for_command(command));
-  const LinkResult result = operation(client, client.require_rule(options.name), options.request);
-  if (options.json) {
-    write_output(result.json() + "\n");
-  } else if (!result.is_pending) {
-    write_output(deed_text(result));
+  if (auto node = options.remote()) {
+    nlohmann::json body = Remote::members(options.request.options());
+    body["keys"] = options.request.keys;
+    return node->print(Remote::route(options.name, command), body, options.manner());
   }
-  flush_output();
-  if (!result.is_pending) return kExitFine;
-  tell(
-      "The cluster has not confirmed it. It is stored, and takes effect once that is at work: see "
-      "recon status, and then recon explain.");
-  return kExitFailed;
+  ClusterClient client(options.nats.for_command(command));
+  return print_linked(operation(client, client.require_rule(options.name), options.request),
+                      options.json);
 }
 
 Command by_hand(Command command, const char* keys_help, LinkOperation operation) {

@@ -229,6 +229,7 @@ int run_load(const LoadOptions& options) {
 
 Command load_command() {
   const auto options = std::make_shared<LoadOptions>();
+  options->needs_nats = true;
   return {"load", "Enter the records of several sources' files at one instant",
           "recon load checkout orders=orders.csv payments=payments.jsonl\n"
           "recon load receivables invoices=open.xlsx bank='statements/*.xml'\n"

@@ -64,10 +64,7 @@ ConnectOptions from_environment() {
   return found;
 }
 
-fs::path tool_folder() {
-  const std::string config = variable("XDG_CONFIG_HOME");
-  return (config.empty() ? fs::path(variable("HOME") + "/.config") : fs::path(config)) / "nats";
-}
+fs::path tool_folder() { return config_folder() / "nats"; }
 
 std::string selected_context() {
   const fs::path file = tool_folder() / "context.txt";
@@ -218,9 +215,36 @@ std::vector<Option> ClusterOptions::around(std::vector<Option> own) {
 }
 
 std::vector<Option> ClusterOptions::after(std::vector<Option> own) {
+  if (!needs_nats)
+    own.push_back({"--server", &server,
+                   "A node to ask instead of NATS (RECON_SERVER, or that of recon login)", "URL"});
   nats.add_to(own, "NATS servers, with commas (default nats://127.0.0.1:4222)");
   own.push_back({"--json", &json, "Print JSON"});
   return own;
+}
+
+std::optional<Remote> ClusterOptions::remote() const {
+  const bool has_nats_flag = nats.urls != variable("NATS_URL") || !nats.context.empty();
+  if (has_nats_flag && !server.empty()) throw Error("give either --server or --nats");
+  const std::string url = server.empty() ? variable("RECON_SERVER") : server;
+  if (has_nats_flag || (url.empty() && !(nats.urls + variable(kContextVariable)).empty()))
+    return std::nullopt;
+  std::optional<SavedLogin> login = SavedLogin::load();
+  // A saved token goes to no other node.
+  if (!url.empty() && (!login || login->url != node_url(url))) login = SavedLogin{node_url(url)};
+  if (!login) return std::nullopt;
+  if (const std::string token(trim(variable("RECON_TOKEN"))); !token.empty()) {
+    if (!std::ranges::all_of(token, absl::ascii_isgraph))
+      throw Error("RECON_TOKEN must hold one token, without spaces");
+    login = SavedLogin{login->url, login->ca_file, token};
+  }
+  if (const std::string ca = variable("RECON_CA"); !ca.empty()) login->ca_file = ca;
+  return Remote(*login);
+}
+
+fs::path config_folder() {
+  const std::string config = variable("XDG_CONFIG_HOME");
+  return config.empty() ? variable("HOME") + "/.config" : config;
 }
 
 void forget_nats_variables() {

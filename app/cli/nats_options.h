@@ -1,11 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "app/cli/command.h"
+#include "app/cli/remote.h"
 #include "cluster/nats/client.h"
 
 namespace recon {
@@ -31,6 +33,13 @@ struct ClusterOptions {
   std::string name;
   ConnectOptions nats;
   bool json = false;
+  std::string server;
+  bool needs_nats = false;  // no node does this for a command
+
+  // The node to ask, or else it is to go to NATS. A flag comes before a variable, and that before
+  // what recon login has saved.
+  [[nodiscard]] std::optional<Remote> remote() const;
+  [[nodiscard]] std::string manner() const { return json ? "json" : "text"; }
 
   // `own`, followed by those of NATS and --json.
   std::vector<Option> after(std::vector<Option> own);
@@ -46,6 +55,8 @@ struct RequestOptions : ClusterOptions {
 
 // For a process whose children must reach only a server of its own. Call it before any thread.
 void forget_nats_variables();
+
+std::filesystem::path config_folder();
 
 // The text of `recon help nats`.
 std::string nats_help();

@@ -3,69 +3,44 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "app/cli/login_name.h"
 #include "app/cli/nats_options.h"
-#include "app/ops/json_value.h"
+#include "app/ops/login_name.h"
 #include "app/ops/parked.h"
+#include "app/print/print.h"
 #include "base/terminal.h"
 
 namespace recon {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr std::size_t kParkedKeyWidth = 40;
-
 struct ParkedOptions : RequestOptions<ParkedRequest> {
   bool retry = false;
   bool discard = false;
+  bool drops = false;
 };
-
-std::string messages(std::uint64_t count) { return counted(count, "message"); }
-
-void print_parked(ClusterClient& client, const RulePtr& rule, const ParkedOptions& options) {
-  Table table({{"ID"}, {"KEY"}, {"ATTEMPTS", Table::Align::kRight}, {"PARKED"}, {"ERROR"}});
-  std::uint64_t count = 0;
-  for_each_parked(client, rule, options.request, [&](const ParkedItem& parked) {
-    ++count;
-    const Json json = parked_json(parked);
-    if (options.json) {
-      write_output(dumped(json) + "\n");
-      return true;
-    }
-    table.add_row({parked.item.id(), shortened(printable(text_of(json["key"])), kParkedKeyWidth),
-                   std::to_string(parked.attempts), format_time(parked.time), parked.error});
-    return true;
-  });
-  if (options.json) return;
-  if (count > 0) write_output(table.render(wants_colour(stdout)));
-  flush_output();
-  tell(count == 0 ? "Nothing is parked."
-                  : messages(count) + " parked; add --retry or --discard to act on them.");
-}
 
 int run_parked(ParkedOptions options) {
   if (options.request.by.empty()) options.request.by = login_name();
-  if (options.retry && options.discard) throw Error("give either --retry or --discard, not both");
+  if (int{options.retry} + int{options.discard} + int{options.drops} > 1)
+    throw Error("give either --retry or --discard or --drop-backlog, not both");
+  ParkedRequest& request = options.request;
+  const char* const deed = options.retry     ? "retry"
+                           : options.discard ? "discard"
+                           : options.drops   ? "drop"
+                                             : nullptr;
+  if (auto node = options.remote()) {
+    if (deed != nullptr)
+      return node->print(Remote::route(options.name, fmt::format("parked/{}", deed)),
+                         Remote::members(request.options()), options.manner());
+    if (!request.ids.empty()) throw Error("a node lists them by --target, and not by their ids");
+    return node->print(Remote::route(options.name, "parked", {request.target_option()}), nullptr,
+                       options.manner());
+  }
   ClusterClient client(options.nats.for_command("parked"));
   const RulePtr rule = client.require_rule(options.name);
-  const bool json = options.json;
-  if (options.retry) {
-    const Retried result = retry_parked(client, rule, options.request);
-    write_output(json ? result.json() + "\n"
-                      : fmt::format("Queued {} again.\n", messages(result.retried)));
-    if (result.without_target > 0) {
-      tell(fmt::format("Left {} whose target is no longer in the rule; --discard removes those.",
-                       messages(result.without_target)));
-    }
-  } else if (options.discard) {
-    const Discarded result = discard_parked(client, rule, options.request);
-    write_output(json ? result.json() + "\n"
-                      : fmt::format("Discarded {}.\n", messages(result.count)));
-  } else {
-    print_parked(client, rule, options);
-  }
-  return kExitFine;
+  if (options.retry) return print_retried(retry_parked(client, rule, request), options.json);
+  if (options.discard) return print_discarded(discard_parked(client, rule, request), options.json);
+  if (options.drops) return print_dropped(drop_target_backlog(client, rule, request), options.json);
+  return print_parked(client, rule, request, options.json);
 }
 
 }  // namespace
@@ -75,7 +50,8 @@ Command parked_command() {
   std::vector<Option> all = own->request.options();
   all.insert(std::ranges::find(all, "--by", &Option::names),
              {{"--retry", &own->retry, "Send them again, with a new set of attempts"},
-              {"--discard", &own->discard, "Delete them; the outcomes themselves stay"}});
+              {"--discard", &own->discard, "Delete them; the outcomes themselves stay"},
+              {"--drop-backlog", &own->drops, "Give up all that has yet to be sent to --target"}});
   return {"parked", "List, retry or discard webhooks and repairs that finally failed",
           "recon parked checkout\n"
           "recon parked checkout --retry --target page\n"

@@ -165,6 +165,7 @@ int run_remove(const RemoveOptions& options) {
 
 Command remove_command() {
   const auto options = std::make_shared<RemoveOptions>();
+  options->needs_nats = true;
   return {"remove", "Delete a reconciliation with its outcomes and state",
           "recon remove checkout\n"
           "recon remove checkout --yes",

@@ -125,6 +125,7 @@ int run_send(const SendOptions& options) {
 
 Command send_command() {
   const auto options = std::make_shared<SendOptions>();
+  options->needs_nats = true;
   return {
       "send", "Publish the records of files as events of one source",
       "recon send checkout orders orders.csv\n"

@@ -18,6 +18,7 @@
 #include "app/cli/command.h"
 #include "app/cli/nats_options.h"
 #include "app/http/server.h"
+#include "app/ops/scratch_segments.h"
 #include "app/serve/embedded_nats.h"
 #include "app/serve/real_endpoints.h"
 #include "base/interruption.h"
@@ -52,6 +53,7 @@ struct ServeOptions {
   std::string log_level = "info";
   bool create_streams = false;
   AccessOptions access;
+  HttpTls tls;
 };
 
 Nanos duration_option(std::string_view flag, const std::string& text, Nanos unset) {
@@ -104,6 +106,10 @@ NodeSettings node_settings(const ServeOptions& options, bool has_own_nats) {
   settings.name = node_name(options.node);
   settings.rules = load_rule_file(options.config, RuleUse::kServe);
   for (const RulePtr& rule : settings.rules) require_environment(rule);
+  settings.make_scratch = [folder = options.data] {
+    constexpr std::size_t kMemory = std::size_t{16} << 20;
+    return std::make_unique<ScratchSegments>(kMemory, folder);
+  };
   settings.create_streams = options.create_streams || has_own_nats;
   settings.memory_bytes = options.memory.empty() ? std::min(settings.memory_bytes, default_memory())
                                                  : parse_size("--memory", options.memory);
@@ -185,6 +191,9 @@ int run_serve(const ServeOptions& options) {
   NodeSettings settings = node_settings(options, !other_nats);
   const auto nats_port = port_option("--nats-port", options.nats_port, !other_nats);
   const auto mqtt_port = port_option("--mqtt-port", options.mqtt_port, !other_nats);
+  if (options.tls.certificate.empty() != options.tls.key.empty())
+    throw Error("TLS needs both --http-cert and --http-key");
+  const bool has_tls = !options.tls.key.empty();
   if (mqtt_port == 0) throw Error("--mqtt-port cannot be 0; give a free port, such as 1883");
   Telemetry telemetry(make_logger(options, settings.name),
                       {RECON_VERSION, settings.name, options.data});
@@ -199,11 +208,14 @@ int run_serve(const ServeOptions& options) {
   const auto disk = open_lmdb_disk(folder, warn);  // it forks, so it comes before any thread
   const HttpListener listener(options.http);
   settings.http_address = listener.address();
-  const AccessPolicy access(options.access, listener.given_host(), listener.is_loopback());
+  const AccessPolicy access(options.access, listener.given_host(), listener.is_loopback(), warn);
   std::atomic<ApiService*> open_api = nullptr;
-  auto http = std::make_unique<HttpServer>(listener, [&](const HttpRequest& request) {
-    return plan_request(request, access, telemetry, open_api);
-  });
+  auto http = std::make_unique<HttpServer>(
+      listener,
+      [&](const HttpRequest& request) {
+        return plan_request(request, access, telemetry, open_api);
+      },
+      HttpLimits(), HttpTls{options.tls.certificate, options.tls.key, warn});
 
   const auto own_nats =
       other_nats ? nullptr
@@ -215,7 +227,7 @@ int run_serve(const ServeOptions& options) {
 
   LogFields facts = {{"version", RECON_VERSION},
                      {"http", listener.address()},
-                     {"console", listener.url()},
+                     {"console", listener.url(has_tls)},
                      {"data", folder.path().string()},
                      {"threads", std::to_string(usable_cores())},
                      {"memory_bytes", std::to_string(settings.memory_bytes)}};
@@ -266,6 +278,9 @@ Command serve_command() {
        {"--data", &own->data, "A folder on a local disk, for this node alone (recon-data)", "DIR"},
        {"--http", &own->http, "For the console, API, health and metrics (127.0.0.1:8640)",
         "HOST:PORT"},
+       {"--http-cert", &own->tls.certificate,
+        "Serve HTTPS with this chain in PEM, as it is renewed", "FILE", "RECON_HTTP_CERT"},
+       {"--http-key", &own->tls.key, "Its private key", "FILE", "RECON_HTTP_KEY"},
        {"--create-streams", &own->create_streams, "Create a stream for subjects that have none"},
        {"--nats-port", &own->nats_port, "Of its own NATS server (4222, or else a free one)",
         "PORT"},

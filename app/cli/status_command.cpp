@@ -1,5 +1,7 @@
 #include "app/cli/nats_options.h"
+#include "app/http/message.h"
 #include "app/ops/cluster_client.h"
+#include "app/print/print.h"
 #include "app/render/status_output.h"
 #include "base/terminal.h"
 #include "cluster/membership/overview.h"
@@ -8,6 +10,10 @@ namespace recon {
 namespace {
 
 int run_status(const ClusterOptions& options) {
+  if (auto node = options.remote())
+    return node->print(
+        options.name.empty() ? "status" : "status?" + as_form({{"name", options.name}}), nullptr,
+        options.manner());
   ClusterClient client(options.nats.for_command("status"));
   Overview overview =
       client.persist([&] { return gather_overview(client.loop(), client.broker()); });
@@ -17,9 +23,7 @@ int run_status(const ClusterOptions& options) {
     std::erase_if(overview.reconciliations, is_another);
     for (NodeOverview& node : overview.nodes) std::erase_if(node.reconciliations, is_another);
   }
-  write_output(options.json ? status_json(overview) + "\n"
-                            : status_text(overview, wants_colour(stdout)));
-  return kExitFine;
+  return print_status(overview, options.json);
 }
 
 }  // namespace

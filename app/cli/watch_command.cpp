@@ -50,6 +50,7 @@ int run_watch(WatchOptions options) {
 
 Command watch_command() {
   const auto options = std::make_shared<WatchOptions>();
+  options->needs_nats = true;
   return {"watch", "Follow a reconciliation's outcomes as they are published",
           "recon watch checkout\n"
           "recon watch checkout A-1001 A-1002 --all\n"

@@ -1,7 +1,10 @@
 #include "app/demo/cluster.h"
 
 #include <fmt/format.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 
@@ -12,6 +15,19 @@ namespace recon {
 namespace {
 
 constexpr const char* kRuleFile = "recon.yaml";
+
+// If this fails, the node takes any port.
+void reserve_port(DemoCluster::Node& node) {
+  node.reservation = FileDescriptor(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  ::setsockopt(node.reservation.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  auto address = std::bit_cast<sockaddr>(
+      sockaddr_in{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}});
+  socklen_t size = sizeof address;
+  if (::bind(node.reservation.get(), &address, size) == 0 &&
+      ::getsockname(node.reservation.get(), &address, &size) == 0)
+    node.port = ntohs(std::bit_cast<sockaddr_in>(address).sin_port);
+}
 
 }  // namespace
 
@@ -43,9 +59,10 @@ DemoCluster::DemoCluster(std::size_t nodes)
 }
 
 void DemoCluster::start(Node& node) const {
+  if (node.port == 0) reserve_port(node);
   node.process = std::make_unique<PipedChild>(std::vector<std::string>{
       program_, "serve", "-c", folder() / kRuleFile, "--nats", url(), "--node", node.name, "--data",
-      folder() / node.name, "--http", "127.0.0.1:0", "--create-streams"});
+      folder() / node.name, "--http", fmt::format("127.0.0.1:{}", node.port), "--create-streams"});
 }
 
 void DemoCluster::collect_logs() {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "app/serve/embedded_nats.h"
+#include "base/file_descriptor.h"
 #include "base/piped_child.h"
 
 namespace recon {
@@ -20,6 +21,9 @@ class DemoCluster {
     std::ofstream log;
     std::string last_line;
     std::unique_ptr<PipedChild> process;  // null unless it is running
+    // Bound and never listening, which keeps its HTTP port for it while it is down.
+    FileDescriptor reservation = {};
+    int port = 0;
   };
 
   explicit DemoCluster(std::size_t nodes);

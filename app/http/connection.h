@@ -11,23 +11,17 @@
 #include <set>
 
 #include "app/http/backlog.h"
-#include "app/http/server.h"
+#include "app/http/channel.h"
 
 // What the server's two kinds of connection have in common. Asio and Beast are slow to compile, so
 // nothing outside this folder includes it, and all handlers have one of three types.
 namespace recon::http_detail {
 
-namespace asio = boost::asio;
 namespace http = boost::beast::http;
-using boost::system::error_code;
 using Clock = std::chrono::steady_clock;
-using Executor = asio::io_context::executor_type;
-using Socket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
 using Acceptor = asio::basic_socket_acceptor<asio::ip::tcp, Executor>;
 using Timer = asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor>;
 using Work = std::function<void()>;
-using Done = std::function<void(error_code)>;
-using Moved = std::function<void(error_code, std::size_t bytes)>;
 
 inline constexpr std::chrono::milliseconds kTimeToStop{500};
 
@@ -37,6 +31,7 @@ class Connection;
 struct Server {
   const HttpServer::Router router;
   const HttpLimits limits;
+  const std::unique_ptr<Certificate> certificate;  // null without TLS
   SocketBacklog::Budget budget{limits.backlog_bytes, limits.all_backlog_bytes};
   std::set<Connection*> connections{};
   std::size_t body_bytes = 0;  // that count towards the limit
@@ -110,7 +105,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 void serve_requests(Server& server, Socket socket, std::string peer);
 
 // Answers the request for a WebSocket, and then passes messages both ways until either side ends.
-void serve_websocket(Server& server, Socket socket, const SocketPlan& plan,
+void serve_websocket(Server& server, Channel channel, const SocketPlan& plan,
                      const http::request<http::string_body>& request);
 
 }  // namespace recon::http_detail

@@ -47,15 +47,24 @@ HttpRequest request_of(const http::request<http::string_body>& head, const std::
 class HttpConnection final : public Connection {
  public:
   HttpConnection(Server& server, Socket socket, std::string peer)
-      : Connection(server), socket_(std::move(socket)), peer_(std::move(peer)) {}
+      : Connection(server),
+        channel_(std::move(socket), server.certificate.get()),
+        peer_(std::move(peer)) {}
   ~HttpConnection() override { count_body(0); }
+
+  void begin() {
+    allow(server_.limits.request_time);
+    channel_.shake_hands([this, self = shared_from_this()](error_code error) {
+      if (!error && role != Role::kCut) read_head(server_.limits.request_time);
+    });
+  }
 
   void read_head(Clock::duration patience) {
     allow(patience);
     parser_.emplace();
     parser_->header_limit(static_cast<std::uint32_t>(server_.limits.head_bytes));
     parser_->body_limit(std::numeric_limits<std::uint64_t>::max());  // the plan will say
-    http::async_read_header(socket_, buffer_, *parser_,
+    http::async_read_header(channel_, buffer_, *parser_,
                             then([this](error_code error) { error ? refuse(error) : route(); }));
   }
 
@@ -71,11 +80,11 @@ class HttpConnection final : public Connection {
     is_dropped_ = true;
     release_body();
     error_code ignored;
-    socket_.cancel(ignored);
+    socket().cancel(ignored);
   }
 
  private:
-  Socket& socket() override { return socket_; }
+  Socket& socket() override { return channel_.socket(); }
   [[nodiscard]] bool is_old_http() const { return parser_->get().version() < 11; }
   [[nodiscard]] bool is_head() const { return parser_->get().method() == http::verb::head; }
 
@@ -126,7 +135,7 @@ class HttpConnection final : public Connection {
 
   void read_body() {
     http::async_read_some(
-        socket_, buffer_, *parser_, then([this](error_code error) {
+        channel_, buffer_, *parser_, then([this](error_code error) {
           if (!error && !is_dropped_) keep_body_part();
           if (std::exchange(is_dropped_, false)) {
             return reply(json_error(429,
@@ -175,7 +184,7 @@ class HttpConnection final : public Connection {
     }
     role = Role::kCall;
     await_handler();
-    request_.is_given_up = [this, descriptor = socket_.native_handle()] {
+    request_.is_given_up = [this, descriptor = socket().native_handle()] {
       return server_.is_stopping || has_hung_up(descriptor);
     };
     asio::post(server_.pool, Work([this, self = shared_from_this()]() mutable {
@@ -231,15 +240,15 @@ class HttpConnection final : public Connection {
   // Without chunks, only a reset tells the client that this is not the end.
   void break_off() {
     error_code ignored;
-    if (is_old_http()) socket_.set_option(Socket::linger(true, 0), ignored);
-    socket_.close(ignored);  // its destructor would turn that option off again
+    if (is_old_http()) socket().set_option(Socket::linger(true, 0), ignored);
+    socket().close(ignored);  // its destructor would turn that option off again
   }
 
   void upgrade(const SocketPlan& plan) {
     if (count(Role::kSocket) >= server_.limits.sockets) {
       return reply(json_error(503, "this node has too many WebSockets open; use another node"));
     }
-    serve_websocket(server_, std::move(socket_), plan, parser_->get());
+    serve_websocket(server_, std::move(channel_), plan, parser_->get());
   }
 
   // A body with more to come is in chunks, unless HTTP/1.0 is spoken.
@@ -279,7 +288,7 @@ class HttpConnection final : public Connection {
       if (error || role == Role::kCut || server_.is_stopping) return;
       role = Role::kDispensable;
       if (stays_open_) return read_head(server_.limits.idle_time);
-      socket_.shutdown(Socket::shutdown_send, error);
+      socket().shutdown(Socket::shutdown_send, error);
       allow(kTimeToHangUp);
       discard_input();
     });
@@ -288,20 +297,20 @@ class HttpConnection final : public Connection {
   // Closing with input unread would reset the connection, and the client might lose the reply.
   void discard_input() {
     buffer_.clear();
-    socket_.async_read_some(buffer_.prepare(server_.limits.head_bytes),
-                            then([this](error_code error) {
-                              if (!error && role != Role::kCut) discard_input();
-                            }));
+    socket().async_read_some(buffer_.prepare(server_.limits.head_bytes),
+                             then([this](error_code error) {
+                               if (!error && role != Role::kCut) discard_input();
+                             }));
   }
 
   void write(std::string bytes, Done done) {
     allow(server_.limits.idle_time);
     const auto kept = std::make_shared<std::string>(std::move(bytes));
-    asio::async_write(socket_, asio::buffer(*kept),
+    asio::async_write(channel_, asio::buffer(*kept),
                       then([kept, done = std::move(done)](error_code error) { done(error); }));
   }
 
-  Socket socket_;
+  Channel channel_;
   const std::string peer_;
   boost::beast::flat_buffer buffer_{2 * server_.limits.head_bytes};
   std::optional<http::request_parser<http::string_body>> parser_;
@@ -316,8 +325,7 @@ class HttpConnection final : public Connection {
 }  // namespace
 
 void serve_requests(Server& server, Socket socket, std::string peer) {
-  std::make_shared<HttpConnection>(server, std::move(socket), std::move(peer))
-      ->read_head(server.limits.request_time);
+  std::make_shared<HttpConnection>(server, std::move(socket), std::move(peer))->begin();
 }
 
 }  // namespace recon::http_detail

@@ -80,9 +80,10 @@ HttpListener::HttpListener(const std::string& address) try {
 
 std::string HttpListener::address() const { return join(host_, port_); }
 
-std::string HttpListener::url() const {
+std::string HttpListener::url(bool has_tls) const {
   const bool is_any = host_ == "0.0.0.0" || host_ == "::";
-  return fmt::format("http://{}/", join(is_any ? "localhost" : host_, port_));
+  return fmt::format("{}://{}/", has_tls ? "https" : "http",
+                     join(is_any ? "localhost" : host_, port_));
 }
 
 bool HttpListener::is_loopback() const {

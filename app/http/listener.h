@@ -17,7 +17,7 @@ class HttpListener {
   // Where it listens: the host in numbers, and the real port.
   [[nodiscard]] std::string address() const;
   // Where a browser on this machine finds it.
-  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string url(bool has_tls = false) const;
   [[nodiscard]] const std::string& given_host() const { return given_host_; }
   [[nodiscard]] int port() const { return port_; }
   [[nodiscard]] bool is_loopback() const;

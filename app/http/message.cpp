@@ -76,4 +76,12 @@ std::multimap<std::string, std::string, std::less<>> parse_query(std::string_vie
 
 std::vector<std::string_view> list_items(std::string_view list) { return split(list, ','); }
 
+std::string as_form(const std::map<std::string, std::string>& fields) {
+  std::string form;
+  for (const auto& [name, value] : fields)
+    form += fmt::format("{}{}={}", form.empty() ? "" : "&", percent_encoded(name),
+                        percent_encoded(value));
+  return form;
+}
+
 }  // namespace recon

@@ -41,6 +41,8 @@ struct SocketPlan {
   std::function<Receive(Send)> open;
   std::string protocol;       // the subprotocol to agree to, if any
   std::string when_too_slow;  // the last message for a client that falls behind
+  // Asked before a message is sent, at most once a second. It must not wait.
+  std::function<bool()> is_still_allowed = [] { return true; };
 };
 
 struct HttpResponse {
@@ -79,6 +81,9 @@ std::string as_chunk(std::string_view part);
 
 // Throws BadRequest for a stray percent sign.
 std::multimap<std::string, std::string, std::less<>> parse_query(std::string_view query);
+
+// The reverse, which is also the body of a form.
+std::string as_form(const std::map<std::string, std::string>& fields);
 
 // The trimmed items of a list with commas, without empty ones.
 std::vector<std::string_view> list_items(std::string_view list);

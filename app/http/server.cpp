@@ -11,8 +11,9 @@ using namespace http_detail;
 
 class HttpServer::Impl {
  public:
-  Impl(const HttpListener& listener, Router router, const HttpLimits& limits)
-      : server_{std::move(router), limits},
+  Impl(const HttpListener& listener, Router router, const HttpLimits& limits, const HttpTls& tls)
+      : server_{std::move(router), limits,
+                tls.certificate.empty() ? nullptr : std::make_unique<Certificate>(tls)},
         // The family would matter only for opening a socket.
         acceptor_(server_.io.get_executor(), asio::ip::tcp::v4(), listener.descriptor()) {
     acceptor_.non_blocking(true);
@@ -93,8 +94,9 @@ class HttpServer::Impl {
   std::thread thread_;
 };
 
-HttpServer::HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits)
-    : impl_(std::make_unique<Impl>(listener, std::move(router), limits)) {}
+HttpServer::HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits,
+                       const HttpTls& tls)
+    : impl_(std::make_unique<Impl>(listener, std::move(router), limits, tls)) {}
 
 HttpServer::~HttpServer() = default;
 

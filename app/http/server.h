@@ -33,6 +33,13 @@ struct HttpLimits {
   std::chrono::milliseconds idle_time = std::chrono::seconds(60);
 };
 
+// The paths of two PEM files, which may be replaced at any time. Both are empty without TLS.
+struct HttpTls {
+  std::string certificate;
+  std::string key;
+  std::function<void(const std::string&)> warn;
+};
+
 // HTTP/1.1 and WebSockets on one thread, with a pool for the handlers that block.
 class HttpServer {
  public:
@@ -40,7 +47,8 @@ class HttpServer {
   using Router = std::function<HttpPlan(const HttpRequest&)>;
 
   // The listener must outlive it.
-  HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits = {});
+  HttpServer(const HttpListener& listener, Router router, const HttpLimits& limits = {},
+             const HttpTls& tls = {});
   // Gives the clients half a second, and waits for the handlers that are running.
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;

@@ -13,9 +13,9 @@ constexpr int kSocketSendBuffer = 128 << 10;  // or the system would hide megaby
 
 class SocketConnection final : public Connection {
  public:
-  SocketConnection(Server& server, Socket socket, SocketPlan plan)
+  SocketConnection(Server& server, Channel channel, SocketPlan plan)
       : Connection(server),
-        stream_(std::move(socket)),
+        stream_(std::move(channel)),
         plan_(std::move(plan)),
         backlog_(server.budget, plan_.when_too_slow) {
     role = Role::kSocket;
@@ -44,7 +44,7 @@ class SocketConnection final : public Connection {
   }
 
  private:
-  Socket& socket() override { return stream_.next_layer(); }
+  Socket& socket() override { return stream_.next_layer().socket(); }
 
   void open() {
     receive_ = plan_.open([this, weak = weak_from_this()](const std::string& message) {
@@ -75,6 +75,11 @@ class SocketConnection final : public Connection {
   void write_next() {
     if (is_writing_ || role == Role::kCut) return;
     if (server_.is_stopping) return close({websocket::going_away, "the node is stopping"});
+    if (Clock::now() > next_check_) {
+      if (!plan_.is_still_allowed())
+        return close({websocket::policy_error, "the token is no longer good"});
+      next_check_ = Clock::now() + std::chrono::seconds(1);
+    }
     const bool is_dropped = backlog_.has_overflowed();  // asked first, so its last message is seen
     outgoing_ = backlog_.take();
     if (!outgoing_) {
@@ -93,20 +98,21 @@ class SocketConnection final : public Connection {
     stream_.async_close(reason, Done([this, self = shared_from_this()](error_code) { cut(); }));
   }
 
-  websocket::stream<Socket, false> stream_;
+  websocket::stream<Channel, false> stream_;
   const SocketPlan plan_;
   SocketBacklog backlog_;
   boost::beast::flat_buffer incoming_;
   std::optional<std::string> outgoing_;
+  Clock::time_point next_check_;
   bool is_writing_ = false;      // it stays so once nothing more may be written
   SocketPlan::Receive receive_;  // last, so that nobody sends while the rest is destroyed
 };
 
 }  // namespace
 
-void serve_websocket(Server& server, Socket socket, const SocketPlan& plan,
+void serve_websocket(Server& server, Channel channel, const SocketPlan& plan,
                      const http::request<http::string_body>& request) {
-  std::make_shared<SocketConnection>(server, std::move(socket), plan)->accept(request);
+  std::make_shared<SocketConnection>(server, std::move(channel), plan)->accept(request);
 }
 
 }  // namespace recon::http_detail

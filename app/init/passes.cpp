@@ -17,7 +17,7 @@ class PassProposer {
     for (const Side& side : study.sides) taken_.emplace_back(side.columns.size());
   }
 
-  std::optional<Proposal> proposal() && {
+  std::optional<RuleProposal> proposal() && {
     add_fields();
     add_passes();
     if (out_.passes.empty()) return std::nullopt;
@@ -137,12 +137,12 @@ class PassProposer {
   std::array<YamlSettings, 2> fields_;
   std::vector<std::string> readings_;    // of the fields, in words
   std::vector<std::string> suggesting_;  // passes
-  Proposal out_;
+  RuleProposal out_;
 };
 
 }  // namespace
 
-std::optional<Proposal> propose_passes(const Study& study) {
+std::optional<RuleProposal> propose_passes(const Study& study) {
   const std::optional<Clues> clues = find_clues(study);
   return clues ? PassProposer(study, *clues).proposal() : std::nullopt;
 }

@@ -8,6 +8,6 @@
 namespace recon::init {
 
 // A rule that links the records of two sides without a key. Empty if nothing could link them.
-std::optional<Proposal> propose_passes(const Study& study);
+std::optional<RuleProposal> propose_passes(const Study& study);
 
 }  // namespace recon::init

@@ -107,7 +107,7 @@ class Proposer {
         study_(*choice_.study),
         repeats_(choose_repeats(study_, choice_.key, choice_.fields)) {}
 
-  Proposal proposal() && {
+  RuleProposal proposal() && {
     tell(remarks_on_key(study_, choice_.key));
     if (const auto& other = choice_.runner_up) {
       tell({fmt::format("Runner-up: {} would pair {}.", describe_key(study_, *other),
@@ -188,7 +188,8 @@ class Proposer {
     add_joined(std::span(fields).subspan(single), room - single);
     if (!repeats_.counts_records) return;
     const std::string name = yaml_text(names_.take("records"));
-    for (Proposal::Source& source : out_.sources) source.fields.emplace_back(name, "{sum: [1]}");
+    for (RuleProposal::Source& source : out_.sources)
+      source.fields.emplace_back(name, "{sum: [1]}");
     out_.comparisons.emplace_back(name, "{type: decimal}");
   }
 
@@ -261,15 +262,15 @@ class Proposer {
   const Study& study_;
   Repeats repeats_;
   UniqueNames names_;
-  Proposal out_;
+  RuleProposal out_;
 };
 
 }  // namespace
 
 void add_source(const Side& side, YamlSettings identity, const std::vector<bool>& taken,
-                Proposal& proposal) {
+                RuleProposal& proposal) {
   const Input& input = *side.input;
-  Proposal::Source& source = proposal.sources.emplace_back();
+  RuleProposal::Source& source = proposal.sources.emplace_back();
   source.about = fmt::format("{}: {}, {}{}", input.origin, input.format,
                              counted(side.records, "record"), input.is_whole ? "" : " (a part)");
   if (input.unreadable > 0)
@@ -280,10 +281,10 @@ void add_source(const Side& side, YamlSettings identity, const std::vector<bool>
   note_limits(side, taken, proposal.remarks);
 }
 
-Proposal propose(std::vector<Input>& inputs) {
+RuleProposal propose(std::vector<Input>& inputs) {
   KeySearch search = choose_key(inputs);
   const std::optional<std::uint64_t> least = links_to_beat(search);
-  std::optional<Proposal> linked = least ? propose_passes(*search.study) : std::nullopt;
+  std::optional<RuleProposal> linked = least ? propose_passes(*search.study) : std::nullopt;
   if (least && linked && try_passes(inputs, *linked) >= *least) {
     const std::optional<Choice>& best = search.best;
     const std::string reason = best ? fmt::format("The best key, {}, would pair too few records",

@@ -8,7 +8,7 @@
 namespace recon::init {
 
 // The strictest rule that the meaning of the data supports. Values are YAML.
-struct Proposal {
+struct RuleProposal {
   struct Source {
     std::string about;      // its input, in words
     YamlSettings settings;  // from its key on
@@ -26,9 +26,9 @@ struct Proposal {
 // Without its fields. `identity` is its key or id, and `taken` are the columns that the rule reads.
 // Throws Error if one of those does not fit the encoding.
 void add_source(const Side& side, YamlSettings identity, const std::vector<bool>& taken,
-                Proposal& proposal);
+                RuleProposal& proposal);
 
 // Throws Error if an input has no records, or nothing in common with the others.
-Proposal propose(std::vector<Input>& inputs);
+RuleProposal propose(std::vector<Input>& inputs);
 
 }  // namespace recon::init

@@ -20,7 +20,7 @@ std::string UniqueNames::take(const std::string& wanted) {
   return name;
 }
 
-std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal,
+std::string rule_text(const std::vector<Input>& inputs, const RuleProposal& proposal,
                       const std::vector<std::string>& comments) {
   std::string out;
   const auto line = [&out](std::size_t depth, std::string_view text, std::string_view remark = {}) {
@@ -46,7 +46,7 @@ std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal
   }
   line(2, "sources:");
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Proposal::Source& source = proposal.sources[i];
+    const RuleProposal::Source& source = proposal.sources[i];
     line(3, yaml_text(inputs[i].name) + ":", source.about);
     if (inputs[i].is_subject) line(4, "subject: " + yaml_text(inputs[i].origin));
     if (!inputs[i].inlet_setting.empty()) line(4, inputs[i].inlet_setting);

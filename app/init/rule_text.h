@@ -19,7 +19,7 @@ class UniqueNames {
 };
 
 // The rule file, under these comments.
-std::string rule_text(const std::vector<Input>& inputs, const Proposal& proposal,
+std::string rule_text(const std::vector<Input>& inputs, const RuleProposal& proposal,
                       const std::vector<std::string>& comments);
 
 }  // namespace recon::init

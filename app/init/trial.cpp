@@ -16,7 +16,7 @@
 namespace recon::init {
 namespace {
 
-RulePtr compiled(const std::vector<Input>& inputs, const Proposal& proposal) {
+RulePtr compiled(const std::vector<Input>& inputs, const RuleProposal& proposal) {
   const RuleUse use = inputs.front().is_subject ? RuleUse::kServe : RuleUse::kFiles;
   return parse_rules(rule_text(inputs, proposal, {}), "the proposed rule", use).front();
 }
@@ -79,7 +79,7 @@ class BreakTally {
 
 }  // namespace
 
-void try_proposal(const std::vector<Input>& inputs, Proposal& proposal) {
+void try_proposal(const std::vector<Input>& inputs, RuleProposal& proposal) {
   const RulePtr rule = compiled(inputs, proposal);
   for (std::size_t i = 0; i < inputs.size() && !inputs[i].is_subject; ++i) {
     const Input::Trial trial = inputs[i].try_source(rule->sources[i]);
@@ -96,7 +96,7 @@ void try_proposal(const std::vector<Input>& inputs, Proposal& proposal) {
   }
 }
 
-std::uint64_t try_passes(const std::vector<Input>& inputs, Proposal& proposal) {
+std::uint64_t try_passes(const std::vector<Input>& inputs, RuleProposal& proposal) {
   MatchJob job{.rule = compiled(inputs, proposal)};
   std::vector<FileArgument> files;
   for (const Input& input : inputs) {

@@ -1,8 +1,10 @@
 #include "app/ops/acting.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <random>
 
 #include "base/text.h"
 #include "cluster/protocol/query_client.h"
@@ -77,6 +79,36 @@ std::string required_text(std::string_view what, std::string_view text, std::siz
   }
   if (!is_utf8(text)) throw BadRequest(fmt::format("{} is not valid UTF-8", what));
   return std::string(text);
+}
+
+std::string person_name(std::string_view written) {
+  std::string name = absl::AsciiStrToLower(composed(trim(written)));
+  if (name.empty() || name.size() > kMaxOperatorBytes || printable(name) != name || name == "me" ||
+      name == "nobody") {
+    throw BadRequest(
+        fmt::format(R"(a name is printable text of up to {} bytes, and neither "me" nor "nobody")",
+                    kMaxOperatorBytes));
+  }
+  return name;
+}
+
+std::string person_meant(const ClusterClient& client, std::string_view written) {
+  if (trim(written) == "nobody") return {};
+  if (trim(written) != "me") return person_name(written);
+  if (client.author().name.empty())
+    throw BadRequest(R"("me" needs a sign-in or a named token; give a name)");
+  return person_name(client.author().name);
+}
+
+std::string acting_name(const ClusterClient& client, std::string_view what,
+                        std::string_view typed) {
+  if (client.warrant) return client.warrant->author.name;
+  return required_text(what, typed.empty() ? client.typed_name : typed, kMaxOperatorBytes);
+}
+
+std::uint64_t new_command_id() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
 }  // namespace recon

@@ -45,4 +45,13 @@ std::uint64_t read_through(ClusterClient& client, const std::string& stream,
 // Trimmed. Throws BadRequest, with `what` as its name, if it is blank, too long or not UTF-8.
 std::string required_text(std::string_view what, std::string_view text, std::size_t max_bytes);
 
+// As it goes on record. Throws BadRequest if nobody could be called so.
+std::string person_name(std::string_view written);
+// The same, but "me" is whoever asks, and "nobody" gives no name.
+std::string person_meant(const ClusterClient& client, std::string_view written);
+// The proved name, whatever was typed, or else `typed`, or else the login name of a command.
+std::string acting_name(const ClusterClient& client, std::string_view what, std::string_view typed);
+
+std::uint64_t new_command_id();
+
 }  // namespace recon

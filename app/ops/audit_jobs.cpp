@@ -1,11 +1,15 @@
 #include "app/ops/audit_jobs.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/numbers.h>
+#include <absl/time/civil_time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "app/ops/scratch_segments.h"
 #include "app/serve/real_endpoints.h"
+#include "cluster/audit/closings.h"
 #include "cluster/inputs/plan.h"
 #include "cluster/membership/overview.h"
 #include "formats/extract/subject.h"
@@ -21,27 +25,9 @@ namespace {
 constexpr std::size_t kKeyMemory = std::size_t{256} << 20;
 constexpr std::size_t kScratchMemory = std::size_t{64} << 20;
 
-class ScratchSegments final : public SegmentStore {
- public:
-  void put(std::uint64_t id, std::string_view bytes) override {
-    if (!chunks_.contains(id)) chunks_[id] = scratch_.keep(bytes);
-  }
-
-  bool get(std::uint64_t id, std::string& bytes) override {
-    const auto found = chunks_.find(id);
-    if (found != chunks_.end()) bytes = scratch_.load(found->second, buffer_);
-    return found != chunks_.end();
-  }
-
- private:
-  Scratch scratch_{MemoryPlan(kScratchMemory, 1), usual_temp_folder()};
-  absl::flat_hash_map<std::uint64_t, Chunk> chunks_;
-  std::string buffer_;
-};
-
 template <typename Make>
 auto run_audit(const AuditJob& job, const Make& make) {
-  ScratchSegments scratch;
+  ScratchSegments scratch(kScratchMemory, usual_temp_folder());
   RealEndpoints endpoints(job.client.nats());
   Audit audit{job.client.loop(), job.client.broker(), job.rule,  scratch,
               kKeyMemory,        job.progress,        &endpoints};
@@ -58,6 +44,36 @@ std::optional<Nanos> moment_of(std::string_view name, std::string_view text, Nan
       fmt::format("{} is \"{}\": give a time such as 2026-03-01T09:00:00Z, a date such as "
                   "2026-03-01, or how long ago, such as 24h",
                   name, text));
+}
+
+BookingDays days_of_month(const std::string& text) {
+  absl::CivilMonth month;
+  if (!absl::ParseCivilTime(text, &month) || month.year() < 1971 || month.year() > 2200)
+    throw BadRequest(fmt::format("month is \"{}\": give one such as 2026-03", echoed(text)));
+  return {absl::CivilDay(month) - absl::CivilDay(), absl::CivilDay(month + 1) - absl::CivilDay()};
+}
+
+std::int64_t booking_day_of(std::string_view name, const std::string& text, std::int64_t unset) {
+  absl::CivilDay day;
+  if (text.empty()) return unset;
+  if (absl::ParseCivilTime(text, &day)) return day - absl::CivilDay();
+  throw BadRequest(fmt::format("{} is \"{}\": by booking date, give a date such as 2026-03-01",
+                               name, echoed(text)));
+}
+
+BookingDays booking_days_of(const ReportRequest& request, const Rule& rule) {
+  if (rule.worth.date.empty())
+    throw BadRequest(rule.name + " has no booking date; name the field in its rule, as worth.date");
+  for (const Source& source : rule.sources) {
+    if (index_of(source.fields, rule.worth.amount) && !index_of(source.fields, rule.worth.date))
+      throw BadRequest(fmt::format("source {} has no field {}, so its booking dates are not known",
+                                   source.name, rule.worth.date));
+  }
+  if (!request.month.empty()) return days_of_month(request.month);
+  const BookingDays days{booking_day_of("from", request.from, INT64_MIN),
+                         booking_day_of("to", request.to, INT64_MAX)};
+  if (days.from >= days.to) throw BadRequest("the period is empty: from must be before to");
+  return days;
 }
 
 bool has_variable(std::string_view text) { return text.find("${") != std::string_view::npos; }
@@ -92,7 +108,7 @@ void require_known_variables(const Rule& stored, const Source& posted,
       if (index && std::ranges::any_of(stored.sources[*index].*tests, has_it)) continue;
       throw BadRequest(
           fmt::format("source {} compares {} with {}, which the running rule does not: write the "
-                      "value out, or use the command recon replay",
+                      "value out, or use the command with --nats",
                       posted.name, test.path, value),
           403);
     }
@@ -102,13 +118,17 @@ void require_known_variables(const Rule& stored, const Source& posted,
 }  // namespace
 
 std::vector<Option> ReportRequest::options() {
-  return {{"--from", &from, "A time, a date or how long ago (default: all of the history)", "WHEN"},
-          {"--to", &to, "The same, and left out itself (default: now)", "WHEN"}};
+  return {
+      {"--from", &from, "A time, a date or how long ago (default: all of the history)", "WHEN"},
+      {"--to", &to, "The same, and left out itself (default: now)", "WHEN"},
+      {"--month", &month, "In place of both: a month of the rule's calendar, as 2026-03", "MONTH"},
+      {"--booked", &booked, "Go by booking date, and not by when the events came"}};
 }
 
 Verification AuditJob::verify(const VerifyRequest& request) const {
   Verification result =
       run_audit(*this, [&](Audit& audit) { return verify_outcomes(audit, request.against); });
+  run_audit(*this, [&](Audit& audit) { return verify_closings(audit, request.closing, result); });
   if (!result.heads_aged_out.empty()) {
     result.problems.insert(result.problems.begin(),
                            {"unverifiable", std::nullopt, 0, 0,
@@ -118,15 +138,24 @@ Verification AuditJob::verify(const VerifyRequest& request) const {
   return result;
 }
 
-PeriodReport AuditJob::report(const ReportRequest& request) const {
-  const Nanos now = client.stream_info(names_of(*rule).log_stream()).now;
-  const std::optional<Nanos> start = moment_of("from", request.from, now);
-  const std::optional<Nanos> end = moment_of("to", request.to, now);
-  try {
-    return run_audit(*this, [&](Audit& audit) { return report_period(audit, start, end); });
-  } catch (const EmptyPeriod& error) {
-    throw BadRequest(error.what());
+PeriodReport AuditJob::report(const ReportRequest& request) const try {
+  if (!request.month.empty() && !(request.from + request.to).empty())
+    throw BadRequest("give either a month, or from and to");
+  if (request.booked) {
+    const BookingDays days = booking_days_of(request, *rule);
+    return run_audit(*this, [&](Audit& audit) { return report_by_booking(audit, days); });
   }
+  const Nanos now = client.stream_info(names_of(*rule).log_stream()).now;
+  std::optional<Nanos> start = moment_of("from", request.from, now);
+  std::optional<Nanos> end = moment_of("to", request.to, now);
+  if (!request.month.empty()) {
+    const BookingDays days = days_of_month(request.month);
+    start = rule->calendar.end_of_day(days.from - 1);
+    end = rule->calendar.end_of_day(days.to - 1);
+  }
+  return run_audit(*this, [&](Audit& audit) { return report_period(audit, start, end); });
+} catch (const EmptyPeriod& error) {
+  throw BadRequest(error.what());
 }
 
 Replay AuditJob::replay(const ReplayRequest& request) const {
@@ -172,20 +201,27 @@ void require_no_wider_reach(const Rule& posted, const Rule& stored) {
     for (const std::string& subject : source.subjects) {
       if (reads_subject(stored, source, subject)) continue;
       throw BadRequest(fmt::format("source {} reads {}, which the running rule does not: use the "
-                                   "command recon replay, with your own access to NATS",
+                                   "command with --nats, and your own access to NATS",
                                    source.name, subject),
                        403);
     }
     const auto index = index_of(stored.sources, source.name);
     if (outside_settings_of(source) != (index ? outside_settings_of(stored.sources[*index]) : "")) {
       throw BadRequest(fmt::format("source {} must keep the running rule's inputs, registry and "
-                                   "pointers: use the command recon replay",
+                                   "pointers: use the command with --nats",
                                    source.name),
                        403);
     }
     require_known_variables(stored, source, &Source::where);
     require_known_variables(stored, source, &Source::deleted);
   }
+}
+
+void ReplayRequest::list_up_to(const std::string& limit) {
+  constexpr std::size_t kMost = 1'000'000;
+  if (limit.empty() || (absl::SimpleAtoi(limit, &most_listed) && most_listed <= kMost)) return;
+  throw BadRequest(fmt::format("--limit is \"{}\", but must be a number up to {}", limit,
+                               with_thousands(kMost)));
 }
 
 }  // namespace recon

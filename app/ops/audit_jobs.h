@@ -16,13 +16,16 @@
 namespace recon {
 
 struct VerifyRequest {
-  HeadsByShard against;  // of an earlier report
+  HeadsByShard against;  // these are of an earlier report
+  std::optional<ChainHead> closing = {};
 };
 
 struct ReportRequest {
   // Each end is a time, a date, a duration ago, "now" or empty.
   std::string from;
   std::string to;
+  std::string month = {};  // in place of both
+  bool booked = false;
 
   std::vector<Option> options();
 };
@@ -31,6 +34,9 @@ struct ReplayRequest {
   RulePtr changed;
   std::size_t most_listed = 1000;
   Nanos from = kDawn;
+
+  // As it was typed; empty leaves it.
+  void list_up_to(const std::string& limit);
 };
 
 struct AuditJob {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/ops/acting.h"
 #include "app/ops/json_value.h"
 #include "base/text.h"
 #include "engine/record.h"
@@ -136,16 +137,22 @@ std::string in_its_scope(ClusterClient& client, const RulePtr& rule, const std::
 }  // namespace
 
 std::vector<Option> BreakWords::options() {
-  return {one_of({"missing", "mismatched", "conflict"},
-                 {"--status", &status, "Only missing, mismatched or conflict, with commas",
-                  "STATUSES"}),
-          {"--missing", &missing, "Only those that lack this source", "SOURCE"},
-          {"--older-than", &older_than, "Only those first seen this long ago, or more", "TIME"},
-          {"--newer-than", &newer_than, "Only those first seen this long ago, or less", "TIME"},
-          {"--min-amount", &min_amount, "Only those with this amount, or more", "NUMBER"},
-          {"--max-amount", &max_amount, "Only those with this amount, or less", "NUMBER"},
-          {"--currency", &currency, "Only those in this currency", "CODE"},
-          {"--decided-by", &decided_by, "Only those whose last outcome is no later", "WHEN"}};
+  return {
+      one_of(
+          {"missing", "mismatched", "conflict"},
+          {"--status", &status, "Only missing, mismatched or conflict, with commas", "STATUSES"}),
+      {"--missing", &missing, "Only those that lack this source", "SOURCE"},
+      {"--older-than", &older_than, "Only those first seen this long ago, or more", "TIME"},
+      {"--newer-than", &newer_than, "Only those first seen this long ago, or less", "TIME"},
+      {"--min-amount", &min_amount, "Only those with this amount, or more", "NUMBER"},
+      {"--max-amount", &max_amount, "Only those with this amount, or less", "NUMBER"},
+      {"--min-at-risk", &min_at_risk, "Only those with this much at risk, or more", "NUMBER"},
+      {"--max-at-risk", &max_at_risk, "Only those with this much at risk, or less", "NUMBER"},
+      {"--owner", &owner, "Only those assigned to this person, to me or to nobody", "WHO"},
+      one_of({"me", "anyone"}, {"--awaiting", &awaiting,
+                                "Only those that wait for approval by me, or by anyone", "WHOM"}),
+      {"--currency", &currency, "Only those in this currency", "CODE"},
+      {"--decided-by", &decided_by, "Only those whose last outcome is no later", "WHEN"}};
 }
 
 BreakWords BreakWords::from_json(const nlohmann::json& members) {
@@ -170,7 +177,10 @@ BreakWords BreakWords::from_json(const nlohmann::json& members) {
   return words;
 }
 
-BreakFilter BreakWords::parse(const Rule& rule) const {
+BreakFilter BreakWords::parse(const ClusterClient& client, const Rule& rule) const {
+  std::optional<std::string> approver;
+  if (!awaiting.empty())
+    approver = trim(awaiting) == "anyone" ? "" : person_meant(client, awaiting);
   if (!missing.empty() && !index_of(rule.sources, missing)) {
     refuse("the missing source", missing,
            fmt::format("{} has {}", rule.name, fmt::join(name_list(rule.sources), ", ")));
@@ -183,7 +193,11 @@ BreakFilter BreakWords::parse(const Rule& rule) const {
           .min_amount = parse_amount(min_amount, rule),
           .max_amount = parse_amount(max_amount, rule),
           .currency = std::string(trim(currency)),
-          .decided_by = parse_moment(decided_by)};
+          .decided_by = parse_moment(decided_by),
+          .min_at_risk = parse_amount(min_at_risk, rule),
+          .max_at_risk = parse_amount(max_at_risk, rule),
+          .owner = owner.empty() ? std::nullopt : std::optional(person_meant(client, owner)),
+          .awaiting = approver};
 }
 
 std::string typed_scope(const Rule& rule, std::string_view typed) {
@@ -219,28 +233,7 @@ std::string key_in(const nlohmann::json& value, const Rule& rule) {
       "a key is a string, or an array of strings where the rule's key has several parts");
 }
 
-Json at_risk_json(const BreakTotals& totals) {
-  Json all = Json::array();
-  for (const auto& [currency, value] : totals.at_risk) {
-    all.push_back({{"currency", text_or_null(currency)},
-                   {"amount", value.amount ? Json(value.amount->text()) : Json()},
-                   {"count", value.count}});
-  }
-  return all;
-}
-
-std::string at_risk_text(const BreakTotals& totals) {
-  std::vector<std::string> sums;
-  for (const auto& [currency, value] : totals.at_risk) {
-    const std::string amount = value.amount ? value.amount->text() : "more than 38 digits";
-    const bool needs_words = currency.empty() && totals.at_risk.size() > 1;
-    sums.emplace_back(trim(amount + " " + (needs_words ? "without a currency" : currency)));
-  }
-  if (totals.in_other_currencies > 0) {
-    sums.push_back(fmt::format("and {} in other currencies", totals.in_other_currencies));
-  }
-  return fmt::format("{}", fmt::join(sums, ", "));
-}
+Json at_risk_json(const BreakTotals& totals) { return Json::parse(at_risk_list(totals)); }
 
 std::string unanswered_text(const std::vector<std::uint32_t>& shards) {
   return fmt::format("{} {} did not answer", shards.size() == 1 ? "shard" : "shards",

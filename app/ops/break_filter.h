@@ -8,6 +8,7 @@
 
 #include "app/ops/cluster_client.h"
 #include "cluster/protocol/query_client.h"
+#include "formats/output/digest.h"
 
 // How commands and routes say which keys and breaks they mean, and what they say of them alike.
 namespace recon {
@@ -22,6 +23,10 @@ struct BreakWords {
   std::string max_amount;
   std::string currency;
   std::string decided_by;
+  std::string min_at_risk = {};
+  std::string max_at_risk = {};
+  std::string owner = {};
+  std::string awaiting = {};
 
   std::vector<Option> options();
   // From an object of parse_exactly with the parameters as members. Throws BadRequest, also for an
@@ -30,7 +35,7 @@ struct BreakWords {
 
   bool operator==(const BreakWords&) const = default;
   // Throws BadRequest, which says what is wrong with which.
-  [[nodiscard]] BreakFilter parse(const Rule& rule) const;
+  [[nodiscard]] BreakFilter parse(const ClusterClient& client, const Rule& rule) const;
 };
 
 // A key in JSON as the engine holds it: trimmed, and a compound one as a JSON array without spaces.
@@ -46,8 +51,7 @@ std::string typed_scope(const Rule& rule, std::string_view typed);
 
 // [{currency, amount, count}]
 nlohmann::ordered_json at_risk_json(const BreakTotals& totals);
-// "12.50 EUR, 3 USD"; empty if no break has an amount.
-std::string at_risk_text(const BreakTotals& totals);
+
 // "shards 3, 7 did not answer"
 std::string unanswered_text(const std::vector<std::uint32_t>& shards);
 

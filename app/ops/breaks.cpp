@@ -10,13 +10,13 @@
 namespace recon {
 namespace {
 
-constexpr std::array<std::string_view, 3> kOrderNames = {"oldest", "newest", "amount"};
+constexpr std::array<std::string_view, 4> kOrderNames = {"oldest", "newest", "amount", "at_risk"};
 
 // Plain text that needs no escaping in a URL or a shell.
 std::string cursor_of(const Break& last, BreakOrder order) {
-  const BreakRank rank = last.rank();
+  const BreakRank rank = last.rank(order);
   return fmt::format("{}_{}_{}_{}", kOrderNames[static_cast<std::size_t>(order)],
-                     order == BreakOrder::kAmount && rank.amount ? rank.amount->text() : "",
+                     goes_by_value(order) && rank.amount ? rank.amount->text() : "",
                      rank.first_seen, rank.key_hash);
 }
 
@@ -35,12 +35,13 @@ BreakRank parse_cursor(std::string_view cursor, BreakOrder order) {
 BreakOrder parse_order(std::string_view name) {
   if (name.empty()) return BreakOrder::kOldest;
   const auto* const found = std::ranges::find(kOrderNames, name);
-  if (found == kOrderNames.end()) throw BadRequest("sort must be oldest, newest or amount");
+  if (found == kOrderNames.end())
+    throw BadRequest("sort must be oldest, newest, amount or at_risk");
   return static_cast<BreakOrder>(found - kOrderNames.begin());
 }
 
-BreakQuery query_of(const BreaksRequest& request, const Rule& rule) {
-  BreakQuery query{request.filter.parse(rule), parse_order(request.sort), kUsualPage};
+BreakQuery query_of(const ClusterClient& client, const BreaksRequest& request, const Rule& rule) {
+  BreakQuery query{request.filter.parse(client, rule), parse_order(request.sort), kUsualPage};
   if (!request.limit.empty() &&
       (!absl::SimpleAtoi(request.limit, &query.limit) || query.limit > kLargestPage)) {
     throw BadRequest(fmt::format(
@@ -56,13 +57,13 @@ std::vector<Option> BreaksRequest::options() {
   return concatenated<Option>(
       {filter.options(),
        {one_of({kOrderNames.begin(), kOrderNames.end()},
-               {"--sort", &sort, "oldest (the default), newest or amount", "ORDER"}),
+               {"--sort", &sort, "oldest (the default), newest, amount or at_risk", "ORDER"}),
         {"--limit", &limit, "Show one page of this many (a table has 50; the rest, all)", "N"},
         {"--after", &after, "Go on where an earlier page ended", "CURSOR"}}});
 }
 
 BreakList list_breaks(ClusterClient& client, const RulePtr& rule, const BreaksRequest& request) {
-  BreakQuery query = query_of(request, *rule);
+  BreakQuery query = query_of(client, request, *rule);
   if (request.only_totals) query.limit = 0;
   BreakList page{client.host().run(ask_breaks(client.loop(), client.broker(), rule, query))};
   if (page.has_more && !page.breaks.empty()) page.next = cursor_of(page.breaks.back(), query.order);
@@ -71,7 +72,7 @@ BreakList list_breaks(ClusterClient& client, const RulePtr& rule, const BreaksRe
 
 BreakWalk walk_breaks(ClusterClient& client, const RulePtr& rule, const BreaksRequest& request,
                       bool wants_totals) {
-  BreakQuery query = query_of(request, *rule);
+  BreakQuery query = query_of(client, request, *rule);
   query.wants_totals = wants_totals;
   return {client.loop(), client.broker(), rule, query};
 }

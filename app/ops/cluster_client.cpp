@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "app/ops/login_name.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cluster/membership/overview.h"
@@ -13,7 +14,7 @@
 namespace recon {
 
 ClusterClient::ClusterClient(const NatsSettings& settings, Nanos patience)
-    : nats_(settings), broker_(nats_.broker(host_.loop())) {
+    : typed_name(login_name()), nats_(settings), broker_(nats_.broker(host_.loop())) {
   const Connection connection = nats_.await_connection(patience);
   if (connection.unusable) throw Error(connection.problem);
   if (!connection.up) {
@@ -64,10 +65,6 @@ bool could_be_name(std::string_view name) {
   constexpr std::size_t kMaxNameBytes = 128;
   return !name.empty() && name.size() <= kMaxNameBytes &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string_view::npos;
-}
-
-void tell(std::string_view text) {
-  static_cast<void>(std::fputs((printable(text) + "\n").c_str(), stderr));
 }
 
 void unless_stream_is_absent(const std::function<void()>& work) try {

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "app/ops/request.h"
+#include "base/terminal.h"
 #include "cluster/nats/client.h"
+#include "cluster/protocol/notary.h"
 #include "cluster/streams/rule_store.h"
 #include "runtime/blocking_loop.h"
 
@@ -52,6 +54,13 @@ class ClusterClient {
   // Throws BadRequest with status 404, which lists the reconciliations that there are.
   [[noreturn]] void fail_unknown(const std::string& name);
 
+  // Who is asking, if a node has proved that.
+  std::optional<Warrant> warrant;
+  // Otherwise the name that a command runs under. It is empty in a node.
+  std::string typed_name;
+  // The proved person, or else the typed one.
+  [[nodiscard]] Author author() const { return warrant ? warrant->author : Author{typed_name}; }
+
  private:
   NatsClient nats_;
   BlockingLoop host_;
@@ -60,9 +69,6 @@ class ClusterClient {
 
 // Whether a reconciliation or a source could be called so. Only such a name may go into a subject.
 bool could_be_name(std::string_view name);
-
-// One line on standard error, made printable.
-void tell(std::string_view text);
 
 // Ends `work` quietly where it meets a stream that is not there, or no longer.
 void unless_stream_is_absent(const std::function<void()>& work);

@@ -85,8 +85,19 @@ class EntryWriter {
     if (marks.deleted) json["deleted"] = true;
   }
 
+  static void add_sanction(const TrailEntry& entry, Json& json) {
+    if (!entry.by.empty()) json["proved"] = entry.sanction.is_proved;
+    if (!entry.sanction.code.empty()) json["code"] = entry.sanction.code;
+    if (!entry.sanction.approver.empty()) json["approved_by"] = entry.sanction.approver;
+  }
+
   static void add_deed(const TrailEntry& entry, const Rule& rule, Json& json) {
     json["by"] = entry.by;
+    add_sanction(entry, json);
+    using enum Activity::Kind;
+    if (entry.kind == kAssigned) json["owner"] = text_or_null(entry.owner);
+    if (entry.kind >= kProposed && entry.kind <= kVoided)
+      json["to"] = entry.is_of_link ? "link" : "resolve";
     json["asked"] = format_time(entry.asked);
     json["reason"] = entry.reason;
     json["size"] = entry.size;
@@ -113,6 +124,7 @@ class EntryWriter {
     json["differences"] = std::move(differences);
     if (!entry.action.empty()) json["action"] = entry.action;
     if (!entry.by.empty()) json["by"] = entry.by;
+    add_sanction(entry, json);
     if (entry.asked != 0) json["asked"] = format_time(entry.asked);
     if (!entry.reason.empty()) json["reason"] = entry.reason;
   }

@@ -44,7 +44,8 @@ class Linker {
   Linker(ClusterClient& client, RulePtr rule, const LinkRequest& request)
       : client_(client), rule_(std::move(rule)), request_(request) {
     require_passes(*rule_);
-    linking_.by = required_text("who does it (by)", request.by, kMaxOperatorBytes);
+    linking_.by = acting_name(client, "who does it (by)", request.by);
+    linking_.id = new_command_id();
     if (!trim(request.reason).empty()) {
       linking_.reason = required_text("the reason", request.reason, kMaxNoteBytes);
     }
@@ -155,8 +156,8 @@ class Linker {
                                .held_digest = held.held_digest});
     }
     const Nanos before = client_.stream_info(names_of(*rule_).history_stream()).last_time;
-    const Receipt receipt =
-        client_.persist([this] { return submit_linking(client_.broker(), rule_, linking_); });
+    const Receipt receipt = client_.persist(
+        [this] { return submit_linking(client_.broker(), rule_, linking_, client_.warrant); });
     LinkResult result{.deed = deed, .is_pending = true, .size = keys_.size()};
     try {
       confirm(receipt, before, result);
@@ -183,8 +184,11 @@ class Linker {
                            shard_of_key(*rule_, first), first, owner.trail);
     });
     const auto own = std::ranges::find_if(timeline.entries, [&](const TrailEntry& entry) {
-      return is_by_hand(entry.kind) && entry.asked > stored_after &&
-             linking_.by.starts_with(entry.by) && linking_.reason.starts_with(entry.reason);
+      const bool is_linking = is_casework(entry.kind)
+                                  ? entry.kind == Activity::Kind::kProposed && entry.is_of_link
+                                  : is_by_hand(entry.kind);
+      return is_linking && entry.asked > stored_after && linking_.by.starts_with(entry.by) &&
+             linking_.reason.starts_with(entry.reason);
     });
     if (own == timeline.entries.end()) {
       if (timeline.has_holes || owner.trail_has_holes) return;

@@ -36,16 +36,22 @@ std::vector<ParkedItem> parked_by_id(ClusterClient& client, const Names& names,
   return all;
 }
 
-// Who asked for what is stored before the first message is touched.
-void act_on_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request,
-                   const char* deed, const std::function<void(const ParkedItem&)>& step) {
+Append record_of(const ClusterClient& client, const Rule& rule, const ParkedRequest& request,
+                 const char* deed) {
   const auto listed = std::span(request.ids).first(std::min(request.ids.size(), kMaxListed));
   const Json record = {{"deed", deed},
-                       {"by", required_text("who acts (by)", request.by, kMaxOperatorBytes)},
+                       {"by", acting_name(client, "who acts (by)", request.by)},
+                       {"proved", client.warrant.has_value()},
                        {"target", text_or_null(request.target)},
                        {"ids", std::vector(listed.begin(), listed.end())},
                        {"id_count", request.ids.size()}};
-  const Append message{names_of(*rule).history("parked"), "", dumped(record), std::nullopt};
+  return {names_of(rule).history("parked"), "", dumped(record), std::nullopt};
+}
+
+// Who asked for what is stored before the first message is touched.
+void act_on_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request,
+                   const char* deed, const std::function<void(const ParkedItem&)>& step) {
+  const Append message = record_of(client, *rule, request, deed);
   bool is_recorded = false;
   for_each_parked(client, rule, request, [&](const ParkedItem& parked) {
     if (!std::exchange(is_recorded, true))
@@ -138,5 +144,21 @@ std::string Retried::json() const {
 }
 
 std::string Discarded::json() const { return dumped({{"discarded", count}}); }
+
+Dropped drop_target_backlog(ClusterClient& client, const RulePtr& rule,
+                            const ParkedRequest& request) {
+  const std::vector<DeliveryTarget> targets = delivery_targets(rule);
+  if (!request.ids.empty() || !index_of(targets, request.target)) {
+    throw BadRequest(fmt::format(
+        "a backlog is dropped by its target, and without ids; {} has {}", rule->name,
+        targets.empty() ? "none" : fmt::to_string(fmt::join(name_list(targets), ", "))));
+  }
+  const Append message = record_of(client, *rule, request, "drop_backlog");
+  client.persist([&] { return client.broker().append(message); });
+  client.persist([&] { return drop_backlog(client.broker(), names_of(*rule), request.target); });
+  return {request.target};
+}
+
+std::string Dropped::json() const { return dumped({{"dropped_backlog_of", target}}); }
 
 }  // namespace recon

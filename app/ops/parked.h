@@ -45,4 +45,13 @@ struct Discarded {
 };
 Discarded discard_parked(ClusterClient& client, const RulePtr& rule, const ParkedRequest& request);
 
+// Gives up what has yet to be sent to the request's target. What is parked stays.
+struct Dropped {
+  std::string target;
+
+  [[nodiscard]] std::string json() const;
+};
+Dropped drop_target_backlog(ClusterClient& client, const RulePtr& rule,
+                            const ParkedRequest& request);
+
 }  // namespace recon

@@ -377,7 +377,7 @@ std::string RedriveResult::json() const {
 
 RedriveResult redrive(ClusterClient& client, const RulePtr& rule, RedriveRequest request) {
   if (!request.by.empty() || request.needs_by) {
-    request.by = required_text("who redrives (by)", request.by, kMaxOperatorBytes);
+    request.by = acting_name(client, "who redrives (by)", request.by);
   }
   return Redriver(client, rule, std::move(request)).run();
 }

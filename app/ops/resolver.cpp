@@ -35,9 +35,44 @@ constexpr const char* kNotSubmitted = "not submitted";
 
 [[noreturn]] void fail_partial(const std::vector<std::uint32_t>& shards) {
   throw Error(
-      fmt::format("nothing was resolved, because {}: try again when recon status shows "
+      fmt::format("nothing was changed, because {}: try again when recon status shows "
                   "all shards served",
                   unanswered_text(shards)));
+}
+
+void check_code(const Rule& rule, const std::string& code) {
+  if (rule.codes.empty() ? code.empty() : std::ranges::count(rule.codes, code) > 0) return;
+  throw BadRequest(rule.codes.empty() ? rule.name + " has no codes; list them in its rule, as codes"
+                                      : fmt::format("a resolution needs a code, one of {}",
+                                                    fmt::join(rule.codes, ", ")));
+}
+
+Errand errand_of(const ClusterClient& client, const Rule& rule, const ResolveRequest& request) {
+  using enum Deed;
+  const Deed kind = request.kind;
+  if (kind != kResolve && rule.edition < 2)
+    throw BadRequest(fmt::format("{} can do that once all its nodes run this release", rule.name),
+                     409);
+  if (kind == kApprove && !client.warrant) {
+    throw BadRequest(
+        "an approval needs a proved identity, and a typed name is nobody: use recon login, "
+        "or a named token",
+        403);
+  }
+  Errand errand{.by = acting_name(client, kind == kResolve ? "who resolves (by)" : "who acts (by)",
+                                  request.by),
+                .kind = kind,
+                .code = std::string(trim(request.code)),
+                .id = new_command_id(),
+                .warrant = client.warrant};
+  if (kind == kResolve || kind == kReopen || kind == kComment || !trim(request.reason).empty())
+    errand.reason =
+        required_text(kind == kComment ? "the text" : "the reason", request.reason, kMaxNoteBytes);
+  if (kind == kResolve) check_code(rule, errand.code);
+  if (kind == kAssign)
+    errand.owner =
+        person_meant(client, required_text("the owner (to)", request.owner, kMaxOperatorBytes));
+  return errand;
 }
 
 class Resolver {
@@ -47,14 +82,16 @@ class Resolver {
         rule_(std::move(rule)),
         names_(names_of(*rule_)),
         request_(std::move(request)) {
-    if (request_.filter) filter_ = request_.filter->parse(*rule_);
-    if (request_.dry_run) return;
-    request_.by = required_text("who resolves (by)", request_.by, kMaxOperatorBytes);
-    request_.reason = required_text("the reason", request_.reason, kMaxNoteBytes);
+    if (request_.filter) filter_ = request_.filter->parse(client_, *rule_);
+    if (filter_ && answers_proposal(kind()) && !filter_->awaiting) filter_->awaiting = "";
+    if (filter_ && kind() == Deed::kReopen)
+      throw BadRequest("a filter finds only open keys; name those to reopen");
+    if (!request_.dry_run) errand_ = errand_of(client_, *rule_, request_);
   }
 
   ResolveResult run() {
     result_.dry_run = request_.dry_run;
+    result_.kind = kind();
     filter_ ? find_breaks() : find_keys();
     if (request_.confirm && !targets_.empty()) {
       request_.confirm(result_);
@@ -78,6 +115,23 @@ class Resolver {
   }
 
  private:
+  [[nodiscard]] Deed kind() const { return request_.kind; }
+
+  // Null if there is none.
+  [[nodiscard]] const char* obstacle_in(const Break& one) const {
+    if (kind() == Deed::kComment) return nullptr;
+    if (kind() == Deed::kReopen) return one.status == Status::kResolved ? nullptr : "not resolved";
+    if (!answers_proposal(kind())) return is_settled(one.status) ? kSettled : nullptr;
+    if (!one.proposal) return "not waiting for approval";
+    if (!request_.proposal.empty() && request_.proposal != fmt::format("{:x}", one.proposal->id))
+      return kChanged;
+    const Author& proposer = one.proposal->by;
+    const bool is_own =
+        client_.warrant && proposer.is_proved && proposer.is_same_person(client_.author());
+    return kind() == Deed::kApprove && is_own ? "proposed by you, so for another to approve"
+                                              : nullptr;
+  }
+
   void find_breaks() {
     BreakWalk walk(client_.loop(), client_.broker(), rule_,
                    {.filter = *filter_, .wants_totals = false});
@@ -85,11 +139,11 @@ class Resolver {
     std::map<std::uint64_t, std::vector<Break>> partial_links;
     for (auto some = client_.host().run(walk.next()); !some.empty();
          some = client_.host().run(walk.next())) {
-      if (request_.is_given_up()) throw Error("nothing was resolved, because it was interrupted");
+      if (request_.is_given_up()) throw Error("nothing was changed, because it was interrupted");
       for (const Break& one : some) {
         std::vector<Break>& together = partial_links[one.link_id];
         together.push_back(one);
-        if (together.size() >= one.link_size) {
+        if (together.size() >= one.link_size || kind() != Deed::kResolve) {
           for (const Break& member : together) aim_at(member);
           partial_links.erase(one.link_id);
         }
@@ -127,7 +181,7 @@ class Resolver {
   std::vector<std::string> look_up(std::vector<std::string> keys) {
     KeyQuery query;
     query.keys = std::move(keys);
-    query.wants_json = !rule_->passes.empty();
+    query.wants_json = !rule_->passes.empty() && kind() == Deed::kResolve;
     const std::vector<KeyAnswer> answers = ask(query);
     std::set<std::uint32_t> silent;
     std::vector<std::string> linked;
@@ -136,9 +190,9 @@ class Resolver {
       result_.clock = std::max(result_.clock, answers[index].clock);
       if (!answers[index].answered) {
         silent.insert(shard_of_key(*rule_, query.keys[index]));
-      } else if (!held || is_settled(held->status)) {
-        skip(query.keys[index], held ? kSettled : kUnknown);
-      } else if (aim_at(*held) && held->link_size > 0) {
+      } else if (!held || obstacle_in(*held) != nullptr) {
+        skip(query.keys[index], held ? obstacle_in(*held) : kUnknown);
+      } else if (aim_at(*held) && held->link_size > 0 && query.wants_json) {
         const auto state = read_published_as<PublishedOutcome>(answers[index].json);
         for (std::string name : state.value().link.keys) {
           name += split_key(*rule_, held->key).scope;
@@ -165,13 +219,18 @@ class Resolver {
 
   bool aim_at(const Break& one) {
     if (!is_as_seen(one)) return false;
+    if (const char* const obstacle = obstacle_in(one)) {
+      skip(one.key, obstacle);
+      return false;
+    }
     ++result_.matched;
     result_.totals.add(one);
     if (result_.first_matched.size() < kMaxListed) result_.first_matched.push_back(one);
     if (request_.dry_run) {
       result_.seen += seen_mark(one);
     } else {
-      targets_.push_back({one.key, one.first_seen, one.revision, one.held_digest});
+      targets_.push_back({one.key, one.first_seen, one.revision, one.held_digest,
+                          one.proposal ? one.proposal->id : 0});
     }
     return true;
   }
@@ -193,7 +252,7 @@ class Resolver {
         next_outcome_ = client_.stream_info(names_.outcome_stream()).last_sequence + 1;
       }
       const bool is_applied = submit_round().await_applied(client_, rule_, shards);
-      count_while_published();
+      if (kind() == Deed::kResolve) count_while_published();
       if (is_applied) explain_the_rest();
     } catch (const BrokerError& error) {
       // Once anything may have changed, the caller must get the figures.
@@ -212,7 +271,7 @@ class Resolver {
     };
     std::vector<ResolveBatch> batches;
     for (std::uint32_t partition = 0; partition < rule_->partitions; ++partition) {
-      batches.emplace_back(broker, rule_, partition, request_.by, request_.reason);
+      batches.emplace_back(broker, rule_, partition, errand_);
     }
     for (const Target& target : round_) {
       ResolveBatch& batch = batches[shard_of_key(*rule_, target.key) % rule_->partitions];
@@ -247,24 +306,36 @@ class Resolver {
   void count_if_ours(std::string_view body) {
     const auto outcome = read_published_as<PublishedOutcome>(body);
     const auto found = outcome ? open_.find(outcome->key) : open_.end();
-    if (found == open_.end() || outcome->heading.status != Status::kResolved ||
-        outcome->heading.revision != found->second->revision + 1 || outcome->by != request_.by ||
-        outcome->reason != request_.reason) {
+    if (found == open_.end() || kind() != Deed::kResolve ||
+        outcome->heading.status != Status::kResolved ||
+        outcome->heading.revision != found->second->revision + 1 || outcome->by != errand_.by ||
+        outcome->reason != errand_.reason) {
       return;
     }
     open_.erase(found);
     ++result_.resolved;
   }
 
+  // A key remembers the ids of the latest deeds that are no resolution.
+  void count_if_noted(const Break& held) {
+    const bool waits = held.proposal && held.proposal->id == errand_.id;
+    if (!waits && (kind() == Deed::kResolve || std::ranges::count(held.deeds, errand_.id) == 0))
+      return;
+    if (open_.erase(held.key) > 0) ++(waits ? result_.awaiting_approval : result_.resolved);
+  }
+
   void explain_the_rest() {
     KeyQuery query;
-    query.wants_json = true;
+    query.wants_json = kind() == Deed::kResolve;
     for (const Target& target : round_) {
       if (open_.contains(target.key)) query.keys.push_back(target.key);
     }
     if (query.keys.empty()) return;
     const std::vector<KeyAnswer> answers = ask(query);
-    for (const KeyAnswer& answer : answers) count_if_ours(answer.json);
+    for (const KeyAnswer& answer : answers) {
+      if (answer.held) count_if_noted(*answer.held);
+      count_if_ours(answer.json);
+    }
     if (open_.empty()) return;
     client_.host().sleep(kPublishingPause);
     count_published();
@@ -273,7 +344,9 @@ class Resolver {
       const auto found = open_.find(query.keys[index]);
       if (found == open_.end() || !answer.answered) continue;
       // Still as we saw it: an owner that is behind has answered, or the router has passed it over.
-      if (answer.held && !is_settled(answer.held->status) &&
+      if (answer.held && obstacle_in(*answer.held) == nullptr &&
+          (answer.held->proposal ? answer.held->proposal->id : 0) == found->second->proposal &&
+          std::ranges::count(answer.held->deeds, errand_.id) == 0 &&
           answer.held->revision == found->second->revision &&
           answer.held->held_digest == found->second->held_digest &&
           answer.held->first_seen == found->second->first_seen) {
@@ -289,6 +362,7 @@ class Resolver {
   Names names_;
   ResolveRequest request_;
   std::optional<BreakFilter> filter_;
+  Errand errand_;
   ResolveResult result_;
   std::set<std::string> asked_;
   std::deque<Target> targets_;
@@ -302,20 +376,31 @@ class Resolver {
 }  // namespace
 
 std::vector<Option> ResolveRequest::options() {
-  return {{"--by", &by, "Who resolves them", "WHO"},
-          {"--reason", &reason, "Why", "TEXT"},
-          {"--dry-run", &dry_run, "Only show what would be resolved"}};
+  std::vector<Option> all = {{"--by", &by, "Who does it, unless a node has proved that", "WHO"}};
+  if (kind == Deed::kAssign) {
+    all.push_back({"--to", &owner, "A name, me or nobody", "WHO"});
+  } else if (kind == Deed::kComment) {
+    all.push_back({"--text", &reason, "What to say", "TEXT"});
+  } else {
+    all.push_back({"--reason", &reason, "Why", "TEXT"});
+  }
+  if (kind == Deed::kResolve) all.push_back({"--code", &code, "One of the rule's codes", "CODE"});
+  if (answers_proposal(kind))
+    all.push_back(narrowing({"--proposal", &proposal, "Only the request with this id", "ID"}));
+  all.push_back({"--dry-run", &dry_run, "Only show the keys"});
+  return all;
 }
 
 std::string ResolveResult::json(const Rule& rule) const {
   const Nanos time = std::max<Nanos>(clock, 0);
   std::string exact_clock = format_time(time);
   exact_clock.insert(exact_clock.size() - 1, fmt::format("{:06}", time % kMillisecond));
-  Json out = {{"matched", matched},        {"resolved", resolved},
+  Json out = {{"matched", matched},        {kind == Deed::kResolve ? "resolved" : "done", resolved},
               {"dry_run", dry_run},        {"at_risk", at_risk_json(totals)},
               {"keys", Json::array()},     {"skipped", Json::array()},
               {"skipped_counts", skipped}, {"pending", pending},
               {"clock", exact_clock}};
+  out["awaiting_approval"] = awaiting_approval;
   if (dry_run) out["seen"] = seen;
   // A caller may send these back, so they keep their scope.
   for (const Break& one : first_matched) {

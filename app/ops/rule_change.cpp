@@ -52,7 +52,9 @@ void store_version(ClusterClient& client, const RuleVersion& version) try {
 } catch (const BrokerError& error) {
   if (error.kind() != BrokerError::Kind::kConflict) throw;
   const auto newest = [](const RuleVersion& of) {
-    return std::pair((of.rebuild ? of.rebuild->rule : of.rule)->definition, of.generations);
+    const RulePtr& rule = of.proposed ? of.proposed->rule : of.rebuild ? of.rebuild->rule : of.rule;
+    return std::tuple(rule->definition, rule->authorship.by, of.generations,
+                      of.proposed.has_value());
   };
   if (newest(running_version(client, version.rule->name)) != newest(version))
     throw BadRequest("the rule has changed meanwhile, so nothing was applied; try again", 409);
@@ -117,6 +119,36 @@ bool has_taken_effect(ClusterClient& client, const RuleChange& change) {
   return true;
 }
 
+RuleVersion with_proposed_change(ClusterClient& client, const std::string& name,
+                                 const std::string& id) {
+  RuleVersion latest = running_version(client, name);
+  if (!latest.proposed)
+    throw BadRequest(fmt::format("no change of {} waits for approval", name), 409);
+  if (!id.empty() && id != std::to_string(latest.sequence))
+    throw BadRequest("another change has been proposed meanwhile; look at it again", 409);
+  return latest;
+}
+
+void store_change(ClusterClient& client, RuleChange& change, const Authorship& authorship) {
+  change.next = with_authorship(*change.next, authorship);
+  const std::optional<RebuildPlan>& plan = change.rebuild;
+  if (change.needs_approval && authorship.approver.empty()) {
+    store_version(client, change.running.with_proposal(RuleVersion::Proposed{
+                              change.next, plan.has_value(), plan ? plan->reach.from : kDawn}));
+    change.is_proposed = true;
+    return;
+  }
+  store_version(
+      client, plan ? change.running.with_rebuild_begun(
+                         {change.next, plan->reach.from, plan->reach.carries_all, plan->rejections})
+                   : change.running.followed_by(*change.next));
+  change.is_stored = true;
+  const Nanos deadline = BlockingLoop::now() + kChangePatience;
+  do {
+    change.is_in_force = has_taken_effect(client, change);
+  } while (!change.is_in_force && client.pause_before(deadline));
+}
+
 std::vector<Endpoint> endpoints_of(const Rule& rule) {
   std::vector<Endpoint> all;
   for (const Action& action : rule.actions) {
@@ -163,6 +195,8 @@ RuleChange plan_change(const AuditJob& job, const ChangeRequest& request) {
   }
   change.next = as_version(proposed, std::max(proposed.version, running.version + 1));
   require_inputs(client, change.next);
+  change.needs_approval = request.rebuilds ? running.approval_above.has_value()
+                                           : needs_second_person(running, proposed);
   const AuditJob own{client, latest.rule, job.progress};
   if (!request.rebuilds) {
     if (has_all_copies(running, *change.next)) change.replay = own.replay({change.next});
@@ -177,20 +211,37 @@ RuleChange plan_change(const AuditJob& job, const ChangeRequest& request) {
 }
 
 void make_change(ClusterClient& client, RuleChange& change) {
-  if (!change.is_news()) return;
-  const std::optional<RebuildPlan>& plan = change.rebuild;
-  store_version(
-      client, plan ? change.running.with_rebuild_begun(
-                         {change.next, plan->reach.from, plan->reach.carries_all, plan->rejections})
-                   : change.running.followed_by(*change.next));
-  change.is_stored = true;
-  const Nanos deadline = BlockingLoop::now() + kChangePatience;
-  do {
-    change.is_in_force = has_taken_effect(client, change);
-  } while (!change.is_in_force && client.pause_before(deadline));
+  if (change.is_news()) store_change(client, change, {client.author()});
 }
 
-std::uint32_t cancel_rebuild(ClusterClient& client, const std::string& name) {
+RuleChange plan_proposed_change(const AuditJob& job, const std::string& id) {
+  const RuleVersion latest = with_proposed_change(job.client, job.rule->name, id);
+  const RuleVersion::Proposed own = latest.proposed.value_or(RuleVersion::Proposed());
+  RuleChange change =
+      plan_change(job, {own.rule, own.rebuilds, own.from == kDawn ? "" : format_time(own.from)});
+  if (change.running.sequence != latest.sequence)
+    throw BadRequest("the rule has changed meanwhile; look at it again", 409);
+  change.needs_approval = true;
+  return change;
+}
+
+void approve_change(ClusterClient& client, RuleChange& change) {
+  if (!client.warrant || !change.running.proposed)
+    throw BadRequest("an approval needs a proved identity: use recon login, or a named token", 403);
+  const Author proposer = change.running.proposed->rule->authorship.by;
+  if (!proposer.is_proved) return store_change(client, change, {client.author()});
+  if (proposer.is_same_person(client.author()))
+    throw BadRequest("this change is your own, so another person must approve it", 403);
+  store_change(client, change, {proposer, client.author().name});
+}
+
+EndedChange decline_change(ClusterClient& client, const std::string& name, const std::string& id) {
+  const RuleVersion latest = with_proposed_change(client, name, id);
+  store_version(client, latest.with_proposal(std::nullopt));
+  return {name, latest.proposed ? latest.proposed->rule->version : 0, true};
+}
+
+EndedChange cancel_rebuild(ClusterClient& client, const std::string& name) {
   const RuleVersion latest = running_version(client, name);
   if (!latest.rebuild) throw BadRequest(fmt::format("{} is not being rebuilt", name), 409);
   if (latest.rebuild->is_sealing) {
@@ -198,7 +249,7 @@ std::uint32_t cancel_rebuild(ClusterClient& client, const std::string& name) {
                      409);
   }
   store_version(client, latest.with_rebuild(std::nullopt));
-  return latest.rebuild->rule->version;
+  return {name, latest.rebuild->rule->version};
 }
 
 void require_same_endpoints(const Rule& posted, const Rule& stored) {
@@ -207,7 +258,7 @@ void require_same_endpoints(const Rule& posted, const Rule& stored) {
     if (std::ranges::count(known, endpoint) > 0) continue;
     throw BadRequest(
         "a posted rule may have only the running one's webhooks and repairs: use the command recon "
-        "apply",
+        "apply with --nats",
         403);
   }
 }

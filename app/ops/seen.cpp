@@ -17,9 +17,9 @@ constexpr std::uint64_t kKeyHalf = 0xffff'ffff'0000'0000;
 // One half stands for the key alone, which tells a key that has changed from one that is new.
 std::uint64_t mark_of(const Break& one) {
   const std::uint64_t key = hash_bytes(one.key);
-  const std::string state =
-      fmt::format("{} {} {} {} {}", one.first_seen, one.revision, one.held_digest,
-                  one.at_risk ? one.at_risk->text() : "", one.currency);
+  const std::string state = fmt::format("{} {} {} {} {} {}", one.first_seen, one.revision,
+                                        one.held_digest, one.at_risk ? one.at_risk->text() : "",
+                                        one.currency, one.proposal ? one.proposal->id : 0);
   return (key & kKeyHalf) | (hash_bytes(state, key) & ~kKeyHalf);
 }
 

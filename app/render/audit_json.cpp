@@ -5,6 +5,7 @@
 #include "app/ops/break_filter.h"
 #include "app/ops/request.h"
 #include "app/render/audit_output.h"
+#include "app/render/money_sheet.h"
 #include "formats/output/totals_json.h"
 
 namespace recon {
@@ -94,21 +95,48 @@ Json breaks_json(const PeriodReport& report) {
           {"by_age", std::move(by_age)}};
 }
 
+Json deed_json(const auto& one, Json json) {
+  json.update({{"time", format_time(one.time)},
+               {"asked", format_time(one.asked)},
+               {"by", one.by},
+               {"reason", one.reason},
+               {"proved", one.sanction.is_proved},
+               {"approved_by", text_or_null(one.sanction.approver)}});
+  return json;
+}
+
+Json deeds_json(const Rule& rule, const PeriodReport& report, bool are_reopenings) {
+  Json listed = Json::array();
+  for (const PeriodReport::Deed& one : report.deeds) {
+    if ((one.kind == Activity::Kind::kReopened) != are_reopenings) continue;
+    Json keys = Json::array();
+    for (const std::string& key : one.keys) keys.push_back(key_json(rule, key));
+    listed.push_back(with_scope(
+        rule, one.keys.front(),
+        deed_json(one,
+                  {{"done", name_of(one.kind)}, {"keys", std::move(keys)}, {"size", one.size}})));
+  }
+  return listed;
+}
+
 Json resolutions_json(const Rule& rule, const PeriodReport& report) {
+  std::map<std::string, std::uint64_t> authors;
   Json listed = Json::array();
   for (const PeriodReport::Resolved& one : report.resolutions) {
-    listed.push_back(with_key(rule, one.key,
-                              {{"id", outcome_id(rule, one.shard, one.number, one.era)},
-                               {"time", format_time(one.time)},
-                               {"asked", format_time(one.asked)},
-                               {"by", one.by},
-                               {"reason", one.reason}}));
+    ++authors[one.by];
+    listed.push_back(
+        with_key(rule, one.key,
+                 deed_json(one, {{"id", outcome_id(rule, one.shard, one.number, one.era)},
+                                 {"code", text_or_null(one.sanction.code)},
+                                 {"at_risk", one.at_risk ? Json(one.at_risk->text()) : Json()},
+                                 {"currency", text_or_null(one.currency)}})));
   }
-  return {{"count", report.resolved_by_operators},
+  return {{"count", report.resolutions.size()},
           {"expired", report.expired},
-          {"by", report.resolved_by},
-          {"truncated", report.resolutions.size() < report.resolved_by_operators},
-          {"list", std::move(listed)}};
+          {"by", authors},
+          {"truncated", false},
+          {"list", std::move(listed)},
+          {"reopened", deeds_json(rule, report, true)}};
 }
 
 Json links_json(const Rule& rule, const PeriodReport& report) {
@@ -116,23 +144,11 @@ Json links_json(const Rule& rule, const PeriodReport& report) {
   for (const auto& [pass, links] : report.links) {
     by_pass[pass] = {{"at_start", links.at_start}, {"at_end", links.at_end}};
   }
-  Json listed = Json::array();
-  for (const PeriodReport::Deed& one : report.deeds) {
-    Json keys = Json::array();
-    for (const std::string& key : one.keys) keys.push_back(key_json(rule, key));
-    listed.push_back(with_scope(rule, one.keys.front(),
-                                {{"done", name_of(one.kind)},
-                                 {"keys", std::move(keys)},
-                                 {"size", one.size},
-                                 {"time", format_time(one.time)},
-                                 {"asked", format_time(one.asked)},
-                                 {"by", one.by},
-                                 {"reason", one.reason}}));
-  }
+  const Json listed = deeds_json(rule, report, false);
   return {{"by_pass", std::move(by_pass)},
-          {"by_hand", report.deed_count},
-          {"truncated", report.deeds.size() < report.deed_count},
-          {"list", std::move(listed)}};
+          {"by_hand", listed.size()},
+          {"truncated", false},
+          {"list", listed}};
 }
 
 Json gaps_json(const PeriodReport& report) {
@@ -146,7 +162,7 @@ Json gaps_json(const PeriodReport& report) {
                       {"from", format_time(gap.from)},
                       {"to", format_time(gap.to)}});
   }
-  return {{"count", report.gap_count}, {"list", std::move(listed)}};
+  return {{"count", report.gaps.size()}, {"list", std::move(listed)}};
 }
 
 Json verdict_json(const Replay::Verdict& verdict) {
@@ -195,6 +211,7 @@ std::string verification_json(const Rule& rule, const Verification& result) {
                  {"problems", std::move(problems)},
                  {"heads_confirmed", result.heads_confirmed},
                  {"heads_aged_out", result.heads_aged_out},
+                 {"closings", result.closings},
                  {"ranges", std::move(ranges)}});
 }
 
@@ -202,6 +219,10 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
   Json versions = Json::array();
   for (const PeriodReport::Version& version : report.versions) {
     versions.push_back({{"version", version.version}, {"since", time_json(version.since)}});
+    if (const Authorship& own = version.authorship; !own.by.name.empty())
+      versions.back().update({{"by", own.by.name},
+                              {"proved", own.by.is_proved},
+                              {"approved_by", text_or_null(own.approver)}});
     const auto rebuild = report.rebuilds.find(version.version);
     if (rebuild == report.rebuilds.end()) continue;
     const RebuildEffect& effect = rebuild->second;
@@ -209,6 +230,7 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
                                   {"outcomes", outcomes_json(effect.outcomes)},
                                   {"carried", effect.carried}};
   }
+  const std::optional<ChainHead>& closing = report.last_closing;
   Json heads = Json::array();
   for (const auto& [shard, head] : report.heads) {
     heads.push_back({{"shard", shard},
@@ -216,25 +238,29 @@ std::string report_json(const Rule& rule, const PeriodReport& report) {
                      {"link", to_hex(head.link)},
                      {"time", time_json(head.time)}});
   }
-  return dumped({{"reconciliation", rule.name},
-                 {"from", time_json(report.from)},
-                 {"to", format_time(report.to)},
-                 {"starts_later", report.starts_later},
-                 {"ends_earlier", report.ends_earlier},
-                 {"complete", report.is_complete()},
-                 {"adds_up", report.is_all_clear()},
-                 {"match_rate", or_null(report.keys.match_rate())},
-                 {"events", records_json(report.all_records())},
-                 {"sources", sources_json(report)},
-                 {"keys", keys_json(report.keys)},
-                 {"outcomes", outcomes_json(report.outcomes)},
-                 {"actions", report.actions},
-                 {"breaks", breaks_json(report)},
-                 {"resolutions", resolutions_json(rule, report)},
-                 {"links", links_json(rule, report)},
-                 {"gaps", gaps_json(report)},
-                 {"versions", std::move(versions)},
-                 {"heads", std::move(heads)}});
+  return dumped(
+      {{"reconciliation", rule.name},
+       {"from", time_json(report.from)},
+       {"to", format_time(report.to)},
+       {"starts_later", report.starts_later},
+       {"ends_earlier", report.ends_earlier},
+       {"complete", report.is_complete()},
+       {"adds_up", report.is_all_clear()},
+       {"match_rate", or_null(report.keys.match_rate())},
+       {"events", records_json(report.all_records())},
+       {"sources", sources_json(report)},
+       {"keys", keys_json(report.keys)},
+       {"outcomes", outcomes_json(report.outcomes)},
+       {"actions", report.actions},
+       {"breaks", breaks_json(report)},
+       {"resolutions", resolutions_json(rule, report)},
+       {"links", links_json(rule, report)},
+       {"gaps", gaps_json(report)},
+       {"versions", std::move(versions)},
+       {"money", money_json(rule, report)},
+       {"closing",
+        closing ? Json{{"number", closing->number}, {"link", to_hex(closing->link)}} : Json()},
+       {"heads", std::move(heads)}});
 }
 
 std::string replay_json(const Rule& rule, const Replay& replay) {
@@ -271,8 +297,8 @@ std::string replay_json(const Rule& rule, const Replay& replay) {
                  {"changes", std::move(changes)}});
 }
 
-HeadsByShard heads_in_report(const nlohmann::json& report, const Rule& rule,
-                             std::string_view origin) {
+VerifyRequest heads_in_report(const nlohmann::json& report, const Rule& rule,
+                              std::string_view origin) {
   const auto refusal = [origin](std::string_view why) {
     return BadRequest(fmt::format("{} is not what recon report --json prints: {}", origin, why));
   };
@@ -307,7 +333,13 @@ HeadsByShard heads_in_report(const nlohmann::json& report, const Rule& rule,
     }
     heads[shard] = {{head["number"].get<std::uint64_t>(), *link}, time};
   }
-  return heads;
+  const nlohmann::json closing = report.value("closing", nlohmann::json());
+  if (closing.is_null()) return {heads};
+  const bool is_sound = closing.contains("link") && closing["link"].is_string() &&
+                        closing.value("number", nlohmann::json()).is_number_unsigned();
+  const auto link = is_sound ? digest_from_hex(closing["link"].get<std::string>()) : std::nullopt;
+  if (!link) throw refusal("its closing is malformed");
+  return {heads, ChainHead{closing["number"].get<std::uint64_t>(), *link}};
 }
 
 }  // namespace recon

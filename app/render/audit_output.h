@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "app/ops/audit_jobs.h"
 #include "app/ops/json_value.h"
 #include "cluster/audit/replay.h"
 #include "cluster/audit/report.h"
@@ -24,9 +25,12 @@ std::string replay_text(const Rule& rule, const Replay& replay, bool colour);
 // Self-contained, and without script.
 std::string report_html(const Rule& rule, const PeriodReport& report);
 
+// The bytes of an .xlsx file.
+std::string report_workbook(const Rule& rule, const PeriodReport& report);
+
 // The chain heads in what report_json gave. Throws BadRequest, naming `origin`, for anything else
 // and for a report of another reconciliation.
-HeadsByShard heads_in_report(const nlohmann::json& report, const Rule& rule,
-                             std::string_view origin);
+VerifyRequest heads_in_report(const nlohmann::json& report, const Rule& rule,
+                              std::string_view origin);
 
 }  // namespace recon

@@ -36,6 +36,8 @@ std::string coverage_text(const Verification& result) {
       "Older than the log, so checked by their chain alone");
   add(result.total(&Range::aged_out), "Aged out");
   add(result.total(&Range::unpublished), "Decided, and not published when this began");
+  if (result.closings > 0)
+    text += fmt::format("Checked by their chain: {}.\n", counted(result.closings, "closing"));
   if (result.heads_confirmed > 0) {
     text +=
         fmt::format("Confirmed from the report: {}.\n", counted(result.heads_confirmed, "head"));

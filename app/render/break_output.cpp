@@ -63,6 +63,8 @@ void append_break_json(std::string& out, const Rule& rule, const Break& one) {
   if (one.suggestions > 0) out += fmt::format(R"(,"suggested":{})", one.suggestions);
   if (!one.unfinished.empty()) append_names(out, R"(,"unfinished":)", one.unfinished);
   if (one.uncertain) out += R"(,"uncertain":true)";
+  if (!one.owner.empty()) append_member(out, R"(,"owner":)", one.owner);
+  if (one.proposal) append_proposal(out, rule, *one.proposal);
   out += '}';
 }
 

@@ -60,11 +60,15 @@ std::string change_json(const RuleChange& change) {
       {"rebuild", change.rebuild ? rebuild_json(running, *change.rebuild) : Ordered()},
       {"replay", change.replay ? Ordered::parse(replay_json(running, *change.replay)) : Ordered()},
       {"applied", change.is_stored},
-      {"pending", change.is_stored && !change.is_in_force}});
+      {"pending", change.is_stored && !change.is_in_force},
+      {"needs_approval", change.needs_approval},
+      {"proposed", change.is_proposed}});
 }
 
-std::string cancellation_json(const std::string& name, std::uint32_t version) {
-  return dumped(Ordered{{"reconciliation", name}, {"cancelled_version", version}});
+std::string ended_json(const EndedChange& ended) {
+  return dumped(
+      Ordered{{"reconciliation", ended.name},
+              {ended.was_only_proposed ? "declined_version" : "cancelled_version", ended.version}});
 }
 
 std::string planned_change_text(const RuleChange& change, bool colour) {
@@ -74,6 +78,7 @@ std::string planned_change_text(const RuleChange& change, bool colour) {
   std::string text = fmt::format("{}, from version {} to {}:\n", running.name, running.version,
                                  change.next->version);
   for (const std::string& line : change.differences) text += "  " + printable(line) + "\n";
+  if (change.needs_approval) text += "This takes two people.\n";
   text += "\n";
   if (change.rebuild) text += rebuild_text(*change.rebuild) + "\n";
   if (!change.replay) {
@@ -92,6 +97,12 @@ std::string planned_change_text(const RuleChange& change, bool colour) {
 }
 
 std::string made_change_text(const RuleChange& change) {
+  if (change.is_proposed) {
+    return fmt::format(
+        "Version {0} of {1} waits for {2}: recon apply {1} --approve\n", change.next->version,
+        change.next->name,
+        change.next->authorship.by.is_proved ? "a second person" : "two proved people");
+  }
   if (!change.is_stored) return {};
   if (change.rebuild && !change.is_in_force) {
     return fmt::format(

@@ -8,7 +8,7 @@ namespace recon {
 
 // On one line.
 std::string change_json(const RuleChange& change);
-std::string cancellation_json(const std::string& name, std::uint32_t version);
+std::string ended_json(const EndedChange& ended);
 // What it would do, and what has become of it.
 std::string planned_change_text(const RuleChange& change, bool colour);
 std::string made_change_text(const RuleChange& change);

@@ -7,6 +7,7 @@
 #include "app/ops/json_value.h"
 #include "app/render/explanation.h"
 #include "app/render/link_words.h"
+#include "app/render/money_sheet.h"
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/terminal.h"
@@ -33,7 +34,8 @@ std::string names_text(const Json& names) {
 }
 
 Colour colour_of(const std::string& word) {
-  for (const char* deed : {"action", "repair", "linked", "unlinked", "dismissed"}) {
+  for (const char* deed : {"action", "repair", "linked", "unlinked", "dismissed", "assigned",
+                           "commented", "proposed", "approved", "declined", "voided", "reopened"}) {
     if (word == deed) return Colour::kCyan;
   }
   return word == "duplicate" ? Colour::kDim : colour_of_status(word);
@@ -58,16 +60,24 @@ std::string event_detail(const Json& entry) {
   return fmt::format("{}  ({}{})", text, origin, record);
 }
 
+// Of a deed, a resolution, a proposal or a comment.
+std::string signature_text(const Json& entry) {
+  std::string text =
+      fmt::format("by {} at {}", author_text(text_of(entry["by"]), entry.value("proved", false)),
+                  entry.value("asked", ""));
+  if (entry.contains("code")) text += ", as " + text_of(entry["code"]);
+  if (entry.contains("approved_by")) text += ", approved by " + text_of(entry["approved_by"]);
+  const std::string words = entry.value("reason", entry.value("text", ""));
+  return words.empty() ? text : text + ": " + words;
+}
+
 std::string outcome_detail(const Json& entry) {
   std::vector<std::string> parts;
   if (entry.contains("action")) {
     parts.push_back(text_of(entry["action"]) + " fired while " + text_of(entry["status"]));
   }
   if (entry["status"] == "resolved") {
-    const std::string who = entry.contains("by") ? "by " + text_of(entry["by"]) + " at " +
-                                                       entry.value("asked", "") + ": "
-                                                 : "";
-    parts.push_back(who + entry.value("reason", ""));
+    parts.push_back(entry.contains("by") ? signature_text(entry) : entry.value("reason", ""));
   } else {
     if (!entry["missing"].empty()) parts.push_back("no " + names_text(entry["missing"]));
     if (!entry["differences"].empty())
@@ -82,9 +92,29 @@ std::string outcome_detail(const Json& entry) {
 std::string deed_detail(const Json& entry) {
   std::vector<std::string> others;
   for (const Json& key : entry["keys"]) others.push_back(text_of(key));
-  return fmt::format("{} {}, by {} at {}: {}", entry["kind"] == "unlinked" ? "from" : "with",
-                     some_names(others, entry["size"].get<std::size_t>() - 1, kPartnersShown),
-                     text_of(entry["by"]), text_of(entry["asked"]), text_of(entry["reason"]));
+  std::string text;
+  if (entry.contains("owner"))
+    text = fmt::format("to {}, ", entry["owner"].is_null() ? "nobody" : text_of(entry["owner"]));
+  if (entry.contains("to")) text = fmt::format("to {}, ", text_of(entry["to"]));
+  if (const auto size = entry["size"].get<std::size_t>(); size > 1)
+    text += fmt::format("{} {}, ", entry["kind"] == "unlinked" ? "from" : "with",
+                        some_names(others, size - 1, kPartnersShown));
+  return text + (entry["kind"] == "voided" ? text_of(entry["reason"]) : signature_text(entry));
+}
+
+std::string casework_text(const Json& state) {
+  std::vector<std::string> lines;
+  if (state.contains("owner")) lines.push_back("Assigned to " + text_of(state["owner"]));
+  if (state.contains("proposal")) {
+    const Json& own = state["proposal"];
+    lines.push_back(fmt::format("Request {} to {} waits for approval, {}", text_of(own["id"]),
+                                text_of(own["to"]), signature_text(own)));
+  }
+  for (const Json& comment : state.value("comments", Json::array()))
+    lines.push_back("Comment " + signature_text(comment));
+  std::string out;
+  for (const std::string& line : lines) out += printable(line) + "\n";
+  return out;
 }
 
 std::string entry_detail(const Json& entry) {
@@ -253,8 +283,8 @@ std::string explanation_text(const Json& explanation, bool colour) {
              "{} is {} (revision {}, shard {})\n", key,
              coloured(status == "conflict" ? "in conflict" : status, colour_of(status), colour),
              state->heading.revision, shard) +
-         values_table(*state, colour) + pairing_text(*state, colour) +
-         timeline_text(explanation, colour) +
+         casework_text(explanation["state"]) + values_table(*state, colour) +
+         pairing_text(*state, colour) + timeline_text(explanation, colour) +
          future_text(*state, parse_time(text_of(explanation["clock"])), colour);
 }
 

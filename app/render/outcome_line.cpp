@@ -126,6 +126,13 @@ OutcomeLine rejected_line(const PublishedRejection& one) {
 OutcomeLine notice_line(const PublishedNotice& notice, std::string_view body) {
   OutcomeLine line{to_the_second(notice.time), notice.kind, Colour::kBold, "", std::string(body)};
   if (notice.kind == "rule") line.detail = fmt::format("version {} took effect", notice.version);
+  if (!notice.key.empty()) {
+    line.key = notice.key;
+    line.detail =
+        fmt::format("{}{}{}{}", notice.owner.empty() ? "" : "to " + notice.owner + " ",
+                    notice.by.empty() ? "" : "by " + notice.by,
+                    notice.by.empty() || notice.reason.empty() ? "" : ": ", notice.reason);
+  }
   if (notice.kind == "overdue") line.detail = fmt::format("{}: {}", notice.stream, notice.reason);
   if (notice.kind == "gap") {
     line.detail = fmt::format("input was lost from {}{}: {}",

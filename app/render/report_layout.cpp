@@ -120,7 +120,7 @@ std::string section_text(const ReportSheet::Section& section, bool colour) {
 }  // namespace
 
 std::string report_text(const Rule& rule, const PeriodReport& report, bool colour) {
-  const ReportSheet sheet(rule, report);
+  const ReportSheet sheet(rule, report, false);
   std::string text = coloured("Report on " + rule.name, Colour::kBold, colour) + "\n";
   text += sheet.period + "\n";
   for (const std::string& caution : sheet.cautions) {
@@ -136,7 +136,7 @@ std::string report_text(const Rule& rule, const PeriodReport& report, bool colou
 }
 
 std::string report_html(const Rule& rule, const PeriodReport& report) {
-  const ReportSheet sheet(rule, report);
+  const ReportSheet sheet(rule, report, true);
   std::string html = fmt::format(R"(<!doctype html>
 <html lang="en">
 <head>

@@ -6,6 +6,7 @@
 
 #include "app/ops/break_filter.h"
 #include "app/render/link_words.h"
+#include "app/render/money_sheet.h"
 #include "base/terminal.h"
 
 namespace recon {
@@ -44,7 +45,7 @@ BreakTotals all_breaks(const PeriodReport& report) {
 std::string verdict_on(const PeriodReport& report) {
   if (!report.adds_up()) return "DO NOT ADD UP";
   if (!report.is_complete()) return "NOT CHECKED for the whole period";
-  return report.gap_count == 0 ? "add up" : "NOT CHECKED for the input that was lost";
+  return report.gaps.empty() ? "add up" : "NOT CHECKED for the input that was lost";
 }
 
 Section records_section(const PeriodReport& report) {
@@ -160,22 +161,24 @@ Section breaks_section(const PeriodReport& report) {
 
 Section resolutions_section(const PeriodReport& report) {
   Section section{.heading = "Resolutions"};
-  section.columns = {{"When", kCode}, {"Key"}, {"By"}, {"Reason"}};
+  section.columns = {{"When", kCode}, {"Key"}, {"At risk", kNumber}, {"Currency"},
+                     {"Code"},        {"By"},  {"Approved by"},      {"Reason"}};
+  std::map<std::string, std::uint64_t> counts;
   for (const PeriodReport::Resolved& one : report.resolutions) {
-    section.rows.push_back({format_time(one.asked), one.key, one.by, one.reason});
+    ++counts[one.by];
+    section.rows.push_back({format_time(one.asked), one.key, one.at_risk ? one.at_risk->text() : "",
+                            one.currency, one.sanction.code,
+                            author_text(one.by, one.sanction.is_proved), one.sanction.approver,
+                            one.reason});
   }
   std::vector<std::string> authors;
-  for (const auto& [by, count] : report.resolved_by) {
+  authors.reserve(counts.size());
+  for (const auto& [by, count] : counts)
     authors.push_back(fmt::format("{} by {}", with_thousands(count), by));
-  }
   section.notes = {
-      fmt::format("By operators: {}{}. Expired: {}.", with_thousands(report.resolved_by_operators),
+      fmt::format("By operators: {}{}. Expired: {}.", with_thousands(report.resolutions.size()),
                   authors.empty() ? "" : fmt::format(" ({})", fmt::join(authors, ", ")),
                   with_thousands(report.expired))};
-  if (report.resolutions.size() < report.resolved_by_operators) {
-    section.notes.push_back(fmt::format("The first {} are listed; shorter periods show the rest.",
-                                        with_thousands(report.resolutions.size())));
-  }
   return section;
 }
 
@@ -189,18 +192,15 @@ Section links_section(const PeriodReport& report) {
 }
 
 Section deeds_section(const PeriodReport& report) {
-  Section section{.heading = "Linked and parted by hand"};
-  section.columns = {{"When", kCode}, {"What"}, {"Keys"}, {"By"}, {"Reason"}};
+  Section section{.heading = "Linked, parted or reopened"};
+  section.columns = {{"When", kCode}, {"What"}, {"Keys"}, {"By"}, {"Approved by"}, {"Reason"}};
   for (const PeriodReport::Deed& one : report.deeds) {
     section.rows.push_back({format_time(one.asked), std::string(name_of(one.kind)),
-                            some_names(one.keys, one.size, one.keys.size()), one.by, one.reason});
+                            some_names(one.keys, one.size, one.keys.size()),
+                            author_text(one.by, one.sanction.is_proved), one.sanction.approver,
+                            one.reason});
   }
-  if (report.deed_count == 0) section.notes = {"None."};
-  if (report.deeds.size() < report.deed_count) {
-    section.notes = {fmt::format("The first {} of {} are listed; shorter periods show the rest.",
-                                 with_thousands(report.deeds.size()),
-                                 with_thousands(report.deed_count))};
-  }
+  if (report.deeds.empty()) section.notes = {"None."};
   return section;
 }
 
@@ -212,10 +212,7 @@ Section gaps_section(const PeriodReport& report) {
     section.rows.push_back({gap.stream, gap.last_sequence == 0 ? "unknown" : sequences,
                             format_time(gap.from), format_time(gap.to), gap.reason});
   }
-  if (report.gap_count == 0) section.notes = {"None."};
-  if (report.gap_count > report.gaps.size()) {
-    section.notes = {fmt::format("{} in all.", with_thousands(report.gap_count))};
-  }
+  if (report.gaps.empty()) section.notes = {"None."};
   return section;
 }
 
@@ -224,6 +221,11 @@ Section versions_section(const PeriodReport& report) {
   for (const PeriodReport::Version& version : report.versions) {
     section.notes.push_back(fmt::format("Version {} from {}.", version.version,
                                         version.since ? format_time(*version.since) : "the start"));
+    if (const Authorship& own = version.authorship; !own.by.name.empty()) {
+      section.notes.back() +=
+          fmt::format(" By {}{}.", author_text(own.by.name, own.by.is_proved),
+                      own.approver.empty() ? "" : ", approved by " + own.approver);
+    }
     const auto rebuild = report.rebuilds.find(version.version);
     if (rebuild == report.rebuilds.end()) continue;
     const RebuildEffect& effect = rebuild->second;
@@ -249,21 +251,32 @@ Section heads_section(const Rule& rule, const PeriodReport& report) {
   section.notes = {fmt::format(
       "Keep this report as JSON outside NATS; recon verify {} --against FILE checks these heads.",
       rule.name)};
+  if (const auto& closing = report.last_closing)
+    section.notes.push_back(
+        fmt::format("Closing {} has the link {}.", closing->number, to_hex(closing->link)));
   return section;
 }
 
 }  // namespace
 
-ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report)
+ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report, bool lists_open_items)
     : period(fmt::format("From {} to {}", report.from ? format_time(*report.from) : "the beginning",
                          format_time(report.to))),
-      sections{records_section(report), keys_section(report), sources_section(report),
-               breaks_section(report), resolutions_section(report)} {
-  if (!rule.passes.empty()) {
-    sections.insert(sections.end(), {links_section(report), deeds_section(report)});
-  }
+      sections(money_sections(rule, report)) {
+  // Records and keys have no booking date.
+  const std::optional<BookingDays>& booking = report.books.booking;
+  if (booking)
+    period =
+        fmt::format("{}, as known at {}", booking_period_text(*booking), format_time(report.to));
+  if (!booking)
+    sections.insert(sections.end(), {records_section(report), keys_section(report),
+                                     sources_section(report), breaks_section(report)});
+  sections.push_back(resolutions_section(report));
+  if (!rule.passes.empty() && !booking) sections.push_back(links_section(report));
+  if (!rule.passes.empty() || !report.deeds.empty()) sections.push_back(deeds_section(report));
   sections.insert(sections.end(),
                   {gaps_section(report), versions_section(report), heads_section(rule, report)});
+  if (lists_open_items) sections.push_back(open_items_section(rule, report));
   if (report.starts_later) {
     cautions.emplace_back(
         "The period begins later than asked: the history reaches no further back.");
@@ -272,12 +285,13 @@ ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report)
     cautions.emplace_back(
         "The period ends earlier than asked: the log's clock has come no further.");
   }
-  if (report.gap_count > 0) cautions.emplace_back("Some input was lost before it could be read.");
+  if (!report.gaps.empty()) cautions.emplace_back("Some input was lost before it could be read.");
   figures = {{"Control totals", verdict_on(report), !report.is_all_clear()},
              {"Records", signed_count(report.all_records().records)},
              {"Match rate", percent(report.keys.match_rate())},
              {"Breaks at the end", with_thousands(report.keys.breaks_at_end)},
              {"Value at risk", or_dash(at_risk_text(all_breaks(report)))}};
+  if (booking) figures.resize(1);
 }
 
 }  // namespace recon

@@ -33,7 +33,7 @@ struct ReportSheet {
     std::vector<std::string> notes = {};
   };
 
-  ReportSheet(const Rule& rule, const PeriodReport& report);
+  ReportSheet(const Rule& rule, const PeriodReport& report, bool lists_open_items);
 
   std::string period;
   std::vector<std::string> cautions;

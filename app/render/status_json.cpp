@@ -63,6 +63,22 @@ Json json_of(const RebuildOverview& rebuild) {
           {"taking_over", rebuild.is_sealing}};
 }
 
+Json json_of(const ProposalOverview& proposal) {
+  return {{"id", std::to_string(proposal.id)},
+          {"version", proposal.version},
+          {"by", proposal.by.name},
+          {"proved", proposal.by.is_proved},
+          {"asked", format_time(proposal.asked)},
+          {"rebuild", proposal.rebuilds},
+          {"differences", proposal.differences}};
+}
+
+Json controls_of(const Rule& rule) {
+  return {{"approval_above", rule.approval_above ? Json(rule.approval_above->text()) : Json()},
+          {"codes", rule.codes},
+          {"booking_date", text_or_null(rule.worth.date)}};
+}
+
 Json json_of(const ReconciliationOverview& view) {
   Json json = totals_json(view.totals);
   json["complete"] = view.complete();
@@ -81,6 +97,15 @@ Json json_of(const ReconciliationOverview& view) {
   for (const InputOverview& input : view.inputs) json["inputs"].push_back(json_of(input));
   json["storage"] = view.storage ? json_of(*view.storage) : Json();
   json["rebuild"] = view.rebuild ? json_of(*view.rebuild) : Json();
+  json["targets"] = Json::array();
+  for (const TargetOverview& target : view.targets) {
+    json["targets"].push_back({{"name", target.name},
+                               {"kind", target.kind},
+                               {"backlog", target.backlog},
+                               {"waiting_since", time_json(target.waiting_since)}});
+  }
+  json["proposal"] = view.proposal ? json_of(*view.proposal) : Json();
+  json["controls"] = view.rule ? controls_of(*view.rule) : Json();
   json["problems"] = view.problems;
   return json;
 }
@@ -107,6 +132,11 @@ std::string status_json(const Overview& overview) {
     json["reconciliations"][name] = json_of(view);
   }
   for (const NodeOverview& node : overview.nodes) json["nodes"].push_back(json_of(node));
+  json["lost_nodes"] = Json::array();
+  for (const LostNode& node : overview.lost_nodes)
+    json["lost_nodes"].push_back({{"name", node.name},
+                                  {"http", node.http_address},
+                                  {"last_heard", format_time(node.last_heard)}});
   return dumped(json);
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "app/render/money_sheet.h"
 #include "app/render/status_output.h"
 #include "base/terminal.h"
 
@@ -113,6 +114,14 @@ std::string activity_lines(const ReconciliationOverview& view) {
         view.partitions.size() > 1 ? fmt::format("partition {}: ", input.partition) : "";
     text += labelled(std::exchange(label, ""), where + input_text(input));
   }
+  label = "Targets";
+  for (const TargetOverview& target : view.targets) {
+    text += labelled(
+        std::exchange(label, ""),
+        fmt::format("{} ({}): backlog {}{}", target.name, target.kind,
+                    with_thousands(target.backlog),
+                    target.waiting_since ? ", since " + format_time(*target.waiting_since) : ""));
+  }
   return text;
 }
 
@@ -137,6 +146,11 @@ std::string section(const std::string& name, const ReconciliationOverview& view,
   }
   if (view.running) text += activity_lines(view);
   if (view.rebuild) text += labelled("Rebuild", rebuild_words(*view.rebuild));
+  if (const auto& own = view.proposal) {
+    text += warning("Proposed",
+                    fmt::format("version {}, by {}; see recon apply {} --approve --dry-run",
+                                own->version, author_text(own->by.name, own->by.is_proved), name));
+  }
   if (view.storage) text += storage_lines(*view.storage);
   for (const std::string& problem : view.problems) text += warning("Problem", problem);
   return text + "\n";

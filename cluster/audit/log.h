@@ -36,6 +36,11 @@ class AuditedShard : public Outbox {
   [[nodiscard]] virtual bool is_done() const { return false; }
 
  protected:
+  // Before load().
+  void watch_postings(decltype(EngineOptions::on_posting) watcher) {
+    options_.on_posting = std::move(watcher);
+    engine_ = Engine(options_);
+  }
   // Whether its generation has yet to take over.
   [[nodiscard]] bool is_silent() const {
     return engine_.rule() ? engine_.is_silent() : audit_.rule->generation > 1;

@@ -23,24 +23,14 @@ std::uint64_t settled_in(const StatusCounts& counts) {
   return counts.of(Status::kMatched) + counts.of(Status::kResolved);
 }
 
-void keep_first(std::vector<PeriodReport::Resolved>& resolutions) {
-  std::ranges::sort(resolutions, {},
-                    [](const auto& one) { return std::tie(one.time, one.shard, one.number); });
-  resolutions.resize(std::min(resolutions.size(), PeriodReport::kMaxListed));
-}
-
-void keep_first(std::vector<PeriodReport::Deed>& deeds) {
-  std::ranges::sort(deeds, {},
-                    [](const auto& one) { return std::tie(one.time, one.asked, one.keys); });
-  deeds.resize(std::min(deeds.size(), PeriodReport::kMaxListed));
-}
-
 // Adds one shard's part to the report. The period's ends fall between the same two records
 // whichever period they belong to, which is why adjacent ones add up.
 class ShardAccount final : public AuditedShard {
  public:
   ShardAccount(Audit& audit, const AuditStart& start, PartInPeriod part, PeriodReport& report)
-      : AuditedShard(audit, start, true), report_(report), part_(part) {}
+      : AuditedShard(audit, start, true), report_(report), part_(part) {
+    watch_postings([this](const Holding& before, const Holding& after) { post(before, after); });
+  }
 
   // Its log was sealed before the period's end.
   void end_at_seal() {
@@ -68,9 +58,10 @@ class ShardAccount final : public AuditedShard {
       advance(record.time);
       if (is_done()) return;
       const StatusCounts before = engine().held_keys();
+      is_restating_ = record.kind == RecordKind::kRule;
       engine().apply(records.substr(0, record.size()), *this);
       records.remove_prefix(record.size());
-      if (record.kind == RecordKind::kRule) rule_ = nullptr;
+      if (std::exchange(is_restating_, false)) rule_ = nullptr;
       if (record.kind == RecordKind::kHandOver && part_.takes_over) open_period(record.time);
       if (phase_ != Phase::kWithin || record.kind == RecordKind::kHandOver) continue;
       count_record(record);
@@ -137,7 +128,8 @@ class ShardAccount final : public AuditedShard {
       ++counts.redriven;
     } else if (record.kind == RecordKind::kRule && shard() == 0) {
       // The first version has no time of its own: it covers all that is before it.
-      PeriodReport::Version version{engine().rule()->version, std::nullopt};
+      PeriodReport::Version version{engine().rule()->version, std::nullopt,
+                                    engine().rule()->authorship};
       if (!report_.versions.empty()) version.since = record.time;
       // A new edition repeats the version in force.
       if (version.since && report_.versions.back().version == version.version) return;
@@ -171,22 +163,24 @@ class ShardAccount final : public AuditedShard {
     } else if (activity.kind == Activity::Kind::kOutcome && is_settled(status)) {
       if (is_firing_timers_) count_settled(status == Status::kMatched);
       if (status == Status::kResolved) note_resolution(activity);
-    } else if (is_by_hand(activity.kind) && activity.key == activity.keys.front()) {
+    } else if (is_by_hand(activity.kind) &&
+               (!is_casework(activity.kind) || activity.kind == Activity::Kind::kReopened) &&
+               activity.key == activity.keys.front()) {
       note_deed(activity);
     }
   }
 
   void note_deed(const Activity& activity) {
-    ++report_.deed_count;
     const auto shown = activity.keys.first(std::min(activity.keys.size(), kMaxShownLinkedKeys));
-    report_.deeds.push_back({.time = activity.time,
-                             .asked = activity.asked,
-                             .kind = activity.kind,
-                             .keys = {shown.begin(), shown.end()},
-                             .size = activity.keys.size(),
-                             .by = std::string(activity.by),
-                             .reason = std::string(activity.reason)});
-    if (report_.deeds.size() >= 2 * PeriodReport::kMaxListed) keep_first(report_.deeds);
+    report_.deeds.push_back(
+        {.time = activity.time,
+         .asked = activity.asked,
+         .kind = activity.kind,
+         .keys = {shown.begin(), shown.end()},
+         .size = activity.keys.size(),
+         .by = std::string(activity.by),
+         .reason = std::string(activity.reason),
+         .sanction = activity.sanction != nullptr ? *activity.sanction : Sanction()});
   }
 
   void note_resolution(const Activity& activity) {
@@ -194,22 +188,34 @@ class ShardAccount final : public AuditedShard {
       ++report_.expired;
       return;
     }
-    ++report_.resolved_by_operators;
-    const std::string by(activity.by);
-    ++report_.resolved_by[by];
-    // Keeping the first names in sort order leaves each of their counts exact.
-    if (report_.resolved_by.size() > PeriodReport::kMaxListed) {
-      report_.resolved_by.erase(std::prev(report_.resolved_by.end()));
+    report_.resolutions.push_back({activity.time, std::string(activity.key),
+                                   std::string(activity.by), std::string(activity.reason), shard(),
+                                   activity.heading.number, activity.asked, position().era()});
+  }
+
+  // A key is saved right after its outcome.
+  void post(const Holding& before, const Holding& after) {
+    if (phase_ != Phase::kWithin) return;
+    report_.books.post(before, after, is_restating_);
+    if (after.status != Status::kResolved || before.status == Status::kResolved ||
+        is_firing_timers_ || after.differences.empty() || report_.resolutions.empty() ||
+        report_.resolutions.back().key != after.key) {
+      return;
     }
-    report_.resolutions.push_back({activity.time, std::string(activity.key), by,
-                                   std::string(activity.reason), shard(), activity.heading.number,
-                                   activity.asked, position().era()});
-    if (report_.resolutions.size() >= 2 * PeriodReport::kMaxListed) keep_first(report_.resolutions);
+    PeriodReport::Resolved& listed = report_.resolutions.back();
+    listed.sanction = after.differences[0].sanction;
+    listed.at_risk = after.differences[0].amount;
+    listed.currency = after.differences[0].currency;
+  }
+
+  void count_open(Posting posting, bool is_taken_out = false) {
+    engine().for_each_open(
+        [&](const Holding& key) { report_.books.count_open(key, posting, is_taken_out); });
   }
 
   void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override {
     AuditedShard::on_gap(number, time, gap);
-    if (phase_ == Phase::kWithin) count_gap(gap);
+    if (phase_ == Phase::kWithin) report_.gaps.push_back(gap);
   }
 
   void on_handed_over(const RebuildEffect& effect) override {
@@ -224,23 +230,21 @@ class ShardAccount final : public AuditedShard {
     keys.withdrawn += effect.dropped;
   }
 
-  void count_gap(const Gap& gap) {
-    if (report_.gap_count++ < PeriodReport::kMaxListed) report_.gaps.push_back(gap);
-  }
-
   void open_period(std::optional<Nanos> handed_over = std::nullopt) {
     phase_ = Phase::kWithin;
     at_start_ = engine().totals();
     if (in_silence_at_start_) at_start_.punctuality = in_silence_at_start_->punctuality;
     if (shard() == 0 && engine().rule())
-      report_.versions.push_back({engine().rule()->version, handed_over});
+      report_.versions.push_back(
+          {engine().rule()->version, handed_over, engine().rule()->authorship});
+    count_open(handed_over ? Posting::kRestated : Posting::kOpening);
     if (handed_over) return;
     report_.keys.open_at_start += sum_of(at_start_.keys) - settled_in(at_start_.keys);
     for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
     if (!engine().rule() || shard() >= engine().rule()->partitions) return;
     // A gap is logged where it begins, which may be before the period that it reaches into.
     for (const Gap& gap : engine().gaps()) {
-      if (gap.kind == Gap::Kind::kLost && gap.to >= report_.from) count_gap(gap);
+      if (gap.kind == Gap::Kind::kLost && gap.to >= report_.from) report_.gaps.push_back(gap);
     }
   }
 
@@ -260,6 +264,7 @@ class ShardAccount final : public AuditedShard {
       report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
     }
     report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
+    count_open(is_last ? Posting::kClosing : Posting::kRestated, !is_last);
     if (!is_last) return;
     for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);
@@ -290,6 +295,7 @@ class ShardAccount final : public AuditedShard {
   std::optional<Totals> in_silence_at_start_;
   Phase phase_ = Phase::kBefore;
   bool is_firing_timers_ = false;
+  bool is_restating_ = false;
   Nanos first_clock_ = kNever;
   std::optional<Nanos> head_time_;
   Totals at_start_;
@@ -325,9 +331,13 @@ Task<Nanos> account_for_log(Audit& audit, std::uint32_t partition,
   co_return beginning;
 }
 
-void keep_first_listed(PeriodReport& report) {
-  keep_first(report.resolutions);
-  keep_first(report.deeds);
+void put_lists_in_order(PeriodReport& report) {
+  std::ranges::sort(report.resolutions, {},
+                    [](const auto& one) { return std::tie(one.time, one.shard, one.number); });
+  std::ranges::sort(report.deeds, {},
+                    [](const auto& one) { return std::tie(one.time, one.asked, one.keys); });
+  std::ranges::sort(report.books.open, {},
+                    [](const auto& one) { return std::tie(one.first_seen, one.key, one.source); });
 }
 
 }  // namespace recon

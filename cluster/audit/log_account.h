@@ -21,7 +21,7 @@ Task<Nanos> account_for_log(Audit& audit, std::uint32_t partition,
                             const std::vector<AuditStart>& starts, PartInPeriod part,
                             PeriodReport& report);
 
-// For when all logs have added their resolutions and deeds.
-void keep_first_listed(PeriodReport& report);
+// For when all logs have added their resolutions, deeds and open items.
+void put_lists_in_order(PeriodReport& report);
 
 }  // namespace recon

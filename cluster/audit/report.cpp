@@ -12,8 +12,6 @@
 namespace recon {
 namespace {
 
-Nanos whole_milliseconds(Nanos time) { return time - time % kMillisecond; }
-
 // A frame may hold records at its very clock, so taking in all that is known means waiting for the
 // clock to move on.
 Task<> find_end(Audit& audit, std::optional<Nanos> asked, PeriodReport& report) {
@@ -111,13 +109,17 @@ Task<Nanos> account_for(Audit& audit, const Stretch& stretch, bool is_first, boo
 }
 
 Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<Nanos> from,
-               PeriodReport& report) {
+               bool only_whole, PeriodReport& report) {
   PeriodReport fresh;
   fresh.from = from;
   fresh.to = report.to;
   fresh.ends_earlier = report.ends_earlier;
   const std::deque<Stretch> stretches = co_await find_stretches(audit, generations, fresh);
   fresh.starts_later = from && fresh.from != from;
+  if (fresh.starts_later && only_whole) {
+    report = std::move(fresh);
+    co_return;
+  }
   require_period(fresh, from);
 
   // A log begins when its reconciliation was made, or with the backlog that it then read.
@@ -129,13 +131,13 @@ Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<
         co_await account_for(audit, stretch, is_first, &stretch == &stretches.back(), fresh);
     if (is_first) beginning = std::min(beginning, shown);
   }
-  beginning = whole_milliseconds(beginning);
+  fresh.beginning = beginning = whole_milliseconds(beginning);
   if (fresh.to <= beginning || fresh.from.value_or(beginning) < beginning) {
     fresh.from = beginning;
     fresh.starts_later = from.has_value();
     require_period(fresh, from);
   }
-  keep_first_listed(fresh);
+  put_lists_in_order(fresh);
   report = std::move(fresh);
 }
 
@@ -158,6 +160,41 @@ std::optional<double> PeriodReport::Keys::match_rate() const {
   return static_cast<double>(matched) / static_cast<double>(decided);
 }
 
+void PeriodReport::append(PeriodReport later) {
+  to = later.to;
+  ends_earlier = later.ends_earlier;
+  for (const auto& [source, counts] : later.records) records[source] += counts;
+  for (const auto& [source, figures] : later.punctuality) punctuality[source] += figures;
+  keys = {keys.open_at_start,
+          keys.opened + later.keys.opened,
+          keys.reopened + later.keys.reopened,
+          keys.matched + later.keys.matched,
+          keys.resolved + later.keys.resolved,
+          keys.withdrawn + later.keys.withdrawn,
+          later.keys.waiting_at_end,
+          later.keys.breaks_at_end};
+  outcomes += later.outcomes;
+  actions += later.actions;
+  breaks = later.breaks;
+  expired += later.expired;
+  std::ranges::move(later.resolutions, std::back_inserter(resolutions));
+  std::ranges::move(later.deeds, std::back_inserter(deeds));
+  for (auto& [pass, standing] : links) standing.at_end = 0;
+  for (const auto& [pass, standing] : later.links) links[pass].at_end = standing.at_end;
+  for (const Gap& gap : later.gaps) {
+    const auto is_same = [&gap](const Gap& other) {
+      return Gap::members(gap) == Gap::members(other);
+    };
+    if (std::ranges::none_of(gaps, is_same)) gaps.push_back(gap);
+  }
+  for (const Version& version : later.versions) {
+    if (versions.empty() || versions.back().version != version.version) versions.push_back(version);
+  }
+  for (const auto& [version, effect] : later.rebuilds) rebuilds[version] += effect;
+  heads = std::move(later.heads);
+  books.append(std::move(later.books));
+}
+
 PeriodReport::Records PeriodReport::all_records() const {
   Records all;
   for (const auto& [source, counts] : records) all += counts;
@@ -165,7 +202,10 @@ PeriodReport::Records PeriodReport::all_records() const {
 }
 
 bool PeriodReport::adds_up() const {
+  // By booking date, a period that the closings do not cover has ends without its movements.
+  const auto balances_out = [](const auto& each) { return each.second.adds_up(); };
   return keys.adds_up() &&
+         ((books.booking && starts_later) || std::ranges::all_of(books.balances(), balances_out)) &&
          std::ranges::all_of(records, [](const auto& source) { return source.second.adds_up(); });
 }
 
@@ -174,7 +214,8 @@ std::optional<double> completeness_of(const Punctuality& source) {
   return static_cast<double>(source.on_time) / static_cast<double>(source.on_time + source.missed);
 }
 
-Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to) {
+Task<PeriodReport> report_from_log(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to,
+                                   bool only_whole) {
   if (from) from = whole_milliseconds(*from);
   PeriodReport report;
   // After trimming has overtaken it, an earlier attempt's "now" may be gone from the log too.
@@ -184,7 +225,7 @@ Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::o
       throw try_again("a rebuild is taking over");
     Audit running = audit.of(lineage.generations.back());
     co_await find_end(running, to, report);
-    co_await account(running, lineage.generations, from, report);
+    co_await account(running, lineage.generations, from, only_whole, report);
   };
   co_await attempt(audit, step);
   co_return report;

@@ -41,6 +41,7 @@ struct Verification {
   std::optional<Nanos> to;
   std::uint64_t heads_confirmed = 0;
   std::vector<std::uint32_t> heads_aged_out;
+  std::uint64_t closings = 0;
 
   [[nodiscard]] std::uint64_t total(std::uint64_t Range::*count) const;
 };
@@ -48,6 +49,8 @@ struct Verification {
 struct ReportedHead : ChainHead {
   // When the frame that decided it was stored. Empty if that is before what the report read.
   std::optional<Nanos> time;
+
+  static auto members(auto& self) { return std::tie(self.number, self.link, self.time); }
 };
 using HeadsByShard = std::map<std::uint32_t, ReportedHead>;
 

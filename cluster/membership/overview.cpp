@@ -4,6 +4,7 @@
 
 #include "cluster/streams/names.h"
 #include "cluster/streams/rule_store.h"
+#include "formats/rules/change.h"
 
 namespace recon {
 namespace {
@@ -85,6 +86,11 @@ Task<> add_stored_facts(Broker& broker, Names names, ReconciliationOverview& vie
   // The nodes' figures are still those of the generation before.
   if (view.generation < rule.generation) view.shards_counted = 0;
   view.version = rule.version;
+  view.rule = latest->rule;
+  if (const auto& own = latest->proposed) {
+    view.proposal = {latest->sequence, own->rule->version, own->rule->authorship.by,
+                     latest->time,     own->rebuilds,      rule_differences(rule, *own->rule)};
+  }
   view.shard_count = rule.shards;
   for (const Source& source : rule.sources) view.totals.events.try_emplace(source.name);
 

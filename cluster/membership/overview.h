@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/outcome.h"
+#include "engine/rule.h"
 #include "runtime/broker.h"
 
 // The cluster as someone outside it sees it, from heartbeats and streams.
@@ -83,6 +84,23 @@ struct RebuildOverview {
   }
 };
 
+struct TargetOverview {
+  std::string name;
+  std::string kind;
+  std::uint64_t backlog = 0;
+  std::optional<Nanos> waiting_since;
+};
+
+// A change of the rule that waits for a second person.
+struct ProposalOverview {
+  std::uint64_t id = 0;
+  std::uint32_t version = 0;
+  Author by;
+  Nanos asked = 0;
+  bool rebuilds = false;
+  std::vector<std::string> differences;
+};
+
 struct ReconciliationOverview {
   bool running = false;  // some node takes part
   std::uint32_t version = 0;
@@ -98,18 +116,28 @@ struct ReconciliationOverview {
   std::vector<InputOverview> inputs;  // by partition
   std::vector<std::string> problems;
   std::optional<RebuildOverview> rebuild;
+  std::vector<TargetOverview> targets;
 
   // These come from the streams, so a Roster leaves them empty.
   std::optional<Nanos> clock_lag;
   std::optional<StorageOverview> storage;
+  std::optional<ProposalOverview> proposal;
+  RulePtr rule;
 
   // Otherwise the totals are partial.
   [[nodiscard]] bool complete() const { return shard_count > 0 && shards_counted == shard_count; }
 };
 
+struct LostNode {
+  std::string name;
+  std::string http_address;
+  Nanos last_heard = 0;
+};
+
 struct Overview {
   std::vector<NodeOverview> nodes;  // by name
   std::map<std::string, ReconciliationOverview> reconciliations;
+  std::vector<LostNode> lost_nodes = {};  // only a node that was listening knows them
 };
 
 // The latest heartbeat of each process.

@@ -55,6 +55,12 @@ NodeOverview node_of(const pb::Heartbeat& beat) {
 void add_node(ReconciliationOverview& view, const std::string& node,
               const pb::Participation& part) {
   view.running = true;
+  if (!part.targets().empty()) view.targets.clear();
+  for (const pb::TargetReport& target : part.targets()) {
+    view.targets.push_back(
+        {target.name(), target.kind(), target.backlog(),
+         target.waiting_since() != 0 ? std::optional(target.waiting_since()) : std::nullopt});
+  }
   for (const std::string& problem : part.problems()) {
     view.problems.push_back(fmt::format("{}: {}", node, problem));
   }

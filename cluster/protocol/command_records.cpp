@@ -47,12 +47,38 @@ std::string reason_in(std::string_view rejected) {
       .reason();
 }
 
-CommandRecords resolve(const pb::ResolveCommand& command, const CommandSite& site) {
+// An earlier release gives a command no id.
+template <typename Act>
+void note_author(const pb::Command& command, const auto& part, const CommandSite& site, Act& act) {
+  act.by = part.by();
+  act.reason = part.reason();
+  act.asked = site.stored;
+  if (site.rule->edition < 2) return;
+  act.is_proved = command.has_voucher();
+  act.subject = command.voucher().subject();
+  act.id = part.id() != 0 ? part.id() : site.origin.position;
+}
+
+void require_allowed(const pb::Command& command, const Rule& rule) {
+  const pb::ResolveCommand& errand = command.resolve();
+  if (errand.deed() > static_cast<std::uint32_t>(rule.edition < 2 ? Deed::kResolve : Deed::kReopen))
+    throw UnfitCommand("it asks for something that this log cannot hold");
+  const auto deed = static_cast<Deed>(errand.deed());
+  if (deed == Deed::kApprove && !command.voucher().may_approve())
+    throw UnfitCommand("no node has vouched that its author may approve");
+  if (deed == Deed::kResolve && !rule.codes.empty() &&
+      std::ranges::count(rule.codes, errand.code()) == 0) {
+    throw UnfitCommand("it has none of the rule's codes");
+  }
+}
+
+CommandRecords resolve(const pb::Command& whole, const CommandSite& site) {
+  require_allowed(whole, *site.rule);
+  const pb::ResolveCommand& command = whole.resolve();
   CommandRecords records;
-  Resolution resolution;
-  resolution.by = command.by();
-  resolution.reason = command.reason();
-  resolution.asked = site.stored;
+  Resolution resolution{
+      .kind = static_cast<Deed>(command.deed()), .code = command.code(), .owner = command.owner()};
+  note_author(whole, command, site, resolution);
   std::size_t least_bytes = 0;
   for (const pb::ResolveCommand::Key& key : command.keys()) {
     least_bytes += RecordView::kHeaderBytes + resolution.by.size() + resolution.reason.size();
@@ -61,21 +87,21 @@ CommandRecords resolve(const pb::ResolveCommand& command, const CommandSite& sit
     resolution.first_seen = key.first_seen();
     resolution.revision = key.revision();
     resolution.held_digest = key.held_digest();
+    resolution.proposal = key.proposal();
     const std::uint32_t shard = require_own(shard_of_key(*site.rule, key.key()), site);
     write_resolve(records.by_shard[shard], site.time, resolution);
   }
   return records;
 }
 
-CommandRecords link_or_part(const pb::LinkCommand& command, const CommandSite& site) {
+CommandRecords link_or_part(const pb::Command& whole, const CommandSite& site) {
+  const pb::LinkCommand& command = whole.link();
   if (site.rule->passes.empty()) throw UnfitCommand("the rule has no passes");
   if (command.keys().empty() || command.by().empty()) {
     throw UnfitCommand("it names no key, or nobody who asks for it");
   }
-  Linking linking{.by = command.by(),
-                  .reason = command.reason(),
-                  .asked = site.stored,
-                  .parts = command.parts()};
+  Linking linking{.parts = command.parts()};
+  note_author(whole, command, site, linking);
   std::size_t least_bytes = 0;
   for (const pb::ResolveCommand::Key& key : command.keys()) {
     least_bytes += key.ByteSizeLong() + 1;
@@ -194,8 +220,8 @@ CommandRecords redrive_again(const pb::RedriveCommand& command, const CommandSit
 }
 
 CommandRecords translate(const pb::Command& command, const CommandSite& site) {
-  if (command.has_resolve()) return resolve(command.resolve(), site);
-  if (command.has_link()) return link_or_part(command.link(), site);
+  if (command.has_resolve()) return resolve(command, site);
+  if (command.has_link()) return link_or_part(command, site);
   if (command.has_repair()) return repair(command.repair(), site);
   if (command.has_redrive())
     return (site.is_silent ? redrive_again : redrive)(command.redrive(), site);

@@ -39,7 +39,8 @@ struct CommandRecords {
   std::optional<std::string> only_key;  // of a redriven message that is one event
 };
 
-// Those who submit a command try it with the same code as the router. Throws UnfitCommand.
+// Those who submit a command try it with the same code as the router. A voucher in it is believed.
+// Throws UnfitCommand.
 CommandRecords records_of(const pb::Command& command, const CommandSite& site);
 
 }  // namespace recon

@@ -14,8 +14,8 @@
 namespace recon {
 namespace {
 
-constexpr std::size_t kHeaderRoom = 256;
-constexpr std::size_t kResolutionBytes = 80;  // of a record, beside its texts
+constexpr std::size_t kHeaderRoom = 640;
+constexpr std::size_t kResolutionBytes = 112;  // of a record, beside its texts
 constexpr Nanos kFirstPause = 2 * kMillisecond;
 constexpr Nanos kLongestPause = 100 * kMillisecond;
 
@@ -90,8 +90,18 @@ std::uint32_t partition_holding(const Rule& rule, std::string_view key) {
   return shard_of_key(rule, key) % rule.partitions;
 }
 
-Task<Receipt> store(Broker& broker, Names names, const char* kind, pb::Command command) {
-  const Append message{names.command(kind), "", command.SerializeAsString(), {}};
+Task<Append> message_of(Broker& broker, Names names, pb::Command command,
+                        std::optional<Warrant> warrant) {
+  if (!warrant) co_return Append{.body = command.SerializeAsString()};
+  command.mutable_voucher()->set_subject(warrant->author.subject);
+  command.mutable_voucher()->set_may_approve(warrant->may_approve);
+  co_return co_await warrant->notary.sign(broker, names, std::move(command));
+}
+
+Task<Receipt> store(Broker& broker, Names names, const char* kind, pb::Command command,
+                    std::optional<Warrant> warrant = {}) {
+  Append message = co_await message_of(broker, names, std::move(command), std::move(warrant));
+  message.subject = names.command(kind);
   const std::uint64_t sequence = co_await broker.append(message);
   co_return Receipt{names.partition, sequence};
 }
@@ -151,15 +161,16 @@ std::optional<std::string> repair_payload(std::string_view command) {
 
 // Half of what a frame is sure to hold, so that events keep moving beside a long run of these.
 ResolveBatch::ResolveBatch(const Broker& broker, RulePtr rule, std::uint32_t partition,
-                           std::string by, std::string reason)
+                           Errand errand)
     : rule_(std::move(rule)),
       partition_(partition),
-      by_(std::move(by)),
-      reason_(std::move(reason)),
+      errand_(std::move(errand)),
       room_(FrameBuilder::least_room(broker.connection().max_payload) / 2) {}
 
 bool ResolveBatch::add(const Key& key) {
-  const std::size_t bytes = kResolutionBytes + key.key.size() + by_.size() + reason_.size();
+  const std::size_t bytes = kResolutionBytes + key.key.size() + errand_.by.size() +
+                            errand_.reason.size() + errand_.code.size() + errand_.owner.size() +
+                            (errand_.warrant ? errand_.warrant->author.subject.size() : 0);
   if (!empty() && bytes_ + bytes > room_) return false;
   bytes_ += bytes;
   keys_.push_back(key);
@@ -174,24 +185,37 @@ void ResolveBatch::clear() {
 Task<Receipt> ResolveBatch::submit(Broker& broker) const {
   pb::Command command = command_for(*rule_);
   pb::ResolveCommand& resolve = *command.mutable_resolve();
-  resolve.set_by(by_);
-  resolve.set_reason(reason_);
-  for (const Key& key : keys_) fill_as_seen(*resolve.add_keys(), key);
-  return store(broker, names_of(*rule_, partition_), "resolve", std::move(command));
+  // An older router would take any other deed for a resolution.
+  if (errand_.kind != Deed::kResolve) stamp(command, 2);
+  resolve.set_by(errand_.by);
+  resolve.set_reason(errand_.reason);
+  resolve.set_deed(static_cast<std::uint32_t>(errand_.kind));
+  resolve.set_code(errand_.code);
+  resolve.set_owner(errand_.owner);
+  resolve.set_id(errand_.id);
+  for (const Key& key : keys_) {
+    pb::ResolveCommand::Key& stored = *resolve.add_keys();
+    fill_as_seen(stored, key);
+    stored.set_proposal(key.proposal);
+  }
+  return store(broker, names_of(*rule_, partition_), "resolve", std::move(command),
+               errand_.warrant);
 }
 
-Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking) {
+Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking,
+                             const std::optional<Warrant>& warrant) {
   pb::Command command = command_for(*rule);
   pb::LinkCommand& link = *command.mutable_link();
   link.set_by(linking.by);
   link.set_reason(linking.reason);
   link.set_parts(linking.parts);
+  link.set_id(linking.id);
   for (const Resolution& key : linking.keys) fill_as_seen(*link.add_keys(), key);
   const std::uint32_t partition = partition_holding(*rule, linking.keys.at(0).key);
   if (const auto obstacle = try_command(command, broker, rule, partition).obstacle) {
     throw Error(fmt::format("nothing was changed, because {}: name fewer keys", *obstacle));
   }
-  return store(broker, names_of(*rule, partition), "link", std::move(command));
+  return store(broker, names_of(*rule, partition), "link", std::move(command), warrant);
 }
 
 CommandTrial try_redrive(const Broker& broker, const RulePtr& rule, const Redrive& redrive) {

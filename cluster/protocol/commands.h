@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cluster/protocol/notary.h"
 #include "engine/record.h"
 #include "engine/rule.h"
 #include "runtime/broker.h"
@@ -47,7 +48,18 @@ std::optional<std::string> repair_payload(std::string_view command);
 inline constexpr std::size_t kMaxOperatorBytes = 256;
 inline constexpr std::size_t kMaxNoteBytes = 2048;
 
-// Keys of one partition that an operator closes, as many as one frame is sure to hold.
+// What a person does to each of some keys.
+struct Errand {
+  std::string by;
+  std::string reason;
+  Deed kind = Deed::kResolve;
+  std::string code = {};
+  std::string owner = {};
+  std::uint64_t id = 0;  // random, and the same when it is submitted again
+  std::optional<Warrant> warrant = {};
+};
+
+// Keys of one partition for an errand, as many as one frame is sure to hold.
 class ResolveBatch {
  public:
   struct Key {
@@ -55,10 +67,10 @@ class ResolveBatch {
     Nanos first_seen = 0;
     std::uint64_t revision = 0;
     std::uint64_t held_digest = 0;
+    std::uint64_t proposal = 0;
   };
 
-  ResolveBatch(const Broker& broker, RulePtr rule, std::uint32_t partition, std::string by,
-               std::string reason);
+  ResolveBatch(const Broker& broker, RulePtr rule, std::uint32_t partition, Errand errand);
 
   // False, with nothing added, if it is full.
   bool add(const Key& key);
@@ -69,8 +81,7 @@ class ResolveBatch {
  private:
   RulePtr rule_;
   std::uint32_t partition_;
-  std::string by_;
-  std::string reason_;
+  Errand errand_;
   std::size_t room_;
   std::size_t bytes_ = 0;
   std::vector<Key> keys_;
@@ -78,7 +89,8 @@ class ResolveBatch {
 
 // The keys are of one scope, and `asked` is left to the router. Throws Error if they are too many
 // for one frame.
-Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking);
+Task<Receipt> submit_linking(Broker& broker, RulePtr rule, const Linking& linking,
+                             const std::optional<Warrant>& warrant = {});
 
 // A rejected event that is to be read again.
 struct Redrive {

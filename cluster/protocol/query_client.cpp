@@ -126,7 +126,7 @@ void merge_lanes(std::vector<BreakLane>& lanes, BreakOrder order, std::size_t mo
   };
   std::vector<Head> heads;
   for (BreakLane& lane : lanes) {
-    if (!lane.breaks.empty()) heads.emplace_back(lane.breaks.front().rank(), &lane);
+    if (!lane.breaks.empty()) heads.emplace_back(lane.breaks.front().rank(order), &lane);
   }
   std::ranges::make_heap(heads, is_later);
   while (!heads.empty() && out.size() < most) {
@@ -137,7 +137,7 @@ void merge_lanes(std::vector<BreakLane>& lanes, BreakOrder order, std::size_t mo
     lane.breaks.pop_front();
     if (lane.breaks.empty() && lane.has_more) return;
     if (lane.breaks.empty()) continue;
-    heads.emplace_back(lane.breaks.front().rank(), &lane);
+    heads.emplace_back(lane.breaks.front().rank(order), &lane);
     std::ranges::push_heap(heads, is_later);
   }
 }
@@ -272,7 +272,7 @@ Task<> BreakWalk::refill() {
     lane.last_fill = static_cast<std::size_t>(answer->breaks().rows_size());
     lane.clock = lane.clock.value_or(answer->clock());
     clock_ = std::min(clock_, answer->clock());
-    if (!lane.breaks.empty()) lane.after = lane.breaks.back().rank();
+    if (!lane.breaks.empty()) lane.after = lane.breaks.back().rank(query_.order);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/packing.h"
 
 namespace recon {
 namespace {
@@ -31,6 +32,10 @@ pb::BreakQuestion to_proto(const BreakQuery& query) {
   if (filter.decided_by) question.set_decided_by(*filter.decided_by);
   question.set_min_amount(text_of(filter.min_amount));
   question.set_max_amount(text_of(filter.max_amount));
+  question.set_min_at_risk(text_of(filter.min_at_risk));
+  question.set_max_at_risk(text_of(filter.max_at_risk));
+  if (filter.owner) question.set_owner(*filter.owner);
+  if (filter.awaiting) question.set_awaiting(*filter.awaiting);
   question.set_currency(filter.currency);
   question.set_order(static_cast<std::uint32_t>(query.order));
   question.set_limit(static_cast<std::uint32_t>(std::min(query.limit, kMaxRowsOfAnswer)));
@@ -56,8 +61,12 @@ BreakQuery from_proto(const pb::BreakQuestion& question) {
   if (question.has_decided_by()) filter.decided_by = question.decided_by();
   filter.min_amount = Decimal::parse(question.min_amount());
   filter.max_amount = Decimal::parse(question.max_amount());
+  filter.min_at_risk = Decimal::parse(question.min_at_risk());
+  filter.max_at_risk = Decimal::parse(question.max_at_risk());
+  if (question.has_owner()) filter.owner = question.owner();
+  if (question.has_awaiting()) filter.awaiting = question.awaiting();
   filter.currency = question.currency();
-  query.order = enum_of(question.order(), BreakOrder::kAmount);
+  query.order = enum_of(question.order(), BreakOrder::kAtRisk);
   query.limit = std::min<std::size_t>(question.limit(), kMaxRowsOfAnswer);
   if (question.has_after()) {
     const pb::BreakRank& after = question.after();
@@ -87,6 +96,9 @@ pb::BreakRow to_proto(const Break& one) {
   row.set_link_size(one.link_size);
   row.set_suggestions(one.suggestions);
   for (const std::string& pass : one.unfinished) row.add_unfinished(pass);
+  row.set_owner(one.owner);
+  if (one.proposal) row.set_proposal(pack_parts(one.proposal));
+  row.mutable_deeds()->Add(one.deeds.begin(), one.deeds.end());
   return row;
 }
 
@@ -108,7 +120,10 @@ Break from_proto(const pb::BreakRow& row) {
           .link_pass = row.link_pass(),
           .link_size = row.link_size(),
           .suggestions = row.suggestions(),
-          .unfinished = {row.unfinished().begin(), row.unfinished().end()}};
+          .unfinished = {row.unfinished().begin(), row.unfinished().end()},
+          .owner = row.owner(),
+          .proposal = unpack_parts<std::optional<Proposal>>(row.proposal()),
+          .deeds = {row.deeds().begin(), row.deeds().end()}};
 }
 
 pb::FoundOpen to_proto(const OpenRecords::Side& side) {

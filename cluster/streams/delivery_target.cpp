@@ -112,6 +112,7 @@ std::vector<DeliveryTarget> delivery_targets(const RulePtr& rule) {
     if (action.repair) targets.push_back({rule, action.name, true, *action.repair, source, topics});
   }
   for (const Notification& each : rule->notifications) {
+    if (each.digest != 0) continue;
     targets.push_back({rule, each.name, false, each.webhook, "", {}});
     // Who hears of breaks must hear that one is void.
     std::set<Status> statuses(each.statuses.begin(), each.statuses.end());

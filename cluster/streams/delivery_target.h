@@ -37,6 +37,7 @@ struct DeliveryTarget {
   std::vector<std::string> earlier_names{};  // under which its cursor may be stored
 
   [[nodiscard]] std::string kind() const { return is_repair ? "repair" : "webhook"; }
+  [[nodiscard]] bool is_digest() const { return topics.empty(); }
   [[nodiscard]] std::vector<std::string> filters() const;
   [[nodiscard]] Nanos since() const;  // of any topic
 
@@ -44,7 +45,7 @@ struct DeliveryTarget {
   [[nodiscard]] std::vector<DeliveryItem> items_of(const MessageBatch::Message& message) const;
 };
 
-// With each topic wanted from the start.
+// With each topic wanted from the start. Digests read no stream, and are not among them.
 std::vector<DeliveryTarget> delivery_targets(const RulePtr& rule);
 
 // With each topic wanted since the stored version that last added it.

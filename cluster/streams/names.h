@@ -61,7 +61,8 @@ struct Names {
   [[nodiscard]] std::string copy(std::string_view source) const {
     return "_recon." + name + ".copy." + std::string(source);
   }
-  // In the state stream, what is kept for good: a source's files, and a registry's schemas.
+  // In the state stream, what is kept for good: a source's files, a registry's schemas, closings
+  // and the nodes' public keys.
   [[nodiscard]] std::string note(std::string_view rest) const {
     return "_recon." + name + ".note." + std::string(rest);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/activity.h"
+
 namespace recon {
 namespace {
 
@@ -120,6 +122,21 @@ void Outbox::on_rule(std::uint64_t number, Nanos time, const Rule& rule) {
   body_.clear();
   append_rule_json(body_, context_of(rule), number, time);
   add({number, "notice.rule", body_});
+}
+
+void Outbox::on_deed(std::uint64_t number, const Activity& deed) {
+  const RulePtr rule = rule_();
+  body_.clear();
+  append_deed_json(body_, context_of(*rule), number, deed);
+  if (body_.size() > max_body(*rule) && deed.proposal != nullptr) {
+    Proposal brief = *deed.proposal;
+    brief.keys.clear();
+    Activity shorter = deed;
+    shorter.proposal = &brief;
+    body_.clear();
+    append_deed_json(body_, context_of(*rule), number, shorter);
+  }
+  add({number, "notice." + std::string(name_of(deed.kind)), body_});
 }
 
 void restore_outbox(Outbox& outbox, const pb::ShardSnapshot& snapshot) {

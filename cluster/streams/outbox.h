@@ -63,6 +63,7 @@ class Outbox : public Listener {
                    std::string_view place) override;
   void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override;
   void on_rule(std::uint64_t number, Nanos time, const Rule& rule) override;
+  void on_deed(std::uint64_t number, const Activity& deed) override;
   void on_chain(std::uint64_t number, std::string_view link) override {
     mark_published(stored_head(number, link));
   }

@@ -85,6 +85,18 @@ Task<> queue_retry(Broker& broker, Names names, ParkedItem parked) {
   co_await broker.delete_message(names.state_stream(), parked.sequence);
 }
 
+Task<> drop_backlog(Broker& broker, Names names, std::string target) {
+  const Append message{names.delivery("retry." + target + ".drop"), "", "", std::nullopt};
+  co_await broker.append(message);
+  broker.publish(retry_news_subject(names), "");
+}
+
+Task<Nanos> backlog_dropped_at(Broker& broker, Names names, std::string target) {
+  const std::string subject = names.delivery("retry." + target + ".drop");
+  const auto message = co_await broker.last_message(names.state_stream(), subject);
+  co_return message ? message->time : 0;
+}
+
 std::string retry_news_subject(const Names& names) { return "_recon." + names.name + ".retried"; }
 
 Task<std::optional<ParkedItem>> next_retry(Broker& broker, Names names, std::string target,

@@ -30,6 +30,11 @@ Task<std::optional<ParkedItem>> find_parked(Broker& broker, Names names, std::st
 
 // Moves it to its target's queue, and tells the node that delivers.
 Task<> queue_retry(Broker& broker, Names names, ParkedItem parked);
+// Gives up all that waits for this target now, and tells the node that delivers.
+Task<> drop_backlog(Broker& broker, Names names, std::string target);
+// When that was last done, or 0.
+Task<Nanos> backlog_dropped_at(Broker& broker, Names names, std::string target);
+
 // Something arrives here when a queue has grown.
 std::string retry_news_subject(const Names& names);
 Task<std::optional<ParkedItem>> next_retry(Broker& broker, Names names, std::string target,

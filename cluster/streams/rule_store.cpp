@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/packing.h"
 #include "engine/stored.h"
 #include "formats/rules/file.h"
 #include "proto/log.pb.h"
@@ -49,13 +50,25 @@ RuleVersion RuleVersion::with_rebuild(std::optional<Rebuild> next) const {
   return version;
 }
 
+RuleVersion RuleVersion::with_proposal(std::optional<Proposed> next) const {
+  RuleVersion version = with_rebuild(rebuild);
+  version.proposed = std::move(next);
+  return version;
+}
+
+std::string packed_authorship(const Rule& rule) {
+  return rule.edition < 2 || rule.authorship.by.name.empty() ? "" : pack_parts(rule.authorship);
+}
+
 RuleVersion parse_rule_version(const StoredMessage& message) {
   const auto stored = parse_stored<pb::StoredRule>(message.body, "the stored rule");
-  const auto compile = [&stored](const std::string& definition, std::uint32_t generation) {
-    const RulePtr rule = in_edition(compile_definition(definition), stored.format());
-    return generation > 1 ? in_generation(*rule, generation) : rule;
+  const auto compile = [&stored](const auto& own) {
+    const RulePtr rule =
+        with_authorship(*in_edition(compile_definition(own.definition()), stored.format()),
+                        unpack_parts<Authorship>(own.authorship()));
+    return own.generation() > 1 ? in_generation(*rule, own.generation()) : rule;
   };
-  RuleVersion version{compile(stored.definition(), stored.generation()),
+  RuleVersion version{compile(stored),
                       message.sequence,
                       message.time,
                       stored.removed(),
@@ -65,9 +78,11 @@ RuleVersion parse_rule_version(const StoredMessage& message) {
                       std::nullopt,
                       stored.is_aside(),
                       stored.handed_over()};
+  if (const pb::ProposedRule& own = stored.proposed(); stored.has_proposed())
+    version.proposed = {compile(own.change()), own.rebuilds(), own.change().from()};
   if (!stored.has_rebuild()) return version;
   const pb::Rebuild& rebuild = stored.rebuild();
-  version.rebuild = {compile(rebuild.definition(), rebuild.generation()),
+  version.rebuild = {compile(rebuild),
                      rebuild.from(),
                      rebuild.carries_all(),
                      {rebuild.rejections().begin(), rebuild.rejections().end()},
@@ -124,16 +139,25 @@ Task<> store_rule_after(Broker& broker, Names names, RuleVersion version) {
   stored.set_definition(version.rule->definition);
   stored.set_removed(version.removed);
   stored.set_since(version.since);
+  stored.set_is_aside(version.is_aside);
+  stored.set_authorship(packed_authorship(*version.rule));
+  if (const auto& own = version.proposed) {
+    pb::Rebuild& change = *stored.mutable_proposed()->mutable_change();
+    change.set_definition(own->rule->definition);
+    change.set_authorship(packed_authorship(*own->rule));
+    change.set_from(own->from);
+    stored.mutable_proposed()->set_rebuilds(own->rebuilds);
+  }
   if (version.generations > 1) {
     stored.set_generation(version.rule->generation);
     stored.set_generations(version.generations);
-    stored.set_is_aside(version.is_aside);
     stored.set_handed_over(version.handed_over);
   }
   if (const std::optional<Rebuild>& own = version.rebuild) {
     pb::Rebuild& rebuild = *stored.mutable_rebuild();
     rebuild.set_definition(own->rule->definition);
     rebuild.set_generation(own->rule->generation);
+    rebuild.set_authorship(packed_authorship(*own->rule));
     rebuild.set_from(own->from);
     rebuild.set_carries_all(own->carries_all);
     rebuild.set_is_sealing(own->is_sealing);

@@ -31,8 +31,15 @@ struct RuleVersion {
   std::uint32_t defaults = kEdition;  // the edition whose defaults the rule spells out
   std::uint32_t generations = 1;      // how many have begun
   std::optional<Rebuild> rebuild{};
-  bool is_aside = false;  // a step of a rebuild, which brings no log a new rule
+  bool is_aside = false;  // a step of a rebuild or a proposal, which brings no log a new rule
   Nanos handed_over = 0;  // if a rebuild has ended here, the clock at which it took over
+  // A change that waits for a second person, until any other is stored.
+  struct Proposed {
+    RulePtr rule;
+    bool rebuilds = false;
+    Nanos from = kDawn;
+  };
+  std::optional<Proposed> proposed{};
 
   // Where the inputs begin, if this is the first version.
   [[nodiscard]] Nanos start() const;
@@ -43,7 +50,11 @@ struct RuleVersion {
   [[nodiscard]] RuleVersion followed_by(const Rule& next) const;
   [[nodiscard]] RuleVersion with_rebuild_begun(Rebuild begun) const;
   [[nodiscard]] RuleVersion with_rebuild(std::optional<Rebuild> next) const;
+  [[nodiscard]] RuleVersion with_proposal(std::optional<Proposed> next) const;
 };
+
+// Empty if it has no author.
+std::string packed_authorship(const Rule& rule);
 
 RuleVersion parse_rule_version(const StoredMessage& message);
 

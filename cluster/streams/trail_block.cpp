@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/packing.h"
 #include "base/text.h"
 #include "engine/content.h"
 #include "engine/scope.h"
@@ -20,12 +21,14 @@ constexpr int kIsLate = 0x40;
 constexpr int kDeletionsDiffer = 0x80;
 constexpr std::size_t kBytesOfOtherKeys = 256;
 
-static_assert(kActivityNames.size() == kKindMask + 1, "every value of the mask is a kind");
+constexpr int kHasSanction = 0x80;  // beside an outcome's status
+// A deed's tag has the last kind of the mask, and its own kind follows.
+constexpr int kDeedTag = kKindMask;
 
 // Goes through a block's entries, copying only what it is asked for.
-class Unpacker {
+class EntryReader {
  public:
-  Unpacker(std::string_view entries, std::uint64_t key_hash) : in_(entries), wanted_(key_hash) {}
+  EntryReader(std::string_view entries, std::uint64_t key_hash) : in_(entries), wanted_(key_hash) {}
 
   [[nodiscard]] bool done() const { return in_.done(); }
 
@@ -62,7 +65,9 @@ class Unpacker {
   }
 
   void read_outcome(TrailEntry& entry, bool has_texts) {
-    entry.status = static_cast<Status>(in_.fixed<std::uint8_t>());
+    const int status = in_.fixed<std::uint8_t>();
+    entry.status = static_cast<Status>(status & ~kHasSanction);
+    if ((status & kHasSanction) != 0) Unpacker(in_).take(entry.sanction);
     if (entry.status > Status::kWithdrawn) ByteReader::fail();
     entry.number = in_.varint();
     entry.revision = in_.varint();
@@ -74,6 +79,11 @@ class Unpacker {
   }
 
   void read_deed(TrailEntry& entry) {
+    entry.kind = in_.fixed<Activity::Kind>();
+    if (!is_by_hand(entry.kind) || entry.kind > Activity::Kind::kReopened) ByteReader::fail();
+    Unpacker(in_).take(entry.sanction);
+    Unpacker(in_).take(entry.is_of_link);
+    read_text(entry.owner);
     read_text(entry.by);
     read_text(entry.reason);
     entry.asked = static_cast<Nanos>(in_.varint());
@@ -115,9 +125,9 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
       is_event ? needs_place(activity)
                : !activity.action.empty() || !activity.by.empty() || !activity.reason.empty();
   entries_.fixed(static_cast<std::uint8_t>(
-      static_cast<int>(activity.kind) | (has_key ? kHasKey : 0) | (has_version ? kHasVersion : 0) |
-      (has_texts ? kHasTexts : 0) | (activity.late ? kIsLate : 0) |
-      (activity.deletions_differ ? kDeletionsDiffer : 0)));
+      (is_by_hand(activity.kind) ? kDeedTag : static_cast<int>(activity.kind)) |
+      (has_key ? kHasKey : 0) | (has_version ? kHasVersion : 0) | (has_texts ? kHasTexts : 0) |
+      (activity.late ? kIsLate : 0) | (activity.deletions_differ ? kDeletionsDiffer : 0)));
   if (has_key) {
     entries_.fixed(key_hash_ = key_hash);
     fingerprints_.push_back(fingerprint_of(key_hash));
@@ -136,7 +146,10 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
     if (activity.origin.place < kRememberedPlaces) named_places_ |= 1ULL << activity.origin.place;
     return;
   }
-  entries_.fixed(activity.heading.status);
+  const bool has_sanction = activity.sanction != nullptr && *activity.sanction != Sanction();
+  entries_.fixed(static_cast<std::uint8_t>(static_cast<int>(activity.heading.status) |
+                                           (has_sanction ? kHasSanction : 0)));
+  if (has_sanction) Packer(entries_).take(*activity.sanction);
   entries_.varint(activity.heading.number);
   entries_.varint(activity.heading.revision);
   entries_.varint(activity.missing);
@@ -149,6 +162,10 @@ void TrailPacker::add(const Activity& activity, std::string_view place, std::siz
 }
 
 void TrailPacker::add_deed(const Activity& activity, std::size_t most_bytes) {
+  entries_.fixed(activity.kind);
+  Packer(entries_).take(activity.sanction != nullptr ? *activity.sanction : Sanction());
+  entries_.fixed(activity.proposal != nullptr && activity.proposal->is_link);
+  entries_.sized(activity.owner);
   entries_.sized(utf8_prefix(activity.by, most_bytes / 4));
   entries_.sized(utf8_prefix(activity.reason, most_bytes / 2));
   entries_.varint(static_cast<std::uint64_t>(activity.asked));
@@ -186,7 +203,7 @@ std::string TrailPacker::fingerprints() const {
 std::vector<TrailEntry> unpack_entries(std::string_view entries, std::uint64_t first,
                                        std::uint64_t key_hash) {
   std::vector<TrailEntry> found;
-  for (Unpacker in(entries, key_hash); !in.done(); ++first) {
+  for (EntryReader in(entries, key_hash); !in.done(); ++first) {
     TrailEntry entry;
     entry.position = first;
     if (in.next(entry)) found.push_back(std::move(entry));

@@ -80,6 +80,9 @@ struct TrailEntry {
 
   std::uint64_t size = 0;           // in keys, of what was done by hand
   std::vector<std::string> others;  // the first few of those, without their scope
+  Sanction sanction = {};
+  std::string owner = {};
+  bool is_of_link = false;  // the proposal that it makes or answers
 
   [[nodiscard]] bool is_event() const { return kind < Activity::Kind::kOutcome; }
   bool operator==(const TrailEntry&) const = default;

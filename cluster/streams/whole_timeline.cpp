@@ -59,7 +59,7 @@ Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std
       return entry.time <= each.handed_over && !may_be_counted &&
              (entry.is_event()
                   ? earlier_events.contains({entry.stream, entry.sequence, entry.record})
-                  : entry.number == 0);
+                  : entry.number == 0 && !is_casework(entry.kind));
     });
     const bool must_merge = !whole.entries.empty();
     for (TrailEntry& entry : own.entries) {

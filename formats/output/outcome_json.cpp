@@ -9,6 +9,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "engine/activity.h"
 #include "engine/scope.h"
 #include "formats/json/index.h"
 
@@ -124,6 +125,34 @@ class BodyWriter {
     out_ += ']';
   }
 
+  void author(std::string_view name, bool is_proved) {
+    bounded_text(R"(,"by":)", name);
+    // The first edition's bodies must be computed as they were.
+    if (context_.rule.edition > 1) raw(is_proved ? R"(,"proved":true)"sv : R"(,"proved":false)"sv);
+  }
+  void author(std::string_view name, const Sanction& sanction) {
+    author(name, sanction.is_proved);
+    if (!sanction.code.empty()) text(R"(,"code":)", sanction.code);
+    if (!sanction.approver.empty()) text(R"(,"approved_by":)", sanction.approver);
+  }
+  void first_keys(std::span<const std::string> keys, std::size_t size) {
+    number(R"(,"size":)", size);
+    raw(R"(,"keys":[)");
+    for (const std::string& key : keys.first(std::min(keys.size(), Proposal::kKeysInEach)))
+      key_name(&key == keys.data() ? ""sv : ","sv, split_key(context_.rule, key).name);
+    out_ += ']';
+  }
+  void proposal(const Proposal& own) {
+    number(R"(,"proposal":{"id":")", own.id, 16);
+    text(R"(","to":)", own.is_link ? "link" : "resolve");
+    author(own.by.name, Sanction{own.by.is_proved, own.code});
+    time(R"(,"asked":)", own.asked);
+    bounded_text(R"(,"reason":)", own.reason);
+    own.at_risk ? text(R"(,"at_risk":)", own.at_risk->text()) : raw(R"(,"at_risk":null)");
+    first_keys(own.keys, own.size);
+    out_ += '}';
+  }
+
   void open_without_id() { text(R"({"reconciliation":)", context_.rule.name); }
   void open(std::uint64_t body_number) {
     text(R"({"id":)", context_.rule.name);
@@ -149,14 +178,14 @@ class BodyWriter {
 // share of the room for the differences and for each source, so that all of them show something.
 class OutcomeWriter {
  public:
-  // With `next`, it is a key's present state and no message.
+  // With `report`, it is a key's present state and no message.
   OutcomeWriter(std::string& out, const BodyContext& context, const Outcome& outcome,
-                const std::vector<KeyReport::Timer>* next = nullptr)
+                const KeyReport* report = nullptr)
       : body_(out, context),
         out_(body_.out()),
         context_(context),
         outcome_(outcome),
-        next_(next),
+        report_(report),
         start_(out_.size()) {}
 
   void write() {
@@ -188,12 +217,15 @@ class OutcomeWriter {
     if (!outcome_.unfinished.empty()) body_.names(R"(,"unfinished":)", outcome_.unfinished);
     body_.time(R"(,"first_seen":)", outcome_.first_seen);
     body_.time(R"(,"deadline":)", outcome_.deadline);
-    if (next_ != nullptr && outcome_.heading.revision == 0) {
+    if (report_ != nullptr && outcome_.heading.revision == 0) {
       body_.raw(R"(,"decided":null)");
     } else {
       body_.time(R"(,"decided":)", outcome_.decided);
     }
-    if (next_ != nullptr) timers(*next_);
+    if (report_ != nullptr) {
+      timers(report_->next);
+      casework(*report_);
+    }
     body_.raw(R"(,"sources":{)");
     for (std::size_t i = 0; i < outcome_.sources.size(); ++i) {
       allow_share(outcome_.sources.size() - i);
@@ -236,7 +268,7 @@ class OutcomeWriter {
   }
 
   void heading() {
-    if (next_ != nullptr) {
+    if (report_ != nullptr) {
       body_.open_without_id();
     } else {
       body_.open(outcome_.heading.number);
@@ -245,7 +277,8 @@ class OutcomeWriter {
     body_.text(R"(,"status":)", name_of(outcome_.heading.status));
     if (outcome_.heading.is_action) body_.text(R"(,"action":)", outcome_.action);
     if (outcome_.firing > 0) body_.number(R"(,"firing":)", outcome_.firing);
-    if (!outcome_.by.empty()) body_.bounded_text(R"(,"by":)", outcome_.by);
+    if (!outcome_.owner.empty()) body_.text(R"(,"owner":)", outcome_.owner);
+    if (!outcome_.by.empty()) body_.author(outcome_.by, outcome_.sanction);
     if (outcome_.asked != 0) body_.time(R"(,"asked":)", outcome_.asked);
     if (!outcome_.reason.empty()) body_.bounded_text(R"(,"reason":)", outcome_.reason);
     body_.number(R"(,"revision":)", outcome_.heading.revision);
@@ -274,7 +307,7 @@ class OutcomeWriter {
     body_.raw(R"(,"confidence":)");
     body_.raw(Decimal{link.permille, 3}.reduced().text());
     body_.number(R"(,"size":)", link.size);
-    if (!link.by.empty()) body_.bounded_text(R"(,"by":)", link.by);
+    if (!link.by.empty()) body_.author(link.by, link.sanction);
     if (!link.reason.empty()) body_.bounded_text(R"(,"reason":)", link.reason);
     if (!link.grounds.empty()) body_.names(R"(,"reasons":)", link.grounds);
     keys(link.keys);
@@ -300,6 +333,18 @@ class OutcomeWriter {
       out_ += '}';
     }
     out_ += ']';
+  }
+
+  void casework(const KeyReport& report) {
+    if (report.proposal) body_.proposal(*report.proposal);
+    if (report.comments.empty()) return;
+    body_.raw(R"(,"comments":)");
+    list('[', report.comments, ']', [this](const Comment& each) {
+      body_.text(R"({"text":)", each.text);
+      body_.author(each.by, each.is_proved);
+      body_.time(R"(,"asked":)", each.asked);
+      out_ += '}';
+    });
   }
 
   void value(const std::optional<std::string>& text) {
@@ -364,7 +409,7 @@ class OutcomeWriter {
   Appender& out_;
   const BodyContext& context_;
   const Outcome& outcome_;
-  const std::vector<KeyReport::Timer>* next_;
+  const KeyReport* report_;
   std::size_t start_;
   std::size_t limit_ = 0;  // the size of `out_` that no list may pass
   bool left_out_ = false;
@@ -395,7 +440,7 @@ void drop_values(Outcome& outcome) {
 }
 
 void append_key_json(std::string& out, const BodyContext& context, const KeyReport& report) {
-  OutcomeWriter(out, context, report.present, &report.next).write();
+  OutcomeWriter(out, context, report.present, &report).write();
 }
 
 void append_rejected_json(std::string& out, const BodyContext& context, std::uint64_t number,
@@ -434,8 +479,34 @@ void append_rule_json(std::string& out, const BodyContext& context, std::uint64_
   BodyWriter body(out, context);
   body.open(number);
   body.number(R"(,"notice":"rule","version":)", context.rule.version);
+  if (const Authorship& own = context.rule.authorship; !own.by.name.empty())
+    body.author(own.by.name, Sanction{own.by.is_proved, "", own.approver});
   body.time(R"(,"time":)", time);
   body.close(false);
+}
+
+void append_deed_json(std::string& out, const BodyContext& context, std::uint64_t number,
+                      const Activity& deed) {
+  BodyWriter body(out, context);
+  body.open(number);
+  body.text(R"(,"notice":)", name_of(deed.kind));
+  body.key(R"(,"key":)", deed.key);
+  if (!deed.by.empty()) {
+    body.author(deed.by, deed.sanction != nullptr && deed.sanction->is_proved);
+    body.time(R"(,"asked":)", deed.asked);
+  }
+  if (deed.kind == Activity::Kind::kAssigned)
+    deed.owner.empty() ? body.raw(R"(,"owner":null)") : body.text(R"(,"owner":)", deed.owner);
+  const bool is_comment = deed.kind == Activity::Kind::kCommented;
+  if (!deed.reason.empty() && deed.kind != Activity::Kind::kProposed)
+    body.bounded_text(is_comment ? R"(,"text":)"sv : R"(,"reason":)"sv, deed.reason);
+  if (deed.proposal != nullptr) body.proposal(*deed.proposal);
+  body.time(R"(,"time":)", deed.time);
+  body.close(false);
+}
+
+void append_proposal(std::string& out, const Rule& rule, const Proposal& proposal) {
+  BodyWriter(out, {rule}).proposal(proposal);
 }
 
 }  // namespace recon

@@ -14,6 +14,8 @@
 // object on one line, the same bytes on any node.
 namespace recon {
 
+struct Activity;
+
 // No body is larger: one that would be shows less and says "truncated".
 inline constexpr std::size_t kMaxBodyBytes = 256 * std::size_t{1024};
 
@@ -39,7 +41,11 @@ void append_gap_json(std::string& out, const BodyContext& context, std::uint64_t
 // Says that `context.rule` took effect.
 void append_rule_json(std::string& out, const BodyContext& context, std::uint64_t number,
                       Nanos time);
+void append_deed_json(std::string& out, const BodyContext& context, std::uint64_t number,
+                      const Activity& deed);
 
+// The member "proposal", after a comma.
+void append_proposal(std::string& out, const Rule& rule, const Proposal& proposal);
 // Only the key, as the bodies have it: a string, or an array if it is compound.
 // Under a rule with a scope, the member "scope" follows it.
 void append_key(std::string& out, const Rule& rule, std::string_view key);

@@ -143,6 +143,10 @@ AllowedDifference read_allowed(dom::element value) {
   return {allowed.text("name"), allowed.text("field"), allowed.text("amount")};
 }
 
+Sanction read_sanction(const Members& body) {
+  return {body.get<bool>("proved"), body.text("code"), body.text("approved_by")};
+}
+
 KeyLink read_link(dom::element value) {
   const Members members(value);
   KeyLink link{.pass = members.text("pass"),
@@ -152,7 +156,8 @@ KeyLink read_link(dom::element value) {
                .keys = members.list("keys", read_key_name),
                .by = members.text("by"),
                .reason = members.text("reason"),
-               .grounds = members.list("reasons", read_text)};
+               .grounds = members.list("reasons", read_text),
+               .sanction = read_sanction(members)};
   const std::string id = members.text("id");
   std::from_chars(id.data(), id.data() + id.size(), link.id, 16);
   return link;
@@ -181,6 +186,8 @@ PublishedOutcome read_outcome(const Members& body, dom::element key) {
   outcome.firing = body.small_number("firing");
   outcome.reason = body.text("reason");
   outcome.by = body.text("by");
+  outcome.sanction = read_sanction(body);
+  outcome.owner = body.text("owner");
   outcome.asked = body.time("asked");
   outcome.late = body.get<bool>("late");
   outcome.backfill = body.get<bool>("backfill");
@@ -218,8 +225,15 @@ PublishedRejection read_rejection(const Members& body) {
 
 PublishedNotice read_notice(const Members& body) {
   if (!body.has("time")) fail_foreign();
-  return {body.text("notice"), body.time("time"), body.text("stream"), body.text("reason"),
-          body.get<std::uint64_t>("version")};
+  const auto key = body.find("key");
+  return {body.text("notice"),
+          body.time("time"),
+          body.text("stream"),
+          body.text(body.has("text") ? "text" : "reason"),
+          body.get<std::uint64_t>("version"),
+          key ? read_key_name(*key) : "",
+          body.text("by"),
+          body.text("owner")};
 }
 
 // The size of the JSON object at the start of `text`, or 0 if it does not end.

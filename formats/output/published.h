@@ -35,11 +35,14 @@ struct PublishedRejection {
 };
 
 struct PublishedNotice {
-  std::string kind;  // "gap", "rule" or a later release's
+  std::string kind;  // "gap", "rule", a deed or a later release's
   Nanos time = 0;
   std::string stream;  // of a gap, as is the reason
   std::string reason;
   std::uint64_t version = 0;  // of the rule
+  std::string key = {};       // these are of a deed, whose reason may be its text
+  std::string by = {};
+  std::string owner = {};
 };
 
 // The first stands for a body that is not ours.

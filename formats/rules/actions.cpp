@@ -30,7 +30,8 @@ constexpr std::array<std::string_view, 7> kOwnHeaders = {
 
 class EndpointReader {
  public:
-  EndpointReader(const Rule& rule, bool is_repair) : rule_(rule), is_repair_(is_repair) {}
+  EndpointReader(const Rule& rule, bool is_repair, bool is_digest = false)
+      : rule_(rule), is_repair_(is_repair), is_digest_(is_digest) {}
 
   [[nodiscard]] Endpoint read(const Setting& setting) const {
     if (!setting.is_map()) return {.address = read_address(setting)};
@@ -55,7 +56,7 @@ class EndpointReader {
     const std::string& text = setting.scalar(what);
     try {
       const MessageTemplate parsed(text);
-      parsed.check_paths(rule_, is_repair_);
+      is_digest_ ? parsed.check_digest_paths() : parsed.check_paths(rule_, is_repair_);
       check(parsed, text);
     } catch (const Error& error) {
       setting.fail(error.what());
@@ -171,6 +172,7 @@ class EndpointReader {
 
   const Rule& rule_;
   bool is_repair_;
+  bool is_digest_;
 };
 
 void read_repetition(const Settings& settings, Action& action) {
@@ -227,6 +229,19 @@ std::vector<Status> read_statuses(const Setting& setting) {
   return {statuses.begin(), statuses.end()};
 }
 
+void read_digest(const Settings& settings, Notification& each) {
+  const Setting* const floor = settings.find("min_at_risk");
+  if (floor == nullptr && settings.find("digest") == nullptr) return;
+  const Setting& digest =
+      settings.require("digest", "min_at_risk needs a period, as in digest: 15m");
+  each.digest = digest.duration();
+  if (each.digest < kSecond) digest.fail_expecting("at least 1s");
+  if (!std::ranges::all_of(each.statuses, is_break))
+    digest.fail(
+        "a digest tells of open breaks, so its statuses are missing, mismatched or conflict");
+  if (floor != nullptr) each.min_at_risk = read_sum(*floor);
+}
+
 // Its progress is stored under its name, so the default must not depend on its place in the list.
 std::string default_name(const std::vector<Status>& statuses) {
   std::string name = "notify";
@@ -238,6 +253,15 @@ bool has_field(const Rule& rule, std::string_view name) {
   return std::ranges::any_of(rule.sources, [name](const Source& source) {
     return index_of(source.fields, name).has_value();
   });
+}
+
+bool is_read_as_time(const Rule& rule, std::string_view name) {
+  const auto compared = std::ranges::find(rule.comparisons, name, &Comparison::field);
+  if (compared != rule.comparisons.end()) return compared->type == FieldType::kTime;
+  return has_field(rule, name) && std::ranges::all_of(rule.sources, [name](const Source& source) {
+           const auto field = index_of(source.fields, name);
+           return !field || source.fields[*field].type == FieldType::kTime;
+         });
 }
 
 std::string read_field_name(const Setting& setting, const Rule& rule) {
@@ -264,6 +288,14 @@ std::string read_amount(const Setting& setting, const Rule& rule) {
 
 }  // namespace
 
+Decimal read_sum(const Setting& setting) {
+  constexpr std::string_view kWhat =
+      "an amount from 0 up, such as 1000 or 0.05, without separators";
+  const std::optional<Decimal> amount = Decimal::parse(setting.text(kWhat));
+  if (!amount || amount->units < 0) setting.fail_expecting(kWhat);
+  return *amount;
+}
+
 std::vector<Action> read_actions(const Setting& actions, const Rule& rule) {
   std::vector<Action> all;
   for (const Setting& item : actions.items("a list such as [{name: nudge, after: 10s}]")) {
@@ -285,10 +317,13 @@ std::vector<Notification> read_notifications(const Setting& notify, const Rule& 
     if (all.size() == kMaxNotifications) {
       item.fail(fmt::format("a reconciliation has at most {} notifications", kMaxNotifications));
     }
-    const Settings settings(item, {"statuses", "webhook", "name"});
+    const Settings settings(item, {"statuses", "webhook", "name", "digest", "min_at_risk"});
     Notification each;
-    each.statuses =
-        read_statuses(settings.require("statuses", "say which, as in statuses: [missing]"));
+    each.statuses = {Status::kMismatched, Status::kMissing, Status::kConflict};
+    if (settings.find("digest") == nullptr || settings.find("statuses") != nullptr)
+      each.statuses =
+          read_statuses(settings.require("statuses", "say which, as in statuses: [missing]"));
+    read_digest(settings, each);
     const Setting* const name = settings.find("name");
     each.name = name != nullptr ? name->text("a name") : default_name(each.statuses);
     const Setting& place = name != nullptr ? *name : item;
@@ -299,7 +334,8 @@ std::vector<Notification> read_notifications(const Setting& notify, const Rule& 
                       "name of its own",
                       in_quotes(each.name)));
     }
-    each.webhook = EndpointReader(rule, false).read(settings.require("webhook", "give its URL"));
+    each.webhook = EndpointReader(rule, false, each.digest != 0)
+                       .read(settings.require("webhook", "give its URL"));
     all.push_back(std::move(each));
   }
   return all;
@@ -313,9 +349,21 @@ Worth read_worth(const Setting* worth, const Rule& rule) {
     if (result.amount.empty() && field.type == FieldType::kDecimal) result.amount = field.name;
   }
   if (has_field(rule, "currency")) result.currency = "currency";
+  for (const char* name : {"date", "booking_date"}) {
+    if (is_read_as_time(rule, name)) result.date = name;
+  }
   if (worth == nullptr || worth->is_null()) return result;
-  if (!worth->is_map()) return {read_amount(*worth, rule), result.currency};
-  const Settings settings(*worth, {"amount", "currency"});
+  if (!worth->is_map()) return {read_amount(*worth, rule), result.currency, result.date};
+  const Settings settings(*worth, {"amount", "currency", "date"});
+  if (const Setting* date = settings.find("date")) {
+    result.date = read_field_name(*date, rule);
+    result.is_date_given = true;
+    if (std::ranges::count(rule.comparisons, result.date, &Comparison::field) > 0 &&
+        !is_read_as_time(rule, result.date)) {
+      date->fail(
+          fmt::format("{} is compared, so give it type: date there", in_quotes(result.date)));
+    }
+  }
   if (const Setting* amount = settings.find("amount")) result.amount = read_amount(*amount, rule);
   if (const Setting* currency = settings.find("currency")) {
     result.currency = read_field_name(*currency, rule);

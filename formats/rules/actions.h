@@ -15,5 +15,7 @@ std::vector<Notification> read_notifications(const Setting& notify, const Rule& 
 
 // After the comparisons. `worth` may be null, and what it leaves out gets its default.
 Worth read_worth(const Setting* worth, const Rule& rule);
+// An amount of money, from 0 up.
+Decimal read_sum(const Setting& setting);
 
 }  // namespace recon

@@ -213,6 +213,17 @@ bool has_line_on(const std::vector<std::string>& lines, const Source& source,
   return std::ranges::any_of(lines, [&start](const auto& line) { return line.starts_with(start); });
 }
 
+bool needs_second_person(const Rule& running, const Rule& proposed) {
+  if (!running.approval_above) return false;
+  if (!proposed.approval_above || compare(*proposed.approval_above, *running.approval_above) > 0)
+    return true;
+  static const RE2 kFree(R"((version|live|replicas|matched|codes):|(approval|notify)\.)");
+  return std::ranges::any_of(rule_differences(running, proposed), [](const std::string& line) {
+    re2::StringPiece start(line);
+    return !RE2::Consume(&start, kFree);
+  });
+}
+
 RulePtr with_later_defaults(RulePtr stored, std::uint32_t defaults, const Rule& file) {
   if (defaults >= 2 || stored->remember != kHour || file.remember != file.history) return stored;
   auto rule = std::make_shared<Rule>(*stored);

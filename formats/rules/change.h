@@ -25,4 +25,7 @@ bool has_line_on(const std::vector<std::string>& lines, const Source& source,
 // same version, has them.
 RulePtr with_later_defaults(RulePtr stored, std::uint32_t defaults, const Rule& file);
 
+// Under `approval`, almost any setting could make a break vanish, so only a few are free.
+bool needs_second_person(const Rule& running, const Rule& proposed);
+
 }  // namespace recon

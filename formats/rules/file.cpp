@@ -243,6 +243,25 @@ void read_serving(const Settings& settings, Rule& rule) {
   }
 }
 
+void read_controls(const Settings& settings, Rule& rule) {
+  constexpr std::size_t kMaxCodes = 100;
+  if (const Setting* approval = settings.find("approval")) {
+    const Settings own(*approval, {"above"});
+    rule.approval_above =
+        read_sum(own.require("above", "give an amount, as in approval: {above: 1000}"));
+  }
+  const Setting* const codes = settings.find("codes");
+  if (codes == nullptr) return;
+  for (const Setting& item : codes->items("a list such as [write-off, bank-fee]")) {
+    const std::string code = item.text("a code such as write-off");
+    item.check_name(code);
+    if (code == "expired") item.fail("expired is the code of what `expire` resolves; rename this");
+    if (rule.codes.size() == kMaxCodes)
+      item.fail(fmt::format("there are at most {} codes", kMaxCodes));
+    if (std::ranges::count(rule.codes, code) == 0) rule.codes.push_back(code);
+  }
+}
+
 void set_field_types(Rule& rule) {
   for (Source& source : rule.sources) {
     for (Field& field : source.fields) {
@@ -251,6 +270,8 @@ void set_field_types(Rule& rule) {
         field.type = compared->type;
       } else if (field.name == rule.worth.amount) {
         field.type = FieldType::kDecimal;
+      } else if (field.name == rule.worth.date) {
+        field.type = FieldType::kTime;
       }
     }
   }
@@ -259,9 +280,10 @@ void set_field_types(Rule& rule) {
 Rule read_rule(const Setting& entry, RuleUse use) {
   entry.check_name(entry.name());
   const Settings settings(
-      entry, {"sources", "within", "compare", "actions",    "remember", "expire",  "history",
-              "matched", "start",  "shards",  "partitions", "replicas", "version", "notify",
-              "worth",   "live",   "pair",    "scope",      "calendar", "sequence"});
+      entry,
+      {"sources", "within", "compare",    "actions",  "remember", "expire", "history", "matched",
+       "start",   "shards", "partitions", "replicas", "version",  "notify", "worth",   "live",
+       "pair",    "scope",  "calendar",   "sequence", "approval", "codes"});
   Rule rule{.name = entry.name()};
   read_spans(settings, rule);
   read_serving(settings, rule);
@@ -289,6 +311,7 @@ Rule read_rule(const Setting& entry, RuleUse use) {
     rule.notifications = read_notifications(*notify, rule);
   }
   rule.worth = read_worth(settings.find("worth"), rule);
+  read_controls(settings, rule);
   set_field_types(rule);
 
   rule.definition = definition_of(rule);
@@ -334,8 +357,11 @@ std::vector<RulePtr> parse_rules(std::string_view yaml, std::string_view file_na
   return read_rules(yaml, {.file_name = file_name}, use);
 }
 
-std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name) {
-  return read_rules(yaml, {.file_name = file_name, .reads_environment = false}, RuleUse::kServe);
+std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name,
+                                         bool is_definition) {
+  return read_rules(
+      yaml, {.file_name = file_name, .reads_environment = false, .is_stored = is_definition},
+      RuleUse::kServe);
 }
 
 RulePtr compile_definition(std::string_view definition) {

@@ -18,7 +18,8 @@ std::vector<RulePtr> load_rule_file(const std::filesystem::path& file, RuleUse u
 std::vector<RulePtr> parse_rules(std::string_view yaml, std::string_view file_name, RuleUse use);
 // For rules from someone who may not see this process's environment. ${NAME} stays as it is
 // written.
-std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name);
+std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view file_name,
+                                         bool is_definition = false);
 
 // Builds a rule again from Rule::definition, without reading the environment. Thread-safe.
 RulePtr compile_definition(std::string_view definition);

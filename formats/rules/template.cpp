@@ -24,11 +24,14 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kWholeMessage = "message";
-constexpr std::array<std::string_view, 22> kMembers = {
-    "id",       "reconciliation", "key",        "status",     "revision", "late",
-    "missing",  "differences",    "first_seen", "deadline",   "decided",  "sources",
-    "action",   "reason",         "uncertain",  "truncated",  "by",       "asked",
-    "repaired", "firing",         "source",     kWholeMessage};
+constexpr std::array<std::string_view, 26> kMembers = {
+    "id",          "reconciliation", "key",         "status",  "revision",   "late",   "missing",
+    "differences", "first_seen",     "deadline",    "decided", "sources",    "action", "reason",
+    "uncertain",   "truncated",      "by",          "asked",   "repaired",   "firing", "source",
+    "proved",      "code",           "approved_by", "owner",   kWholeMessage};
+constexpr std::array<std::string_view, 12> kDigestMembers = {
+    "id",      "reconciliation", "digest",      "from", "to",   "count",
+    "at_risk", "groups",         "below_floor", "open", "text", kWholeMessage};
 constexpr std::array<std::string_view, 6> kSourceMembers = {"count",   "fields",    "events",
                                                             "deleted", "conflicts", "repaired"};
 
@@ -188,6 +191,13 @@ MessageTemplate::Piece MessageTemplate::value_piece(std::string_view inside, boo
   const std::string_view path = trim(inside.substr(0, bar));
   if (path.empty()) throw Error("{{}} names nothing; write a value as {{key}}");
   return {Piece::Kind::kValue, std::string(path), in_string, has_filter, steps_of(path)};
+}
+
+void MessageTemplate::check_digest_paths() const {
+  for (const Piece& piece : pieces_) {
+    if (piece.kind == Piece::Kind::kValue)
+      require_among(piece.steps.front(), kDigestMembers, "a digest has no member");
+  }
 }
 
 void MessageTemplate::check_paths(const Rule& rule, bool is_repair) const {

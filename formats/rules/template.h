@@ -28,6 +28,7 @@ class MessageTemplate {
 
   // Throws Error, with the nearest name, for a path that no message of the rule can have.
   void check_paths(const Rule& rule, bool is_repair) const;
+  void check_digest_paths() const;
   // Whether a path begins with this member.
   [[nodiscard]] bool reads(std::string_view member) const;
   // As "${A} and ${B}", for a message.

@@ -144,6 +144,8 @@ void add_notification(const SettingWriter& out, const Notification& notification
   out.set("name", string_text(notification.name));
   out.set("statuses", list_text(notification.statuses,
                                 [](Status status) { return std::string(name_of(status)); }));
+  if (notification.digest != 0) out.set("digest", format_duration(notification.digest));
+  if (notification.min_at_risk) out.set("min_at_risk", notification.min_at_risk->reduced().text());
   add_endpoint(out.in("webhook"), notification.webhook, false);
 }
 
@@ -230,6 +232,9 @@ std::vector<SettingText> settings_of(const Rule& rule) {
   if (!rule.worth.currency.empty()) {
     out.in("worth").set("currency", string_text(rule.worth.currency));
   }
+  if (rule.worth.is_date_given) out.in("worth").set("date", string_text(rule.worth.date));
+  if (rule.approval_above) out.in("approval").set("above", rule.approval_above->reduced().text());
+  out.set("codes", rule.codes);
   if (rule.live) out.set("live", std::string("true"));
   return all;
 }

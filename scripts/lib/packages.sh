@@ -5,9 +5,9 @@
 nats_packages=(debian-archive-keyring dpkg-dev patch g++ cmake ninja-build libssl-dev)
 product_packages=(
   g++ cmake lld ninja-build pkgconf protobuf-compiler tzdata
-  libabsl-dev libboost-dev libcaf-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
+  libabsl-dev libboost-dev libcaf-dev libcjose-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgmp-dev libicu-dev liblmdb-dev libre2-dev libsnappy-dev libzstd-dev zlib1g-dev
-  libpq-dev librdkafka-dev
+  libjansson-dev libpq-dev librdkafka-dev
   libexpat1-dev libzip-dev libprotobuf-dev libprotoc-dev libsimdjson-dev libssl-dev libxxhash-dev
   libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev
 )

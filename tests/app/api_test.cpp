@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/api/cross_site.h"
 #include "app/api/service.h"
 #include "app/api/web_files.h"
 #include "telemetry/telemetry.h"
@@ -36,18 +37,21 @@ int status_of(const std::function<void()>& check) {
   return 200;
 }
 
-int status_for(const AccessPolicy& policy, Access access, const Headers& headers = {}) {
-  return status_of([&] { policy.require({.headers = headers}, access); });
+int status_for(const AccessPolicy& policy, Roles roles, const Headers& headers = {}) {
+  return status_of([&] {
+    static_cast<void>(
+        policy.require({.headers = headers}, roles, "", AccessPolicy::Check::kAtOnce));
+  });
 }
 
 Headers bearing(const std::string& token) { return {{"authorization", "Bearer " + token}}; }
 
 TEST(AccessTest, WithoutTokensOnlyLoopbackIsOpen) {
-  EXPECT_EQ(status_for(AccessPolicy({}, "127.0.0.1", true), Access::kAct), 200);
+  EXPECT_EQ(status_for(AccessPolicy({}, "127.0.0.1", true), role::kAct), 200);
   const AccessPolicy beyond({}, "0.0.0.0", false);
-  EXPECT_EQ(status_for(beyond, Access::kRead), 401);
-  EXPECT_EQ(status_for(beyond, Access::kRead, bearing("")), 401);
-  EXPECT_THAT([&] { beyond.require({}, Access::kRead); },
+  EXPECT_EQ(status_for(beyond, role::kRead), 401);
+  EXPECT_EQ(status_for(beyond, role::kRead, bearing("")), 401);
+  EXPECT_THAT([&] { return beyond.require({}, role::kRead, "", AccessPolicy::Check::kAtOnce); },
               ThrowsMessage<BadRequest>(HasSubstr("--read-token")));
 }
 
@@ -55,19 +59,19 @@ TEST(AccessTest, EachTokenOpensItsOwnDoors) {
   TempDir folder;
   const AccessPolicy policy({.read_token = "r>>?", .act_token_file = folder.write("act", "deed\n")},
                             "127.0.0.1", true);
-  EXPECT_EQ(status_for(policy, Access::kRead, bearing("r>>?")), 200);
-  EXPECT_EQ(status_for(policy, Access::kAct, bearing("r>>?")), 403);
-  EXPECT_EQ(status_for(policy, Access::kRead, bearing("deed")), 200);
-  EXPECT_EQ(status_for(policy, Access::kAct, {{"authorization", "bearer  deed"}}), 200);
-  EXPECT_EQ(status_for(policy, Access::kRead, {{"sec-websocket-protocol", "recon, bearer.cj4-Pw"}}),
+  EXPECT_EQ(status_for(policy, role::kRead, bearing("r>>?")), 200);
+  EXPECT_EQ(status_for(policy, role::kAct, bearing("r>>?")), 403);
+  EXPECT_EQ(status_for(policy, role::kRead, bearing("deed")), 200);
+  EXPECT_EQ(status_for(policy, role::kAct, {{"authorization", "bearer  deed"}}), 200);
+  EXPECT_EQ(status_for(policy, role::kRead, {{"sec-websocket-protocol", "recon, bearer.cj4-Pw"}}),
             200);
-  EXPECT_EQ(status_for(policy, Access::kRead), 401);
+  EXPECT_EQ(status_for(policy, role::kRead), 401);
   for (const char* wrong : {"", "dee", "deed2", "DEED"}) {
-    EXPECT_EQ(status_for(policy, Access::kRead, bearing(wrong)), 401) << wrong;
+    EXPECT_EQ(status_for(policy, role::kRead, bearing(wrong)), 401) << wrong;
   }
   const AccessPolicy only_reading({.read_token = "r"}, "127.0.0.1", true);
-  EXPECT_EQ(status_for(only_reading, Access::kAct, bearing("r")), 403);
-  EXPECT_EQ(status_for(only_reading, Access::kAct), 401);
+  EXPECT_EQ(status_for(only_reading, role::kAct, bearing("r")), 403);
+  EXPECT_EQ(status_for(only_reading, role::kAct), 401);
 }
 
 TEST(AccessTest, TheIngestTokenPostsEventsAndNothingElse) {
@@ -75,21 +79,21 @@ TEST(AccessTest, TheIngestTokenPostsEventsAndNothingElse) {
   const auto basic = [](const std::string& login) {
     return Headers{{"authorization", "Basic " + login}};
   };
-  EXPECT_EQ(status_for(all, Access::kIngest, bearing("i")), 200);
-  EXPECT_EQ(status_for(all, Access::kIngest, basic("eDpp")), 200);  // x:i
-  EXPECT_EQ(status_for(all, Access::kIngest, basic("aTo=")), 200);  // i:
-  EXPECT_EQ(status_for(all, Access::kIngest, basic("aTp4")), 401);  // i:x
-  EXPECT_EQ(status_for(all, Access::kRead, basic("eDph")), 401);    // x:a
-  EXPECT_EQ(status_for(all, Access::kIngest), 401);
-  EXPECT_EQ(status_for(all, Access::kIngest, bearing("r")), 403);
-  EXPECT_EQ(status_for(all, Access::kIngest, bearing("a")), 403);
-  EXPECT_EQ(status_for(all, Access::kRead, bearing("i")), 403);
-  EXPECT_EQ(status_for(all, Access::kAct, bearing("i")), 403);
+  EXPECT_EQ(status_for(all, role::kIngest, bearing("i")), 200);
+  EXPECT_EQ(status_for(all, role::kIngest, basic("eDpp")), 200);  // x:i
+  EXPECT_EQ(status_for(all, role::kIngest, basic("aTo=")), 200);  // i:
+  EXPECT_EQ(status_for(all, role::kIngest, basic("aTp4")), 401);  // i:x
+  EXPECT_EQ(status_for(all, role::kRead, basic("eDph")), 401);    // x:a
+  EXPECT_EQ(status_for(all, role::kIngest), 401);
+  EXPECT_EQ(status_for(all, role::kIngest, bearing("r")), 403);
+  EXPECT_EQ(status_for(all, role::kIngest, bearing("a")), 403);
+  EXPECT_EQ(status_for(all, role::kRead, bearing("i")), 403);
+  EXPECT_EQ(status_for(all, role::kAct, bearing("i")), 403);
 
-  EXPECT_EQ(status_for(AccessPolicy({}, "", true), Access::kIngest), 200);
-  EXPECT_EQ(status_for(AccessPolicy({}, "", false), Access::kIngest), 401);
-  EXPECT_EQ(status_for(AccessPolicy({.read_token = "r"}, "", true), Access::kIngest), 401);
-  EXPECT_EQ(status_for(AccessPolicy({.ingest_token = "i"}, "", true), Access::kRead), 401);
+  EXPECT_EQ(status_for(AccessPolicy({}, "", true), role::kIngest), 200);
+  EXPECT_EQ(status_for(AccessPolicy({}, "", false), role::kIngest), 401);
+  EXPECT_EQ(status_for(AccessPolicy({.read_token = "r"}, "", true), role::kIngest), 401);
+  EXPECT_EQ(status_for(AccessPolicy({.ingest_token = "i"}, "", true), role::kRead), 401);
 }
 
 TEST(AccessTest, RefusesWrongOptionsWithoutShowingAToken) {
@@ -206,11 +210,12 @@ std::set<std::string> described_routes(const json& api) {
         }
         if (each.at("in") == "query") names.insert(each.at("name").get<std::string>());
       }
-      const json& security = operation.at("security");
+      std::string roles;
+      for (const json& each : operation.at("security"))
+        roles += each.value("token", json::array({""}))[0].get<std::string>();
       std::string upper = method;
       for (char& letter : upper) letter = static_cast<char>(std::toupper(letter));
-      lines.insert(
-          line_of(upper, path, names, security.empty() ? "nothing" : security[0].begin().key()));
+      lines.insert(line_of(upper, path, names, roles));
     }
   }
   return lines;
@@ -224,11 +229,12 @@ TEST(OpenApiTest, DescribesJustTheRoutesAndParametersThatThereAre) {
                            access, telemetry, "node");
   std::set<std::string> served;
   for (const ApiRoute& route : service.routes()) {
-    const char* const token = std::array{"readToken", "actToken", "ingestToken"}.at(
-        static_cast<std::size_t>(route.access));
+    std::string roles;
+    for (std::size_t bit = 0; bit < kRoleNames.size(); ++bit) {
+      if ((route.roles >> bit & 1) != 0) roles += kRoleNames[bit];
+    }
     served.insert(line_of(route.method, "/api/v1/" + route.path,
-                          {route.parameters.begin(), route.parameters.end()},
-                          route.answer_openly ? "nothing" : token));
+                          {route.parameters.begin(), route.parameters.end()}, roles));
   }
   const json api = json::parse(web_file("openapi.json").value());
   EXPECT_THAT(described_routes(api), testing::ContainerEq(served));

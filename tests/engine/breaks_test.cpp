@@ -152,7 +152,7 @@ class Breaks : public testing::Test {
       ASSERT_EQ(page.breaks.size(), std::min(query.limit, wanted.size() - listed.size()));
       listed.insert(listed.end(), page.breaks.begin(), page.breaks.end());
       ASSERT_EQ(page.has_more, listed.size() < wanted.size());
-      if (page.has_more) query.after = listed.back().rank();
+      if (page.has_more) query.after = listed.back().rank(query.order);
     }
     EXPECT_EQ(keys_of(listed), keys_of(wanted));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cluster/audit/closings.h"
 #include "cluster/streams/rule_store.h"
 
 namespace recon::sim {

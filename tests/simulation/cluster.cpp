@@ -8,6 +8,7 @@
 
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
+#include "tests/engine/memory_segments.h"
 #include "tests/support/fair_share.h"
 
 namespace recon::sim {
@@ -79,6 +80,7 @@ void Cluster::start(Node& node) {
   node.rule_version = rule().version;
   NodeSettings own = settings;
   own.name = node.name;
+  own.make_scratch = [] { return std::make_unique<MemorySegments>(); };
   const auto body = [this, &node, own](Context& context, Inbox<HostAddress>& inbox) {
     return run_process(context, inbox, node, own);
   };

@@ -57,7 +57,8 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
     const std::string name = text.substr(0, text.find('='));
-    if (!name.starts_with("NATS_") && !added.contains(name)) entries.push_back(text);
+    if (!name.starts_with("NATS_") && name != "RECON_SERVER" && !added.contains(name))
+      entries.push_back(text);
   }
   for (const auto& [name, value] : added) entries.emplace_back(name).append("=").append(value);
   return entries;

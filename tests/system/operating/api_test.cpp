@@ -144,6 +144,11 @@ TEST_F(Api, EveryRouteAnswersAsDescribed) {
   // These need passes, and have the next test.
   EXPECT_TRUE(refuses(400, "no passes", http_get(port_, "/api/v1/shop/open")));
   called_.insert({"/api/v1/{name}/open", "/api/v1/{name}/link", "/api/v1/{name}/unlink"});
+  // These need people, and are called in tests/team.
+  called_.insert({"/api/v1/login/start", "/api/v1/login/token"});
+  for (const char* route : {"approve", "decline", "reopen", "assign", "comment", "parked/drop",
+                            "rule/approve", "rule/decline"})
+    called_.insert(fmt::format("/api/v1/{{name}}/{}", route));
   EXPECT_EQ(called_.size(), api_["paths"].size());
 
   EXPECT_EQ(nodes_[0].stop(), 0);

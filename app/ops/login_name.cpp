@@ -1,4 +1,4 @@
-#include "app/cli/login_name.h"
+#include "app/ops/login_name.h"
 
 #include <fmt/format.h>
 #include <pwd.h>
