@@ -1,8 +1,9 @@
-// Talks to the node that served the page. The token lasts as long as the tab.
+// Talks to the node that served the page.
 import { search } from "./address.js";
 import { h } from "./dom.js";
+import { keepTokens, renewal, setRenewal, token } from "./token.js";
 
-const TOKEN = "recon-token";
+const RENEWAL_PAUSE_MS = 5000;
 
 /** How long a call may take. Each is longer than the node itself waits for the cluster. */
 export const PATIENCE_MS = { status: 5000, read: 15000, act: 120000, history: 3600000 };
@@ -23,14 +24,29 @@ export function isPassing(error) {
   return error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status);
 }
 
-/** @param {string} token @returns {void} */
-export function setToken(token) {
-  sessionStorage.setItem(TOKEN, token);
+/** @type {Promise<void> | null} a refresh token may be good only once */
+let renewing = null;
+
+/** @param {import("./token.js").Renewal} due @returns {Promise<void>} */
+async function renew(due) {
+  const { refreshToken } = due;
+  const isStillWanted = () => renewal()?.refreshToken === refreshToken;
+  try {
+    const answer = await post("login/token", { refresh_token: refreshToken }, PATIENCE_MS.read);
+    if (isStillWanted()) keepTokens(answer, refreshToken);
+  } catch (error) {
+    const isRefused = error instanceof ApiError && error.status === 401;
+    if (isStillWanted())
+      setRenewal(isRefused ? null : { ...due, dueMs: Date.now() + RENEWAL_PAUSE_MS });
+  }
 }
 
-/** @returns {string} */
-export function token() {
-  return sessionStorage.getItem(TOKEN) ?? "";
+/** Waits only if the token is at its end, as after a laptop's sleep. @returns {Promise<void>} */
+export async function renewIfDue() {
+  const due = renewal();
+  if (!due || Date.now() < due.dueMs) return;
+  renewing ??= renew(due).finally(() => (renewing = null));
+  if (Date.now() > due.expiresMs - RENEWAL_PAUSE_MS) await renewing;
 }
 
 /**
@@ -39,6 +55,8 @@ export function token() {
  * @returns {Promise<{body: Blob, headers: Headers}>}
  */
 async function request(path, options, patienceMs) {
+  const isLogin = path.startsWith("login/");
+  if (!isLogin) await renewIfDue();
   const headers = new Headers(options.body ? { "Content-Type": "application/json" } : {});
   if (token()) headers.set("Authorization", `Bearer ${token()}`);
   const signal = AbortSignal.timeout(patienceMs);
@@ -52,7 +70,7 @@ async function request(path, options, patienceMs) {
   const response = await fetch(`api/v1/${path}`, { ...options, headers, signal }).catch(unanswered);
   if (response.ok)
     return { body: await response.blob().catch(unanswered), headers: response.headers };
-  if (response.status === 401) access.dispatchEvent(new Event("unauthorized"));
+  if (response.status === 401 && !isLogin) access.dispatchEvent(new Event("unauthorized"));
   const { error } = await response.json().catch(() => ({}));
   throw new ApiError(error ?? `The node answered ${response.status}.`, response.status);
 }

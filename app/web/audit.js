@@ -1,6 +1,7 @@
 import { download, PATIENCE_MS, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, counted, heldKey, trouble } from "./format.js";
+import { controlsOf } from "./health.js";
 import { remembered } from "./memory.js";
 import { table } from "./table.js";
 import {
@@ -46,7 +47,7 @@ function task(title, purpose, fields, go, work) {
 
 /**
  * The rest of a report is not needed, and may be more than a request can hold.
- * @param {File} file @returns {Promise<Pick<Api.Report, "reconciliation" | "to" | "heads">>}
+ * @param {File} file @returns {Promise<Pick<Api.Report, "reconciliation" | "to" | "heads" | "closing">>}
  */
 async function headsIn(file) {
   const text = await file.text();
@@ -54,8 +55,8 @@ async function headsIn(file) {
   if (text.trimStart().startsWith("<"))
     throw new Error(`${file.name} is an HTML page, which is for reading. ${remedy}`);
   try {
-    const { reconciliation, to, heads } = JSON.parse(text);
-    if (Array.isArray(heads)) return { reconciliation, to, heads };
+    const { reconciliation, to, heads, closing } = JSON.parse(text);
+    if (Array.isArray(heads)) return { reconciliation, to, heads, closing };
   } catch {
     // The parser's message would say less than this one.
   }
@@ -104,16 +105,23 @@ function verifyCard(name) {
 /** @param {string} name @returns {HTMLElement} */
 function reportCard(name) {
   const purpose =
-    "Control totals, the match rate, each source's record, breaks by age, resolutions and the chain heads. Keep the JSON outside NATS to verify against later.";
+    "Each source's money, write-offs and open items, control totals, the match rate and the chain heads. Keep the JSON outside NATS to verify against later.";
+  const dates = [
+    ["", "arrival"],
+    ["true", "booking date"],
+  ];
   const fields = [
+    field("Month", h("input", { name: "month", placeholder: "e.g. 2026-03" })),
     field("From, UTC", h("input", { name: "from", placeholder: "start of history" })),
     field("To, UTC", h("input", { name: "to", placeholder: "now" })),
+    controlsOf(name)?.booking_date && field("Go by", choice("booked", dates, "")),
     field(
       "Format",
       choice(
         "format",
         [
           ["html", "HTML"],
+          ["xlsx", "Workbook (xlsx)"],
           ["json", "JSON"],
         ],
         "html",
@@ -141,7 +149,7 @@ function verdictOf({ status, missing, differences }) {
 }
 
 /** @param {View} view @returns {HTMLElement} */
-function replayCard({ name, mayAct }) {
+function replayCard({ name }) {
   const purpose =
     "Runs a changed rule over the retained inputs, publishes nothing, and shows which verdicts would change.";
   const rules = h("textarea", {
@@ -151,11 +159,7 @@ function replayCard({ name, mayAct }) {
     required: true,
     spellcheck: "false",
   });
-  const go = h(
-    "button",
-    { disabled: !mayAct, title: !mayAct && "This needs the token for acting" },
-    "Replay",
-  );
+  const go = h("button", {}, "Replay");
   return task("Replay", purpose, field("The changed rule file", rules, "wide"), go, async () => {
     /** @type {Api.Replay} */
     const replay = await post(`${name}/replay`, { rules: rules.value }, PATIENCE_MS.history);
@@ -200,7 +204,7 @@ export function showAudit(view) {
   const cards = remembered(view, () => [
     verifyCard(view.name),
     reportCard(view.name),
-    replayCard(view),
+    ...(view.roles.some((role) => ["act", "administer"].includes(role)) ? [replayCard(view)] : []),
   ]);
   view.root.append(heading("Audit"), ...cards);
 }

@@ -1,12 +1,13 @@
-// Which breaks a list, an export and "Resolve all" are about.
+// Which breaks a list, an export and a deed to all are about.
 import { address } from "./address.js";
 import { typedAmount } from "./decimal.js";
 import { h } from "./dom.js";
+import { controlsOf } from "./health.js";
 import { choice, field, form } from "./widgets.js";
 
 /**
- * A filter has a choice of values, or else a field with a placeholder.
- * @type {{parameter: string, label: string, values?: (sources: string[]) => string[],
+ * A filter has a choice of values, or else a field. An empty choice is not shown.
+ * @type {{parameter: string, label: string, values?: (sources: string[], view: View) => string[],
  *   placeholder?: string, isAmount?: boolean}[]}
  */
 const FILTERS = [
@@ -16,13 +17,39 @@ const FILTERS = [
   { parameter: "newer_than", label: "Newer than", placeholder: "e.g. 2d" },
   { parameter: "min_amount", label: "Amount from", isAmount: true },
   { parameter: "max_amount", label: "Amount to", isAmount: true },
+  { parameter: "min_at_risk", label: "At risk from", isAmount: true },
+  { parameter: "max_at_risk", label: "At risk to", isAmount: true },
   { parameter: "currency", label: "Currency" },
+  { parameter: "owner", label: "Owner" },
+  {
+    parameter: "awaiting",
+    label: "Awaiting",
+    placeholder: "–",
+    values: (_, view) => approvers(view),
+  },
 ];
 const ORDERS = [
   ["", "oldest"],
   ["newest", "newest"],
-  ["amount", "largest"],
+  ["at_risk", "largest"],
 ];
+
+/** @param {View} view @returns {string[]} */
+function approvers({ name, roles }) {
+  if (!controlsOf(name)?.approval_above) return [];
+  return roles.includes("approve") ? ["me", "anyone"] : ["anyone"];
+}
+
+/** The filters that are one click away. @param {View} view @returns {Child} */
+export function personalFilters(view) {
+  /** @param {string} parameter @param {string} text */
+  const link = (parameter, text) =>
+    h("a", { class: "button", href: address(view.name, "breaks", { [parameter]: "me" }) }, text);
+  return [
+    view.person && link("owner", "Mine"),
+    approvers(view).includes("me") && link("awaiting", "Waiting for my approval"),
+  ];
+}
 
 /** As the API takes it; throws for an ambiguous amount. @param {URLSearchParams} params @returns {Record<string, string>} */
 export function filterOf(params) {
@@ -51,14 +78,16 @@ export function isApplied(values, params) {
  * @param {View} view @param {string[]} sources
  * @param {(values: Record<string, string>) => unknown} apply @returns {HTMLFormElement}
  */
-export function filterForm({ name, params }, sources, apply) {
+export function filterForm(view, sources, apply) {
+  const { name, params } = view;
   const fields = FILTERS.map(({ parameter, label, values, placeholder = "any" }) => {
     const value = params.get(parameter) ?? "";
-    const options = values?.(sources).map((one) => [one, one]);
+    const options = values?.(sources, view).map((one) => [one, one]);
+    if (options?.length === 0 && !value) return null;
     return field(
       label,
       options
-        ? choice(parameter, [["", "any"], ...options], value)
+        ? choice(parameter, [["", placeholder], ...options], value)
         : h("input", { class: "short", name: parameter, value, placeholder }),
     );
   });

@@ -1,14 +1,14 @@
 import { setParams } from "./address.js";
 import { download, get } from "./api.js";
-import { filterForm, filterOf, filterText, isApplied } from "./break_filter.js";
+import { filterForm, filterOf, filterText, isApplied, personalFilters } from "./break_filter.js";
+import { answerButtons, deedButton, requestLine } from "./casework.js";
 import { conflictsOf } from "./conflicts.js";
+import { deedDialog } from "./deed_dialog.js";
 import { fill, h } from "./dom.js";
 import { between, count, counted, heldKey, instant, money, trouble } from "./format.js";
 import { refreshing } from "./refresh.js";
-import { resolveDialog } from "./resolve_dialog.js";
 import { loadPage, pager, table } from "./table.js";
 import {
-  actButton,
   amounts,
   badge,
   card,
@@ -21,6 +21,8 @@ import {
   toast,
   valuesOf,
 } from "./widgets.js";
+
+/** @typedef {import("./deed_dialog.js").Deed} Deed */
 
 /**
  * @param {View} view @param {Api.Breaks} page
@@ -35,10 +37,15 @@ function breaksTable({ name }, { breaks, clock }, checkbox, conflicting) {
     row.suggested !== undefined && ` · ${counted(row.suggested, "suggestion")}`,
     row.unfinished && [" ", badge("search unfinished", "warn")],
     row.uncertain && [" ", badge("uncertain", "warn")],
+    requestLine(row.proposal),
   ];
   /** @param {Api.Break} row */
   const age = ({ first_seen }) =>
     h("time", { title: `${instant(first_seen)} UTC` }, between(first_seen, clock));
+  /** @type {[string, (row: Api.Break) => Child][]} */
+  const owners = breaks.some((row) => row.owner)
+    ? [["Owner", (row) => row.owner && plain(row.owner, "value")]]
+    : [];
   return table(
     breaks,
     [
@@ -53,6 +60,7 @@ function breaksTable({ name }, { breaks, clock }, checkbox, conflicting) {
       ["Amount", (row) => plain(money(row.amount, row.currency), ""), "number"],
       ["At risk", (row) => money(row.at_risk, null), "number"],
       ["Age", age, "number"],
+      ...owners,
     ],
     heldKey,
   );
@@ -101,18 +109,11 @@ export async function showBreaks(view) {
     );
     toast(`Saved as ${file}.`);
   };
-  const resolveAll = async () => {
+  /** @param {Deed} deed */
+  const doToAll = async (deed) => {
     applyTyped();
     const filter = filterOf(view.params);
-    await resolveDialog(view, { filter }, filterText(filter));
-    await list.refresh();
-  };
-  /** @param {Api.Break[]} rows */
-  const resolveRows = async (rows) => {
-    await resolveDialog(view, {
-      keys: rows.map(heldKey),
-      seen: rows.map((row) => row.seen).join(""),
-    });
+    await deedDialog(view, deed, { filter }, [["Filter", plain(filterText(filter))]]);
     await list.refresh();
   };
   /** @param {string} label @param {Api.Break[]} rows */
@@ -124,26 +125,50 @@ export async function showBreaks(view) {
     };
     return h("input", { type: "checkbox", "aria-label": label, checked, onchange });
   };
+  /** @param {number} all */
+  const toolsForAll = (all) => {
+    /** @param {Deed} deed @param {string} label */
+    const button = (deed, label) =>
+      deedButton(view, deed, label, () => doToAll(deed), { "data-id": "all" });
+    const isCounted = isApplied(typed(), view.params);
+    return [
+      button("assign", "Assign all"),
+      button("comment", "Comment on all"),
+      button("resolve", isCounted ? `Resolve all ${count(all)}` : "Filter and resolve all"),
+    ];
+  };
+  /** @param {Api.Break[]} rows */
+  const toolsFor = (rows) => {
+    /** @param {string} verb @param {number} keys */
+    const label = (verb, keys) => `${verb} ${count(keys)} selected`;
+    /** @param {Deed} deed @param {string} verb @param {Api.Break[]} some @param {import("./dom.js").Attributes} [look] */
+    const button = (deed, verb, some, look) => {
+      const which = { keys: some.map(heldKey), seen: some.map((row) => row.seen).join("") };
+      const act = () => deedDialog(view, deed, which).then(list.refresh);
+      return some.length > 0 && deedButton(view, deed, label(verb, some.length), act, look);
+    };
+    // A resolution would take the place of a request that waits.
+    const unasked = rows.filter((row) => !row.proposal);
+    return [
+      button("assign", "Assign", rows),
+      button("comment", "Comment on", rows),
+      answerButtons(view, rows, list.refresh, label),
+      button("resolve", "Resolve", unasked, { class: "primary", "data-key": "r" }),
+    ];
+  };
   /** @param {Api.Breaks} page */
   const tools = (page) => {
     const chosen = page.breaks.filter((row) => selected.has(row.seen));
-    const all = isApplied(typed(), view.params)
-      ? `Resolve all ${count(page.count)}`
-      : "Filter and resolve all";
-    return [
-      actButton(view, all, resolveAll),
-      actButton(
-        view,
-        chosen.length > 0 ? `Resolve ${count(chosen.length)} selected` : "Resolve selected",
-        () => resolveRows(chosen),
-        { class: "primary", "data-key": "r", disabled: chosen.length === 0 },
-      ),
-    ];
+    return chosen.length > 0 ? toolsFor(chosen) : toolsForAll(page.count);
   };
 
   fill(filters, filterForm(view, sources, apply));
   view.root.append(
-    heading("Breaks", h("button", { onclick: () => reporting(exportAll) }, "Export CSV")),
+    heading(
+      "Breaks",
+      personalFilters(view),
+      h("button", { onclick: () => reporting(exportAll) }, "Export CSV"),
+    ),
     filters,
   );
   const load = async () => {

@@ -5,8 +5,9 @@ import { failure, field, form, notice, toast } from "./widgets.js";
 
 const OPERATOR = "recon-operator";
 
-/** @returns {HTMLElement} */
-export function operatorField() {
+/** @param {View} view @returns {Child} nothing for a person whose name is proved */
+export function operatorField({ person }) {
+  if (person) return null;
   const known = localStorage.getItem(OPERATOR);
   return field(
     "Your name",

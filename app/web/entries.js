@@ -2,12 +2,27 @@
 import { h } from "./dom.js";
 import { conflictingSources, counted, keyText, trouble, valueText } from "./format.js";
 import { makerText } from "./pairing.js";
+import { signature } from "./people.js";
 import { badge, plain } from "./widgets.js";
 
 /** @param {Entry} entry @returns {HTMLElement} */
 export function entryBadge(entry) {
   if (entry.deleted && entry.kind !== "duplicate") return badge("delete", "warn");
   return badge(entry.kind === "outcome" ? (entry.status ?? "") : entry.kind);
+}
+
+/** @param {Entry} entry @param {Api.Key[]} keys the others that it was done to @returns {Child} */
+function deedText(entry, keys) {
+  const others = keys.map(keyText);
+  const more = (entry.size ?? 0) - others.length - 1;
+  if (more > 0) others.push(counted(more, "other key"));
+  const lead = [
+    entry.kind === "assigned" && ["to ", h("b", {}, plain(entry.owner ?? "nobody"))],
+    entry.to && (entry.to === "link" ? "a link" : "a resolution"),
+    entry.to && others.length > 0 && " ",
+    others.length > 0 && [entry.kind === "unlinked" ? "from " : "with ", plain(others.join(", "))],
+  ];
+  return [lead, lead.some(Boolean) && ", ", signature(entry)];
 }
 
 /** @param {Entry} entry @returns {Child} */
@@ -24,17 +39,8 @@ export function entryText(entry) {
     ]);
     return [h("b", {}, entry.source), entry.deleted && " deleted its record", values];
   }
-  const author = [
-    entry.by && ["by ", h("b", {}, plain(entry.by)), ": "],
-    plain(entry.reason ?? ""),
-  ];
-  if (entry.status === "resolved") return author;
-  if (entry.keys) {
-    const others = entry.keys.map(keyText);
-    const more = (entry.size ?? 0) - others.length - 1;
-    if (more > 0) others.push(counted(more, "other key"));
-    return [entry.kind === "unlinked" ? "from " : "with ", plain(others.join(", ")), ", ", author];
-  }
+  if (entry.status === "resolved") return signature(entry);
+  if (entry.keys) return deedText(entry, entry.keys);
   const text =
     entry.status === "matched"
       ? "every source agrees"

@@ -51,7 +51,7 @@ function riskTile(name, { at_risk, count: open, partial }) {
     partial && ", of the shards that answered",
   ];
   return tile("At risk", sums.length > 0 ? sums : "–", remark, {
-    href: address(name, "breaks", { sort: "amount" }),
+    href: address(name, "breaks", { sort: "at_risk" }),
     look: `money ${sums.length > 1 ? "several" : ""}`,
   });
 }

@@ -7,10 +7,9 @@ import { plain } from "./widgets.js";
 
 const LOSS_SHOWN_MS = 3600000;
 
-/** @typedef {{name: string, http: string, last_heard: string}} LostNode */
-/** @typedef {Api.Status & {lost_nodes?: LostNode[]}} Status */
+/** @typedef {Api.Status["lost_nodes"][number]} LostNode */
 
-/** @type {{status: Status, time: Date} | null} */
+/** @type {{status: Api.Status, time: Date} | null} */
 let latest = null;
 /** @type {unknown} why the last call failed, if it did */
 let fault = null;
@@ -22,7 +21,7 @@ let ownName = "";
 /** @type {AbortController | null} */
 let watching = null;
 
-/** @param {Status} status @returns {void} */
+/** @param {Api.Status} status @returns {void} */
 function hear(status) {
   if (latest) {
     const last_heard = latest.time.toISOString();
@@ -41,7 +40,12 @@ function hear(status) {
  * @returns {LostNode[]}
  */
 export function lostNodes() {
-  return latest?.status.lost_nodes ?? [...vanished.values()];
+  return latest?.status.lost_nodes ?? [];
+}
+
+/** @param {string} name @returns {Api.Reconciliation["controls"]} as last heard */
+export function controlsOf(name) {
+  return latest?.status.reconciliations[name]?.controls ?? null;
 }
 
 /** The same page on that node, if this browser can hope to reach it. @param {Api.Node} node @returns {Child} */
@@ -112,7 +116,7 @@ export function notePageUpdate(time) {
   draw();
 }
 
-/** @param {string} node the one that serves this tab @param {Status} status @returns {void} */
+/** @param {string} node the one that serves this tab @param {Api.Status} status @returns {void} */
 export function watchHealth(node, status) {
   ownName = node;
   hear(status);

@@ -1,5 +1,7 @@
 import { address, setParams } from "./address.js";
 import { ApiError, get } from "./api.js";
+import { answerButtons, commentsCard, deedButton, requestCard } from "./casework.js";
+import { deedDialog } from "./deed_dialog.js";
 import { h } from "./dom.js";
 import { entryBadge, entryOf, entryText } from "./entries.js";
 import {
@@ -15,7 +17,6 @@ import {
 import { linkDialog } from "./link_dialog.js";
 import { pairingCard } from "./pairing.js";
 import { refreshing } from "./refresh.js";
-import { resolveDialog } from "./resolve_dialog.js";
 import { table } from "./table.js";
 import { actButton, badge, card, empty, heading, notice, payload, plain } from "./widgets.js";
 
@@ -172,7 +173,9 @@ export function showKey(view) {
     }
     const { state, partial, clock } = explanation;
     const which = { keys: [held], seen: explanation.seen ?? "" };
-    const resolve = () => resolveDialog(view, which).then(part.refresh);
+    /** @param {import("./deed_dialog.js").Deed} deed @param {string} label @param {import("./dom.js").Attributes} [look] */
+    const button = (deed, label, look) =>
+      deedButton(view, deed, label, () => deedDialog(view, deed, which).then(part.refresh), look);
     const unlink = () => linkDialog(view, "unlinked", which).then(part.refresh);
     const isOpen = state && !["matched", "resolved"].includes(state.status);
     return [
@@ -184,7 +187,12 @@ export function showKey(view) {
           state?.uncertain && [" ", badge("uncertain", "warn")],
         ],
         watch,
-        isOpen && actButton(view, "Resolve", resolve, { class: "primary", "data-key": "r" }),
+        isOpen && button("assign", "Assign"),
+        state && button("comment", "Comment"),
+        state?.status === "resolved" && button("reopen", "Reopen"),
+        isOpen &&
+          !state.proposal &&
+          button("resolve", "Resolve", { class: "primary", "data-key": "r" }),
       ),
       partial && notice("warn", "This is partial: ", plain(explanation.partial_reason ?? "")),
       !state &&
@@ -195,14 +203,21 @@ export function showKey(view) {
           "p",
           { class: "dim" },
           entryText(entryOf(state)),
+          state.owner && [" · assigned to ", h("b", {}, plain(state.owner))],
           [
             `revision ${state.revision}`,
             `deadline ${instant(state.deadline)} UTC`,
             `shard ${explanation.shard}`,
           ].map((fact) => [" · ", h("span", { class: "pair" }, fact)]),
         ),
+        requestCard(
+          view,
+          state,
+          answerButtons(view, [{ ...state, seen: which.seen }], part.refresh),
+        ),
         h("div", { class: "grid" }, valuesCard(state), nextCard(state, clock)),
         pairingCard(name, state, state.link && actButton(view, "Unlink", unlink)),
+        commentsCard(state),
       ],
       timelineCard(
         explanation,

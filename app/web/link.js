@@ -25,6 +25,7 @@ import {
 
 const RECORDS_SHOWN = "100";
 
+/** @typedef {import("./link_dialog.js").LinkDeed} LinkDeed */
 /** @typedef {Api.OpenRecords["sources"][number]} Side */
 /** @typedef {Side["records"][number] & {id: string, source: string}} Row */
 /** @typedef {{id: string, keys: string[], suggestion: Api.Suggestions[number]}} Offer */
@@ -80,7 +81,7 @@ function differenceOf(rows, sources) {
 
 /**
  * @param {View} view @param {Offer[]} offers @param {Row[]} rows
- * @param {(deed: Api.Deed, keys: string[]) => Promise<void>} act @returns {HTMLElement}
+ * @param {(deed: LinkDeed, keys: string[]) => Promise<void>} act @returns {HTMLElement}
  */
 function offersCard(view, offers, rows, act) {
   /** @param {string} key */
@@ -89,7 +90,7 @@ function offersCard(view, offers, rows, act) {
     const values = row ? Object.values(fieldsOf(row)).map(valueText).join(" · ") : "";
     return h("div", {}, keyLink(view.name, key), " ", h("span", { class: "dim" }, plain(values)));
   };
-  /** @param {Offer} offer @param {Api.Deed} deed @param {string} label @param {string} key */
+  /** @param {Offer} offer @param {LinkDeed} deed @param {string} label @param {string} key */
   const button = ({ keys }, deed, label, key) =>
     actButton(view, label, () => act(deed, keys), { name: deed, "data-key": key });
   return card(
@@ -133,6 +134,7 @@ function sideCard({ name }, side, amountField, checkbox) {
     ],
     " ",
     badge(state.status),
+    state.proposal && [" ", badge("needs approval", "accent")],
     state.unfinished && h("p", { class: "dim" }, unfinishedText(state.unfinished)),
   ];
   /** @type {[Child, (row: Row) => Child, string?][]} */
@@ -167,7 +169,7 @@ export function showLink(view) {
   /** @type {string[]} */
   let sources = [];
 
-  /** @param {Api.Deed} deed @param {string[]} keys */
+  /** @param {LinkDeed} deed @param {string[]} keys */
   const act = async (deed, keys) => {
     const rows = keys.flatMap((key) => selected.get(key) ?? shown.filter(({ id }) => id === key));
     const seen = rows.map((row) => row.seen).join("");

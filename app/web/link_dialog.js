@@ -4,7 +4,9 @@ import { h } from "./dom.js";
 import { counted } from "./format.js";
 import { field, keyList } from "./widgets.js";
 
-/** @type {Record<Api.Deed, {route: string, verb: string, effect: string}>} */
+/** @typedef {"linked" | "unlinked" | "dismissed"} LinkDeed */
+
+/** @type {Record<LinkDeed, {route: string, verb: string, effect: string}>} */
 const DEEDS = {
   linked: { route: "link", verb: "Link", effect: "They are judged as one." },
   unlinked: {
@@ -18,13 +20,14 @@ const DEEDS = {
 /** @param {Api.Linked} result @returns {string} */
 function linkedText({ done, pending, size, states }) {
   if (pending) return "It is stored, but the cluster has yet to confirm it.";
+  if (done === "proposed") return "The link waits for a second person to approve.";
   if (done === "dismissed") return "Dismissed the suggestion.";
   if (done === "unlinked") return `Unlinked ${counted(size, "key")}.`;
   return `Linked ${counted(size, "key")}${states[0] ? `: ${states[0].status}` : ""}.`;
 }
 
 /**
- * @param {View} view @param {Api.Deed} deed @param {{keys: string[], seen: string}} which
+ * @param {View} view @param {LinkDeed} deed @param {{keys: string[], seen: string}} which
  * @param {Child} [remark] @returns {Promise<boolean>} whether it was done
  */
 export function linkDialog(view, deed, which, remark) {
@@ -33,7 +36,7 @@ export function linkDialog(view, deed, which, remark) {
     facts([which.keys.length > 1 ? "Keys" : "Key", keyList(which.keys)]),
     remark,
     h("p", { class: "dim" }, `${effect} Your name and reason go into the audit trail.`),
-    operatorField(),
+    operatorField(view),
     field("Reason, if any", h("input", { name: "reason", maxlength: 1000, autofocus: true })),
   ];
   return confirmAction(view, verb, content, verb, async (values) =>

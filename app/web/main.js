@@ -1,6 +1,6 @@
 // The frame around the pages.
 import { address, place } from "./address.js";
-import { access, get, PATIENCE_MS, setToken } from "./api.js";
+import { access, get, PATIENCE_MS, renewIfDue } from "./api.js";
 import { showAudit } from "./audit.js";
 import { showBreaks } from "./breaks.js";
 import { byId, fill, h } from "./dom.js";
@@ -11,14 +11,17 @@ import { onKey } from "./keyboard.js";
 import { showLink } from "./link.js";
 import { showLive } from "./live.js";
 import { forgetAll } from "./memory.js";
+import { finishSignIn, signOut } from "./openid.js";
 import { showOverview } from "./overview.js";
 import { showParked } from "./parked.js";
+import { rolesIn } from "./people.js";
 import { showRejected } from "./rejected.js";
 import { signIn } from "./sign_in.js";
 import { card, empty, failure, plain } from "./widgets.js";
 
 const THEME = "recon-theme";
 const RETRY_MS = 2000;
+const RENEWAL_CHECK_MS = 10000;
 
 /** @type {Map<string, {title: string, show: (view: View) => unknown}>} */
 const PAGES = new Map([
@@ -34,6 +37,8 @@ const PAGES = new Map([
 
 let leaving = new AbortController();
 let isSignedIn = false;
+/** @type {unknown} why the return from the provider failed, until that has been shown */
+let signInFault = null;
 
 /**
  * @param {string[]} names none while there is no page to show @param {string} name
@@ -61,6 +66,20 @@ function drawHeader(names, name, page, pairs) {
   chooser.hidden = byId("find").hidden = pages.length === 0;
 }
 
+/** @param {Api.Session} session @returns {void} */
+function drawAccount({ name, needs_token, may_read }) {
+  const onclick = () => {
+    signOut();
+    route();
+  };
+  byId("account").hidden = !name && !(needs_token && may_read);
+  fill(
+    byId("account"),
+    name && h("span", { title: name }, plain(name, "")),
+    h("button", { class: "quiet", type: "button", onclick }, name ? "Sign out" : "Change token"),
+  );
+}
+
 /** @param {HTMLElement} root @param {AbortSignal} signal @returns {Promise<void>} */
 async function openPage(root, signal) {
   /** @type {Api.Session} */
@@ -78,17 +97,27 @@ async function openPage(root, signal) {
   const names = Object.keys(status?.reconciliations ?? {});
   const chosen = PAGES.get(page);
   fill(byId("node"), `recon ${session.version}`, session.node && [" on ", plain(session.node)]);
-  byId("token").hidden = !(session.needs_token && status);
+  drawAccount(session);
+  const fault = signInFault;
+  signInFault = null;
   drawHeader(names, name, page, Boolean(status?.reconciliations[name]?.links));
   document.title = [params.get("key"), chosen?.title, name, "recon"].filter(Boolean).join(" · ");
 
   if (session.problem) root.append(failure(session.problem));
-  else if (!status) root.append(signIn(route));
+  else if (!status) root.append(signIn(session, fault, route));
   else if (names.length === 0)
     throw new Error("No reconciliation is running yet. This page waits for one.");
   else if (name === "") location.replace(address(names[0], "overview"));
   else if (chosen && names.includes(name))
-    await chosen.show({ root, name, page, params, signal, mayAct: session.may_act });
+    await chosen.show({
+      root,
+      name,
+      page,
+      params,
+      signal,
+      person: session.name,
+      roles: rolesIn(session, name),
+    });
   else
     root.append(
       card(
@@ -130,10 +159,6 @@ byId("theme").addEventListener("click", () => {
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
   applyTheme(localStorage.getItem(THEME)),
 );
-byId("token").addEventListener("click", () => {
-  setToken("");
-  route();
-});
 access.addEventListener("unauthorized", () => {
   if (!isSignedIn) return;
   isSignedIn = false;
@@ -159,4 +184,8 @@ byId("find").addEventListener("submit", (event) => {
 document.addEventListener("keydown", onKey);
 window.addEventListener("hashchange", route);
 applyTheme(localStorage.getItem(THEME));
-route();
+// A hidden tab makes no calls, but its live connection needs a good token.
+setInterval(renewIfDue, RENEWAL_CHECK_MS);
+finishSignIn()
+  .catch((error) => (signInFault = error))
+  .then(route);

@@ -4,8 +4,8 @@
 const memory = new Map();
 
 /** @template T @param {View} view @param {() => T} make the first time @returns {T} */
-export function remembered({ name, page, mayAct }, make) {
-  const id = JSON.stringify([name, page, mayAct]);
+export function remembered({ name, page, person, roles }, make) {
+  const id = JSON.stringify([name, page, person, roles]);
   if (!memory.has(id)) memory.set(id, make());
   return /** @type {T} */ (memory.get(id));
 }

@@ -6,7 +6,9 @@ import { count, counted, money, percent, span } from "./format.js";
 import { faultNotice, tiles, toneOf } from "./headline.js";
 import { lostNodes, nodeLink } from "./health.js";
 import { refreshing } from "./refresh.js";
+import { ruleChangeCard } from "./rule_change.js";
 import { table } from "./table.js";
+import { targetsCard } from "./targets.js";
 import { badge, card, empty, heading, notice, plain } from "./widgets.js";
 
 const WORRYING_LAG_SECONDS = 10;
@@ -142,7 +144,7 @@ function riskCard(name, breaks) {
         currency
           ? h(
               "a",
-              { href: address(name, "breaks", { currency, sort: "amount" }) },
+              { href: address(name, "breaks", { currency, sort: "at_risk" }) },
               plain(currency, "value"),
             )
           : "none named",
@@ -267,11 +269,13 @@ export function showOverview(view) {
       : await missingBySource(name, breaks.count > 0 ? overview.sources : []);
     return { status, overview, breaks, missing };
   };
-  refreshing(view, load, ({ status, overview, breaks, missing }) => {
+  /** @type {Part} */
+  const part = refreshing(view, load, ({ status, overview, breaks, missing }) => {
     const standing = status.reconciliations[name];
     return [
       standing && [warnings(standing), tiles(name, standing, breaks)],
       missing && faultNotice(name, missing, breaks.count),
+      standing?.proposal && ruleChangeCard(view, standing.proposal, part.refresh),
       h(
         "div",
         { class: "grid" },
@@ -279,7 +283,7 @@ export function showOverview(view) {
         overTime("Throughput, a second", overview.series, THROUGHPUT, ""),
       ),
       sourcesCard(name, overview.sources, missing),
-      standing && connectorsCard(standing),
+      standing && [connectorsCard(standing), targetsCard(view, standing.targets, part.refresh)],
       h(
         "div",
         { class: "grid" },

@@ -1,6 +1,7 @@
 // What pairing has made of a key, in the words that the pages share.
 import { h } from "./dom.js";
 import { count, heldKey, keyText, valueText } from "./format.js";
+import { signature } from "./people.js";
 import { badge, card, keyLink, notice, plain } from "./widgets.js";
 
 /** @param {Api.Suggestions[number]} suggestion @returns {Child} */
@@ -14,9 +15,8 @@ export function unfinishedText(passes) {
 }
 
 /** @param {Api.Link} link @returns {Child} */
-export function makerText({ by, reason, pass }) {
-  if (!by) return ["by pass ", h("b", {}, pass)];
-  return ["by ", h("b", {}, plain(by)), ": ", plain(reason ?? "")];
+export function makerText(link) {
+  return link.by ? signature(link) : ["by pass ", h("b", {}, link.pass)];
 }
 
 /** @param {string} name @param {Api.KeyState} state @param {Child} tools @returns {Child} */

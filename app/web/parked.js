@@ -3,7 +3,7 @@ import { confirmAction, facts, operatorField } from "./dialog.js";
 import { h } from "./dom.js";
 import { count, counted, heldKey, instant, sentences } from "./format.js";
 import { refreshing } from "./refresh.js";
-import { loadPage, pager, table } from "./table.js";
+import { loadPage, pager, table, unseen } from "./table.js";
 import { actButton, badge, card, empty, heading, keyLink, plain } from "./widgets.js";
 
 const TITLE = "Webhooks and repair requests that were given up";
@@ -29,7 +29,7 @@ export function showParked(view) {
     const isDone = await confirmAction(
       view,
       title,
-      [one && factsOf(one), operatorField()],
+      [one && factsOf(one), operatorField(view)],
       "Retry",
       async (values) => {
         /** @type {{retried: number, without_target: number}} */
@@ -52,7 +52,7 @@ export function showParked(view) {
         { class: "dim" },
         "It will never be delivered. The outcome itself stays in the stream.",
       ),
-      operatorField(),
+      operatorField(view),
     ];
     const isDone = await confirmAction(
       view,
@@ -81,13 +81,13 @@ export function showParked(view) {
     const rows = table(
       parked,
       [
-        ["Time, UTC", (one) => instant(one.time), "narrow"],
+        ["Time, UTC", (one) => instant(one.time), "narrow wide"],
         ["Target", (one) => [one.target, " ", badge(one.kind, "plain")], "narrow lead"],
         ["Key", (one) => keyLink(name, heldKey(one)), "lead"],
         ["Last error", (one) => plain(one.error), "wide"],
         ["Attempts", (one) => count(one.attempts), "number"],
         [
-          "Action",
+          unseen("Action"),
           (one) => [
             actButton(view, "Retry", () => retry(one), {
               name: "retry",

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { count, counted, decodedText, instant, messageName, sentences } from "./format.js";
 import { remembered } from "./memory.js";
 import { refreshing } from "./refresh.js";
-import { loadPage, pager, table } from "./table.js";
+import { loadPage, pager, table, unseen } from "./table.js";
 import { actButton, card, choice, empty, field, heading, payload, plain } from "./widgets.js";
 
 /** @param {View} view @returns {Promise<void>} */
@@ -39,7 +39,7 @@ export async function showRejected(view) {
         { class: "dim" },
         "What the present rule can read is fed in again, once. The rest stays here.",
       ),
-      operatorField(),
+      operatorField(view),
     ];
     const isDone = await confirmAction(view, title, content, "Redrive", async (values) => {
       /** @type {Api.Redriven} */
@@ -102,7 +102,11 @@ export async function showRejected(view) {
           "wide bare",
         ],
         ["Message", (event) => plain(messageName(event), "value"), "number dim wide bare"],
-        ["Action", (event) => actButton(view, "Redrive", () => redrive(event)), "narrow bare"],
+        [
+          unseen("Action"),
+          (event) => actButton(view, "Redrive", () => redrive(event)),
+          "narrow bare",
+        ],
       ],
       (event) => event.id,
     );

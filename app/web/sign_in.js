@@ -1,9 +1,22 @@
-import { setToken, token } from "./api.js";
 import { h } from "./dom.js";
-import { card, field, form, notice } from "./widgets.js";
+import { beginSignIn } from "./openid.js";
+import { setToken, token } from "./token.js";
+import { card, failure, field, form, notice, plain, reporting } from "./widgets.js";
 
-/** @param {() => unknown} proceed @returns {HTMLElement} */
-export function signIn(proceed) {
+/** @param {Api.Session} session @returns {Child} why the token at hand is not enough */
+function refusalOf({ name, refusal, sign_in }) {
+  if (name)
+    return notice("warn", plain(name), " has no role that may read. The access file grants roles.");
+  if (!token()) return null;
+  if (sign_in && refusal) return failure(`Not signed in: ${refusal}.`);
+  return notice("bad", "That token was not accepted. It may have been changed.");
+}
+
+/**
+ * @param {Api.Session} session @param {unknown} fault of the last sign-in, if it failed
+ * @param {() => unknown} proceed @returns {HTMLElement}
+ */
+export function signIn(session, fault, proceed) {
   const input = h("input", {
     name: "token",
     type: "password",
@@ -11,33 +24,39 @@ export function signIn(proceed) {
     pattern: "[ -~]+",
     autocomplete: "current-password",
   });
+  const provider =
+    session.sign_in &&
+    h(
+      "button",
+      { type: "button", class: "primary", onclick: () => reporting(beginSignIn) },
+      "Sign in",
+    );
   /** @param {Record<string, string>} values */
   const submit = (values) => {
     setToken(values.token);
     return proceed();
   };
-  setTimeout(() => input.focus());
+  setTimeout(() => (provider || input).focus());
   return h(
     "div",
     { class: "sign-in" },
     card(
-      "This node needs a token",
+      provider ? "Sign in to recon" : "This node needs a token",
       null,
       form(
         submit,
         "inside stack",
+        fault ? failure(fault) : refusalOf(session),
+        provider,
         h(
           "p",
           { class: "dim" },
-          "Give the one that recon serve has as ",
-          h("code", {}, "--read-token"),
-          " to look, or its ",
-          h("code", {}, "--act-token"),
-          " to act as well.",
+          provider
+            ? "Or give a token, if you have one."
+            : "Give your own, or one of the node's shared tokens.",
         ),
-        token() !== "" && notice("bad", "That token was not accepted. It may have been changed."),
         field("Token", input),
-        h("button", { class: "primary" }, "Continue"),
+        h("button", { class: !provider && "primary" }, "Continue"),
       ),
     ),
   );

@@ -2,6 +2,8 @@
 
 type Child = Node | string | null | undefined | false | Child[];
 
+type Role = Api.Session["roles"][string][number];
+
 /** What a page is given. The signal ends when the person leaves it. */
 interface View {
   root: HTMLElement;
@@ -9,7 +11,10 @@ interface View {
   page: string;
   params: URLSearchParams;
   signal: AbortSignal;
-  mayAct: boolean;
+  /** The name that the token proves, if any. */
+  person: string | null;
+  /** In this reconciliation. */
+  roles: Role[];
 }
 
 /** A part of a page that keeps itself up to date. */

@@ -152,25 +152,25 @@ export function form(submit, look, ...content) {
 }
 
 /**
- * A button that changes something, and so needs the token for acting. A double click is one.
+ * A button that changes something, for those who have one of the roles. A double click is one.
  * @param {View} view @param {string} label @param {() => unknown} act
- * @param {import("./dom.js").Attributes} [attributes] @returns {HTMLButtonElement}
+ * @param {import("./dom.js").Attributes} [attributes] @param {Role[]} [roles] @returns {Child}
  */
-export function actButton(view, label, act, attributes = {}) {
-  const refusal = view.mayAct ? {} : { disabled: true, title: "This needs the token for acting" };
+export function actButton(view, label, act, attributes = {}, roles = ["act"]) {
+  if (!roles.some((role) => view.roles.includes(role))) return null;
   /** @param {Event} event */
   const onclick = (event) => {
     const isRepeat = event instanceof MouseEvent && event.detail > 1;
     if (!isRepeat) reporting(act);
   };
-  return h("button", { type: "button", onclick, ...attributes, ...refusal }, label);
+  return h("button", { type: "button", onclick, ...attributes }, label);
 }
 
 let toastTimer = 0;
 
 /** @param {string} text @returns {void} */
 export function toast(text) {
-  fill(byId("toast"), plain(text));
+  fill(byId("toast"), text && plain(text));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(byId("toast")), TOAST_MS);
 }

@@ -150,7 +150,7 @@ describe("the console", () => {
     await page.getByLabel("Reason").fill("<b>refunded</b>");
     await inspect(page, "resolve");
     await page.getByRole("dialog").getByRole("button", { name: "Resolve" }).click();
-    await sees("by on-call: <b>refunded</b>");
+    await sees("by on-call (typed): <b>refunded</b>");
     await page.getByRole("link", { name: "Breaks", exact: true }).click();
     await listed(["A-2", "A-3", "A-5", "A-6"]);
     assert.equal(explain("A-1").state.by, "on-call");
@@ -378,7 +378,8 @@ describe("the console", () => {
       await sees("not accepted");
       await inspect(page, "token");
       await signIn("look-0123456789abcdef");
-      assert.ok(await button("Resolve all 1").isDisabled());
+      await sees("T-1");
+      assert.equal(await button("Resolve all 1").count(), 0);
       await button("Change token").click();
       await signIn("act-0123456789abcdef");
       assert.ok(await button("Resolve all 1").isEnabled());

@@ -88,7 +88,7 @@ describe("linking in the console", () => {
     await confirm("<b>another</b>");
     await page.getByText(/^1 suggestion$/).waitFor({ state: "detached" });
     await visit("key?key=payments:b");
-    await sees("with orders:2, by on-call: <b>another</b>");
+    await sees("with orders:2, by on-call (typed): <b>another</b>");
   });
 
   it("keeps an exact difference through searches, and links the selection", async () => {
@@ -128,7 +128,7 @@ describe("linking in the console", () => {
     await sees("by pass exact: the same who, amount");
     await page.getByRole("button", { name: "Unlink" }).click();
     await confirm("");
-    await sees("from payments:d, by on-call: unlinked by hand");
+    await sees("from payments:d, by on-call (typed): unlinked by hand");
   });
 
   it("opens and resolves a break whose name is in another scope too", async () => {

@@ -78,4 +78,17 @@ describe("the console when a node fails", () => {
     await page.getByRole("row", { name: "node-2 silent" }).waitFor();
     await inspect(page, "killed");
   });
+
+  it("tells a tab that was opened only after the loss", async () => {
+    page = await openPage(browser, first.url, faults);
+    await healthSays(/^node-2 has been silent since \d\d:\d\d:\d\d UTC · 1 node ready$/);
+    const { lost_nodes } = await (await fetch(`${first.url}api/v1/status`)).json();
+    assert.deepEqual(
+      lost_nodes.map(({ name, http }) => [name, `http://${http}/`]),
+      [["node-2", second.url]],
+    );
+
+    await second.restart();
+    await healthSays(/^2 nodes ready$/);
+  });
 });

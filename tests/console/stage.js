@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 const PATIENCE_MS = 60000;
-const RECON =
+export const RECON =
   process.env.RECON_BINARY ?? fileURLToPath(new URL("../../build/recon", import.meta.url));
 
 export async function eventually(check) {
@@ -48,10 +48,14 @@ async function launch(folder, args) {
 }
 
 // The node runs its own NATS server, unless it `joins` another node's.
-export async function startNode(rules, { name = "node-1", joins, args = [] } = {}) {
+export async function startNode(rules, { name = "node-1", joins, access, args = [] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "recon-console-"));
   writeFileSync(join(folder, "recon.yaml"), rules);
   const fixed = ["--node", name, ...(joins ? ["--nats", joins.nats] : ["--nats-port", "0"])];
+  if (access) {
+    writeFileSync(join(folder, "access.yaml"), JSON.stringify(access));
+    fixed.push("--access", "access.yaml");
+  }
   let running = await launch(folder, [...fixed, "--http", "127.0.0.1:0", ...args]);
   const nats = () => joins?.nats ?? running.nats;
   const run = (command, input = "") =>
@@ -97,8 +101,9 @@ export function startBrowser() {
 }
 
 // `faults` gathers what must never happen: a script's error, a refusal by the content policy, a
-// dialog from injected script, or a request to any other host.
-export async function openPage(browser, url, faults) {
+// dialog from injected script, or a request to any host but its own and the provider's.
+export async function openPage(browser, url, faults, issuer = url) {
+  const hosts = [url, issuer].map((each) => new URL(each).host);
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => faults.push(String(error)));
@@ -109,7 +114,7 @@ export async function openPage(browser, url, faults) {
   );
   page.on(
     "request",
-    (request) => request.url().includes(new URL(url).host) || faults.push(request.url()),
+    (request) => hosts.some((host) => request.url().includes(host)) || faults.push(request.url()),
   );
   await page.goto(url);
   return page;
