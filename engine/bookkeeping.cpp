@@ -8,30 +8,50 @@
 namespace recon {
 namespace {
 
-constexpr std::size_t kDateBytes = 10;
+std::int64_t count_of_terms(const DecimalSum& sum) {
+  std::int64_t count = 0;
+  for (const auto& [scale, subtotal] : sum.by_scale) count += subtotal.terms;
+  return count;
+}
 
 }  // namespace
 
-// A date is the day that it says, in any zone.
-std::int64_t Appraiser::booking_day(const KeyState& key, std::size_t source) const {
-  const Calendar& calendar = terms_.rule->calendar;
-  const auto date = std::ranges::find(dates_, source, &Terms::Member::source);
-  if (date != dates_.end()) {
-    const std::string_view text = key.sources[source].held().values[date->field].text();
-    if (const std::optional<Nanos> time = parse_time(text)) {
-      const bool is_date = text.size() == kDateBytes && text[4] == '-';
-      return is_date ? floor_divided(*time, kDay) : calendar.day_at(*time);
+void Appraiser::add_items(const KeyState& key, std::vector<Holding::Item>& items) {
+  for (const Terms::Member member : amounts_) {
+    if (!takes_part(key, member.source)) continue;
+    const Source& source = terms_.rule->sources[member.source];
+    const SourceState& state = key.sources[member.source];
+    const bool has_currency =
+        std::ranges::count(currencies_, member.source, &Terms::Member::source) > 0;
+    Holding::Item item{
+        source.name, std::string(has_currency ? currency_of(key, member.source) : ""),
+        sure_amount_in(key, member), terms_.rule->calendar.day_at(key.head.first_seen)};
+    const std::optional<Terms::Dating>& dating = terms_.roles[member.source][member.field].dating;
+    if (dating && item.amount && source.expect == Expect::kMany && state.count > 1) {
+      const Tally& tally = state.history->tallies[member.field];
+      std::int64_t undated = count_of_terms(tally.sum);
+      for (const auto& [day, sum] : tally.by_day) {
+        const std::optional<Decimal> part =
+            items.emplace_back(Holding::Item{item.source, item.currency, sum.total(), day, true})
+                .amount;
+        item.amount =
+            item.amount && part ? add(*item.amount, {-part->units, part->scale}) : std::nullopt;
+        undated -= count_of_terms(sum);
+      }
+      if (undated == 0) continue;
+    } else if (const auto day = dating ? dating->day_of(state.held().values[dating->field].text())
+                                       : std::nullopt) {
+      item.day = *day;
+      item.is_dated = true;
     }
+    items.push_back(std::move(item));
   }
-  return calendar.day_at(key.head.first_seen);
 }
 
-std::int64_t Appraiser::last_booking_day(const KeyState& key) const {
-  std::int64_t last = INT64_MIN;
-  for (const Terms::Member member : amounts_) {
-    if (takes_part(key, member.source)) last = std::max(last, booking_day(key, member.source));
-  }
-  return last;
+std::int64_t Appraiser::last_booking_day(const KeyState& key) {
+  std::vector<Holding::Item> items;
+  add_items(key, items);
+  return items.empty() ? INT64_MIN : std::ranges::max(items, {}, &Holding::Item::day).day;
 }
 
 void Appraiser::hold(std::string_view name, const KeyState& key, Holding& holding) {
@@ -40,35 +60,31 @@ void Appraiser::hold(std::string_view name, const KeyState& key, Holding& holdin
   holding.status = head.status;
   holding.first_seen = head.first_seen;
   holding.owner = key.casework ? key.casework->owner : "";
-  holding.is_dated = !dates_.empty();
   holding.settled_day = INT64_MIN;
   holding.items.clear();
   holding.differences.clear();
   if (head.is_dormant) return;
-  for (const Terms::Member member : amounts_) {
-    if (!takes_part(key, member.source)) continue;
-    const Source& source = terms_.rule->sources[member.source];
-    const bool has_currency =
-        std::ranges::count(currencies_, member.source, &Terms::Member::source) > 0;
-    holding.items.push_back({source.name,
-                             std::string(has_currency ? currency_of(key, member.source) : ""),
-                             sure_amount_in(key, member), booking_day(key, member.source),
-                             source.expect == Expect::kMany, key.sources[member.source].count});
-    holding.settled_day = std::max(holding.settled_day, holding.items.back().day);
-  }
+  add_items(key, holding.items);
   if (!is_settled(head.status)) return;
+  const std::int64_t decided = terms_.rule->calendar.day_at(head.last_outcome);
+  for (const Holding::Item& item : holding.items)
+    holding.settled_day = std::max(holding.settled_day, item.is_dated ? item.day : decided);
   if (key.is_linked() && key.tie->last_day)
     holding.settled_day = std::max(holding.settled_day, *key.tie->last_day);
   if (head.status == Status::kMatched) return add_allowed(name, key, holding);
 
-  holding.settled_day =
-      std::max(holding.settled_day, terms_.rule->calendar.day_at(head.last_outcome));
+  holding.settled_day = std::max(holding.settled_day, decided);
   const Value value = appraise(key);
+  const bool is_known =
+      value.amount && std::ranges::any_of(holding.items, [](const Holding::Item& item) {
+        return item.amount.has_value();
+      });
   Sanction sanction = key.casework ? key.casework->sanction : Sanction();
   if (key.resolved_by.empty()) sanction = {.code = key.resolved_for};
-  holding.differences.push_back({true, key.resolved_by, std::move(sanction),
-                                 std::string(value.currency),
-                                 value.amount ? std::optional(value.at_risk) : std::nullopt});
+  holding.differences.push_back(
+      {true, key.resolved_by, std::move(sanction), std::string(value.currency),
+       is_known ? std::optional(value.at_risk) : std::nullopt,
+       !key.is_linked() || key.tie->is_first(split_key(*terms_.rule, name).name)});
 }
 
 void Appraiser::add_allowed(std::string_view name, const KeyState& key, Holding& holding) {
@@ -83,8 +99,14 @@ void Appraiser::add_allowed(std::string_view name, const KeyState& key, Holding&
     return;
   }
   for (const Terms::Check& check : terms_.checks) {
-    if (check.comparison->allowances.empty() || agree_outright(key, terms_, check)) continue;
-    if (const auto allowed = allowed_difference(key, terms_, check)) add(*allowed);
+    const bool is_inexact =
+        check.comparison == amount_comparison_ && !check.comparison->at_most && spread_of(key);
+    if (!is_inexact && check.comparison->allowances.empty()) continue;
+    if (!agree_outright(key, terms_, check)) {
+      if (const auto allowed = allowed_difference(key, terms_, check)) add(*allowed);
+    } else if (is_inexact) {
+      add({.name = "tolerance", .amount = spread_of(key).value_or(Decimal()).text()});
+    }
   }
 }
 
@@ -102,12 +124,12 @@ void Engine::Impl::note_holding(std::string_view name, const KeyState& key, bool
   if (has_changed) options_.on_posting(earlier_holding_, holding_);
 }
 
-void Engine::for_each_open(const std::function<void(const Holding&)>& visit) {
+void Engine::for_each_holding(bool only_open, const std::function<void(const Holding&)>& visit) {
   KeyState key;
   Holding holding;
   impl_->for_each_record([&](std::string_view record) {
     const KeyHead head = impl_->keys_.head_of(record);
-    if (head.is_dormant || is_settled(head.status)) return;
+    if (head.is_dormant || (only_open && is_settled(head.status))) return;
     impl_->unpack_key(record, key);
     impl_->appraiser_of(head).hold(ByteReader(record).sized(), key, holding);
     visit(holding);

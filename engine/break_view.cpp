@@ -24,8 +24,7 @@ Decimal negated(const Decimal& number) { return {-number.units, number.scale}; }
 Appraiser::Appraiser(Terms terms, const Worth& latest)
     : terms_(std::move(terms)),
       amounts_(members_of(latest.amount)),
-      currencies_(members_of(latest.currency)),
-      dates_(members_of(latest.date)) {
+      currencies_(members_of(latest.currency)) {
   if (amounts_.empty()) amounts_ = members_of(terms_.rule->worth.amount);
   if (currencies_.empty()) currencies_ = members_of(terms_.rule->worth.currency);
   const auto comparison_of = [this](const std::vector<Terms::Member>& members) {
@@ -65,6 +64,9 @@ std::optional<Decimal> Appraiser::sure_amount_in(const KeyState& key, Terms::Mem
   if (terms_.rule->sources[member.source].expect == Expect::kMany && state.count > 1) {
     const Tally& tally = state.history->tallies[member.field];
     if (tally.sum.by_scale.empty() || tally.singles > 0 || tally.unknown > 0) return std::nullopt;
+    for (const auto [source, field] : currencies_) {
+      if (source == member.source && state.history->tallies[field].size() > 1) return std::nullopt;
+    }
   }
   return amount_in(key, member);
 }

@@ -36,15 +36,15 @@ class Appraiser {
   [[nodiscard]] std::optional<Decimal> exposure(const KeyState& key) const;
 
   void hold(std::string_view name, const KeyState& key, Holding& holding);
-  [[nodiscard]] std::int64_t last_booking_day(const KeyState& key) const;
+  [[nodiscard]] std::int64_t last_booking_day(const KeyState& key);
 
  private:
   [[nodiscard]] std::vector<Terms::Member> members_of(const std::string& field) const;
   [[nodiscard]] std::optional<Decimal> amount_in(const KeyState& key, Terms::Member member) const;
-  // Empty also if it leaves out some of a sum's events.
+  // Empty also if it leaves out some of a sum's events, or they are in several currencies.
   [[nodiscard]] std::optional<Decimal> sure_amount_in(const KeyState& key,
                                                       Terms::Member member) const;
-  [[nodiscard]] std::int64_t booking_day(const KeyState& key, std::size_t source) const;
+  void add_items(const KeyState& key, std::vector<Holding::Item>& items);
   void add_allowed(std::string_view name, const KeyState& key, Holding& holding);
   [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> spread_of(const KeyState& key) const;
@@ -53,7 +53,6 @@ class Appraiser {
   Terms terms_;
   std::vector<Terms::Member> amounts_;
   std::vector<Terms::Member> currencies_;
-  std::vector<Terms::Member> dates_;
   const Comparison* amount_comparison_ = nullptr;
   bool folds_currency_ = false;
   std::string folded_;

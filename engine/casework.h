@@ -50,7 +50,6 @@ struct Proposal {
   std::vector<std::string> keys = {};   // the first lists them all, and the others the first few
   std::uint64_t state = 0;              // of this key, when it was proposed
 
-  bool operator==(const Proposal&) const = default;
   static auto members(auto& self) {
     return std::tie(self.id, self.is_link, self.by, self.reason, self.code, self.asked,
                     self.at_risk, self.size, self.keys, self.state);

@@ -226,6 +226,8 @@ class SourceConverter {
       if (role.reading() != nullptr && before.reading() != nullptr &&
           before.reading()->type == role.reading()->type) {
         out[field] = convert(rest[*old], *role.reading());
+        if (role.dating && before.dating && old_field(role.dating->field) == before.dating->field)
+          out[field].by_day = rest[*old].by_day;
       } else if (role.reading() != nullptr) {
         if (has_last) out[field].change(last.values[field], {role.reading(), {}}, 1);
         out[field].unknown = has_last ? others - 1 : others;

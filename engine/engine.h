@@ -130,8 +130,8 @@ class Engine {
   [[nodiscard]] OpenRecords open_records(const OpenQuery& query);
   // The breaks as they are now, for another thread to search.
   [[nodiscard]] BreakView view_breaks();
-  // The keys that wait or are breaks, in any order. It reads every segment.
-  void for_each_open(const std::function<void(const Holding&)>& visit);
+  // Of the held keys, or only those that wait or are breaks, in any order. It reads every segment.
+  void for_each_holding(bool only_open, const std::function<void(const Holding&)>& visit);
 
   // The stream or file that an origin names, or nothing.
   [[nodiscard]] std::string_view place_name(std::uint32_t place) const;

@@ -65,6 +65,7 @@ class Engine::Impl {
     Nanos ripe = kNever;                // when a pass with `after` will take more of its records
     std::vector<std::string> doubted;   // keys whose links are to be judged again, the next last
     std::vector<std::string> loosened;  // keys that have lost their links, likewise
+    std::set<std::string> changed;      // those of the doubted whose links have had an event
     std::vector<std::uint32_t> slots;   // by record
     pairing::Result found;
     std::size_t next_link = 0;
@@ -194,8 +195,8 @@ class Engine::Impl {
   // Makes one link of keys that are in order, and decides them. `link` says how it was made.
   // A link that a rebuild carries over keeps its round, and stays resolved.
   void tie_together(std::span<const std::uint32_t> slots, const KeyLink& link, Nanos time,
-                    Listener& listener, const KeyHead* carried = nullptr);
-  void judge_link_again(std::string_view key, Nanos time, Listener& listener);
+                    Listener& listener, const KeyHead* carried = nullptr, bool has_changed = false);
+  void judge_link_again(std::string_view key, bool has_changed, Nanos time, Listener& listener);
   // Takes the open key out of its link, without deciding it.
   void untie(KeyState& key);
   // Decides a key that has lost its link, unless it has a new one.

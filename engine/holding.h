@@ -19,8 +19,7 @@ struct Holding {
     std::string currency;
     std::optional<Decimal> amount;
     std::int64_t day = 0;  // of its booking date, or else of its key's first event
-    bool is_sum = false;
-    std::uint64_t events = 0;
+    bool is_dated = false;
   };
   // What was written off, or allowed, to settle it.
   struct Difference {
@@ -29,15 +28,16 @@ struct Holding {
     Sanction sanction;  // its code also names an allowance
     std::string currency;
     std::optional<Decimal> amount;
+    bool is_counted = true;  // a link is, by one of its keys
   };
 
   std::string key;
   Status status = Status::kWaiting;
   Nanos first_seen = 0;
   std::string owner;
-  bool is_dated = false;         // its rule has a booking date
+
   std::int64_t settled_day = 0;  // the last of its link's days, and of its resolution
-  std::vector<Item> items;
+  std::vector<Item> items;       // a sum has one for each booking date
   std::vector<Difference> differences;
 };
 

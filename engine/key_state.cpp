@@ -272,7 +272,7 @@ bool KeyState::is_large() const {
     if (!state.history) continue;
     std::size_t size = state.history->seen.size() +
                        std::max(state.history->items.size(), state.history->stand_ins.size());
-    for (const Tally& tally : state.history->tallies) size += tally.size();
+    for (const Tally& tally : state.history->tallies) size += tally.size() + tally.by_day.size();
     if (size > kLargeEventCount) return true;
   }
   return false;

@@ -76,7 +76,8 @@ Engine::Impl::LinkMembers Engine::Impl::members_of_link(std::string_view key) {
 }
 
 void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyLink& link,
-                                Nanos time, Listener& listener, const KeyHead* carried) {
+                                Nanos time, Listener& listener, const KeyHead* carried,
+                                bool has_changed) {
   std::vector<std::string> names;
   names.reserve(slots.size());
   std::optional<std::uint64_t> id;
@@ -114,8 +115,8 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
     KeyState& key = keys_.open(slots[member]);
     KeyHead& head = key.head;
     Tie& tie = *key.tie;
-    const bool stays_resolved =
-        head.status == Status::kResolved && (was_resolved || tie.link.size == slots.size());
+    const bool stays_resolved = head.status == Status::kResolved && !has_changed &&
+                                (was_resolved || tie.link.size == slots.size());
     untie(key);
     differences_.count(key, -1);
     tie.link = link;
@@ -140,11 +141,12 @@ void Engine::Impl::tie_together(std::span<const std::uint32_t> slots, const KeyL
   ++totals_.links[link.pass];
 }
 
-void Engine::Impl::judge_link_again(std::string_view key, Nanos time, Listener& listener) {
+void Engine::Impl::judge_link_again(std::string_view key, bool has_changed, Nanos time,
+                                    Listener& listener) {
   const LinkMembers members = members_of_link(key);
   if (!members.is_whole) return;
   const KeyLink link = keys_.open(members.slots.back()).tie->link;
-  tie_together(members.slots, link, time, listener);
+  tie_together(members.slots, link, time, listener, nullptr, has_changed);
 }
 
 void Engine::Impl::untie(KeyState& key) {

@@ -126,6 +126,7 @@ void Engine::Impl::begin_run() {
     if (members.is_whole && are_sound(members.slots) &&
         keys_.open(members.slots.back()).tie->link.pass == kManualPass) {
       scope.doubted.emplace(keys_.key(members.slots.front()));
+      run_->changed.emplace(keys_.key(members.slots.front()));
       continue;
     }
     for (const std::uint32_t slot : members.slots) {
@@ -228,7 +229,8 @@ bool Engine::Impl::run_passes(Listener& listener) {
   PairingRun& run = *run_;
   for (; !run.doubted.empty(); run.doubted.pop_back()) {
     if (listener.full()) return false;
-    judge_link_again(run.doubted.back(), run.time, listener);
+    judge_link_again(run.doubted.back(), run.changed.contains(run.doubted.back()), run.time,
+                     listener);
     relieve_memory();
   }
   std::vector<std::uint32_t> slots;

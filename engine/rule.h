@@ -85,6 +85,7 @@ struct Source {
   std::uint32_t max_events = kDefaultMaxEvents;  // that one key remembers of this source
   std::optional<Span> within;                    // in place of the rule's
   std::optional<std::size_t> after;  // the source from whose first event that counts; no circle
+  std::shared_ptr<const Calendar> booking_zone;  // of its booking dates, if not the rule's
 
   std::vector<std::string> subjects;  // may hold ${NAME}
   std::string stream;                 // the one to read them from; empty if they tell

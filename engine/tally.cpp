@@ -6,11 +6,44 @@ namespace recon {
 namespace {
 
 constexpr std::uint64_t kHasUnknown = 64;  // above any number of scales
+constexpr std::uint64_t kHasDays = 128;
 
 void pack_count(ByteWriter& out, std::int64_t count) {
   out.varint(static_cast<std::uint64_t>(count));
 }
 std::int64_t unpack_count(ByteReader& in) { return static_cast<std::int64_t>(in.varint()); }
+
+void pack_subtotals(ByteWriter& out, const DecimalSum& sum) {
+  for (const auto& [scale, subtotal] : sum.by_scale) {
+    out.fixed(static_cast<std::uint8_t>(scale));
+    pack_count(out, subtotal.terms);
+    pack_count(out, subtotal.wraps);
+    pack_count(out, static_cast<std::int64_t>(subtotal.units >> 64));
+    out.varint(static_cast<std::uint64_t>(subtotal.units));
+  }
+}
+
+void unpack_subtotals(ByteReader& in, std::uint64_t count, DecimalSum& sum) {
+  for (; count > 0; --count) {
+    const int scale = in.fixed<std::uint8_t>();
+    if (scale > Decimal::kMaxDigits) ByteReader::fail();
+    DecimalSum::Subtotal& subtotal = sum.by_scale[scale];
+    subtotal.terms = unpack_count(in);
+    subtotal.wraps = unpack_count(in);
+    subtotal.units = static_cast<__int128>(unpack_count(in)) << 64;
+    subtotal.units |= in.varint();
+  }
+}
+
+void change_by_day(Tally& tally, const Value& amount, const Content& content,
+                   const Terms::Dating& dating, int sign) {
+  const TypedValue term = read_value(amount, FieldType::kDecimal);
+  const auto day = dating.day_of(content.values[dating.field].text());
+  if (!day || term.kind != TypedValue::Kind::kNumber) return;
+  const auto entry = tally.by_day.try_emplace(*day).first;
+  entry->second.change(term.number, sign);
+  if (entry->second.by_scale.empty()) tally.by_day.erase(entry);
+}
 
 void pack_distinct(ByteWriter& out, const Tally::ByIdentity& values, Detail detail) {
   if (detail == Detail::kVerdict && values.size() > 2) {
@@ -79,6 +112,8 @@ void change_all(std::vector<Tally>& tallies, const Content& content,
   for (std::size_t field = 0; field < roles.size(); ++field) {
     if (!content.lacks(field)) {
       tallies[field].change(content.values[field], roles[field], sign);
+      if (const auto& dating = roles[field].dating) [[unlikely]]
+        change_by_day(tallies[field], content.values[field], content, *dating, sign);
       continue;
     }
     if (roles[field].reading() != nullptr) tallies[field].unknown += sign;
@@ -100,14 +135,17 @@ bool Tally::is_new(const Value& value, const Terms::Role& role) const {
 }
 
 void Tally::pack(ByteWriter& out, Detail detail) const {
-  out.varint(sum.by_scale.size() | (unknown != 0 ? kHasUnknown : 0));
+  const bool has_days = !by_day.empty() && detail == Detail::kWhole;
+  out.varint(sum.by_scale.size() | (unknown != 0 ? kHasUnknown : 0) | (has_days ? kHasDays : 0));
   if (unknown != 0) pack_count(out, unknown);
-  for (const auto& [scale, subtotal] : sum.by_scale) {
-    out.fixed(static_cast<std::uint8_t>(scale));
-    pack_count(out, subtotal.terms);
-    pack_count(out, subtotal.wraps);
-    pack_count(out, static_cast<std::int64_t>(subtotal.units >> 64));
-    out.varint(static_cast<std::uint64_t>(subtotal.units));
+  pack_subtotals(out, sum);
+  if (has_days) [[unlikely]] {
+    out.varint(by_day.size());
+    for (const auto& [day, own] : by_day) {
+      pack_count(out, day);
+      out.varint(own.by_scale.size());
+      pack_subtotals(out, own);
+    }
   }
   pack_distinct(out, readable, detail);
   pack_distinct(out, unreadable, detail);
@@ -123,14 +161,10 @@ void Tally::pack(ByteWriter& out, Detail detail) const {
 void Tally::unpack(ByteReader& in) {
   const std::uint64_t scales = in.varint();
   if ((scales & kHasUnknown) != 0) unknown = unpack_count(in);
-  for (auto left = scales & ~kHasUnknown; left > 0; --left) {
-    const int scale = in.fixed<std::uint8_t>();
-    if (scale > Decimal::kMaxDigits) ByteReader::fail();
-    DecimalSum::Subtotal& subtotal = sum.by_scale[scale];
-    subtotal.terms = unpack_count(in);
-    subtotal.wraps = unpack_count(in);
-    subtotal.units = static_cast<__int128>(unpack_count(in)) << 64;
-    subtotal.units |= in.varint();
+  unpack_subtotals(in, scales & ~(kHasUnknown | kHasDays), sum);
+  for (auto left = (scales & kHasDays) != 0 ? in.varint() : 0; left > 0; --left) {
+    DecimalSum& own = by_day[unpack_count(in)];
+    unpack_subtotals(in, in.varint(), own);
   }
   unpack_distinct(in, readable, *this);
   unpack_distinct(in, unreadable, *this);

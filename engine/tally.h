@@ -29,7 +29,8 @@ struct Tally {
   static constexpr std::string_view kUnknownValue = "\xff";
 
   DecimalSum sum;
-  ByIdentity readable;  // texts or times
+  std::map<std::int64_t, DecimalSum> by_day;  // those of its terms that have a booking date
+  ByIdentity readable;                        // texts or times
   ByIdentity unreadable;
   std::int64_t nulls = 0;
   std::int64_t singles = 0;           // all values that are not in the sum

@@ -26,6 +26,7 @@ const Comparison& plain_reading(FieldType type) {
 RulePtr rule_of_links(Rule rule) {
   rule.passes.clear();
   rule.actions.clear();
+  rule.worth.date.clear();
   for (Source& source : rule.sources) {
     source.expect = Expect::kMany;
     source.required_if.clear();
@@ -108,6 +109,7 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
     }
   }
   if (!rule->sequence.sources.empty()) lay_out_sequence();
+  if (rule->edition >= 2) lay_out_dating();
   may_break_early = (!in_sequence.empty() && rule->sequence.by.empty()) ||
                     std::ranges::any_of(rule->comparisons, [](const Comparison& each) {
                       return each.at_most.has_value();
@@ -117,6 +119,26 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
   });
   firings_ = list_firings(0);
   if (!rule->passes.empty()) of_links = std::make_shared<const Terms>(rule_of_links(*rule));
+}
+
+// A date is the day that it says, in any zone.
+std::optional<std::int64_t> Terms::Dating::day_of(std::string_view text) const {
+  constexpr std::size_t kDateBytes = 10;
+  const std::optional<Nanos> time = parse_time(text);
+  if (!time) return std::nullopt;
+  return text.size() == kDateBytes && text[4] == '-' ? floor_divided(*time, kDay)
+                                                     : zone->day_at(*time);
+}
+
+void Terms::lay_out_dating() {
+  for (std::size_t index = 0; index < roles.size(); ++index) {
+    const Source& source = rule->sources[index];
+    const auto amount = index_of(source.fields, rule->worth.amount);
+    const auto date = index_of(source.fields, rule->worth.date);
+    if (amount && date)
+      roles[index][*amount].dating = {
+          *date, source.booking_zone ? source.booking_zone.get() : &rule->calendar};
+  }
 }
 
 void Terms::lay_out_sequence() {

@@ -16,11 +16,21 @@ constexpr SourceSet source_bit(std::size_t source) { return SourceSet{1} << sour
 
 // One version of a rule, laid out for deciding keys.
 struct Terms {
+  // Where a source has its booking date.
+  struct Dating {
+    std::size_t field = 0;
+    const Calendar* zone = nullptr;
+
+    // Empty if it is absent or unreadable.
+    [[nodiscard]] std::optional<std::int64_t> day_of(std::string_view text) const;
+  };
+
   // What a field of a source matters for. One with none of these is only carried.
   struct Role {
     const Comparison* comparison = nullptr;
     std::vector<std::string> tested_values;  // those that conditions look for
     const Comparison* plainly = nullptr;     // how a pass or a sequence reads it
+    std::optional<Dating> dating;            // of the amount that gives a key its worth
 
     [[nodiscard]] const Comparison* reading() const {
       return comparison != nullptr ? comparison : plainly;
@@ -71,6 +81,7 @@ struct Terms {
 
  private:
   void lay_out_sequence();
+  void lay_out_dating();
   [[nodiscard]] std::vector<Firing> list_firings(Nanos start) const;
 
   mutable std::vector<Firing> firings_;

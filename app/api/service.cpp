@@ -153,7 +153,7 @@ HttpPlan ApiService::plan(const HttpRequest& request) {
     methods.push_back(each.method == "GET" ? "GET, HEAD" : each.method);
     if (each.method == request.method) found = &each;
   }
-  if (methods.empty()) {
+  if (methods.empty() || (name.empty() && path.starts_with(kNamed))) {
     throw BadRequest(fmt::format("there is no route {}; {}openapi.json lists them",
                                  echoed(request.path), kPrefix),
                      404);

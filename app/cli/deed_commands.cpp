@@ -34,12 +34,13 @@ void check_choice(const ResolveOptions& options) {
   }
 }
 
-void ask_to_go_on() {
+void ask_to_go_on(Deed kind) {
   write_output("Go on? [y/N] ");
   flush_output();
   std::string typed;
   std::getline(std::cin, typed);
-  if (trim(typed) != "y" && trim(typed) != "yes") throw Error("nothing was changed");
+  if (trim(typed) != "y" && trim(typed) != "yes")
+    throw Error(fmt::format("nothing was {}", words_for(kind).past));
 }
 
 bool asks_first(const ResolveOptions& options) {
@@ -74,7 +75,8 @@ int run_on_node(Remote& node, ResolveOptions options) {
     trial["dry_run"] = true;
     const nlohmann::json found = node.call(route, trial);
     trial["seen"] = body["seen"] = found.at("seen");
-    if (found.at("matched") != 0 && node.print(route, trial, "found") == kExitFine) ask_to_go_on();
+    if (found.at("matched") != 0 && node.print(route, trial, "found") == kExitFine)
+      ask_to_go_on(request.kind);
   }
   return node.print(route, body, options.manner());
 }
@@ -94,7 +96,7 @@ int run_deed(ResolveOptions options) {
   if (asks_first(options) && !request.dry_run) {
     request.confirm = [](const ResolveResult& found) {
       print_found(found);
-      ask_to_go_on();
+      ask_to_go_on(found.kind);
     };
   }
   std::optional<ProgressBar> bar;

@@ -55,7 +55,7 @@ int run_login(const LoginOptions& options) {
   if (!options.ca_file.empty()) login.ca_file = std::filesystem::absolute(options.ca_file);
   if (options.with_token) login.token = token_from_input();
   if (!options.with_token) sign_in_on_device(login);
-  const nlohmann::json session = Remote(login).call("session");
+  const nlohmann::json session = Remote({login.url, login.ca_file, login.token}).call("session");
   if (session.value("refusal", nlohmann::json()).is_string())
     throw Error(session["refusal"].get<std::string>());
   login.save();

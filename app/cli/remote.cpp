@@ -116,7 +116,10 @@ WebhookResponse Remote::send(const std::string& route, const nlohmann::json& bod
   BlockingLoop host;
   WebhookResponse response = host.run(client_->send(host.loop(), std::move(request)));
   if (response.status == 0)
-    throw Error(fmt::format("cannot call {}: {}", login_.url, response.error));
+    throw Error(fmt::format("cannot call {}: {}{}", login_.url, response.error,
+                            response.error.find("certificate") == std::string::npos
+                                ? ""
+                                : ". Give its authority with recon login --ca, or RECON_CA"));
   if (response.status == 200 && !response.is_cut) return response;
   const auto answer = nlohmann::json::parse(response.body, nullptr, false);
   if (!answer.contains("error") || !answer["error"].is_string())

@@ -33,11 +33,10 @@ constexpr const char* kLeftFilter = "settled, or changed out of the filter";
 constexpr const char* kPartOfLink = "linked with a key outside the filter";
 constexpr const char* kNotSubmitted = "not submitted";
 
-[[noreturn]] void fail_partial(const std::vector<std::uint32_t>& shards) {
+[[noreturn]] void fail_partial(Deed kind, const std::vector<std::uint32_t>& shards) {
   throw Error(
-      fmt::format("nothing was changed, because {}: try again when recon status shows "
-                  "all shards served",
-                  unanswered_text(shards)));
+      fmt::format("nothing was {}, because {}: try again when recon status shows all shards served",
+                  words_for(kind).past, unanswered_text(shards)));
 }
 
 void check_code(const Rule& rule, const std::string& code) {
@@ -121,6 +120,8 @@ class Resolver {
   [[nodiscard]] const char* obstacle_in(const Break& one) const {
     if (kind() == Deed::kComment) return nullptr;
     if (kind() == Deed::kReopen) return one.status == Status::kResolved ? nullptr : "not resolved";
+    // Only a request that names the key takes the place of another.
+    if (kind() == Deed::kResolve && filter_ && one.proposal) return "already waiting for approval";
     if (!answers_proposal(kind())) return is_settled(one.status) ? kSettled : nullptr;
     if (!one.proposal) return "not waiting for approval";
     if (!request_.proposal.empty() && request_.proposal != fmt::format("{:x}", one.proposal->id))
@@ -152,7 +153,7 @@ class Resolver {
         result_.clock = std::max({result_.clock, one.decided, old_enough});
       }
     }
-    if (!walk.unanswered().empty()) fail_partial(walk.unanswered());
+    if (!walk.unanswered().empty()) fail_partial(kind(), walk.unanswered());
     for (const auto& [id, members] : partial_links) {
       for (const Break& member : members) {
         if (is_as_seen(member)) skip(member.key, kPartOfLink);
@@ -200,7 +201,7 @@ class Resolver {
         }
       }
     }
-    if (!silent.empty()) fail_partial({silent.begin(), silent.end()});
+    if (!silent.empty()) fail_partial(kind(), {silent.begin(), silent.end()});
     return linked;
   }
 

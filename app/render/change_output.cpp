@@ -78,6 +78,9 @@ std::string planned_change_text(const RuleChange& change, bool colour) {
   std::string text = fmt::format("{}, from version {} to {}:\n", running.name, running.version,
                                  change.next->version);
   for (const std::string& line : change.differences) text += "  " + printable(line) + "\n";
+  if (const auto& own = change.running.proposed;
+      own && own->rule->definition != change.next->definition)
+    text += "This takes the place of the change that waits for approval.\n";
   if (change.needs_approval) text += "This takes two people.\n";
   text += "\n";
   if (change.rebuild) text += rebuild_text(*change.rebuild) + "\n";

@@ -121,7 +121,9 @@ ReportSheet::Section ageing_section(const Rule& rule, const PeriodReport& report
     section.rows.push_back(row_of_sums(name, sums));
   if (section.rows.empty()) section.notes = {"None."};
   if (!report.books.lists_open)
-    section.notes = {"Not known: beyond the log, open items are kept only at the end of a day."};
+    section.notes = {
+        "Not known: beyond the log, open items are kept only at the end of a day, and up to "
+        "500,000."};
   return section;
 }
 
@@ -135,6 +137,24 @@ std::string booking_period_text(const BookingDays& days) {
   return fmt::format("Booked from {} {}",
                      days.from == INT64_MIN ? "the beginning" : day_text(days.from),
                      days.to == INT64_MAX ? "on" : "through " + day_text(days.to - 1));
+}
+
+std::vector<std::string> doubts_about_booking(const Books& books) {
+  std::vector<std::string> lines;
+  for (const auto& [why, count] : books.doubts()) {
+    const std::string items = counted(static_cast<std::uint64_t>(count), "item");
+    lines.push_back(
+        why == kRebuildDoubt
+            ? "A rebuild has met keys that were forgotten, so some may count twice or not at all."
+        : why == kRoomDoubt
+            ? fmt::format(
+                  "A closing had no room for {}, so those open at either end may be too few.",
+                  items)
+            : fmt::format(
+                  "{} has {} without a readable booking date, counted on the day of arrival.", why,
+                  items));
+  }
+  return lines;
 }
 
 std::vector<ReportSheet::Section> money_sections(const Rule& rule, const PeriodReport& report) {
@@ -170,6 +190,7 @@ MoneyJson money_json(const Rule& rule, const PeriodReport& report) {
   MoneyJson json = {{"by", books.booking ? "booking_date" : "clock"},
                     {"from", days.from == INT64_MIN ? MoneyJson() : MoneyJson(day_text(days.from))},
                     {"to", days.to == INT64_MAX ? MoneyJson() : MoneyJson(day_text(days.to))},
+                    {"doubts", doubts_about_booking(books)},
                     {"balances", MoneyJson::array()},
                     {"written_off", MoneyJson::array()},
                     {"allowed", MoneyJson::array()},

@@ -179,6 +179,9 @@ Section resolutions_section(const PeriodReport& report) {
       fmt::format("By operators: {}{}. Expired: {}.", with_thousands(report.resolutions.size()),
                   authors.empty() ? "" : fmt::format(" ({})", fmt::join(authors, ", ")),
                   with_thousands(report.expired))};
+  if (!report.resolutions.empty())
+    section.notes.emplace_back(
+        "One whose key has opened again is listed here, but is no longer written off.");
   return section;
 }
 
@@ -277,9 +280,13 @@ ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report, bool list
   sections.insert(sections.end(),
                   {gaps_section(report), versions_section(report), heads_section(rule, report)});
   if (lists_open_items) sections.push_back(open_items_section(rule, report));
+  cautions = doubts_about_booking(report.books);
   if (report.starts_later) {
     cautions.emplace_back(
-        "The period begins later than asked: the history reaches no further back.");
+        report.closings_used > 0
+            ? "The period begins later than asked: beyond the log, it must begin where a closing "
+              "does."
+            : "The period begins later than asked: the history reaches no further back.");
   }
   if (report.ends_earlier) {
     cautions.emplace_back(

@@ -28,13 +28,16 @@ struct Audit {
   // Called often, with the share of that stage that is done, or with no stage. It may throw, to
   // end the audit.
   std::function<void(const std::string& stage, double done)> progress;
-  Endpoints* endpoints = nullptr;  // for a replay of sources with pointers or a registry
+  Endpoints* endpoints = nullptr;    // for a replay of sources with pointers or a registry
+  std::size_t most_open = SIZE_MAX;  // these are as in Books
+  std::size_t most_stays = 0;
 
   [[nodiscard]] Names names(std::uint32_t partition = 0) const {
     return names_of(*rule, partition);
   }
   [[nodiscard]] Audit of(const Generation& generation) const {
-    return {loop, broker, generation.rule, scratch, memory, progress, endpoints};
+    return {loop,     broker,    generation.rule, scratch,   memory,
+            progress, endpoints, most_open,       most_stays};
   }
   [[nodiscard]] EngineOptions engine_options(std::uint32_t shard, bool tells_activity) const;
 };

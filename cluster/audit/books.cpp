@@ -19,30 +19,28 @@ OpenItem item_of(const Holding& key, const Holding::Item& item) {
           key.status, key.first_seen,           item.day,      key.owner};
 }
 
-const Holding::Item* namesake_in(const Holding& key, const Holding::Item& item) {
-  const auto found = std::ranges::find(key.items, item.source, &Holding::Item::source);
-  return found == key.items.end() ? nullptr : &*found;
-}
-
-bool is_posted_alike(const Holding& left, const Holding::Item& one, const Holding& right,
-                     const Holding::Item* other) {
+// Whether the other key has this item, so that it would be posted in the same way.
+bool is_also_in(const Holding& right, const Holding& left, const Holding::Item& one) {
   const bool stands_alike =
       is_settled(left.status) ? left.status == right.status && left.settled_day == right.settled_day
                               : !is_settled(right.status);
-  return other != nullptr && stands_alike && left.is_dated == right.is_dated &&
-         one.currency == other->currency && one.day == other->day &&
-         one.amount.has_value() == other->amount.has_value() &&
-         compare(one.amount.value_or(Decimal()), other->amount.value_or(Decimal())) == 0;
+  return stands_alike && std::ranges::any_of(right.items, [&one](const Holding::Item& other) {
+           return one.day == other.day && one.source == other.source &&
+                  one.is_dated == other.is_dated && one.currency == other.currency &&
+                  one.amount.has_value() == other.amount.has_value() &&
+                  compare(one.amount.value_or(Decimal()), other.amount.value_or(Decimal())) == 0;
+         });
 }
 
 // The stays of one item may take each other back.
 std::vector<OpenItem> open_before(std::int64_t day, const std::vector<OpenItem>& open_now,
                                   const std::vector<Stay>& stays) {
-  using Name = std::tuple<std::string_view, std::string_view, std::string_view, Nanos>;
+  using Name =
+      std::tuple<std::string_view, std::string_view, std::string_view, Nanos, std::int64_t>;
   std::map<Name, std::pair<const OpenItem*, MoneySum>> found;
   const auto add = [&](const OpenItem& item, std::int64_t count) {
     if (item.day >= day) return;
-    auto& [shown, sum] = found[{item.key, item.source, item.currency, item.first_seen}];
+    auto& [shown, sum] = found[{item.key, item.source, item.currency, item.first_seen, item.day}];
     if (shown == nullptr || count > 0) shown = &item;
     sum += {item.amount.value_or(Decimal()), count, item.amount ? 0 : count};
   };
@@ -82,55 +80,38 @@ bool SourceBalance::adds_up() const {
 
 void Books::post(const Holding& before, const Holding& after, bool is_restated) {
   for (const Holding::Item& item : before.items) {
-    const Holding::Item* const now = namesake_in(after, item);
-    if (is_posted_alike(before, item, after, now)) continue;
-    post_item(before, item, -1, is_restated);
-    if (now != nullptr && now->is_sum && now->events > item.events && after.is_dated)
-      keep_earlier_part(after, item, *now);
+    if (!is_also_in(after, before, item)) post_item(before, item, -1, is_restated);
   }
   for (const Holding::Item& item : after.items) {
-    if (!is_posted_alike(after, item, before, namesake_in(before, item)))
-      post_item(after, item, 1, is_restated);
+    if (!is_also_in(before, after, item)) post_item(after, item, 1, is_restated);
   }
-  post_differences(before, -1, is_restated);
-  post_differences(after, 1, is_restated);
+  post_differences(before, -1);
+  post_differences(after, 1);
 }
 
 void Books::post_item(const Holding& key, const Holding::Item& item, int sign, bool is_restated) {
   const MoneySum sum = sign > 0 ? MoneySum::of(item.amount) : -MoneySum::of(item.amount);
   const std::string source(item.source);
   const Posting settled = key.status == Status::kMatched ? Posting::kMatched : Posting::kResolved;
-  if (!is_restated) {
-    enter(lines, {Posting::kNew, source, item.currency}, sum);
-    if (is_settled(key.status)) enter(lines, {settled, source, item.currency}, sum);
-  } else if (!is_settled(key.status)) {
-    enter(lines, {Posting::kRestated, source, item.currency}, sum);
-  }
-  if (!key.is_dated) return;
+  enter(lines, {is_restated ? Posting::kRestated : Posting::kNew, source, item.currency}, sum);
   enter(by_day, {Posting::kNew, source, item.currency, item.day}, sum);
+  if (!item.is_dated) doubt(source, std::max(item.day, key.settled_day), sign);
   if (!is_settled(key.status)) return;
-  enter(by_day, {settled, source, item.currency, key.settled_day}, sum);
-  if (key.settled_day <= item.day) return;
-  stays.push_back({item_of(key, item), key.settled_day, sign});
+  enter(lines, {settled, source, item.currency}, sum);
+  // Without a date it gets no stay, or every key that is open at midnight would.
+  const std::int64_t until = item.is_dated ? key.settled_day : item.day;
+  enter(by_day, {settled, source, item.currency, until}, sum);
+  if (until <= item.day) return;
+  if (stays.size() >= most_stays) return doubt(kRoomDoubt, until);
+  stays.push_back({item_of(key, item), until, sign});
   if (sign < 0) stays.back().item.amount = opposite(item.amount);
 }
 
-// A sum has the day of its last event, but what it held before stays booked where it was.
-void Books::keep_earlier_part(const Holding& after, const Holding::Item& was,
-                              const Holding::Item& now) {
-  if (was.day == now.day || !was.amount || was.currency != now.currency) return;
-  const MoneySum part{was.amount};
-  const std::string source(was.source);
-  enter(by_day, {Posting::kNew, source, was.currency, was.day}, part);
-  enter(by_day, {Posting::kNew, source, was.currency, now.day}, -part);
-  Stay& stay = stays.emplace_back(Stay{item_of(after, was), std::max(was.day, now.day), 0});
-  stay.item.day = std::min(was.day, now.day);
-  if (now.day < was.day) stay.item.amount = opposite(was.amount);
-}
-
-void Books::post_differences(const Holding& key, int sign, bool is_restated) {
+void Books::post_differences(const Holding& key, int sign) {
   for (const Holding::Difference& each : key.differences) {
-    const MoneySum sum = sign > 0 ? MoneySum::of(each.amount) : -MoneySum::of(each.amount);
+    MoneySum sum =
+        each.is_counted ? MoneySum::of(each.amount) : MoneySum{each.amount.value_or(Decimal())};
+    if (sign < 0) sum = -sum;
     BookLine line{each.is_written_off ? Posting::kWrittenOff : Posting::kAllowed,
                   each.sanction.code,
                   each.currency,
@@ -138,26 +119,37 @@ void Books::post_differences(const Holding& key, int sign, bool is_restated) {
                   each.by,
                   each.sanction.is_proved,
                   each.sanction.approver};
-    if (!is_restated) enter(lines, line, sum);
+    enter(lines, line, sum);
     line.day = key.settled_day;
-    if (key.is_dated) enter(by_day, std::move(line), sum);
+    enter(by_day, std::move(line), sum);
   }
 }
 
-void Books::count_open(const Holding& key, Posting posting, bool is_taken_out) {
-  for (const Holding::Item& item : key.items) {
-    const MoneySum sum = is_taken_out ? -MoneySum::of(item.amount) : MoneySum::of(item.amount);
-    const std::string source(item.source);
-    enter(lines, {posting, source, item.currency}, sum);
-    if (posting == Posting::kClosing) open.push_back(item_of(key, item));
-    if (posting == Posting::kRestated && key.is_dated)
-      enter(by_day, {posting, source, item.currency, item.day}, sum);
+void Books::doubt(std::string_view why, std::int64_t day, int sign) {
+  enter(by_day, {Posting::kDoubt, std::string(why), "", day}, {Decimal(), sign});
+}
+
+std::map<std::string, std::int64_t> Books::doubts() const {
+  std::map<std::string, std::int64_t> counts;
+  for (const auto& [line, sum] : by_day) {
+    if (booking && line.posting == Posting::kDoubt && line.day >= booking->from)
+      counts[line.name] += std::abs(sum.count);
   }
+  return counts;
+}
+
+void Books::count_open(const Holding& key, Posting posting) {
+  for (const Holding::Item& item : key.items)
+    enter(lines, {posting, std::string(item.source), item.currency}, MoneySum::of(item.amount));
+  if (posting != Posting::kClosing || !lists_open) return;
+  for (const Holding::Item& item : key.items) open.push_back(item_of(key, item));
   // A key is open even if none of its sources has an amount.
-  if (posting == Posting::kClosing && key.items.empty()) {
+  if (key.items.empty()) {
     open.push_back({key.key, "", "", std::nullopt, key.status, key.first_seen,
                     key.first_seen / kDay, key.owner});
   }
+  lists_open = open.size() <= most_open;
+  if (!lists_open) open = std::vector<OpenItem>();
 }
 
 void Books::append(Books later) {
@@ -175,7 +167,7 @@ void Books::go_by_booking(BookingDays days) {
   booking = days;
   lines.clear();
   for (const auto& [dated, sum] : by_day) {
-    if (dated.day < days.from || dated.day >= days.to) continue;
+    if (dated.posting == Posting::kDoubt || dated.day < days.from || dated.day >= days.to) continue;
     BookLine line = dated;
     line.day = 0;
     enter(lines, std::move(line), sum);

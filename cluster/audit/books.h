@@ -30,7 +30,8 @@ struct MoneySum {
   static auto members(auto& self) { return std::tie(self.amount, self.count, self.without_amount); }
 };
 
-// The first six are a source's, and the last two a code's.
+// The first six are a source's, and the next two a code's. The last counts, by day, what may make
+// the booked figures of that day and of earlier ones wrong.
 enum class Posting : std::uint8_t {
   kOpening,
   kNew,
@@ -39,10 +40,15 @@ enum class Posting : std::uint8_t {
   kResolved,
   kClosing,
   kWrittenOff,
-  kAllowed
+  kAllowed,
+  kDoubt
 };
 inline constexpr std::array<std::string_view, 6> kBalanceNames = {"opening", "new",      "restated",
                                                                   "matched", "resolved", "closing"};
+
+// What a doubt's line has for its name, where that is not the source of items without a date.
+inline constexpr std::string_view kRebuildDoubt = "(rebuild)";
+inline constexpr std::string_view kRoomDoubt = "(room)";
 
 struct BookLine {
   Posting posting = Posting::kOpening;
@@ -78,7 +84,7 @@ struct OpenItem {
 };
 
 // By booking date, the item was open from its day until this one began. A count of -1 takes an
-// earlier stay back, and one of 0 only changes the amount.
+// earlier stay back.
 struct Stay {
   OpenItem item;
   std::int64_t until = 0;
@@ -107,22 +113,26 @@ struct Books {
   std::vector<OpenItem> open;  // at the end
   bool lists_open = true;      // a closing in the middle of a day has only their sums
   std::vector<Stay> stays;
+  std::size_t most_open = SIZE_MAX;    // past this many, none is listed
+  std::size_t most_stays = SIZE_MAX;   // and past this, further ones are a doubt
   std::optional<BookingDays> booking;  // if `lines` and `open` go by booking date
 
   void post(const Holding& before, const Holding& after, bool is_restated);
-  // Of an open key at either end of the period, or of a generation.
-  void count_open(const Holding& key, Posting posting, bool is_taken_out = false);
+  // Of an open key at either end of the period.
+  void count_open(const Holding& key, Posting posting);
+  void doubt(std::string_view why, std::int64_t day, int sign = 1);
   // Goes on with the period that follows.
   void append(Books later);
   // Of books that reach from the beginning to the present.
   void go_by_booking(BookingDays days);
 
   [[nodiscard]] std::map<std::pair<std::string, std::string>, SourceBalance> balances() const;
+  // By booking date: how often each reason applies to the period.
+  [[nodiscard]] std::map<std::string, std::int64_t> doubts() const;
 
  private:
   void post_item(const Holding& key, const Holding::Item& item, int sign, bool is_restated);
-  void post_differences(const Holding& key, int sign, bool is_restated);
-  void keep_earlier_part(const Holding& after, const Holding::Item& was, const Holding::Item& now);
+  void post_differences(const Holding& key, int sign);
 };
 
 }  // namespace recon

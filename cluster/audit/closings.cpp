@@ -11,6 +11,9 @@
 namespace recon {
 namespace {
 
+// They are in a serving node's memory until they are stored.
+constexpr std::size_t kMostItemsInClosing = 500'000;
+
 // A day may not fit a short `history`, and is then closed in steps.
 Nanos closing_step(const Rule& rule) {
   for (const Nanos step : {kDay, 6 * kHour, kHour, 10 * kMinute, kMinute, 10 * kSecond}) {
@@ -37,7 +40,7 @@ Task<> store_report(Audit& audit, const StoredClosing& previous, PeriodReport re
   std::exception_ptr failure;
   try {
     co_await store_parts(broker, names, pack_parts(report), *next.mutable_summary());
-    if (next_day_end(*audit.rule, report.to - 1) == report.to)
+    if (books.lists_open && next_day_end(*audit.rule, report.to - 1) == report.to)
       co_await store_parts(broker, names, pack_parts(books.open), *next.mutable_open());
     if (!books.stays.empty()) {
       next.set_last_day(std::ranges::max(books.stays, {}, &Stay::until).until);
@@ -154,6 +157,7 @@ Task<> note_last_closing(Audit& audit, PeriodReport& report) {
 }  // namespace
 
 Task<Nanos> close_period(Audit& audit) {
+  audit.most_open = audit.most_stays = kMostItemsInClosing;
   const Rule& rule = *audit.rule;
   const StoredClosing last = co_await last_closing(audit.broker, audit.names());
   const auto first = co_await rule_from(audit.broker, audit.names(), 1);
@@ -195,6 +199,7 @@ Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::o
 
 Task<PeriodReport> report_by_booking(Audit& audit, BookingDays days) {
   const std::optional<Nanos> now;
+  audit.most_stays = SIZE_MAX;
   PeriodReport report = co_await from_both(audit, kDawn, now, days.from);
   const Calendar& calendar = audit.rule->calendar;
   const auto is_outside = [&](const auto& one) {

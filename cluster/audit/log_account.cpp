@@ -35,7 +35,7 @@ class ShardAccount final : public AuditedShard {
   // Its log was sealed before the period's end.
   void end_at_seal() {
     if (phase_ == Phase::kBefore) open_period();
-    if (phase_ == Phase::kWithin) close_period(part_.is_last);
+    if (phase_ == Phase::kWithin) close_period(part_.hands_over == nullptr);
   }
 
   [[nodiscard]] bool is_done() const override { return phase_ == Phase::kAfter; }
@@ -62,7 +62,8 @@ class ShardAccount final : public AuditedShard {
       engine().apply(records.substr(0, record.size()), *this);
       records.remove_prefix(record.size());
       if (std::exchange(is_restating_, false)) rule_ = nullptr;
-      if (record.kind == RecordKind::kHandOver && part_.takes_over) open_period(record.time);
+      if (record.kind == RecordKind::kHandOver && part_.takes_over != nullptr)
+        open_period(record.time);
       if (phase_ != Phase::kWithin || record.kind == RecordKind::kHandOver) continue;
       count_record(record);
       count_settling(before, engine().held_keys());
@@ -208,9 +209,16 @@ class ShardAccount final : public AuditedShard {
     listed.currency = after.differences[0].currency;
   }
 
-  void count_open(Posting posting, bool is_taken_out = false) {
-    engine().for_each_open(
-        [&](const Holding& key) { report_.books.count_open(key, posting, is_taken_out); });
+  void count_open(Posting posting) {
+    engine().for_each_holding(true,
+                              [&](const Holding& key) { report_.books.count_open(key, posting); });
+  }
+
+  void restate_all(bool is_old) {
+    engine().for_each_holding(false, [&](const Holding& key) {
+      is_old ? report_.books.post(key, {}, true) : report_.books.post({}, key, true);
+      is_old ? part_.hands_over->note_old(key) : part_.takes_over->note_new(key);
+    });
   }
 
   void on_gap(std::uint64_t number, Nanos time, const Gap& gap) override {
@@ -219,7 +227,7 @@ class ShardAccount final : public AuditedShard {
   }
 
   void on_handed_over(const RebuildEffect& effect) override {
-    if (!part_.takes_over) return;
+    if (part_.takes_over == nullptr) return;
     report_.rebuilds[engine().rule()->version] += effect;
     report_.outcomes += effect.outcomes;
     PeriodReport::Keys& keys = report_.keys;
@@ -237,8 +245,8 @@ class ShardAccount final : public AuditedShard {
     if (shard() == 0 && engine().rule())
       report_.versions.push_back(
           {engine().rule()->version, handed_over, engine().rule()->authorship});
-    count_open(handed_over ? Posting::kRestated : Posting::kOpening);
-    if (handed_over) return;
+    if (handed_over) return restate_all(false);
+    count_open(Posting::kOpening);
     report_.keys.open_at_start += sum_of(at_start_.keys) - settled_in(at_start_.keys);
     for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
     if (!engine().rule() || shard() >= engine().rule()->partitions) return;
@@ -264,8 +272,8 @@ class ShardAccount final : public AuditedShard {
       report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
     }
     report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
-    count_open(is_last ? Posting::kClosing : Posting::kRestated, !is_last);
-    if (!is_last) return;
+    if (!is_last) return restate_all(true);
+    count_open(Posting::kClosing);
     for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);
     for (std::size_t kind = 0; kind < PeriodReport::kBreaks.size(); ++kind) {
@@ -305,6 +313,24 @@ class ShardAccount final : public AuditedShard {
 };
 
 }  // namespace
+
+void BookTransfer::note_old(const Holding& key) {
+  if (key.first_seen >= forgotten_before_) return;
+  ++keys_[key.first_seen].old_all;
+  if (is_settled(key.status)) ++keys_[key.first_seen].old_settled;
+}
+
+void BookTransfer::note_new(const Holding& key) {
+  if (key.first_seen < forgotten_before_) ++keys_[key.first_seen].new_all;
+}
+
+// An open key that the new generation lacks is withdrawn, and rightly leaves the books.
+void BookTransfer::note_doubts(const Calendar& calendar, Books& books) const {
+  for (const auto& [began, count] : keys_) {
+    if (count.new_all > count.old_all || count.new_all < count.old_settled)
+      books.doubt(kRebuildDoubt, calendar.day_at(forgotten_before_));
+  }
+}
 
 Task<Nanos> account_for_log(Audit& audit, std::uint32_t partition,
                             const std::vector<AuditStart>& starts, PartInPeriod part,

@@ -91,14 +91,15 @@ Task<std::deque<Stretch>> find_stretches(Audit& audit, std::vector<Generation> g
 }
 
 // Returns the earliest time that the logs have shown.
-Task<Nanos> account_for(Audit& audit, const Stretch& stretch, bool is_first, bool is_last,
-                        PeriodReport& report) {
+Task<Nanos> account_for(Audit& audit, const Stretch& stretch, BookTransfer* before,
+                        BookTransfer* after, PeriodReport& report) {
   Audit own = audit.of(stretch.generation);
   const Nanos from = report.from.value_or(kDawn);
-  const bool rejudges = !is_first && stretch.has_read_from(from) && stretch.starts_before(from);
+  const bool rejudges =
+      before != nullptr && stretch.has_read_from(from) && stretch.starts_before(from);
   if (rejudges) report.punctuality.clear();
-  const PartInPeriod part{!is_first, rejudges,
-                          stretch.generation.state == Generation::State::kReplaced, is_last};
+  const PartInPeriod part{before, after, rejudges,
+                          stretch.generation.state == Generation::State::kReplaced};
   Nanos beginning = kNever;
   for (std::uint32_t partition = 0; partition < stretch.partitions.size(); ++partition) {
     const Nanos shown =
@@ -111,6 +112,8 @@ Task<Nanos> account_for(Audit& audit, const Stretch& stretch, bool is_first, boo
 Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<Nanos> from,
                bool only_whole, PeriodReport& report) {
   PeriodReport fresh;
+  fresh.books.most_open = audit.most_open;
+  fresh.books.most_stays = audit.most_stays;
   fresh.from = from;
   fresh.to = report.to;
   fresh.ends_earlier = report.ends_earlier;
@@ -125,11 +128,19 @@ Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<
   // A log begins when its reconciliation was made, or with the backlog that it then read.
   const auto first = co_await rule_from(audit.broker, audit.names(), 1);
   Nanos beginning = first ? std::max(first->since, first->start()) : kNever;
-  for (const Stretch& stretch : stretches) {
-    const bool is_first = &stretch == &stretches.front();
-    const Nanos shown =
-        co_await account_for(audit, stretch, is_first, &stretch == &stretches.back(), fresh);
-    if (is_first) beginning = std::min(beginning, shown);
+  std::optional<BookTransfer> before;
+  for (std::size_t index = 0; index < stretches.size(); ++index) {
+    std::optional<BookTransfer> after;
+    if (index + 1 < stretches.size()) {
+      const Generation& next = stretches[index + 1].generation;
+      after.emplace(next.handed_over -
+                    std::min(next.rule->remember, stretches[index].generation.rule->remember));
+    }
+    const Nanos shown = co_await account_for(audit, stretches[index], before ? &*before : nullptr,
+                                             after ? &*after : nullptr, fresh);
+    if (index == 0) beginning = std::min(beginning, shown);
+    if (before) before->note_doubts(audit.rule->calendar, fresh.books);
+    before = std::move(after);
   }
   fresh.beginning = beginning = whole_milliseconds(beginning);
   if (fresh.to <= beginning || fresh.from.value_or(beginning) < beginning) {
@@ -202,10 +213,11 @@ PeriodReport::Records PeriodReport::all_records() const {
 }
 
 bool PeriodReport::adds_up() const {
-  // By booking date, a period that the closings do not cover has ends without its movements.
+  // By booking date, a period that is not wholly known has ends without their movements.
   const auto balances_out = [](const auto& each) { return each.second.adds_up(); };
   return keys.adds_up() &&
-         ((books.booking && starts_later) || std::ranges::all_of(books.balances(), balances_out)) &&
+         ((books.booking && (starts_later || !books.doubts().empty())) ||
+          std::ranges::all_of(books.balances(), balances_out)) &&
          std::ranges::all_of(records, [](const auto& source) { return source.second.adds_up(); });
 }
 

@@ -145,7 +145,9 @@ struct PeriodReport {
 
   [[nodiscard]] Records all_records() const;
   [[nodiscard]] bool adds_up() const;  // over the period that it covers
-  [[nodiscard]] bool is_complete() const { return !starts_later && !ends_earlier; }
+  [[nodiscard]] bool is_complete() const {
+    return !starts_later && !ends_earlier && books.doubts().empty();
+  }
   [[nodiscard]] bool is_all_clear() const { return is_complete() && adds_up() && gaps.empty(); }
 };
 

@@ -264,6 +264,8 @@ void read_controls(const Settings& settings, Rule& rule) {
 
 void set_field_types(Rule& rule) {
   for (Source& source : rule.sources) {
+    if (!rule.worth.date.empty() && source.notation && !source.notation->timezone.empty())
+      source.booking_zone = std::make_shared<Calendar>(calendar_in(source.notation->timezone));
     for (Field& field : source.fields) {
       const auto compared = std::ranges::find(rule.comparisons, field.name, &Comparison::field);
       if (compared != rule.comparisons.end()) {

@@ -252,4 +252,8 @@ std::string calendar_problem(const Calendar& calendar, Nanos now) {
       (kFirstDay + *calendar.last_day).year());
 }
 
+Calendar calendar_in(const std::string& timezone) {
+  return {.timezone = timezone, .offsets = offsets_of(load_zone(timezone))};
+}
+
 }  // namespace recon

@@ -29,4 +29,7 @@ void write_timing(const SettingWriter& out, const Rule& rule);
 // Empty unless the holidays end within a month of `now`, or have ended.
 std::string calendar_problem(const Calendar& calendar, Nanos now);
 
+// Only for telling the day of a time.
+Calendar calendar_in(const std::string& timezone);
+
 }  // namespace recon

@@ -63,6 +63,29 @@ class Audits : public Directed {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Audits, ::testing::Values(1, 2));
 
+TEST_P(Audits, ReachBeyondTheLogThroughCrashes) {
+  plan.shards = 2;
+  plan.history = 20 * kSecond;
+  cluster.settings.snapshot_interval = 2 * kSecond;
+  start(2);
+  for (int turn = 0; turn < 8; ++turn) {
+    run_traffic(world.random.between(5 * kSecond, 15 * kSecond));
+    Node& router = node_named(cluster.census().routers.at(0));
+    cluster.crash(router);
+    world.run_for(world.random.between(0, 5 * kSecond));
+    cluster.start(router);
+    cluster.settle();
+  }
+  drain();
+  ASSERT_TRUE(auditor.report().from.has_value()) << "the log was not trimmed";
+  const PeriodReport whole = auditor.report(auditor.report(kSecond).from);
+  EXPECT_TRUE(auditor.report(kSecond).starts_later);
+  EXPECT_TRUE(whole.is_all_clear());
+  EXPECT_GT(whole.closings_used, 5U);
+  EXPECT_EQ(whole.outcomes, cluster.census().totals.outcomes);
+  EXPECT_EQ(whole.all_records().records, std::ssize(producers.sent()));
+}
+
 TEST_P(Audits, NameEachOutcomeThatIsRemoved) {
   start(1);
   publish_some();
@@ -208,8 +231,7 @@ TEST_P(Audits, CoverAllThatIsRetainedAfterTrimming) {
   EXPECT_THAT(result.heads_aged_out, ElementsAre(0, 1));
   EXPECT_GT(result.total(&Range::aged_out), 0U);
   EXPECT_GE(result.total(&Range::recomputed), stored().size());
-  const PeriodReport report = auditor.report(World::kStart);
-  EXPECT_TRUE(report.starts_later);
+  const PeriodReport report = auditor.report();
   EXPECT_GT(report.to - report.from.value(), plan.history - 3 * kSecond);
   EXPECT_LT(report.to - report.from.value(), plan.history * 7 / 4);
   check_recoverable(cluster);

@@ -82,6 +82,24 @@ TEST_P(Commands, EachEntersOnceThroughCrashesAndPausesOfRouters) {
   EXPECT_EQ(cluster.census().totals.all_events().of(EventResult::kDuplicate), 0);
 }
 
+TEST_P(Commands, AVoucherThatNoNodeHasSignedProvesNobody) {
+  start(1);
+  pb::Command command;
+  stamp(command, 2);
+  command.set_reconciliation(cluster.rule().name);
+  command.mutable_voucher()->set_may_approve(true);
+  command.mutable_voucher()->set_time(world.now());
+  command.mutable_resolve()->set_by("the CFO");
+  command.mutable_resolve()->add_keys()->set_key("A");
+  for (const Deed deed : {Deed::kApprove, Deed::kComment}) {
+    command.mutable_resolve()->set_deed(static_cast<std::uint32_t>(deed));
+    store(command);
+  }
+  world.run_for(kSecond);
+  EXPECT_EQ(logged(RecordKind::kDeed), 1);
+  EXPECT_THAT(warnings(), Contains(HasSubstr("counts as typed")));
+}
+
 TEST_P(Commands, EnterAtOnceWhileTheInputsAreIdleOrGone) {
   start(1);
   store(redrive_of("idle"));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "actors/router/command_input.h"
+#include "base/packing.h"
 #include "cluster/protocol/command_records.h"
 #include "engine/engine.h"
 #include "formats/extract/decoder.h"
@@ -93,7 +94,8 @@ std::deque<Change> changes_in_log(Cluster& cluster, const Names& names) {
       pb::RuleRecord stored;
       stored.ParseFromString(std::string(record.payload));
       changes.push_back(change_after(frame, record.time));
-      changes.back().rule = compile_once(stored.definition());
+      changes.back().rule = with_authorship(*compile_once(stored.definition()),
+                                            unpack_parts<Authorship>(stored.authorship()));
     }
   }
   if (changes.empty()) throw Error("the log holds no rule");
@@ -223,7 +225,7 @@ class Model {
       decoders_.emplace_back(rule, i, partition_);
     }
     ByteWriter record;
-    write_rule(record, time, rule->definition);
+    write_rule(record, time, rule->definition, kEdition, pack_parts(rule->authorship));
     apply_to_all(record);
     versions_.push_back(rule->version);
   }

@@ -52,6 +52,7 @@ class Approval(TeamCase):
         self.assertEqual((self.keys("ana", "awaiting=me"), self.keys("ben", "awaiting=me")),
                          ([], ["big"]))
         self.assertIn("proposed by you", self.command("ana", "approve", "big", status=2))
+        self.assertIn("1 already waiting", self.command("ana", "resolve", "--all", *WRITE_OFF))
         self.stop()
         self.serve(RULES)
         self.assertEqual(self.state("big")["proposal"]["at_risk"], "5000.00")
@@ -123,6 +124,24 @@ class Approval(TeamCase):
         state = self.state("orders:A")
         self.assertEqual((state["status"], state["link"]["approved_by"]), ("matched", "ben"))
         self.assertTrue(self.call("ben", "report")["adds_up"])
+
+    def test_a_resolved_link_opens_again_when_its_amounts_change(self):
+        self.start(PASSES.replace("id: id,", "key: id, expect: latest,"), A="50")
+        self.send("payments", "B", "40")
+        self.await_breaks("ana", 2)
+        self.command("ana", "link", "A", "B")
+        self.command("ana", "resolve", "A", "--reason", "fee")
+        lost = self.call("ben", "report")["money"]["written_off"]
+        self.assertEqual([(each["amount"], each["count"]) for each in lost], [("10", 1)])
+        self.send("orders", "A", "50000")
+        self.await_breaks("ana", 2)
+        self.assertEqual(self.call("ben", "report")["money"]["written_off"], [])
+
+    def test_a_sum_of_several_currencies_waits(self):
+        self.start(RULES.replace("key: id,", "key: id, expect: many,"), A="5000")
+        self.send("orders", "A", "-4990", currency="JPY")
+        self.await_breaks("ana", 1, "max_amount=10")
+        self.command("ana", "resolve", "A", *WRITE_OFF, status=1)
 
     def test_one_person_cannot_change_the_rule(self):
         self.start(big="5000.00")

@@ -4,6 +4,7 @@
 import base64
 import hashlib
 import hmac
+import http.client
 import json
 import shutil
 import socket
@@ -58,7 +59,7 @@ class Https(TeamCase):
         self.trust = later_trust
         self.expect_live_outcome(earlier)
         self.trust = None
-        self.assertRaises(Exception, self.call, "ana", "status")
+        self.assertRaises((OSError, http.client.HTTPException), self.call, "ana", "status")
 
     def test_live_watching_passes_a_proxy_that_ends_tls(self):
         tls, trust = self.certify("proxy")

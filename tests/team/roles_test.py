@@ -126,6 +126,8 @@ class Roles(TeamCase):
                     wrong.append((route, who, found))
         self.assertEqual(wrong, [])
         self.assertEqual(self.call("elsewhere", "status")["reconciliations"], {})
+        self.assertNotIn(b"shop", self.request("GET", "/api/v1//breaks", headers={
+            "Authorization": f"Bearer {self.tokens['elsewhere']}"})[1])
 
     def test_each_command_takes_just_its_roles(self):
         listed = re.findall(r"(?m)^  (\w+)  ", self.recon("--help").stdout)

@@ -221,7 +221,8 @@ TEST_F(Escalation, MoreFailingMessagesThanAWindowHoldUpNoOtherKey) {
 }
 
 TEST_F(Escalation, ShowsHowLongAMessageWaitsThroughAPause) {
-  hook_.fail_next(1, 429, "Retry-After: 3600\r\n");
+  // The node may be killed before it has stored the pause, and then tries once more.
+  hook_.fail_next(2, 429, "Retry-After: 3600\r\n");
   Node& node = start(rules({"notify: {statuses: missing, webhook: '${HOOK}'}"}));
   const auto waited = [&] { return node.metrics().sum("recon_delivery_wait_seconds"); };
   client_.publish({order("A")});

@@ -51,7 +51,7 @@ TEST_F(CommandLine, EachMistakeIsOneMessage) {
 }
 
 TEST_F(CommandLine, NoUnknownCommandIsCorrectedToRemove) {
-  for (const std::string typed : {"remov", "move", "approve", "reopen", "help remote"}) {
+  for (const std::string typed : {"remov", "move", "revoke", "renew", "help remote"}) {
     const RunResult result = shell("recon " + typed);
     EXPECT_EQ(result.status, 2);
     EXPECT_THAT(result.err, HasSubstr("unknown command"));

@@ -148,7 +148,7 @@ TEST_F(Auditing, VerifyAndReportGoOnFromABaseOnceTheLogIsTrimmed) {
   EXPECT_EQ(report["adds_up"], false);
   EXPECT_EQ(report["keys"]["adds_up"], true);
   EXPECT_EQ(report["events"]["adds_up"], true);
-  EXPECT_LT(report["keys"]["matched"], 20 * round + 20);
+  EXPECT_LT(result_of({"report", "shop"}, 0)["keys"]["matched"], 20 * round + 20);
 
   // A report that confirms nothing is no success, and a young head cannot have aged out.
   const Lines against = {"verify", "shop", "--against", folder_.write("r.json", early.dump())};

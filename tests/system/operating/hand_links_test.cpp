@@ -86,10 +86,11 @@ TEST_F(HandLinks, ALinkIsJudgedAsOneAndIsOnRecord) {
   EXPECT_EQ(joined["size"], 4);
   ASSERT_THAT(joined["states"], SizeIs(4));
   for (const json& state : joined["states"]) EXPECT_EQ(state["status"], "matched");
-  EXPECT_THAT(output_of({"explain", "shop", "orders:1"}),
-              AllOf(HasSubstr("with orders:2, payments:a, payments:b\n  by cy: the rest"),
-                    HasSubstr("discount of 2.00 in amount"),
-                    HasSubstr("linked      with orders:2, payments:a, payments:b, by cy at ")));
+  EXPECT_THAT(
+      output_of({"explain", "shop", "orders:1"}),
+      AllOf(HasSubstr("with orders:2, payments:a, payments:b\n  by cy: the rest"),
+            HasSubstr("discount of 2.00 in amount"),
+            HasSubstr("linked      with orders:2, payments:a, payments:b, by cy (typed) at ")));
 
   ASSERT_NO_FATAL_FAILURE(await_passes());
   EXPECT_TRUE(status_shows(R"({"keys": {"matched": 6}, "links": {"exact": 1, "manual": 1}})"));
@@ -148,8 +149,9 @@ TEST_F(HandLinks, WhatWasPartedStaysApartThroughRestarts) {
   node.start();
   node.wait_ready();
   expect_apart();
-  EXPECT_THAT(output_of({"explain", "shop", "payments:a"}),
-              AllOf(HasSubstr("unlinked    from orders:1, by di at "), HasSubstr(": not hers")));
+  EXPECT_THAT(
+      output_of({"explain", "shop", "payments:a"}),
+      AllOf(HasSubstr("unlinked    from orders:1, by di (typed) at "), HasSubstr(": not hers")));
 
   // Another partner may come, and a person may still link those that were parted.
   client_.publish({unkeyed("payments", "c", "10.00", "ana")});
