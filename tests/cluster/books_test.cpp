@@ -197,7 +197,8 @@ TEST(StoredClosings, KeepTheirBytes) {
       {{"A", "orders", "EUR", amount, Status::kMissing, 34, 35, "ana"}, 36, 37}};
   const std::string bytes = pack_parts(report);
   EXPECT_EQ(pack_parts(unpack_parts<PeriodReport>(bytes)), bytes);
-  EXPECT_EQ(to_hex(sha256(bytes + pack_parts(stays))), "PIN");
+  EXPECT_EQ(to_hex(sha256(bytes + pack_parts(stays))),
+            "9bfa095cf41ef7457b7976cb93be19b67c071e47d1b234ee9a703f3483d3b246");
 }
 
 }  // namespace

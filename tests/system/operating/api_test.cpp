@@ -246,9 +246,10 @@ TEST_F(Api, SaysWhatIsWrongWithARequest) {
   const auto post = [this](const std::string& body) {
     return http_post(port_, "/api/v1/shop/resolve", body);
   };
-  for (const char* name : {"shops", "*", "shop.x", "Shop", ""}) {
+  for (const char* name : {"shops", "*", "shop.x", "Shop"}) {
     EXPECT_TRUE(refuses(404, "it has shop", get(name + std::string("/breaks")))) << name;
   }
+  EXPECT_TRUE(refuses(404, "no route", get("/breaks")));
   EXPECT_TRUE(refuses(404, "it has shop", WebSocket(port_, "/api/v1/shops/live").handshake()));
   EXPECT_TRUE(refuses(404, "openapi.json", get("shop/nothing")));
   EXPECT_TRUE(refuses(426, "WebSocket", get("shop/live")));
