@@ -66,7 +66,10 @@ void Appraiser::hold(std::string_view name, const KeyState& key, Holding& holdin
   if (head.is_dormant) return;
   add_items(key, holding.items);
   if (!is_settled(head.status)) return;
-  const std::int64_t decided = terms_.rule->calendar.day_at(head.last_outcome);
+  // A rebuild decides a resolution again, but keeps when it was asked for.
+  const bool was_asked = head.status == Status::kResolved && key.resolution_asked != 0;
+  const std::int64_t decided =
+      terms_.rule->calendar.day_at(was_asked ? key.resolution_asked : head.last_outcome);
   for (const Holding::Item& item : holding.items)
     holding.settled_day = std::max(holding.settled_day, item.is_dated ? item.day : decided);
   if (key.is_linked() && key.tie->last_day)

@@ -225,8 +225,15 @@ class Resolver {
       return false;
     }
     ++result_.matched;
-    result_.totals.add(one);
-    if (result_.first_matched.size() < kMaxListed) result_.first_matched.push_back(one);
+    Break shown = one;
+    // One key answers for its whole request.
+    if (one.proposal && answers_proposal(kind()))
+      shown.at_risk = proposals_.insert({one.proposal->id, one.proposal->keys.at(0)}).second
+                          ? one.proposal->at_risk
+                          : std::nullopt;
+    result_.totals.add(shown);
+    if (result_.first_matched.size() < kMaxListed)
+      result_.first_matched.push_back(std::move(shown));
     if (request_.dry_run) {
       result_.seen += seen_mark(one);
     } else {
@@ -366,6 +373,7 @@ class Resolver {
   Errand errand_;
   ResolveResult result_;
   std::set<std::string> asked_;
+  std::set<std::pair<std::uint64_t, std::string>> proposals_;  // by id and first key
   std::deque<Target> targets_;
   std::vector<Target> round_;
   absl::flat_hash_map<std::string, const Target*> open_;  // of the round, and not accounted for

@@ -150,9 +150,9 @@ std::vector<std::string> doubts_about_booking(const Books& books) {
             ? fmt::format(
                   "A closing had no room for {}, so those open at either end may be too few.",
                   items)
-            : fmt::format(
-                  "{} has {} without a readable booking date, counted on the day of arrival.", why,
-                  items));
+            : fmt::format("{} has {} without a readable booking date, counted on the day that its "
+                          "key began.",
+                          why, items));
   }
   return lines;
 }

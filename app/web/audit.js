@@ -1,6 +1,6 @@
 import { download, PATIENCE_MS, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count, counted, heldKey, trouble } from "./format.js";
+import { count, counted, heldKey, instant, trouble } from "./format.js";
 import { controlsOf } from "./health.js";
 import { remembered } from "./memory.js";
 import { table } from "./table.js";
@@ -29,7 +29,12 @@ function task(title, purpose, fields, go, work) {
     if (result.ariaBusy) return;
     result.ariaBusy = "true";
     fill(result, h("p", { class: "dim" }, "Working through the history…"));
-    fill(result, await work(values).catch(failure));
+    const began = instant(new Date().toISOString());
+    fill(
+      result,
+      await work(values).catch(failure),
+      h("p", { class: "dim" }, `As of ${began} UTC.`),
+    );
     result.ariaBusy = null;
   };
   return card(
@@ -134,7 +139,7 @@ function reportCard(name) {
     if (file.endsWith(`-failed.${values.format}`))
       return notice("bad", `${saved} Its control totals do not add up.`);
     if (file.endsWith(`-partial.${values.format}`))
-      return notice("warn", `${saved} The log covers only a part of that period.`);
+      return notice("warn", `${saved} It is not complete, and says why.`);
     return notice("good", saved);
   });
 }

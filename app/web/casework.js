@@ -46,7 +46,13 @@ export function answerButtons(view, rows, refresh, label = (verb) => verb) {
     const which = { keys: some.map(heldKey), seen: some.map((row) => row.seen).join("") };
     const requests = () =>
       some.map((row) =>
-        h("p", {}, some.length > 1 && [plain(heldKey(row), "key"), " "], requestText(row.proposal)),
+        h(
+          "p",
+          {},
+          some.length > 1 && [plain(heldKey(row), "key"), " "],
+          requestText(row.proposal),
+          row.proposal.at_risk === null && " (what is at risk is not known)",
+        ),
       );
     const act = () => deedDialog(view, deed, which, [["Asked", requests()]]).then(refresh);
     const look = { class: deed === "approve" && "primary" };

@@ -147,7 +147,7 @@ export async function deedDialog(view, deed, which, about = []) {
     ),
   ];
   // A key that has left a filter can be named in the answer only if it is named here.
-  const chosen = trial.keys.length === trial.matched ? { keys: trial.keys } : which;
+  const chosen = trial.keys.length === trial.matched && !isHarmless ? { keys: trial.keys } : which;
   const title = `${verb} ${trial.matched === 1 ? "this key" : `${count(trial.matched)} keys`}`;
   let result = trial;
   const isDone = await confirmAction(view, title, content, button, async (values) => {

@@ -152,10 +152,12 @@ function riskCard(name, breaks) {
     ["Breaks", (risk) => count(risk.count), "number"],
     ["At risk", (risk) => money(risk.amount, null), "number"],
   ]);
-  const nothing = empty(
-    "Nothing at risk",
-    breaks.count ? "No open break has an amount." : "There is no open break.",
-  );
+  const nothing = breaks.partial
+    ? empty("Nothing among the shards that answered", "The others may have some.")
+    : empty(
+        "Nothing at risk",
+        breaks.count ? "No open break has an amount." : "There is no open break.",
+      );
   return card(
     "Value at risk",
     breaks.partial && badge("partial", "warn"),

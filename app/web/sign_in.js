@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 import { beginSignIn } from "./openid.js";
-import { setToken, token } from "./token.js";
+import { setRenewal, setToken, token } from "./token.js";
 import { card, failure, field, form, notice, plain, reporting } from "./widgets.js";
 
 /** @param {Api.Session} session @returns {Child} why the token at hand is not enough */
@@ -17,6 +17,8 @@ function refusalOf({ name, refusal, sign_in }) {
  * @param {() => unknown} proceed @returns {HTMLElement}
  */
 export function signIn(session, fault, proceed) {
+  // Or a session would come back behind a page that looks signed out.
+  setRenewal(null);
   const input = h("input", {
     name: "token",
     type: "password",

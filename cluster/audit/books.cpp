@@ -95,7 +95,8 @@ void Books::post_item(const Holding& key, const Holding::Item& item, int sign, b
   const Posting settled = key.status == Status::kMatched ? Posting::kMatched : Posting::kResolved;
   enter(lines, {is_restated ? Posting::kRestated : Posting::kNew, source, item.currency}, sum);
   enter(by_day, {Posting::kNew, source, item.currency, item.day}, sum);
-  if (!item.is_dated) doubt(source, std::max(item.day, key.settled_day), sign);
+  if (!item.is_dated)
+    doubt(source, is_settled(key.status) ? std::max(item.day, key.settled_day) : INT64_MAX, sign);
   if (!is_settled(key.status)) return;
   enter(lines, {settled, source, item.currency}, sum);
   // Without a date it gets no stay, or every key that is open at midnight would.

@@ -203,7 +203,7 @@ Task<PeriodReport> report_by_booking(Audit& audit, BookingDays days) {
   PeriodReport report = co_await from_both(audit, kDawn, now, days.from);
   const Calendar& calendar = audit.rule->calendar;
   const auto is_outside = [&](const auto& one) {
-    const std::int64_t day = calendar.day_at(one.time);
+    const std::int64_t day = calendar.day_at(one.asked);
     return day < days.from || day >= days.to;
   };
   std::erase_if(report.resolutions, is_outside);

@@ -315,20 +315,16 @@ class ShardAccount final : public AuditedShard {
 }  // namespace
 
 void BookTransfer::note_old(const Holding& key) {
-  if (key.first_seen >= forgotten_before_) return;
-  ++keys_[key.first_seen].old_all;
-  if (is_settled(key.status)) ++keys_[key.first_seen].old_settled;
+  if (key.first_seen < forgotten_before_) ++surplus_[key.first_seen];
 }
 
 void BookTransfer::note_new(const Holding& key) {
-  if (key.first_seen < forgotten_before_) ++keys_[key.first_seen].new_all;
+  if (key.first_seen < forgotten_before_) --surplus_[key.first_seen];
 }
 
-// An open key that the new generation lacks is withdrawn, and rightly leaves the books.
 void BookTransfer::note_doubts(const Calendar& calendar, Books& books) const {
-  for (const auto& [began, count] : keys_) {
-    if (count.new_all > count.old_all || count.new_all < count.old_settled)
-      books.doubt(kRebuildDoubt, calendar.day_at(forgotten_before_));
+  for (const auto& [began, surplus] : surplus_) {
+    if (surplus != 0) books.doubt(kRebuildDoubt, calendar.day_at(forgotten_before_));
   }
 }
 

@@ -20,14 +20,9 @@ class BookTransfer {
   void note_doubts(const Calendar& calendar, Books& books) const;
 
  private:
-  struct Count {
-    std::uint32_t old_settled = 0;
-    std::uint32_t old_all = 0;
-    std::uint32_t new_all = 0;
-  };
-
   Nanos forgotten_before_;
-  std::map<Nanos, Count> keys_;  // by when they began, since a rebuild may rename them
+  std::map<Nanos, int>
+      surplus_;  // of old keys, by when they began, since a rebuild may rename them
 };
 
 // That of the log's generation.

@@ -344,7 +344,7 @@ describe("the console", () => {
   it("says when the log covers only a part of a report's period", async () => {
     await page.getByLabel("From, UTC").fill("24h");
     await button("Download").click();
-    await sees("Saved as shop-report-partial.json. The log covers only a part of that period.");
+    await sees("Saved as shop-report-partial.json. It is not complete, and says why.");
   });
 
   it("shows what a changed rule would do", async () => {

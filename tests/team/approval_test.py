@@ -120,6 +120,9 @@ class Approval(TeamCase):
         self.assertIn("Waits for a second person",
                       self.command("ana", "link", "orders:A", "payments:B", status=1))
         self.assertEqual(len(self.keys("ben")), 2)
+        for keys in ["payments:B"], ["orders:A", "payments:B"]:
+            shown = self.call("ben", "approve", {"keys": keys, "dry_run": True})
+            self.assertEqual(shown["at_risk"][0]["amount"], "500")
         self.command("ben", "approve", "payments:B")
         state = self.state("orders:A")
         self.assertEqual((state["status"], state["link"]["approved_by"]), ("matched", "ben"))

@@ -56,12 +56,14 @@ class Booking(TeamCase):
 
     def test_an_item_without_a_date_leaves_no_month_all_clear(self):
         self.start(RULES.replace("key: id,", "key: id, expect: latest,"),
-                   ("orders", "A", "77", None))
+                   ("orders", "A", "77", None), ("payments", "A", "78", "20261105"))
         said = self.command("ana", "report", "--month", "2026-11", "--booked", status=1)
         self.assertIn("orders has 1 item without a readable booking date", said)
-        self.send("orders", "A", "78", date="2026-11-02")
-        self.await_breaks("ana", 1, "min_amount=78")
-        self.assertEqual(self.month(11), {"orders": [0, 78, 0, 0, 0, 78]})
+        self.assertIn("payments has 1 item without", said)
+        self.send("orders", "A", "79", date="2026-11-02")
+        self.send("payments", "A", "79", date="2026-11-05")
+        self.await_breaks("ana", 0)
+        self.assertEqual(self.month(11)["orders"], [0, 79, 0, 79, 0, 0])
 
     def test_a_rebuild_restates_settled_keys_too(self):
         self.start(LENIENT, ("orders", "A", "1000", "2026-10-30"),
@@ -102,6 +104,15 @@ class Booking(TeamCase):
         report = self.call("ana", "report?booked=true&month=2026-10")
         self.assertFalse(report["adds_up"])
         self.assertIn("rebuild", report["money"]["doubts"][0])
+
+    def test_an_old_break_that_a_rebuild_matches_and_forgets_is_a_doubt(self):
+        self.start(RULES + "    remember: 1s\n", ("orders", "A", "1000", "2026-10-30"),
+                   ("payments", "A", "998", "2026-11-02"), ("orders", "B", "1", "2026-11-02"),
+                   ("payments", "B", "1", "2026-11-02"))
+        eventually(lambda: not self.call("ana", "explain?key=B")["held"])
+        self.rebuild(LENIENT + "    remember: 1s\n")
+        self.await_breaks("ana", 0)
+        self.assertFalse(self.call("ana", "report?booked=true&month=2026-10")["adds_up"])
 
 
 if __name__ == "__main__":
