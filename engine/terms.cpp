@@ -125,8 +125,7 @@ Terms::Terms(RulePtr compiled, Nanos since) : rule(std::move(compiled)), since(s
 std::optional<std::int64_t> Terms::Dating::day_of(std::string_view text) const {
   constexpr std::size_t kDateBytes = 10;
   const std::optional<Nanos> time = parse_time(text);
-  // A short number, such as 20261105 or 45292, is a date in some other notation.
-  if (!time || text.size() < kDateBytes) return std::nullopt;
+  if (!time) return std::nullopt;
   return text.size() == kDateBytes && text[4] == '-' ? floor_divided(*time, kDay)
                                                      : zone->day_at(*time);
 }

@@ -281,6 +281,11 @@ ReportSheet::ReportSheet(const Rule& rule, const PeriodReport& report, bool list
                   {gaps_section(report), versions_section(report), heads_section(rule, report)});
   if (lists_open_items) sections.push_back(open_items_section(rule, report));
   cautions = doubts_about_booking(report.books);
+  const std::int64_t rejected =
+      report.all_records().results[static_cast<std::size_t>(EventResult::kRejected)];
+  if (booking && rejected > 0)
+    cautions.push_back(
+        fmt::format("Rejected records are in no sum, and there are {}.", signed_count(rejected)));
   if (report.starts_later) {
     cautions.emplace_back(
         report.closings_used > 0

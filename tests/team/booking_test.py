@@ -56,10 +56,12 @@ class Booking(TeamCase):
 
     def test_an_item_without_a_date_leaves_no_month_all_clear(self):
         self.start(RULES.replace("key: id,", "key: id, expect: latest,"),
-                   ("orders", "A", "77", None), ("payments", "A", "78", "20261105"))
+                   ("orders", "A", "77", None), ("payments", "A", "78", "n/a"),
+                   ("payments", "B", "1", "20261105"))
         said = self.command("ana", "report", "--month", "2026-11", "--booked", status=1)
         self.assertIn("orders has 1 item without a readable booking date", said)
         self.assertIn("payments has 1 item without", said)
+        self.assertIn("Rejected records are in no sum, and there are 1.", said)
         self.send("orders", "A", "79", date="2026-11-02")
         self.send("payments", "A", "79", date="2026-11-05")
         self.await_breaks("ana", 0)
