@@ -205,4 +205,10 @@ std::optional<Decimal> DecimalSum::total() const {
   return narrow(units, scale);
 }
 
+std::int64_t DecimalSum::terms() const {
+  std::int64_t count = 0;
+  for (const auto& [scale, subtotal] : by_scale) count += subtotal.terms;
+  return count;
+}
+
 }  // namespace recon

@@ -29,6 +29,11 @@ struct Decimal {
 // By value: negative, zero or positive.
 int compare(const Decimal& left, const Decimal& right);
 
+constexpr Decimal negated(Decimal number, bool is_wanted = true) {
+  return {is_wanted ? -number.units : number.units, number.scale};
+}
+constexpr Decimal magnitude_of(Decimal number) { return negated(number, number.units < 0); }
+
 // Empty when the result does not fit.
 std::optional<Decimal> add(const Decimal& left, const Decimal& right);
 std::optional<Decimal> multiply(const Decimal& left, const Decimal& right);
@@ -54,6 +59,7 @@ struct DecimalSum {
 
   // Empty when the sum does not fit.
   [[nodiscard]] std::optional<Decimal> total() const;
+  [[nodiscard]] std::int64_t terms() const;
 };
 
 }  // namespace recon

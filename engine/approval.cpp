@@ -93,15 +93,20 @@ void Engine::Impl::propose(Proposal proposal, std::span<const std::uint32_t> slo
   }
   has_casework_ = true;
   const Sanction sanction{proposal.by.is_proved, proposal.code};
-  tell_deed({.kind = Activity::Kind::kProposed,
-             .time = time,
-             .rule = terms_.back()->rule.get(),
-             .by = proposal.by.name,
-             .reason = proposal.reason,
-             .asked = proposal.asked,
-             .sanction = &sanction,
-             .proposal = &proposal},
-            slots, listener);
+  Activity told = deed_asked_in(proposal, Activity::Kind::kProposed, sanction, time);
+  told.proposal = &proposal;
+  tell_deed(told, slots, listener);
+}
+
+Activity Engine::Impl::deed_asked_in(const Proposal& request, Activity::Kind kind,
+                                     const Sanction& sanction, Nanos time) const {
+  return {.kind = kind,
+          .time = time,
+          .rule = terms_.back()->rule.get(),
+          .by = request.by.name,
+          .reason = request.reason,
+          .asked = request.asked,
+          .sanction = &sanction};
 }
 
 Engine::Impl::Withdrawn Engine::Impl::take_proposal(const std::string& name) {

@@ -6,16 +6,6 @@
 #include "engine/verdict.h"
 
 namespace recon {
-namespace {
-
-std::int64_t count_of_terms(const DecimalSum& sum) {
-  std::int64_t count = 0;
-  for (const auto& [scale, subtotal] : sum.by_scale) count += subtotal.terms;
-  return count;
-}
-
-}  // namespace
-
 void Appraiser::add_items(const KeyState& key, std::vector<Holding::Item>& items) {
   for (const Terms::Member member : amounts_) {
     if (!takes_part(key, member.source)) continue;
@@ -29,14 +19,13 @@ void Appraiser::add_items(const KeyState& key, std::vector<Holding::Item>& items
     const std::optional<Terms::Dating>& dating = terms_.roles[member.source][member.field].dating;
     if (dating && item.amount && source.expect == Expect::kMany && state.count > 1) {
       const Tally& tally = state.history->tallies[member.field];
-      std::int64_t undated = count_of_terms(tally.sum);
+      std::int64_t undated = tally.sum.terms();
       for (const auto& [day, sum] : tally.by_day) {
         const std::optional<Decimal> part =
             items.emplace_back(Holding::Item{item.source, item.currency, sum.total(), day, true})
                 .amount;
-        item.amount =
-            item.amount && part ? add(*item.amount, {-part->units, part->scale}) : std::nullopt;
-        undated -= count_of_terms(sum);
+        item.amount = item.amount && part ? add(*item.amount, negated(*part)) : std::nullopt;
+        undated -= sum.terms();
       }
       if (undated == 0) continue;
     } else if (const auto day = dating ? dating->day_of(state.held().values[dating->field].text())

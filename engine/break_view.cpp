@@ -17,8 +17,6 @@ constexpr std::size_t kMaxCurrencyBytes = 32;
 // Parts are cut by slot, so that one whose keys have not changed is the same in the next view.
 constexpr std::uint32_t kSlotsOfViewPart = 512;
 
-Decimal negated(const Decimal& number) { return {-number.units, number.scale}; }
-
 }  // namespace
 
 Appraiser::Appraiser(Terms terms, const Worth& latest)
@@ -74,7 +72,7 @@ std::optional<Decimal> Appraiser::sure_amount_in(const KeyState& key, Terms::Mem
 std::optional<Decimal> Appraiser::largest_amount(const KeyState& key) const {
   std::optional<Decimal> largest;
   const auto take = [&largest](const Decimal& amount) {
-    const Decimal size = amount.units < 0 ? negated(amount) : amount;
+    const Decimal size = magnitude_of(amount);
     if (!largest || compare(size, *largest) > 0) largest = size;
   };
   for (const Terms::Member member : amounts_) {
@@ -146,6 +144,15 @@ std::string_view Appraiser::currency_of(const KeyState& key,
   return folded_;
 }
 
+void Appraiser::raise_to_largest(const KeyState& key, std::size_t source, Decimal& size) {
+  for (const Terms::Member member : amounts_) {
+    const Decimal own = magnitude_of(amount_in(key, member).value_or(Decimal()));
+    if (compare(own, size) <= 0) continue;
+    const std::string currency(currency_of(key, source));
+    if (currency_of(key, member.source) == currency) size = own;
+  }
+}
+
 Appraiser::Value Appraiser::appraise(const KeyState& key) {
   Value value;
   std::optional<std::size_t> amount_source;
@@ -153,11 +160,13 @@ Appraiser::Value Appraiser::appraise(const KeyState& key) {
     value.amount = amount_in(key, member);
     if (!value.amount) continue;
     amount_source = member.source;
-    value.at_risk = value.amount->units < 0 ? negated(*value.amount) : *value.amount;
+    value.at_risk = magnitude_of(*value.amount);
     if (key.is_linked()) {
       value.at_risk = key.tie->at_risk.value_or(Decimal{0, value.amount->scale});
     } else if (differs_in_amount_alone(key)) {
       value.at_risk = spread_of(key).value_or(value.at_risk);
+    } else {
+      raise_to_largest(key, member.source, value.at_risk);
     }
     break;
   }

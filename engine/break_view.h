@@ -30,8 +30,7 @@ class Appraiser {
   Value appraise(const KeyState& key);
   Break describe(std::string_view name, const KeyState& key, const Gaps& gaps);
 
-  // These two are empty unless every amount in the key can be read. Unlike the value at risk, they
-  // never go by one source alone.
+  // These two are empty unless every amount in the key can be read.
   [[nodiscard]] std::optional<Decimal> largest_amount(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> exposure(const KeyState& key) const;
 
@@ -48,6 +47,8 @@ class Appraiser {
   void add_allowed(std::string_view name, const KeyState& key, Holding& holding);
   [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> spread_of(const KeyState& key) const;
+  // Among the amounts in the currency of `source`.
+  void raise_to_largest(const KeyState& key, std::size_t source, Decimal& size);
   std::string_view currency_of(const KeyState& key, std::optional<std::size_t> amount_source);
 
   Terms terms_;

@@ -52,12 +52,6 @@ std::optional<std::size_t> earlier_field(const Source& before,
   });
 }
 
-std::int64_t count_of(const Tally& tally) {
-  std::int64_t count = tally.singles + tally.unknown;
-  for (const auto& [scale, subtotal] : tally.sum.by_scale) count += subtotal.terms;
-  return count;
-}
-
 class SourceConverter {
  public:
   SourceConverter(const Terms& from, std::size_t old_index, const Terms& to, std::size_t new_index,
@@ -209,7 +203,8 @@ class SourceConverter {
     std::vector<Tally> rest = history.tallies;
     for (const std::string_view part : parts) change_all(rest, unpack(part), old_roles_, -1);
     std::int64_t others = 0;
-    for (const Tally& tally : rest) others = std::max(others, count_of(tally));
+    for (const Tally& tally : rest)
+      others = std::max(others, tally.singles + tally.unknown + tally.sum.terms());
     if (history.items.empty()) {
       others = static_cast<std::int64_t>(state.count - history.conflict_count - parts.size());
     }

@@ -222,6 +222,8 @@ class Engine::Impl {
   std::optional<Decimal> exposure_of(std::span<const std::uint32_t> slots, bool is_link);
   void propose(Proposal proposal, std::span<const std::uint32_t> slots, Nanos time,
                Listener& listener);
+  [[nodiscard]] Activity deed_asked_in(const Proposal& request, Activity::Kind kind,
+                                       const Sanction& sanction, Nanos time) const;
   void answer_proposal(const Resolution& deed, Activity told, Listener& listener);
   void carry_out(const Proposal& proposal, const std::string& approver,
                  std::span<const std::uint32_t> slots, Nanos time, Listener& listener);

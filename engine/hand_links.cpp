@@ -25,23 +25,17 @@ void Engine::Impl::apply_linking(const RecordView& record, Listener& listener) {
     keys.push_back(seen.key());
   }
   const Sanction sanction{.is_proved = stored.is_proved()};
-  if (stored.parts()) {
-    pool_.touch(scope, record.time);
-    pool_.scope(scope).last = record.time;
-    return part_by_hand(keys,
-                        {.time = record.time,
-                         .rule = terms_.back()->rule.get(),
-                         .by = stored.by(),
-                         .reason = stored.reason(),
-                         .asked = stored.asked(),
-                         .sanction = &sanction},
-                        listener);
-  }
   const Proposal asked{.id = stored.id(),
                        .is_link = true,
                        .by = {stored.by(), stored.is_proved(), stored.subject()},
                        .reason = stored.reason(),
                        .asked = stored.asked()};
+  if (stored.parts()) {
+    pool_.touch(scope, record.time);
+    pool_.scope(scope).last = record.time;
+    return part_by_hand(
+        keys, deed_asked_in(asked, Activity::Kind::kUnlinked, sanction, record.time), listener);
+  }
   const std::vector<std::uint32_t> slots = keys_to_link(keys);
   if (!slots.empty() && !holds_back(asked, slots, record.time, listener))
     link_by_hand(asked, sanction, slots, record.time, listener);
@@ -77,14 +71,7 @@ void Engine::Impl::link_by_hand(const Proposal& asked, const Sanction& sanction,
   const std::string scope(split(keys_.key(slots.front())).scope);
   pool_.touch(scope, time);
   pool_.scope(scope).last = time;
-  tell_deed({.kind = Activity::Kind::kLinked,
-             .time = time,
-             .rule = terms_.back()->rule.get(),
-             .by = asked.by.name,
-             .reason = asked.reason,
-             .asked = asked.asked,
-             .sanction = &sanction},
-            slots, listener);
+  tell_deed(deed_asked_in(asked, Activity::Kind::kLinked, sanction, time), slots, listener);
   const KeyLink link{.pass = std::string(kManualPass),
                      .permille = 1000,
                      .by = asked.by.name,

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kCloserMemory = std::size_t{64} << 20;
 constexpr Nanos kShortestCloserPause = 500 * kMillisecond;
-constexpr Nanos kLongestCloserPause = kMinute;
+constexpr Nanos kLongestCloserPause = 10 * kMinute;
 
 class Closer {
  public:
@@ -63,7 +63,7 @@ class Closer {
                                    "could not close the day, which month-end reports need",
                                    {{"reconciliation", rule->name}, {"reason", error.what()}});
     }
-    co_return std::clamp(rule->history / 8, kShortestCloserPause, 10 * kLongestCloserPause);
+    co_return std::clamp(rule->history / 8, kShortestCloserPause, kLongestCloserPause);
   }
 
   MakeScratch make_scratch_;

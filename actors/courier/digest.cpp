@@ -37,19 +37,19 @@ class Digester {
   }
 
  private:
-  // The stored cursor says up to which clock breaks were told, and, as `widened`, in which period.
+  // The stored cursor says up to which clock breaks were told.
   Task<> see_to_period(Nanos began) {
     const std::string subject = names_.delivery("cursor." + target_.name + ".digest");
     const auto stored = co_await context_.broker.last_message(names_.state_stream(), subject);
     pb::DeliveryCursor cursor;
     if (stored) cursor = parse_stored<pb::DeliveryCursor>(stored->body, "the cursor " + subject);
-    if (cursor.widened() >= began) co_return;
+    if (cursor.period() >= began) co_return;
     if (stored) {
       const std::optional<Nanos> told = co_await deliver(cursor.time(), began);
       cursor.set_time(told.value_or(cursor.time()));
     }
     stamp(cursor);
-    cursor.set_widened(began);
+    cursor.set_period(began);
     const Append message{subject, "", cursor.SerializeAsString(), std::nullopt};
     const std::uint64_t sequence = co_await context_.broker.append(message);
     co_await context_.broker.purge(names_.state_stream(), subject, sequence);

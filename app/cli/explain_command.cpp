@@ -1,11 +1,7 @@
-#include <nlohmann/json.hpp>
 
 #include "app/cli/nats_options.h"
 #include "app/ops/explain.h"
-#include "app/ops/json_value.h"
 #include "app/print/print.h"
-#include "app/render/explanation.h"
-#include "base/terminal.h"
 
 namespace recon {
 namespace {

@@ -2,8 +2,6 @@
 #include "app/http/message.h"
 #include "app/ops/cluster_client.h"
 #include "app/print/print.h"
-#include "app/render/status_output.h"
-#include "base/terminal.h"
 #include "cluster/membership/overview.h"
 
 namespace recon {

@@ -45,6 +45,17 @@ RuleVersion running_version(ClusterClient& client, const std::string& name) {
   return *latest;
 }
 
+// Or deleting the version that asks for approval would let one person change the rule.
+void require_known_to_log(ClusterClient& client, const RuleVersion& latest) {
+  const Names names = names_of(*latest.rule);
+  const LoggedFrame last = client.persist([&] { return last_frame(client.broker(), names); });
+  if (last.frame.rule_sequence() <= latest.sequence) return;
+  throw BadRequest(fmt::format("the log follows a later version of the rule than stream {} has "
+                               "given: try again, or restore that stream from a backup",
+                               names.state_stream()),
+                   409);
+}
+
 // A conflict may be with our own attempt, whose answer was lost.
 void store_version(ClusterClient& client, const RuleVersion& version) try {
   client.persist(
@@ -167,6 +178,7 @@ RuleChange plan_change(const AuditJob& job, const ChangeRequest& request) {
   const Rule& proposed = *request.proposed;
   const RuleVersion latest = running_version(client, proposed.name);
   const Rule& running = *latest.rule;
+  require_known_to_log(client, latest);
   if (latest.rebuild) {
     throw BadRequest(fmt::format("{0} is being rebuilt as version {1}: wait for that, or end it "
                                  "with recon apply {0} --cancel",

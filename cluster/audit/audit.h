@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cluster/audit/books.h"
 #include "cluster/streams/generations.h"
 #include "cluster/streams/names.h"
 #include "cluster/streams/scan.h"
@@ -28,16 +29,14 @@ struct Audit {
   // Called often, with the share of that stage that is done, or with no stage. It may throw, to
   // end the audit.
   std::function<void(const std::string& stage, double done)> progress;
-  Endpoints* endpoints = nullptr;    // for a replay of sources with pointers or a registry
-  std::size_t most_open = SIZE_MAX;  // these are as in Books
-  std::size_t most_stays = 0;
+  Endpoints* endpoints = nullptr;  // for a replay of sources with pointers or a registry
+  BookRoom room = {.stays = 0};
 
   [[nodiscard]] Names names(std::uint32_t partition = 0) const {
     return names_of(*rule, partition);
   }
   [[nodiscard]] Audit of(const Generation& generation) const {
-    return {loop,     broker,    generation.rule, scratch,   memory,
-            progress, endpoints, most_open,       most_stays};
+    return {loop, broker, generation.rule, scratch, memory, progress, endpoints, room};
   }
   [[nodiscard]] EngineOptions engine_options(std::uint32_t shard, bool tells_activity) const;
 };

@@ -6,7 +6,7 @@ namespace recon {
 namespace {
 
 std::optional<Decimal> opposite(const std::optional<Decimal>& amount) {
-  return amount ? std::optional(Decimal{-amount->units, amount->scale}) : std::nullopt;
+  return amount ? std::optional(negated(*amount)) : std::nullopt;
 }
 
 void enter(Journal& journal, BookLine line, const MoneySum& sum) {
@@ -19,17 +19,22 @@ OpenItem item_of(const Holding& key, const Holding::Item& item) {
           key.status, key.first_seen,           item.day,      key.owner};
 }
 
-// Whether the other key has this item, so that it would be posted in the same way.
+// Whether the other key has this item of `left`, so that it would be posted in the same way.
 bool is_also_in(const Holding& right, const Holding& left, const Holding::Item& one) {
   const bool stands_alike =
       is_settled(left.status) ? left.status == right.status && left.settled_day == right.settled_day
                               : !is_settled(right.status);
-  return stands_alike && std::ranges::any_of(right.items, [&one](const Holding::Item& other) {
-           return one.day == other.day && one.source == other.source &&
-                  one.is_dated == other.is_dated && one.currency == other.currency &&
-                  one.amount.has_value() == other.amount.has_value() &&
-                  compare(one.amount.value_or(Decimal()), other.amount.value_or(Decimal())) == 0;
-         });
+  const auto is_same = [&one](const Holding::Item& other) {
+    return one.day == other.day && one.source == other.source && one.is_dated == other.is_dated &&
+           one.currency == other.currency && one.amount.has_value() == other.amount.has_value() &&
+           compare(one.amount.value_or(Decimal()), other.amount.value_or(Decimal())) == 0;
+  };
+  if (!stands_alike || right.items.empty()) return false;
+  // An event adds or removes one item at most, so the others are found at once.
+  const auto near = right.items.begin() + std::clamp<std::ptrdiff_t>(&one - left.items.data() - 1,
+                                                                     0, std::ssize(right.items));
+  return std::any_of(near, right.items.end(), is_same) ||
+         std::any_of(right.items.begin(), near, is_same);
 }
 
 // The stays of one item may take each other back.
@@ -103,7 +108,7 @@ void Books::post_item(const Holding& key, const Holding::Item& item, int sign, b
   const std::int64_t until = item.is_dated ? key.settled_day : item.day;
   enter(by_day, {settled, source, item.currency, until}, sum);
   if (until <= item.day) return;
-  if (stays.size() >= most_stays) return doubt(kRoomDoubt, until);
+  if (stays.size() >= room.stays) return doubt(kRoomDoubt, until);
   stays.push_back({item_of(key, item), until, sign});
   if (sign < 0) stays.back().item.amount = opposite(item.amount);
 }
@@ -149,7 +154,7 @@ void Books::count_open(const Holding& key, Posting posting) {
     open.push_back({key.key, "", "", std::nullopt, key.status, key.first_seen,
                     key.first_seen / kDay, key.owner});
   }
-  lists_open = open.size() <= most_open;
+  lists_open = open.size() <= room.open;
   if (!lists_open) open = std::vector<OpenItem>();
 }
 

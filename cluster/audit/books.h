@@ -10,8 +10,8 @@
 
 #include "engine/holding.h"
 
-// A period in money. An item is what one source has sent for one key. Closings store all of this as
-// base/packing.h says.
+// A period in money. An item is what one source has sent for one key with one booking date.
+// Closings store all of this as base/packing.h says.
 namespace recon {
 
 struct MoneySum {
@@ -107,14 +107,18 @@ struct BookingDays {
   std::int64_t to = INT64_MAX;  // left out itself
 };
 
+struct BookRoom {
+  std::size_t open = SIZE_MAX;   // past this many, none is listed
+  std::size_t stays = SIZE_MAX;  // and past this, further ones are a doubt
+};
+
 struct Books {
   Journal lines;
   Journal by_day;
   std::vector<OpenItem> open;  // at the end
   bool lists_open = true;      // a closing in the middle of a day has only their sums
   std::vector<Stay> stays;
-  std::size_t most_open = SIZE_MAX;    // past this many, none is listed
-  std::size_t most_stays = SIZE_MAX;   // and past this, further ones are a doubt
+  BookRoom room;
   std::optional<BookingDays> booking;  // if `lines` and `open` go by booking date
 
   void post(const Holding& before, const Holding& after, bool is_restated);

@@ -95,14 +95,6 @@ Task<PeriodReport> add_up(Audit& audit, std::span<const StoredClosing> run,
   co_return whole;
 }
 
-// Empty if the log does not reach so far back.
-Task<std::optional<PeriodReport>> wholly_from_log(Audit& audit, Nanos from,
-                                                  std::optional<Nanos> to) {
-  PeriodReport report = co_await report_from_log(audit, from, to, true);
-  if (report.starts_later && report.heads.empty()) co_return std::nullopt;
-  co_return report;
-}
-
 // Empty if the log alone has more of the period's end.
 Task<std::optional<PeriodReport>> from_closings(Audit& audit, std::span<const StoredClosing> run,
                                                 std::optional<Nanos> to, std::int64_t first_day) {
@@ -157,7 +149,7 @@ Task<> note_last_closing(Audit& audit, PeriodReport& report) {
 }  // namespace
 
 Task<Nanos> close_period(Audit& audit) {
-  audit.most_open = audit.most_stays = kMostItemsInClosing;
+  audit.room = {kMostItemsInClosing, kMostItemsInClosing};
   const Rule& rule = *audit.rule;
   const StoredClosing last = co_await last_closing(audit.broker, audit.names());
   const auto first = co_await rule_from(audit.broker, audit.names(), 1);
@@ -199,7 +191,7 @@ Task<PeriodReport> report_period(Audit& audit, std::optional<Nanos> from, std::o
 
 Task<PeriodReport> report_by_booking(Audit& audit, BookingDays days) {
   const std::optional<Nanos> now;
-  audit.most_stays = SIZE_MAX;
+  audit.room = {};
   PeriodReport report = co_await from_both(audit, kDawn, now, days.from);
   const Calendar& calendar = audit.rule->calendar;
   const auto is_outside = [&](const auto& one) {

@@ -214,10 +214,17 @@ class ShardAccount final : public AuditedShard {
                               [&](const Holding& key) { report_.books.count_open(key, posting); });
   }
 
-  void restate_all(bool is_old) {
+  void hand_books_over() {
     engine().for_each_holding(false, [&](const Holding& key) {
-      is_old ? report_.books.post(key, {}, true) : report_.books.post({}, key, true);
-      is_old ? part_.hands_over->note_old(key) : part_.takes_over->note_new(key);
+      report_.books.post(key, {}, true);
+      part_.hands_over->note_old(key);
+    });
+  }
+
+  void take_books_over() {
+    engine().for_each_holding(false, [&](const Holding& key) {
+      report_.books.post({}, key, true);
+      part_.takes_over->note_new(key);
     });
   }
 
@@ -245,7 +252,7 @@ class ShardAccount final : public AuditedShard {
     if (shard() == 0 && engine().rule())
       report_.versions.push_back(
           {engine().rule()->version, handed_over, engine().rule()->authorship});
-    if (handed_over) return restate_all(false);
+    if (handed_over) return take_books_over();
     count_open(Posting::kOpening);
     report_.keys.open_at_start += sum_of(at_start_.keys) - settled_in(at_start_.keys);
     for (const auto& [pass, links] : at_start_.links) report_.links[pass].at_start += links;
@@ -272,7 +279,7 @@ class ShardAccount final : public AuditedShard {
       report_.outcomes[status] += at_end.outcomes[status] - at_start_.outcomes[status];
     }
     report_.keys.opened += sum_of(at_end.keys) - sum_of(at_start_.keys);
-    if (!is_last) return restate_all(true);
+    if (!is_last) return hand_books_over();
     count_open(Posting::kClosing);
     for (const auto& [pass, links] : at_end.links) report_.links[pass].at_end += links;
     report_.keys.waiting_at_end += at_end.keys.of(Status::kWaiting);

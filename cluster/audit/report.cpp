@@ -109,20 +109,17 @@ Task<Nanos> account_for(Audit& audit, const Stretch& stretch, BookTransfer* befo
   co_return beginning;
 }
 
-Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<Nanos> from,
-               bool only_whole, PeriodReport& report) {
+// False if it has stopped early, for `only_whole`.
+Task<bool> account(Audit& audit, std::vector<Generation> generations, std::optional<Nanos> from,
+                   bool only_whole, PeriodReport& report) {
   PeriodReport fresh;
-  fresh.books.most_open = audit.most_open;
-  fresh.books.most_stays = audit.most_stays;
+  fresh.books.room = audit.room;
   fresh.from = from;
   fresh.to = report.to;
   fresh.ends_earlier = report.ends_earlier;
   const std::deque<Stretch> stretches = co_await find_stretches(audit, generations, fresh);
   fresh.starts_later = from && fresh.from != from;
-  if (fresh.starts_later && only_whole) {
-    report = std::move(fresh);
-    co_return;
-  }
+  if (fresh.starts_later && only_whole) co_return false;
   require_period(fresh, from);
 
   // A log begins when its reconciliation was made, or with the backlog that it then read.
@@ -150,6 +147,26 @@ Task<> account(Audit& audit, std::vector<Generation> generations, std::optional<
   }
   put_lists_in_order(fresh);
   report = std::move(fresh);
+  co_return true;
+}
+
+Task<std::optional<PeriodReport>> read_period(Audit& audit, std::optional<Nanos> from,
+                                              std::optional<Nanos> to, bool only_whole) {
+  if (from) from = whole_milliseconds(*from);
+  PeriodReport report;
+  bool is_done = false;
+  // After trimming has overtaken it, an earlier attempt's "now" may be gone from the log too.
+  const std::function<Task<>()> step = [&]() -> Task<> {
+    Lineage lineage = co_await read_lineage(audit);
+    if (lineage.generations.back().state == Generation::State::kSealing)
+      throw try_again("a rebuild is taking over");
+    Audit running = audit.of(lineage.generations.back());
+    co_await find_end(running, to, report);
+    is_done = co_await account(running, lineage.generations, from, only_whole, report);
+  };
+  co_await attempt(audit, step);
+  if (!is_done) co_return std::nullopt;
+  co_return report;
 }
 
 }  // namespace
@@ -226,21 +243,15 @@ std::optional<double> completeness_of(const Punctuality& source) {
   return static_cast<double>(source.on_time) / static_cast<double>(source.on_time + source.missed);
 }
 
-Task<PeriodReport> report_from_log(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to,
-                                   bool only_whole) {
-  if (from) from = whole_milliseconds(*from);
-  PeriodReport report;
-  // After trimming has overtaken it, an earlier attempt's "now" may be gone from the log too.
-  const std::function<Task<>()> step = [&]() -> Task<> {
-    Lineage lineage = co_await read_lineage(audit);
-    if (lineage.generations.back().state == Generation::State::kSealing)
-      throw try_again("a rebuild is taking over");
-    Audit running = audit.of(lineage.generations.back());
-    co_await find_end(running, to, report);
-    co_await account(running, lineage.generations, from, only_whole, report);
-  };
-  co_await attempt(audit, step);
-  co_return report;
+Task<PeriodReport> report_from_log(Audit& audit, std::optional<Nanos> from,
+                                   std::optional<Nanos> to) {
+  std::optional<PeriodReport> report = co_await read_period(audit, from, to, false);
+  co_return std::move(report).value();
+}
+
+Task<std::optional<PeriodReport>> wholly_from_log(Audit& audit, Nanos from,
+                                                  std::optional<Nanos> to) {
+  return read_period(audit, from, to, true);
 }
 
 }  // namespace recon

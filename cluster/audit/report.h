@@ -155,10 +155,11 @@ std::optional<double> completeness_of(const Punctuality& source);
 
 // Without `from` it starts as early as the log allows, and without `to` it ends
 // now. Both are taken in whole milliseconds. Throws EmptyPeriod, and Damaged if the log is.
-// With `only_whole` it stops early, with `starts_later` and no heads, if the log was trimmed after
-// `from`.
-Task<PeriodReport> report_from_log(Audit& audit, std::optional<Nanos> from, std::optional<Nanos> to,
-                                   bool only_whole = false);
+Task<PeriodReport> report_from_log(Audit& audit, std::optional<Nanos> from,
+                                   std::optional<Nanos> to);
+// The same, but empty if the log was trimmed after `from`.
+Task<std::optional<PeriodReport>> wholly_from_log(Audit& audit, Nanos from,
+                                                  std::optional<Nanos> to);
 
 constexpr Nanos whole_milliseconds(Nanos time) { return time - time % kMillisecond; }
 

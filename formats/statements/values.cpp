@@ -65,11 +65,6 @@ std::optional<std::uint64_t> read_count(std::string_view text) {
   return count;
 }
 
-Decimal negated(Decimal amount, bool is_wanted) {
-  if (is_wanted) amount.units = -amount.units;
-  return amount;
-}
-
 Decimal sum_of(const Decimal& left, const Decimal& right) {
   const auto sum = add(left, right);
   if (!sum) throw Error(fmt::format("amounts add up to more than {} digits", Decimal::kMaxDigits));

@@ -30,7 +30,6 @@ Day read_day(std::string_view text, std::uint64_t line);
 // Empty unless it is only digits.
 std::optional<std::uint64_t> read_count(std::string_view text);
 
-Decimal negated(Decimal amount, bool is_wanted = true);
 Decimal sum_of(const Decimal& left, const Decimal& right);
 // With the decimals of its currency, or more if it has more.
 std::string amount_text(const Decimal& amount, std::string_view currency);

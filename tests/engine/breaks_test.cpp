@@ -214,6 +214,8 @@ TEST_F(Breaks, OnlyAMismatchInTheAmountAloneRisksLessThanTheAmount) {
   };
   pair("short", "10.00", "9.5", "EUR");
   pair("both", "10.00", "9.5", "USD");
+  pair("foreign", "5", "9000", "USD");
+  pair("unnamed", "5", "90", "");
   pair("garbled", "ten", "9.5", "USD");
   pair("null", "-3", std::nullopt, "EUR");
   send(kOrders, "bare", std::nullopt, std::nullopt);
@@ -222,12 +224,14 @@ TEST_F(Breaks, OnlyAMismatchInTheAmountAloneRisksLessThanTheAmount) {
   pass(kMinute);
   EXPECT_EQ(worth_of("short"), "10.00 EUR risks 0.50");
   EXPECT_EQ(worth_of("both"), "10.00 EUR risks 10.00");
+  EXPECT_EQ(worth_of("foreign"), "5 EUR risks 5");
+  EXPECT_EQ(worth_of("unnamed"), "5 EUR risks 90");
   EXPECT_EQ(worth_of("garbled"), "9.5 USD risks 9.5");
   EXPECT_EQ(worth_of("null"), "-3 EUR risks 3");
   EXPECT_EQ(worth_of("bare"), "-  risks -");
   EXPECT_EQ(worth_of("twice"), "4 EUR risks 4");
   EXPECT_THAT(engine_.appraise("both")->differences, ElementsAre("amount", "currency"));
-  EXPECT_EQ(text_of(search({}).totals), "6 since 86400000000000, 17.50EUR in 4, 9.5USD in 1");
+  EXPECT_EQ(text_of(search({}).totals), "8 since 86400000000000, 112.50EUR in 6, 9.5USD in 1");
 }
 
 TEST_F(Breaks, AKeyWithManyEventsIsWorthTheirSum) {

@@ -168,6 +168,15 @@ class Approval(TeamCase):
         last = self.call("ben", "report")["versions"][-1]
         self.assertEqual((last["version"], last["by"], last["approved_by"]), (2, "ana", "ben"))
 
+    def test_deleting_the_version_that_asks_for_approval_frees_no_change(self):
+        self.serve(shop())
+        self.assertTrue(self.call("ana", "apply", {"rules": RULES})["applied"])
+        stream = "RECON_shop_STATE"
+        stored = self.ask_jetstream(f"STREAM.MSG.GET.{stream}", last_by_subj="_recon.shop.rule")
+        self.ask_jetstream(f"STREAM.MSG.DELETE.{stream}", seq=stored["message"]["seq"])
+        refusal = self.call("ana", "apply", {"rules": shop("expire: 1s")}, status=409)
+        self.assertIn("later version", refusal["error"])
+
     def test_one_person_can_make_the_rule_stricter(self):
         self.start(A="50")
         answer = self.call("ana", "apply", {"rules": RULES.replace("above: 100", "above: 10")})

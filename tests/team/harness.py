@@ -15,6 +15,7 @@ import unittest
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jsonschema import Draft202012Validator
 
@@ -181,6 +182,14 @@ class TeamCase(unittest.TestCase):
             schema = content["application/json"]["schema"] | {"components": API["components"]}
             Draft202012Validator(schema).validate(answer)
         return answer
+
+    def ask_jetstream(self, operation, **request):
+        server, body = urlsplit(self.nats), json.dumps(request)
+        with socket.create_connection((server.hostname, server.port), PATIENCE) as connection:
+            connection.sendall(f"CONNECT {{}}\r\nSUB reply 1\r\n"
+                               f"PUB $JS.API.{operation} reply {len(body)}\r\n{body}\r\n".encode())
+            with connection.makefile("rb") as lines:
+                return json.loads(next(line for line in lines if line.startswith(b"{")))
 
     def send(self, source, key, amount, **fields):
         self.call("producer", f"sources/{source}",

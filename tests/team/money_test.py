@@ -64,6 +64,13 @@ class Money(TeamCase):
             return {each["key"].removeprefix("invoices:") for each in items
                     if each["source"] == "invoices"}
         eventually(lambda: open_invoices() == unpaid)
+
+        # A report reads the log, and may be far ahead of a shard that publishes each key.
+        def has_caught_up():
+            status = self.call("ana", "status")["reconciliations"]["receivables"]
+            matched = self.call("ana", "report?from=1d")["keys"]["matched"]
+            return status["unpublished"] == 0 and status["keys"]["matched"] >= matched
+        eventually(has_caught_up)
         lost = min(number for number in unpaid if expected["invoices"][number] == "missing")
         self.command("ana", "resolve", f"invoices:{lost}", "--reason", "lost")
         unpaid.remove(lost)
