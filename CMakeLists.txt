@@ -18,6 +18,7 @@ include(cmake/proto.cmake)
 # Each library may use only those named before it.
 recon_library(recon_engine "base;engine"
   PUBLIC recon_proto fmt::fmt recon_abseil PkgConfig::xxhash PkgConfig::gmpxx PkgConfig::icu)
+target_link_libraries(recon_engine PRIVATE ${compression_LINK_LIBRARIES})
 # An event passes through most of these files, so they are compiled, and inlined, as one.
 set_target_properties(recon_engine PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
 # Links must be the same on every machine, and a fused multiplication rounds otherwise.

@@ -1,5 +1,6 @@
 // What keys are worth to the books, and how an audit hears of each change to that.
 #include <algorithm>
+#include <ranges>
 
 #include "engine/allowance.h"
 #include "engine/engine_impl.h"
@@ -34,7 +35,40 @@ void Appraiser::add_items(const KeyState& key, std::vector<Holding::Item>& items
       item.is_dated = true;
     }
     items.push_back(std::move(item));
+    if (state.history && source.expect != Expect::kMany) add_rivals(key, member, items);
   }
+}
+
+// A second payment is money too. A source has one item for a currency and a day.
+void Appraiser::add_rivals(const KeyState& key, Terms::Member member,
+                           std::vector<Holding::Item>& items) {
+  const std::size_t first = items.size() - 1;
+  Rivals rivals = rivals_in(key, member.source);
+  if ((with_rival_rows(key, terms_) & source_bit(member.source)) != 0) {
+    for (const auto& row : key.sources[member.source].history->items | std::views::drop(1))
+      rivals.further.emplace_back().unpack(row.second, terms_.roles[member.source].size());
+  }
+  const std::optional<Terms::Dating>& dating = terms_.roles[member.source][member.field].dating;
+  for (const Content& rival : rivals.further) {
+    Holding::Item item = items[first];
+    item.amount = amount_of(rival, member);
+    if (const std::string_view own = currency_in(rival, member.source); !own.empty())
+      item.currency = as_shown(own);
+    if (const auto day =
+            dating ? dating->day_of(rival.values[dating->field].text()) : std::nullopt) {
+      item.day = *day;
+      item.is_dated = true;
+    }
+    const auto same = std::ranges::find_if(items, [&item](const Holding::Item& each) {
+      return each.source == item.source && each.currency == item.currency && each.day == item.day;
+    });
+    if (same == items.end()) {
+      items.push_back(std::move(item));
+    } else {
+      same->amount = same->amount && item.amount ? add(*same->amount, *item.amount) : std::nullopt;
+    }
+  }
+  if (!rivals.is_whole) items[first].amount.reset();
 }
 
 std::int64_t Appraiser::last_booking_day(const KeyState& key) {

@@ -1,6 +1,7 @@
 #include "engine/break_view.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 
 #include <algorithm>
 
@@ -16,6 +17,10 @@ namespace {
 constexpr std::size_t kMaxCurrencyBytes = 32;
 // Parts are cut by slot, so that one whose keys have not changed is the same in the next view.
 constexpr std::uint32_t kSlotsOfViewPart = 512;
+
+bool is_same_currency(std::string_view left, std::string_view right) {
+  return absl::EqualsIgnoreCase({left.data(), left.size()}, {right.data(), right.size()});
+}
 
 }  // namespace
 
@@ -52,7 +57,11 @@ std::optional<Decimal> Appraiser::amount_in(const KeyState& key, Terms::Member m
     const DecimalSum& sum = state.history->tallies[member.field].sum;
     return sum.by_scale.empty() ? std::nullopt : sum.total();
   }
-  const TypedValue value = read_value(state.held().values[member.field], FieldType::kDecimal);
+  return amount_of(state.held(), member);
+}
+
+std::optional<Decimal> Appraiser::amount_of(const Content& content, Terms::Member member) {
+  const TypedValue value = read_value(content.values[member.field], FieldType::kDecimal);
   if (value.kind != TypedValue::Kind::kNumber) return std::nullopt;
   return value.number;
 }
@@ -69,30 +78,59 @@ std::optional<Decimal> Appraiser::sure_amount_in(const KeyState& key, Terms::Mem
   return amount_in(key, member);
 }
 
-std::optional<Decimal> Appraiser::largest_amount(const KeyState& key) const {
-  std::optional<Decimal> largest;
-  const auto take = [&largest](const Decimal& amount) {
-    const Decimal size = magnitude_of(amount);
-    if (!largest || compare(size, *largest) > 0) largest = size;
+Appraiser::Rivals Appraiser::rivals_in(const KeyState& key, std::size_t source) const {
+  const SourceState& state = key.sources[source];
+  if (!state.history) return {};
+  Rivals rivals{.is_whole = state.history->conflict_count == state.history->conflicts.size()};
+  for (const SourceHistory::Conflict& conflict : state.history->conflicts) {
+    Content content;
+    content.unpack(conflict.content, terms_.roles[source].size());
+    if (content.deleted) continue;
+    const bool is_known =
+        content.id &&
+        (terms_.rule->sources[source].expect != Expect::kOne || content.id == state.held().id ||
+         std::ranges::count(rivals.further, content.id, &Content::id) > 0);
+    (is_known ? rivals.instead : rivals.further).push_back(std::move(content));
+  }
+  return rivals;
+}
+
+std::optional<Decimal> Appraiser::with_rivals(const KeyState& key, Terms::Member member,
+                                              const Decimal& own) const {
+  const Rivals rivals = rivals_in(key, member.source);
+  if (!rivals.is_whole) return std::nullopt;
+  const auto size_of = [&](const Content& rival) -> std::optional<Decimal> {
+    const std::optional<Decimal> amount = amount_of(rival, member);
+    const std::string_view currency = currency_in(key.sources[member.source].held(), member.source);
+    if (!amount || !is_same_currency(currency_in(rival, member.source), currency))
+      return std::nullopt;
+    return magnitude_of(*amount);
   };
+  std::optional<Decimal> size = magnitude_of(own);
+  for (const Content& rival : rivals.instead) {
+    const std::optional<Decimal> other = size_of(rival);
+    if (!other) return std::nullopt;
+    if (compare(*other, *size) > 0) size = other;
+  }
+  for (const Content& rival : rivals.further) {
+    const std::optional<Decimal> other = size_of(rival);
+    size = size && other ? add(*size, *other) : std::nullopt;
+  }
+  return size;
+}
+
+std::optional<Decimal> Appraiser::largest_amount(const KeyState& key) const {
+  if (with_rival_rows(key, terms_) != 0) return std::nullopt;
+  std::optional<Decimal> largest;
+  std::string_view currency;
   for (const Terms::Member member : amounts_) {
     if (!takes_part(key, member.source)) continue;
     const std::optional<Decimal> amount = sure_amount_in(key, member);
-    if (!amount) return std::nullopt;
-    take(*amount);
-    const SourceHistory* const history = key.sources[member.source].history.get();
-    if (history == nullptr) continue;
-    if (history->conflict_count > history->conflicts.size() ||
-        (with_rival_rows(key, terms_) & source_bit(member.source)) != 0) {
-      return std::nullopt;
-    }
-    for (const SourceHistory::Conflict& conflict : history->conflicts) {
-      Content content;
-      content.unpack(conflict.content, terms_.roles[member.source].size());
-      const TypedValue other = read_value(content.values[member.field], FieldType::kDecimal);
-      if (other.kind != TypedValue::Kind::kNumber) return std::nullopt;
-      take(other.number);
-    }
+    const std::optional<Decimal> size = amount ? with_rivals(key, member, *amount) : std::nullopt;
+    const std::string_view own = currency_in(key.sources[member.source].held(), member.source);
+    if (currency.empty()) currency = own;
+    if (!size || (!own.empty() && !is_same_currency(own, currency))) return std::nullopt;
+    if (!largest || compare(*size, *largest) > 0) largest = size;
   }
   return largest;
 }
@@ -138,6 +176,15 @@ std::string_view Appraiser::currency_of(const KeyState& key,
     const std::string_view text = trim(key.sources[source].held().values[field].text());
     if (!text.empty()) currency = text;
   }
+  return as_shown(currency);
+}
+
+std::string_view Appraiser::currency_in(const Content& content, std::size_t source) const {
+  const auto found = std::ranges::find(currencies_, source, &Terms::Member::source);
+  return found == currencies_.end() ? "" : trim(content.values[found->field].text());
+}
+
+std::string_view Appraiser::as_shown(std::string_view currency) {
   if (currency.size() > kMaxCurrencyBytes) currency = utf8_prefix(currency, kMaxCurrencyBytes);
   if (!folds_currency_) return currency;
   absl::AsciiStrToUpper(&folded_.assign(currency));
@@ -146,7 +193,9 @@ std::string_view Appraiser::currency_of(const KeyState& key,
 
 void Appraiser::raise_to_largest(const KeyState& key, std::size_t source, Decimal& size) {
   for (const Terms::Member member : amounts_) {
-    const Decimal own = magnitude_of(amount_in(key, member).value_or(Decimal()));
+    const std::optional<Decimal> amount = amount_in(key, member);
+    if (!amount) continue;
+    const Decimal own = with_rivals(key, member, *amount).value_or(magnitude_of(*amount));
     if (compare(own, size) <= 0) continue;
     const std::string currency(currency_of(key, source));
     if (currency_of(key, member.source) == currency) size = own;

@@ -30,7 +30,7 @@ class Appraiser {
   Value appraise(const KeyState& key);
   Break describe(std::string_view name, const KeyState& key, const Gaps& gaps);
 
-  // These two are empty unless every amount in the key can be read.
+  // These two are empty unless every amount in the key can be read, and is in one currency.
   [[nodiscard]] std::optional<Decimal> largest_amount(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> exposure(const KeyState& key) const;
 
@@ -38,11 +38,25 @@ class Appraiser {
   [[nodiscard]] std::int64_t last_booking_day(const KeyState& key);
 
  private:
+  static std::optional<Decimal> amount_of(const Content& content, Terms::Member member);
   [[nodiscard]] std::vector<Terms::Member> members_of(const std::string& field) const;
   [[nodiscard]] std::optional<Decimal> amount_in(const KeyState& key, Terms::Member member) const;
   // Empty also if it leaves out some of a sum's events, or they are in several currencies.
   [[nodiscard]] std::optional<Decimal> sure_amount_in(const KeyState& key,
                                                       Terms::Member member) const;
+  // The events that conflict with the one that a source holds.
+  struct Rivals {
+    std::vector<Content> further;  // another payment, say
+    std::vector<Content> instead;  // with an id that has come before
+    bool is_whole = true;          // only the first few are kept
+  };
+  [[nodiscard]] Rivals rivals_in(const KeyState& key, std::size_t source) const;
+  // Its own amount and its rivals', without their signs. Empty if one of them is not known.
+  [[nodiscard]] std::optional<Decimal> with_rivals(const KeyState& key, Terms::Member member,
+                                                   const Decimal& own) const;
+  [[nodiscard]] std::string_view currency_in(const Content& content, std::size_t source) const;
+  std::string_view as_shown(std::string_view currency);
+  void add_rivals(const KeyState& key, Terms::Member member, std::vector<Holding::Item>& items);
   void add_items(const KeyState& key, std::vector<Holding::Item>& items);
   void add_allowed(std::string_view name, const KeyState& key, Holding& holding);
   [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/zstd_block.h"
 #include "engine/key_state.h"
 #include "engine/key_table.h"
 
@@ -15,6 +16,18 @@ constexpr std::uint32_t kKeysTakenAtOnce = 64;
 constexpr std::size_t kSegmentsRewrittenAtOnce = 64;
 
 std::string_view key_of(std::string_view record) { return ByteReader(record).sized(); }
+
+KeyHead head_in(std::string_view record) {
+  ByteReader in(record);
+  in.sized();
+  return KeyHead::unpack(in);
+}
+
+// No count of keys begins as zstd's mark does.
+void unpack_segment(std::string& bytes) {
+  constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+  if (is_packed_by_zstd(bytes)) bytes = unpacked_by_zstd(bytes, kMostBytes);
+}
 
 void pack_segment(std::span<const ColdKeys::Key> keys, ByteWriter& out) {
   out.clear();
@@ -69,7 +82,7 @@ bool ColdKeys::has_room_for(std::size_t segments) const {
   return segments_.size() - free_places_.size() + segments <= 1U << ColdIndex::kSegmentBits;
 }
 
-void ColdKeys::add(std::span<Key> keys) {
+void ColdKeys::add(std::span<Key> keys, std::uint32_t edition) {
   // Equal bytes on every node let one owner use the segments that another has stored.
   std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
     return a.due != b.due ? a.due < b.due : a.record < b.record;
@@ -83,8 +96,14 @@ void ColdKeys::add(std::span<Key> keys) {
       if (bytes > options_.segment_bytes) break;
     }
     pack_segment(keys.first(size), packed);
-    const std::uint64_t id = hash_bytes(packed.view());
-    options_.store->put(id, packed.view());
+    const auto is_done = [](const Key& key) { return is_settled(head_in(key.record).status); };
+    const std::string smaller = edition >= 2 && std::ranges::all_of(keys.first(size), is_done)
+                                    ? packed_by_zstd(packed.view())
+                                    : "";
+    const std::string_view stored =
+        !smaller.empty() && smaller.size() < packed.size() ? smaller : packed.view();
+    const std::uint64_t id = hash_bytes(stored);
+    options_.store->put(id, stored);
     adopt({.id = id, .due = keys.front().due, .size = size, .live = size}, View(packed.view()));
     keys = keys.subspan(size);
   }
@@ -158,7 +177,8 @@ void ColdKeys::for_each_segment_with_breaks(
   }
 }
 
-void ColdKeys::for_each_live(std::string_view bytes, const std::string& dead, Receiver show) {
+void ColdKeys::for_each_live(std::string& bytes, const std::string& dead, Receiver show) {
+  unpack_segment(bytes);
   const View view(bytes);
   const Segment segment{.dead = dead};
   for (std::uint32_t key = 0; key < view.size(); ++key) {
@@ -191,6 +211,7 @@ ColdKeys::View ColdKeys::read(std::uint64_t id) {
       hash_bytes(cached.bytes) != id) {
     throw Damaged("keys that were moved to the disk are missing or damaged");
   }
+  unpack_segment(cached.bytes);
   cached.id = id;
   return View(cached.bytes);
 }
@@ -202,11 +223,8 @@ void ColdKeys::adopt(Segment segment, const View& view) {
   }
   const std::uint32_t place = free_places_.back();
   free_places_.pop_back();
-  for (std::uint32_t key = 0; key < view.size() && !segment.has_breaks; ++key) {
-    ByteReader in(view.record(key));
-    in.sized();
-    segment.has_breaks = KeyHead::unpack(in).is_listed();
-  }
+  for (std::uint32_t key = 0; key < view.size() && !segment.has_breaks; ++key)
+    segment.has_breaks = head_in(view.record(key)).is_listed();
   count_ += segment.live;
   by_due_.emplace(segment.due, place);
   segments_[place] = std::move(segment);

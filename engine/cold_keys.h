@@ -19,7 +19,8 @@ namespace recon {
 
 // The keys that are not in memory. A segment holds its count of keys, then each key's hash and the
 // offset of its end, all of 32 bits, then the packed keys in the order of their timers. It never
-// changes: a key that is needed is taken back into memory, and its place marked dead.
+// changes: a key that is needed is taken back into memory, and its place marked dead. From edition
+// 2 on, one whose keys are all settled is packed by zstd, since it is seldom read.
 //
 // A record that is handed out lasts until the next call. A lost or altered segment throws Damaged.
 class ColdKeys {
@@ -38,7 +39,7 @@ class ColdKeys {
   [[nodiscard]] bool can_hold(std::string_view record) const;
   [[nodiscard]] bool has_room_for(std::size_t segments) const;
 
-  void add(std::span<Key> keys);
+  void add(std::span<Key> keys, std::uint32_t edition);
   std::optional<std::string_view> take(std::string_view key) { return find(key, true); }
   std::optional<std::string_view> peek(std::string_view key) { return find(key, false); }
 
@@ -58,8 +59,9 @@ class ColdKeys {
   // Those that held a break when they were written.
   void for_each_segment_with_breaks(
       absl::FunctionRef<void(std::uint64_t id, const std::string& dead)> visit) const;
-  // Shows each live key in a segment's bytes, for a reader that is not the engine.
-  static void for_each_live(std::string_view bytes, const std::string& dead, Receiver show);
+  // Shows each live key in a segment's bytes, which it unpacks, for a reader that is not the
+  // engine.
+  static void for_each_live(std::string& bytes, const std::string& dead, Receiver show);
   // Shows each live key of a segment that for_each_segment named.
   void restore(std::uint64_t id, const std::string& dead, Receiver show);
 

@@ -71,7 +71,7 @@ void Engine::Impl::evict(const std::vector<Candidate>& chosen, std::size_t least
   // With their directories, and however badly they pack, they take no more segments than this.
   const std::size_t most_segments = 4 * bytes / options_.cooling.segment_bytes + 1;
   if (chosen.empty() || bytes < least_bytes || !cold_.has_room_for(most_segments)) return;
-  cold_.add(leaving);
+  cold_.add(leaving, edition());
   for (const Candidate& key : chosen) {
     timers_.set(key.slot, kNever);
     keys_.erase(key.slot);

@@ -68,7 +68,8 @@ std::uint64_t Engine::last_number() const { return impl_->last_number_; }
 bool Engine::is_silent() const { return impl_->is_silent_; }
 
 Nanos Engine::next_timer() const {
-  return impl_->firing_.empty() ? impl_->earliest_timer() : impl_->firing_time_;
+  const Nanos next = impl_->firing_.empty() ? impl_->earliest_timer() : impl_->firing_time_;
+  return impl_->deferred_.empty() ? next : std::min(next, impl_->deferred_.first_time() - 1);
 }
 
 Nanos Engine::next_outcome() const {
@@ -81,6 +82,7 @@ Nanos Engine::next_outcome() const {
   };
   const bool can_publish =
       held.of(Status::kWaiting) > 0 || impl_->pool_.next_due() != kNever ||
+      next_timer() <= impl_->last_owed_ || !impl_->deferred_.empty() ||
       (!impl_->terms_.empty() &&
        next_timer() < later(impl_->terms_.back()->since, Impl::kSuccessionSpan)) ||
       (has_breaks && std::any_of(impl_->terms_.begin(), impl_->terms_.end(), times_breaks));
@@ -116,7 +118,7 @@ std::string_view Engine::Impl::apply(std::string_view records, Listener& listene
   return records;
 }
 
-bool Engine::Impl::advance(Nanos clock, Listener& listener) {
+bool Engine::Impl::fire_timers_before(Nanos clock, Listener& listener) {
   if (is_in_grace(clock) || hand_over_) return true;
   while (!firing_.empty() || earliest_timer() < clock) {
     if (run_ || (firing_.empty() && pool_.next_due() == earliest_timer())) [[unlikely]] {
@@ -185,6 +187,8 @@ void Engine::Impl::apply_other(const RecordView& record, Listener& listener) {
       if (!is_overdue) add_gap(gaps_, std::move(gap));
       return;
     }
+    case RecordKind::kAhead:
+      return apply_ahead(record, listener);
     case RecordKind::kEarlier:
       return apply_earlier(record, listener);
     case RecordKind::kBackfilled:

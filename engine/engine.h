@@ -144,7 +144,10 @@ class Engine {
   [[nodiscard]] std::uint64_t last_number() const;
   [[nodiscard]] bool is_silent() const;  // it is being rebuilt, and numbers nothing
 
-  // No timer is due before this.
+  // Of the events that came ahead of the clock and wait for it. They are in no total yet.
+  [[nodiscard]] std::string deferred_records() const;
+
+  // No timer is due before this, and no such event.
   [[nodiscard]] Nanos next_timer() const;
   // No timer publishes anything before this.
   [[nodiscard]] Nanos next_outcome() const;

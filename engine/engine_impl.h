@@ -5,6 +5,7 @@
 
 #include "engine/activity.h"
 #include "engine/cold_keys.h"
+#include "engine/deferred_events.h"
 #include "engine/difference_counts.h"
 #include "engine/engine.h"
 #include "engine/gaps.h"
@@ -21,10 +22,10 @@
 namespace recon {
 
 // Its parts are in engine.cpp (records), key_life.cpp (events and timers), interventions.cpp
-// (repairs and operators), succession.cpp (new rules), earlier_events.cpp, rows.cpp, whole_key.cpp,
-// pairing_run.cpp, links.cpp, hand_links.cpp, deeds.cpp, approval.cpp, bookkeeping.cpp,
-// backfill.cpp, hand_over.cpp and carrying.cpp (rebuilds), reporting.cpp, cooling.cpp and
-// snapshot.cpp.
+// (repairs and operators), succession.cpp (new rules), earlier_events.cpp, two_clocks.cpp,
+// rows.cpp, whole_key.cpp, pairing_run.cpp, links.cpp, hand_links.cpp, deeds.cpp, approval.cpp,
+// bookkeeping.cpp, backfill.cpp, hand_over.cpp and carrying.cpp (rebuilds), reporting.cpp,
+// cooling.cpp and snapshot.cpp.
 class Engine::Impl {
  public:
   explicit Impl(EngineOptions options) : options_(std::move(options)) {
@@ -32,7 +33,10 @@ class Engine::Impl {
   }
 
   std::string_view apply(std::string_view records, Listener& listener);
-  bool advance(Nanos clock, Listener& listener);
+  bool advance(Nanos clock, Listener& listener) {
+    return (deferred_.empty() || apply_deferred(clock, listener)) &&
+           fire_timers_before(clock, listener);
+  }
   void finish(Listener& listener);
   void cool(Nanos clock);
 
@@ -127,6 +131,7 @@ class Engine::Impl {
   void fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener);
   // Publishes an outcome if the key, with this status, says something new.
   void decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener);
+  void publish_revision(KeyState& key, Nanos time, Listener& listener);
   void resolve(KeyState& key, std::string_view by, std::string_view reason, Nanos asked, Nanos time,
                Listener& listener, const Sanction& sanction = {});
   void count_key(const KeyHead& head, int change);
@@ -270,6 +275,13 @@ class Engine::Impl {
   void loosen(std::string_view name, std::vector<std::string>& loosened);
   void resolve_again(const std::string& name, Listener& listener);
 
+  void apply_ahead(const RecordView& record, Listener& listener);
+  // These two are false if the listener was full.
+  bool apply_deferred(Nanos clock, Listener& listener);
+  bool fire_timers_before(Nanos clock, Listener& listener);
+  // As take_event, for one from before its key's first.
+  bool take_straggler(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
+
   void apply_earlier(const RecordView& record, Listener& listener);
   // Gives the open, dormant key its first event from after the start.
   void wake(KeyState& key, const PackedEvent& event, Nanos time, Listener& listener);
@@ -375,6 +387,12 @@ class Engine::Impl {
   std::vector<std::unique_ptr<Appraiser>> appraisers_;  // by terms
   Holding holding_;                                     // of the open key, for on_posting
   Holding earlier_holding_;
+
+  DeferredEvents deferred_;
+  Nanos led_to_ = kDawn;        // the latest time of an event that came ahead of the clock
+  Nanos overtaken_at_ = kDawn;  // the first time of a key that is taking a straggler
+
+  Nanos last_owed_ = kDawn;  // by when the outcomes that were put off here are due
 
   Intake intake_;
   ByteWriter scratch_;

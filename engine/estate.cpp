@@ -100,6 +100,7 @@ std::optional<std::uint32_t> Estate::bequeath(std::string_view record, ByteWrite
   bequest_.set_revision(head.revision);
   bequest_.set_findings(digest_of_findings(key, *terms_.back(), head.status == Status::kResolved));
   bequest_.set_alarmed(head.alarmed);
+  bequest_.set_owes_outcome(head.owes_outcome);
   if (!is_settled(head.status)) {
     bequest_.set_first_seen(head.first_seen);
     bequest_.set_deadline(key_deadline(head, rule(), kNever));

@@ -22,7 +22,7 @@ Status status_in(const pb::Bequest& bequest) { return static_cast<Status>(beques
 
 bool is_plain_match(const pb::Bequest& bequest) {
   return status_in(bequest) == Status::kMatched && bequest.state().empty() && !bequest.has_link() &&
-         bequest.apart().empty() && bequest.casework().empty();
+         bequest.apart().empty() && bequest.casework().empty() && !bequest.owes_outcome();
 }
 
 bool has_same_verdict(const pb::Bequest& before, const KeyState& key, const Terms& terms) {
@@ -239,6 +239,7 @@ void Engine::Impl::publish_difference(const std::string& name, Listener& listene
   const std::uint64_t revision = head.revision;
   head.revision = before ? before->revision() : (was_forgotten_before(head) ? revision : 0);
   head.alarmed = before && before->alarmed();
+  head.owes_outcome = false;
   if (head.status == Status::kWaiting) {
     if (!before || status_in(*before) != Status::kWaiting || head.revision != revision)
       head.digest = 0;
@@ -248,6 +249,8 @@ void Engine::Impl::publish_difference(const std::string& name, Listener& listene
     ++own.effect.outcomes.of(head.status);
     publish(key, nullptr, own.time, listener);
     if (head.status != Status::kResolved) head.alarmed = is_break(head.status);
+  } else {
+    head.owes_outcome = before->owes_outcome();
   }
   // The actions that fell due since the generation before has stopped were passed in silence.
   const Nanos heard = before && before->clock() != 0 ? before->clock() : own.record.sealed();

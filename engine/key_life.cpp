@@ -17,6 +17,15 @@ Nanos span_between(Nanos from, Nanos to) {
   return std::max<Nanos>(span, 0);
 }
 
+// A busy key's outcomes are spaced ever further, while its status stays.
+Nanos next_revision_from(const KeyHead& head) {
+  constexpr std::uint64_t kPromptRevisions = 10;
+  constexpr std::uint64_t kMostSteps = 100;
+  constexpr Nanos kStep = 100 * kMillisecond;
+  if (head.revision < kPromptRevisions) return kDawn;
+  return later(head.last_outcome, static_cast<Nanos>(std::min(head.revision, kMostSteps)) * kStep);
+}
+
 // A source never takes its report back, so these can be left behind before their time, and then
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {
@@ -51,7 +60,9 @@ void Engine::Impl::apply_event(const RecordView& record, Listener& listener) {
   if (key->head.is_dormant) [[unlikely]]
     return wake(*key, event, record.time, listener);
   const bool was_quiet = std::exchange(key->head.is_quiet, false);
-  if (take_event(*key, event, record.time, listener)) {
+  const bool is_straggler = record.time < led_to_ && record.time < key->head.first_seen;
+  if (is_straggler ? take_straggler(*key, event, record.time, listener)
+                   : take_event(*key, event, record.time, listener)) {
     save_key(*key);
   } else {
     key->head.is_quiet = was_quiet;
@@ -220,9 +231,11 @@ void Engine::Impl::fire_timers(KeyState& key, Nanos time, Listener& listener) {
 void Engine::Impl::fire_timers_of(std::uint32_t slot, Nanos time, Listener& listener) {
   if (pairs_ && waits_for_passes(slot, time)) return;
   KeyHead head = keys_.head(slot);
-  if ((!is_settled(head.status) && !head.is_dormant) || head.is_stale) {
+  if ((!is_settled(head.status) && !head.is_dormant) || head.is_stale || head.owes_outcome) {
     KeyState& key = keys_.open(slot);
     if (head.is_stale) judge_by_new_terms(key, time, listener);
+    if (key.head.owes_outcome && next_revision_from(key.head) <= time)
+      publish_revision(key, time, listener);
     if (!is_settled(key.head.status)) fire_timers(key, time, listener);
     head = key.head;
     store_key(key);
@@ -246,19 +259,24 @@ void Engine::Impl::forget(std::uint32_t slot) {
 
 void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, Listener& listener) {
   KeyHead& head = key.head;
+  // A key's outcomes never go back in time, though its records may.
+  if (time < led_to_) [[unlikely]]
+    time = std::max(
+        {time, overtaken_at_, head.first_seen, head.revision > 0 ? head.last_outcome : time});
   for (StatusCounts* counts : {&held_, &totals_.keys}) {
     --counts->of(head.status);
     ++counts->of(status);
   }
   const bool opens_or_closes = is_break(status) != is_break(head.status);
   if (opens_or_closes) differences_.count(key, -1);
-  head.status = status;
+  const bool stands = std::exchange(head.status, status) == status;
   if (opens_or_closes) differences_.count(key, 1);
   head.is_stale = false;
   if (head.has_proposal) [[unlikely]]
     doubt_proposal(key);
   if (status == Status::kWaiting) {
     head.late = false;
+    if (std::exchange(head.owes_outcome, false)) head.digest = 0;
     return;
   }
   // A key's one and only outcome is compared with no other.
@@ -267,13 +285,25 @@ void Engine::Impl::decide(KeyState& key, Status status, Nanos time, bool late, L
   // Each resolution is published, since it has its own author and reason.
   if (head.revision > 0 && digest == head.digest && status != Status::kResolved) return;
 
-  ++head.revision;
   head.digest = digest;
-  head.last_outcome = time;
   head.late = late;
-  ++totals_.outcomes.of(status);
+  if (stands && time < next_revision_from(head) && status != Status::kResolved &&
+      !options_.for_files && !key.tie && edition() >= 2) [[unlikely]] {
+    head.owes_outcome = true;
+    last_owed_ = std::max(last_owed_, next_revision_from(head));
+    return;
+  }
+  publish_revision(key, time, listener);
+}
+
+void Engine::Impl::publish_revision(KeyState& key, Nanos time, Listener& listener) {
+  KeyHead& head = key.head;
+  ++head.revision;
+  head.last_outcome = time;
+  head.owes_outcome = false;
+  ++totals_.outcomes.of(head.status);
   publish(key, nullptr, time, listener);
-  if (status != Status::kResolved) head.alarmed = is_break(status);
+  if (head.status != Status::kResolved) head.alarmed = is_break(head.status);
   if (head.is_quiet) head.is_quiet = pages_nobody(head, time);  // an alarm must have its end
 }
 
@@ -347,9 +377,11 @@ Nanos Engine::Impl::next_timer_of(const KeyHead& head) const {
   } else if (!is_settled(head.status)) {
     due = std::min({next_action_of(head), next_deadline_of(head), expiry_of(head)});
     if (head.backfilled != 0) due = std::max(due, head.backfilled);
-  } else if (!options_.for_files && !head.has_row && !head.awaits_hand_over) {
+  } else if (!options_.for_files && !head.has_row && !head.awaits_hand_over && !head.owes_outcome) {
     due = later(std::max(last_deadline_of(head), head.last_outcome), terms.rule->remember);
   }
+  if (head.owes_outcome) [[unlikely]]
+    due = std::min(due, next_revision_from(head));
   const Nanos since = head.terms < inherited_terms_ && terms_[inherited_terms_]
                           ? terms_[inherited_terms_]->since
                           : terms.since;

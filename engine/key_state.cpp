@@ -26,6 +26,7 @@ constexpr std::uint32_t kIsDueAtOnce = 1 << 22;
 constexpr std::uint32_t kHasLostACheck = 1 << 23;
 constexpr std::uint32_t kHasCasework = 1 << 24;
 constexpr std::uint32_t kHasProposal = 1 << 25;
+constexpr std::uint32_t kOwesOutcome = 1 << 26;
 constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
 static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
@@ -65,26 +66,22 @@ void unpack_stand_ins(ByteReader& in, SourceHistory& history) {
   }
 }
 
-void pack_tallies_alone(ByteWriter& out, const SourceHistory& history) {
-  out.varint(0);  // seen
-  out.varint(0);  // ids
-  out.varint(0);  // items
-  for (const Tally& tally : history.tallies) tally.pack(out, Detail::kVerdict);
-  out.varint(0);  // conflicts and stand-ins
-}
-
 [[gnu::noinline]] void pack_history(ByteWriter& out, const SourceHistory& history, Detail detail) {
-  if (detail == Detail::kVerdict) return pack_tallies_alone(out, history);
-  pack_digests(out, history.seen);
-  pack_digests(out, history.ids);
-  out.varint(history.items.size());
-  for (const auto& [item, content] : history.items) {
-    out.sized(item);
-    out.sized(content);
+  if (detail == Detail::kWhole) {
+    pack_digests(out, history.seen);
+    pack_digests(out, history.ids);
+    out.varint(history.items.size());
+    for (const auto& [item, content] : history.items) {
+      out.sized(item);
+      out.sized(content);
+    }
+  } else {
+    for (int left_out = 0; left_out < 3; ++left_out) out.varint(0);
   }
   for (const Tally& tally : history.tallies) tally.pack(out, detail);
-  out.varint(history.conflict_count * 2 + (history.stand_ins.empty() ? 0 : 1));
-  if (!history.stand_ins.empty()) pack_stand_ins(out, history);
+  const bool with_stand_ins = detail == Detail::kWhole && !history.stand_ins.empty();
+  out.varint(history.conflict_count * 2 + (with_stand_ins ? 1 : 0));
+  if (with_stand_ins) pack_stand_ins(out, history);
   for (const SourceHistory::Conflict& conflict : history.conflicts) {
     pack_origin(out, conflict.origin);
     out.sized(conflict.content);
@@ -166,7 +163,8 @@ void KeyHead::pack(ByteWriter& out) const {
              (has_bequest ? kHasBequest : 0) | (awaits_hand_over ? kAwaitsHandOver : 0) |
              (backfilled != 0 ? kIsBackfilled : 0) | (is_quiet ? kIsQuiet : 0) |
              (is_due_at_once ? kIsDueAtOnce : 0) | (has_lost_a_check ? kHasLostACheck : 0) |
-             (has_casework ? kHasCasework : 0) | (has_proposal ? kHasProposal : 0));
+             (has_casework ? kHasCasework : 0) | (has_proposal ? kHasProposal : 0) |
+             (owes_outcome ? kOwesOutcome : 0));
   out.fixed(first_seen);
   pack_offset(out, round_start, first_seen);
   if (backfilled != 0) [[unlikely]] {
@@ -214,6 +212,7 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   head.has_lost_a_check = (marks & kHasLostACheck) != 0;
   head.has_casework = (marks & kHasCasework) != 0;
   head.has_proposal = (marks & kHasProposal) != 0;
+  head.owes_outcome = (marks & kOwesOutcome) != 0;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);
   if ((marks & kIsBackfilled) != 0) [[unlikely]] {

@@ -55,6 +55,7 @@ struct KeyHead {
   bool has_lost_a_check = false;  // in a rebuild, while it was settled
   bool has_casework = false;
   bool has_proposal = false;
+  bool owes_outcome = false;      // for the values that `digest` and `late` already tell of
   std::uint32_t next_firing = 0;  // in its terms' firings
   Nanos first_seen = 0;
   Nanos round_start = 0;

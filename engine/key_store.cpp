@@ -87,8 +87,8 @@ std::string_view KeyStore::prefetch(std::string_view records) const {
   std::size_t count = 0;
   for (std::size_t seen = 0; seen < hashes.size() && !records.empty(); ++seen) {
     const RecordView record = first_record(records);
-    if (record.kind == RecordKind::kEvent) {
-      hashes[count++] = KeyTable::hash_of(PackedEvent::key_of(record.payload));
+    if (const RecordView own = unwrapped(record); own.kind == RecordKind::kEvent) {
+      hashes[count++] = KeyTable::hash_of(PackedEvent::key_of(own.payload));
     }
     records.remove_prefix(record.size());
   }

@@ -171,6 +171,10 @@ void write_backfilled(ByteWriter& out, Nanos time, LoadTiming timing, std::strin
   });
 }
 
+void write_ahead(ByteWriter& out, Nanos clock, std::string_view record) {
+  write_record(out, clock, RecordKind::kAhead, [&] { out.raw(record); });
+}
+
 void write_silence(ByteWriter& out, Nanos time, std::string_view definition,
                    std::uint32_t edition) {
   write_message(out, time, RecordKind::kSilence, rule_record(definition, edition));

@@ -42,6 +42,7 @@ enum class RecordKind : std::uint8_t {
   kBequest,
   kHandOver,
   kDeed,
+  kAhead,
   kWholeKey = 0xff  // never stored; see whole_key.h
 };
 
@@ -196,6 +197,10 @@ void write_earlier(ByteWriter& out, Nanos time, std::string_view event);
 // Wraps likewise the record of an event that counts as of its own time.
 void write_backfilled(ByteWriter& out, Nanos time, LoadTiming timing, std::string_view event);
 
+// Wraps an event or a rejected record whose own time lies beyond `clock`, as far as timers may go.
+// A later record may then have an earlier time. From edition 2 on, and not with passes or a
+// sequence.
+void write_ahead(ByteWriter& out, Nanos clock, std::string_view record);
 // A rebuilt generation's log begins with the rule of the one before. From then on it publishes
 // nothing, until it has been given that one's keys and a pb::HandOverRecord.
 void write_silence(ByteWriter& out, Nanos time, std::string_view definition, std::uint32_t edition);
@@ -217,6 +222,11 @@ inline RecordView first_record(std::string_view records) {
   const auto time = reader.fixed<Nanos>();
   const auto word = reader.fixed<std::uint32_t>();
   return {time, static_cast<RecordKind>(word & 0xff), reader.raw(word >> 8)};
+}
+
+// What write_ahead has wrapped, or else the record itself.
+inline RecordView unwrapped(const RecordView& record) {
+  return record.kind == RecordKind::kAhead ? first_record(record.payload) : record;
 }
 
 // Which shard holds a key, or reports a rejected record. Part of the stored format.

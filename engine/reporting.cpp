@@ -160,7 +160,9 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
   const Terms& terms = *terms_[head.terms];
   std::vector<KeyReport::Timer> timers;
   if (is_settled(head.status)) {
-    timers.push_back({next_timer_of(head), Kind::kForgetting});
+    KeyHead published = head;
+    published.owes_outcome = false;
+    timers.push_back({next_timer_of(published), Kind::kForgetting});
   } else {
     if (head.status != Status::kConflict)
       timers.push_back({next_deadline_of(head), Kind::kDeadline});

@@ -109,6 +109,8 @@ struct Source {
 
   bool is_paired = false;  // its rule has passes, so a record may lack a key
   bool overlaps = false;   // its files may hold the same records
+  // Only `recon match` without a rule file: a key's rows neither repeat nor replace each other.
+  bool is_multiset = false;
 
   Inlet inlet = Inlet::kSubjects;
   std::shared_ptr<const InletSettings> inlet_settings;  // null for subjects

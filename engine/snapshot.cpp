@@ -43,6 +43,8 @@ std::string Engine::Impl::snapshot() const {
   stored.set_is_silent(is_silent_);
   stored.set_held_back(held_back_.view().data(), held_back_.size());
   stored.set_bequest_part(bequest_part_);
+  stored.set_deferred(deferred_.packed());
+  if (led_to_ != kDawn) stored.set_led_to(led_to_);
   ByteWriter keys;
   keys_.pack_all(keys);
   stored.set_keys(keys.view().data(), keys.size());
@@ -60,6 +62,9 @@ void Engine::Impl::restore(std::string_view snapshot) {
   is_silent_ = stored.is_silent();
   held_back_.raw(stored.held_back());
   bequest_part_ = stored.bequest_part();
+  for (ByteReader in(stored.deferred()); !in.done();)
+    deferred_.add(in.raw(first_record(in.rest()).size()));
+  if (stored.led_to() != 0) led_to_ = stored.led_to();
   for (const pb::RuleRecord& rule : stored.rules()) {
     if (rule.edition() == 0) {
       terms_.emplace_back();

@@ -1,5 +1,6 @@
 #include "match/column_types.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -37,88 +38,114 @@ std::optional<Decimal> as_money(std::string_view text) {
   return text.starts_with('{') && canonical_json(text) ? read_money(text) : std::nullopt;
 }
 
-// What a column holds, once its notation has been read.
-struct Contents {
-  bool is_present = false;
-  bool has_text = false;
-  bool has_dates = false;
-  bool has_small_numbers = false;  // which no Unix time since 1973 is
-  std::string disguised_date;
-
-  void take(std::string_view text) {
-    is_present = true;
-    if (has_text || text.empty()) return;
-    if (has_small_numbers && text.front() != '0' && PlainNumber::read(text).is_plain()) return;
-    const auto number = as_number(text);
-    if (!number) {
-      (as_date(text) ? has_dates : has_text) = true;
-    } else if (!has_small_numbers) {
-      if (date_in_disguise(text) != nullptr) disguised_date = text;
-      has_small_numbers = !disguised_date.empty() || compare(*number, {100'000'000, 0}) < 0;
-    }
-  }
-};
-
-std::vector<Contents> survey_columns(const SourceFile& file, std::size_t columns,
-                                     InferredNotations* notations) {
-  std::vector<Contents> contents(columns);
-  bool has_events = false;
-  visit_events(file, [&](Extraction& event, const RawRecord& record) {
-    has_events = true;
-    if (notations != nullptr) notations->take(file, event, record.line);
-    for (std::size_t i = 0; i < columns; ++i) {
-      if (const auto& value = event.values[i]) contents[i].take(trim(*value));
-    }
-    return true;
-  });
-  for (Contents& column : contents) column.is_present |= !has_events;
-  return contents;
-}
-
 }  // namespace
 
-std::vector<ColumnType> find_column_types(const Rule& rule, const std::vector<OpenFile>& files,
-                                          InferredNotations& notations, std::size_t threads) {
-  if (notations.is_empty()) return {};
-  std::vector<std::vector<Contents>> contents(files.size());
-  const auto survey_files = [&](InferredNotations* learner) {
-    parallel_for(files.size(), threads, [&](std::size_t i) {
-      contents[i] = survey_columns(*files[i].file, rule.comparisons.size(), learner);
-    });
-  };
-  survey_files(&notations);
-  const std::vector<InferredNotations::Result> results = notations.settle(files);
-  std::vector<ColumnType> types(rule.comparisons.size());
-  if (std::ranges::any_of(std::span(results).first(types.size()),
-                          &InferredNotations::Result::is_rewritten)) {
-    survey_files(nullptr);
+void ColumnTypeFinder::Contents::take(std::string_view text) {
+  if (!is_present) is_present = true;
+  if (has_text || text.empty()) return;
+  if (has_small_numbers && text.front() != '0' && PlainNumber::read(text).is_plain()) return;
+  if (has_dates && as_date(text)) return;
+  const auto number = as_number(text);
+  if (!number) {
+    (as_date(text) ? has_dates : has_text) = true;
+  } else if (!has_small_numbers) {
+    if (date_in_disguise(text) != nullptr) disguised_date = text;
+    has_small_numbers =
+        !disguised_date.empty() || compare(*number, {100'000'000, 0}) < 0 || !parse_wide_time(text);
   }
+}
 
-  for (std::size_t column = 0; column < types.size(); ++column) {
-    const auto any_file = [&](bool Contents::*fact) {
-      return std::ranges::any_of(contents, [&](const auto& file) { return file[column].*fact; });
-    };
-    const bool has_dates = any_file(&Contents::has_dates);
-    for (std::size_t i = 0; has_dates && i < files.size(); ++i) {
-      const std::string& date = contents[i][column].disguised_date;
-      if (date.empty() || any_file(&Contents::has_text)) continue;
-      throw Error(fmt::format("{}: {} among the dates of {} {}", files[i].file->name(),
-                              in_quotes(date), in_quotes(rule.comparisons[column].field),
-                              date_in_disguise(date)));
-    }
-    ColumnType& found = types[column];
-    found.has_value = any_file(&Contents::is_present);
-    found.is_verbatim = results[column].is_in_doubt;
-    found.has_currencies = results[column].has_currencies;
-    if (found.is_verbatim || found.has_currencies ||
-        (has_dates && any_file(&Contents::has_small_numbers))) {
-      continue;
-    }
-    found.mostly = results[column].type;
-    if (any_file(&Contents::has_text)) continue;
-    found.type = found.mostly = has_dates ? FieldType::kTime : FieldType::kDecimal;
+[[gnu::flatten]] void ColumnTypeFinder::FileContents::take(const Extraction& event) {
+  if (!has_events) has_events = true;  // a store would take the cache line from other threads
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (const auto& value = event.values[i]) columns[i].take(trim(*value));
   }
+}
+
+ColumnTypeFinder::ColumnTypeFinder(const Rule& rule, const std::vector<OpenFile>& files,
+                                   InferredNotations& notations)
+    : rule_(rule),
+      files_(files),
+      notations_(notations),
+      contents_(files.size(), {std::vector<Contents>(rule.comparisons.size())}) {}
+
+std::vector<ColumnType> ColumnTypeFinder::guess() const {
+  constexpr int kRows = 1000;
+  FileContents first{std::vector<Contents>(rule_.comparisons.size())};
+  for (const OpenFile& each : files_) {
+    int rows = 0;
+    visit_events(*each.file, [&](const Extraction& event, const RawRecord& /*record*/) {
+      first.take(event);
+      return ++rows < kRows;
+    });
+  }
+  std::vector<ColumnType> types;
+  types.reserve(first.columns.size());
+  for (const Contents& column : first.columns)
+    types.push_back({column.has_text ? FieldType::kText : FieldType::kDecimal});
   return types;
+}
+
+void ColumnTypeFinder::take(Extraction& event, Origin origin) {
+  notations_.take(*files_[origin.place].file, event, origin.position);
+  contents_[origin.place].take(event);
+}
+
+void ColumnTypeFinder::read(std::size_t threads) {
+  parallel_for(files_.size(), threads, [this](std::size_t place) {
+    contents_[place] = {std::vector<Contents>(rule_.comparisons.size())};
+    visit_events(*files_[place].file, [&](Extraction& event, const RawRecord& record) {
+      if (!is_rewritten_) notations_.take(*files_[place].file, event, record.line);
+      contents_[place].take(event);
+      return true;
+    });
+  });
+}
+
+std::vector<ColumnType> ColumnTypeFinder::settle(std::size_t threads) {
+  const std::vector<InferredNotations::Result> results = notations_.settle(files_);
+  const auto compared = std::span(results).first(rule_.comparisons.size());
+  is_rewritten_ = std::ranges::any_of(results, &InferredNotations::Result::is_rewritten);
+  if (std::ranges::any_of(compared, &InferredNotations::Result::is_rewritten)) read(threads);
+  for (const InferredNotations::Result& result : compared)
+    types_.push_back(type_of(types_.size(), result));
+  return types_;
+}
+
+ColumnType ColumnTypeFinder::type_of(std::size_t column,
+                                     const InferredNotations::Result& notation) const {
+  const auto any_file = [&](bool Contents::*fact) {
+    return std::ranges::any_of(
+        contents_, [&](const FileContents& file) { return file.columns[column].*fact; });
+  };
+  const bool has_dates = any_file(&Contents::has_dates);
+  for (std::size_t i = 0; has_dates && i < files_.size(); ++i) {
+    const std::string& date = contents_[i].columns[column].disguised_date;
+    if (date.empty() || any_file(&Contents::has_text)) continue;
+    throw Error(fmt::format("{}: {} among the dates of {} {}", files_[i].file->name(),
+                            in_quotes(date), in_quotes(rule_.comparisons[column].field),
+                            date_in_disguise(date)));
+  }
+  ColumnType found{.is_verbatim = notation.is_in_doubt,
+                   .has_value = any_file(&Contents::is_present) ||
+                                !std::ranges::all_of(contents_, &FileContents::has_events),
+                   .has_currencies = notation.has_currencies};
+  if (found.is_verbatim || found.has_currencies ||
+      (has_dates && any_file(&Contents::has_small_numbers))) {
+    return found;
+  }
+  found.mostly = notation.type;
+  if (!any_file(&Contents::has_text))
+    found.type = found.mostly = has_dates ? FieldType::kTime : FieldType::kDecimal;
+  return found;
+}
+
+bool ColumnTypeFinder::confirms(const std::vector<ColumnType>& guessed) const {
+  const auto levels_alike = [](const ColumnType& guess, const ColumnType& found) {
+    if (guess.type != FieldType::kText) return found.type != FieldType::kText;
+    return found.mostly == FieldType::kText && !found.is_verbatim && !found.has_currencies;
+  };
+  return !is_rewritten_ && std::ranges::equal(guessed, types_, levels_alike);
 }
 
 void level_text_values(const std::vector<ColumnType>& columns, Extraction& event) {
@@ -126,6 +153,8 @@ void level_text_values(const std::vector<ColumnType>& columns, Extraction& event
     auto& value = event.values[i];
     if (!value || columns[i].type != FieldType::kText) continue;
     const std::string_view text = trim(*value);
+    // Neither a number, a time nor JSON begins with a capital.
+    if (!text.empty() && absl::ascii_isupper(text.front()) && !columns[i].is_verbatim) continue;
     if (text.empty()) {
       value.reset();
     } else if (const auto money = columns[i].has_currencies ? as_money(text) : std::nullopt) {

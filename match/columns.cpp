@@ -106,11 +106,11 @@ class ColumnJob {
     for (const std::string& path : paths) {
       bare_.sources.push_back(
           {.name = unused_name(used, source_name_for(path)), .is_paired = has_pass});
+      bare_.sources.back().is_multiset = !has_pass;
       files.push_back({bare_.sources.back().name, path});
     }
     apply_settings(bare_, settings);
     if (has_pass) bare_.shards = 1;
-    job_.compares_multisets = !has_pass;
     contents_ = read_files(bare_, files, room);
   }
 
@@ -134,12 +134,14 @@ class ColumnJob {
     if (std::exchange(kinds_, kinds) != kinds) open();
   }
 
-  MatchJob finish(const std::vector<ColumnTolerance>& given,
-                  const std::vector<ColumnTolerance>& windows, std::size_t threads) {
-    std::vector<ColumnType> types = find_column_types(*rule_, job_.files, *notations_, threads);
+  LoadedJob finish(const std::vector<ColumnTolerance>& given,
+                   const std::vector<ColumnTolerance>& windows, std::size_t rejections,
+                   Scratch& scratch) {
+    std::optional<LoadedInput> input;
+    std::vector<ColumnType> types = survey(input, rejections, scratch);
     if (std::ranges::any_of(types, &ColumnType::has_currencies)) {
       open(types);
-      types = find_column_types(*rule_, job_.files, *notations_, threads);
+      types = survey(input, rejections, scratch);
     }
     contents_.clear();
     // A JSON file has no header, so a misspelt name would otherwise agree everywhere.
@@ -167,11 +169,39 @@ class ColumnJob {
                       types.empty() ? "the presence of each key" : "what links the records",
                       types.empty() ? "" : "other "));
     }
-    job_.adjust = [types](Extraction& event) { level_text_values(types, event); };
-    return std::move(job_);
+    job_.adjust = [types](Extraction& event, Origin) { level_text_values(types, event); };
+    job_.adjusts_in_order = false;
+    if (!input) input = load_files(job_, rejections, scratch);
+    return {std::move(job_), std::move(*input)};
   }
 
  private:
+  // The first rows mostly tell the types, and then one reading serves as the input too.
+  std::vector<ColumnType> survey(std::optional<LoadedInput>& input, std::size_t rejections,
+                                 Scratch& scratch) {
+    if (notations_->is_empty()) return {};
+    const std::size_t threads = scratch.plan().threads;
+    ColumnTypeFinder finder(*rule_, job_.files, *notations_);
+    if (!job_.compares_multisets()) {
+      finder.read(threads);
+      return finder.settle(threads);
+    }
+    const std::vector<ColumnType> guessed = finder.guess();
+    job_.adjust = [&](Extraction& event, Origin origin) {
+      finder.take(event, origin);
+      level_text_values(guessed, event);
+    };
+    job_.adjusts_in_order = true;
+    input = load_files(job_, rejections, scratch);
+    job_.adjust = nullptr;
+    std::vector<ColumnType> types = finder.settle(threads);
+    if (!finder.confirms(guessed)) {
+      input.reset();
+      scratch.clear();
+    }
+    return types;
+  }
+
   void add_pass(const std::vector<ColumnTolerance>& windows, std::vector<ColumnType>& types) {
     const std::vector<ColumnNames> columns = columns_read(choice_);
     const std::size_t same = choice_.linking.size() - windows.size();
@@ -257,9 +287,9 @@ std::string source_name_for(const std::string& path) {
   return !name.empty() && is_lower(name.front()) ? name : "file_" + name;
 }
 
-MatchJob job_from_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
-                          const SourceSettings& settings, std::size_t threads,
-                          const PipeRoom& room) {
+LoadedJob load_by_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
+                          const SourceSettings& settings, const PipeRoom& room,
+                          std::size_t rejections, Scratch& scratch) {
   const std::vector<ColumnTolerance> windows = read_windows(options, paths.size());
   if (paths.size() < 2 || paths.size() > kMaxSources) {
     throw Error(
@@ -268,8 +298,8 @@ MatchJob job_from_columns(const std::vector<std::string>& paths, const ColumnOpt
   const std::vector<ColumnTolerance> tolerances(options.tolerances.begin(),
                                                 options.tolerances.end());
   ColumnJob job(paths, settings, options.has_pass(), room);
-  job.choose(options, threads);
-  return job.finish(tolerances, windows, threads);
+  job.choose(options, scratch.plan().threads);
+  return job.finish(tolerances, windows, rejections, scratch);
 }
 
 }  // namespace recon

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "match/job.h"
+#include "match/load.h"
 
 namespace recon {
 
@@ -29,9 +29,9 @@ struct ColumnOptions {
 };
 
 // How a column is compared follows from its values, in any notation. Throws Error.
-MatchJob job_from_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
-                          const SourceSettings& settings, std::size_t threads,
-                          const PipeRoom& room);
+LoadedJob load_by_columns(const std::vector<std::string>& paths, const ColumnOptions& options,
+                          const SourceSettings& settings, const PipeRoom& room,
+                          std::size_t rejections, Scratch& scratch);
 
 // Gives them to the rule's sources, as a rule file would. Throws Error.
 void apply_settings(Rule& rule, const SourceSettings& settings);

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <tuple>
 
 #include "base/bytes.h"
+#include "engine/content.h"
 #include "engine/outcome.h"
 #include "engine/record.h"
 
@@ -32,6 +35,10 @@ struct RankedEvent {
     return {record.time, rank, {items.data(), sizeof rank + record.size()}};
   }
   [[nodiscard]] std::string_view record() const { return bytes.substr(sizeof rank); }
+  [[nodiscard]] std::string_view payload() const {
+    return bytes.substr(sizeof rank + RecordView::kHeaderBytes);
+  }
+  [[nodiscard]] std::string_view key() const { return PackedEvent::key_of(payload()); }
 
   bool operator<(const RankedEvent& other) const {
     return time != other.time ? time < other.time : rank < other.rank;
@@ -46,6 +53,7 @@ struct TextRow {
   Status status = Status::kWaiting;
   std::string_view text;
   std::string_view bytes;
+  std::array<std::uint64_t, 2> lead = {};  // the key's first bytes, which mostly tell the order
 
   void pack(ByteWriter& out) const {
     out.fixed(time);
@@ -59,11 +67,17 @@ struct TextRow {
     TextRow row{in.fixed<Nanos>(), in.sized(), in.fixed<std::uint64_t>(), in.fixed<Status>(),
                 in.sized()};
     row.bytes = items.substr(0, items.size() - in.rest().size());
+    row.key.copy(reinterpret_cast<char*>(row.lead.data()), sizeof row.lead);
+    static_assert(std::endian::native == std::endian::little);
+    for (std::uint64_t& word : row.lead) word = __builtin_bswap64(word);
     return row;
   }
 
   bool operator<(const TextRow& other) const {
-    return std::tie(time, key, rank) < std::tie(other.time, other.key, other.rank);
+    if (time != other.time) return time < other.time;
+    if (lead[0] != other.lead[0]) return lead[0] < other.lead[0];
+    if (lead[1] != other.lead[1]) return lead[1] < other.lead[1];
+    return std::tie(key, rank) < std::tie(other.key, other.rank);
   }
 };
 

@@ -20,12 +20,11 @@ struct MatchJob {
   std::vector<OpenFile> files;  // a file's position is its place in an Origin
 
   // If set, may change each event's values. It is called from many threads at once.
-  std::function<void(Extraction&)> adjust;
-  // Whether a key may have several rows in a file, which are then compared as multisets. Only for a
-  // rule without times, actions and optional sources, which is one made from options.
-  bool compares_multisets = false;
+  std::function<void(Extraction&, Origin)> adjust;
+  bool adjusts_in_order = false;   // so one thread reads each file
   std::vector<std::string> notes;  // what its result must be read with
 
+  [[nodiscard]] bool compares_multisets() const { return rule->sources.front().is_multiset; }
   [[nodiscard]] std::uint64_t input_bytes() const;
 };
 

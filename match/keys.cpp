@@ -9,18 +9,12 @@
 #include <vector>
 
 #include "engine/content.h"
-#include "engine/whole_key.h"
 #include "match/items.h"
 
 namespace recon {
 namespace {
 
-constexpr std::size_t kPassedBytes = 8 * std::size_t{1024};
 constexpr std::size_t kPrefetchKeys = 8;
-
-std::string_view key_of(const RankedEvent& event) {
-  return PackedEvent::key_of(event.record().substr(RecordView::kHeaderBytes));
-}
 
 // Links each event to the next that has the same key. The events' bytes must outlive it.
 class KeyChains {
@@ -33,6 +27,8 @@ class KeyChains {
   // Meanwhile fetches what comes `next`: each item's length leads to the following one, so cold
   // memory would be awaited a line at a time.
   [[gnu::flatten]] void add(std::string_view items, std::string_view next) {
+    auto added = static_cast<std::uint32_t>(links_.size() - 1);
+    hashes_.clear();
     while (!items.empty()) {
       for (int line = 0; line < 2 && next.size() >= kCacheLine; ++line) {
         __builtin_prefetch(next.data(), 0, 2);
@@ -40,9 +36,13 @@ class KeyChains {
       }
       const RankedEvent event = RankedEvent::first(items);
       items.remove_prefix(event.bytes.size());
-      const auto added = static_cast<std::uint32_t>(links_.size());
       links_.push_back({event.bytes.data(), static_cast<std::uint32_t>(event.bytes.size())});
-      std::uint32_t& last = last_of(key_of(event));
+      // The upper half chose the group.
+      const auto hash = hashes_.emplace_back(static_cast<std::uint32_t>(hash_bytes(event.key())));
+      __builtin_prefetch(&table_[hash & (table_.size() - 1)]);
+    }
+    for (const std::uint32_t hash : hashes_) {
+      std::uint32_t& last = last_of(++added, hash);
       if (last == kNone) {
         firsts_.push_back(added);
       } else {
@@ -52,22 +52,16 @@ class KeyChains {
     }
   }
 
-  [[gnu::flatten]] void pass_on(const std::function<void(std::string_view)>& take) const {
-    ByteWriter records;
+  [[gnu::flatten]] void pass_on(KeyVisitor visit) const {
     std::vector<RankedEvent> events;
     for (std::size_t key = 0; key < firsts_.size(); ++key) {
       if (key + kPrefetchKeys < firsts_.size()) prefetch(firsts_[key + kPrefetchKeys]);
       events.clear();
       for (std::uint32_t at = firsts_[key]; at != kNone; at = links_[at].next)
         events.push_back(event(at));
-      std::sort(events.begin(), events.end());
-      write_whole_key(records, static_cast<std::uint32_t>(events.size()));
-      for (const RankedEvent& event : events) records.raw(event.record());
-      if (records.size() < kPassedBytes) continue;
-      take(records.view());
-      records.clear();
+      if (!std::is_sorted(events.begin(), events.end())) std::sort(events.begin(), events.end());
+      visit(events);
     }
-    take(records.view());
   }
 
  private:
@@ -94,12 +88,11 @@ class KeyChains {
     }
   }
 
-  std::uint32_t& last_of(std::string_view key) {
-    const auto hash =
-        static_cast<std::uint32_t>(hash_bytes(key));  // the upper half chose the group
+  std::uint32_t& last_of(std::uint32_t link, std::uint32_t hash) {
     for (std::size_t at = hash;; ++at) {
       Entry& entry = table_[at & (table_.size() - 1)];
-      if (entry.last == kNone || (entry.hash == hash && key_of(event(entry.last)) == key)) {
+      if (entry.last == kNone ||
+          (entry.hash == hash && event(entry.last).key() == event(link).key())) {
         entry.hash = hash;
         return entry.last;
       }
@@ -109,29 +102,29 @@ class KeyChains {
   std::vector<Entry> table_;  // never full
   std::vector<Link> links_;
   std::vector<std::uint32_t> firsts_;
+  std::vector<std::uint32_t> hashes_;  // of the items that are being added
 };
 
 }  // namespace
 
-void gather_keys(const Scratch& scratch, std::span<const ItemRun> runs,
-                 const std::function<void(std::string_view records)>& take) {
+void gather_keys(const Scratch& scratch, std::span<const ItemRun> runs, KeyVisitor visit) {
   std::size_t events = 0;
   for (const ItemRun& run : runs) events += run.items;
   KeyChains chains(events);
   std::deque<std::string> loaded;
-  std::vector<std::pair<Nanos, std::string_view>> chunks;
+  std::vector<std::pair<RankedEvent, std::string_view>> chunks;
   for (const ItemRun& run : runs) {
     for (const Chunk& chunk : run.chunks) {
       const std::string_view items = scratch.load(chunk, loaded.emplace_back());
-      chunks.emplace_back(RankedEvent::first(items).time, items);
+      chunks.emplace_back(RankedEvent::first(items), items);
     }
   }
   // A key's events are mostly close in time, so this way its last one is still in the cache.
-  std::ranges::sort(chunks, {}, [](const auto& chunk) { return chunk.first; });
+  std::ranges::sort(chunks, std::less(), [](const auto& chunk) { return chunk.first; });
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     chains.add(chunks[i].second, i + 1 < chunks.size() ? chunks[i + 1].second : "");
   }
-  chains.pass_on(take);
+  chains.pass_on(visit);
 }
 
 }  // namespace recon

@@ -1,17 +1,19 @@
 #pragma once
 
-#include <functional>
+#include <absl/functional/function_ref.h>
+
 #include <span>
-#include <string_view>
 
 #include "match/item_run.h"
+#include "match/items.h"
 
 namespace recon {
 
-// Brings together the events of each key, from runs of RankedEvent in any order, and passes them on
-// as engine/whole_key.h describes, some keys at a time. There must be fewer than 2^32 events, and
-// all of them are in memory meanwhile.
-void gather_keys(const Scratch& scratch, std::span<const ItemRun> runs,
-                 const std::function<void(std::string_view records)>& take);
+// In the order of their times and ranks.
+using KeyVisitor = absl::FunctionRef<void(std::span<const RankedEvent> events)>;
+
+// Brings together the events of each key, from runs of RankedEvent in any order. There must be
+// fewer than 2^32 events, and all of them are in memory meanwhile.
+void gather_keys(const Scratch& scratch, std::span<const ItemRun> runs, KeyVisitor visit);
 
 }  // namespace recon

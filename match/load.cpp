@@ -83,6 +83,14 @@ std::size_t event_chunk_bytes(const MatchJob& job, std::uint32_t groups, const M
   return job.input_bytes() <= plan.held_bytes ? std::min(most, kCachedBytes) : most;
 }
 
+// A scope's keys stay together. Others are grouped so that a group fits in a core's cache.
+std::uint32_t group_count(const MatchJob& job) {
+  constexpr std::uint64_t kGroupInputBytes = std::uint64_t{2} << 20;
+  constexpr std::uint64_t kMaxGroups = 128;
+  if (!job.rule->passes.empty()) return job.rule->shards;
+  return static_cast<std::uint32_t>(std::min(job.input_bytes() / kGroupInputBytes + 1, kMaxGroups));
+}
+
 // Decodes one thread's batches of one file into a run for each group.
 class BatchDecoder {
  public:
@@ -161,7 +169,7 @@ class BatchDecoder {
   }
 
   void add_event(std::uint64_t rank, Origin origin) {
-    if (job_.adjust) job_.adjust(extraction_);
+    if (job_.adjust) job_.adjust(extraction_, origin);
     Event& event = extraction_.event;
     event.source = job_.files[place_].source;
     event.origin = origin;
@@ -193,8 +201,8 @@ class BatchDecoder {
 
 }  // namespace
 
-LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t rejections,
-                       Scratch& scratch) {
+LoadedInput load_files(const MatchJob& job, std::size_t rejections, Scratch& scratch) {
+  const std::uint32_t groups = group_count(job);
   const std::size_t files = job.files.size();
   std::vector<BatchCutter> cutters(files);
   for (std::size_t i = 0; i < files; ++i) cutters[i].open(*job.files[i].file);
@@ -209,8 +217,9 @@ LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t re
   std::map<std::uint64_t, std::exception_ptr> failures;
   const auto decode_file = [&](std::uint32_t place, Batch& batch) {
     // Occurrences are counted in the file's order.
-    if (job.rule->sources[job.files[place].source].names_records() && taken[place].test_and_set())
-      return;
+    const bool is_in_order =
+        job.adjusts_in_order || job.rule->sources[job.files[place].source].names_records();
+    if (is_in_order && taken[place].test_and_set()) return;
     if (!cutters[place].next(batch)) return;
     BatchDecoder decoder(job, place, groups, rejections, scratch);
     ++readers[place];

@@ -23,10 +23,13 @@ struct LoadedInput {
 
 inline constexpr std::size_t kAllRejections = std::numeric_limits<std::size_t>::max();
 
-// Decodes the job's files. Keys are put into `groups` as they are into shards. At least the first
-// `rejections` are kept.
-LoadedInput load_files(const MatchJob& job, std::uint32_t groups, std::size_t rejections,
-                       Scratch& scratch);
+// Decodes the job's files. At least the first `rejections` are kept.
+LoadedInput load_files(const MatchJob& job, std::size_t rejections, Scratch& scratch);
+
+struct LoadedJob {
+  MatchJob job;
+  LoadedInput input;
+};
 
 // What is amiss in the files that are a bank's statements, source by source.
 std::vector<std::string> statement_findings(const std::vector<OpenFile>& files);

@@ -217,7 +217,7 @@ class LoneKeys {
   [[nodiscard]] std::string remedy(std::size_t part, const NearMiss& miss) const {
     const Expression* path = &left_.key[part];
     while (!path->terms.empty()) path = &path->terms.front();
-    if (miss.kind && job_.compares_multisets) {
+    if (miss.kind && job_.compares_multisets()) {
       return fmt::format("add --key-as '{}={}'", path->text, reading_of(*miss.kind).name);
     }
     return fmt::format("set `{}` for the key's '{}' in a rule",

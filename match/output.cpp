@@ -178,11 +178,30 @@ void print_summary(const Rule& rule, const Totals& totals) {
                            with_thousands(keys), keys == 1 ? "" : "s", fmt::join(counts, ", ")));
 }
 
-// A body begins with its id, which ends in the number.
-void renumber_body(std::string& body, std::uint64_t number) {
+// An id's number is its row's, so that it does not show how the keys were shared out. A body begins
+// with its id, which ends in the number.
+void append_numbered(std::string& out, std::string_view body, std::uint64_t number) {
   const std::size_t end = body.find(R"(","reconciliation":)");
-  const std::size_t begin = body.rfind('-', end) + 1;
-  body.replace(begin, end - begin, std::to_string(number));
+  out.append(body.substr(0, body.rfind('-', end) + 1))
+      .append(fmt::format_int(number).c_str())
+      .append(body.substr(end));
+}
+
+void print_lines(const SortedRows& rows, OutputFormat format) {
+  constexpr std::size_t kWriteBytes = 64 * std::size_t{1024};
+  std::string text;
+  std::uint64_t number = 0;
+  rows.for_each([&](const TextRow& row) {
+    if (format == OutputFormat::kJsonLines) {
+      append_numbered(text, row.text, ++number);
+    } else {
+      text += row.text;
+    }
+    if (text.size() < kWriteBytes) return;
+    write_output(text);
+    text.clear();
+  });
+  write_output(text);
 }
 
 void print_workbook(const Rule& rule, const MatchResult& result,
@@ -223,20 +242,18 @@ OutputFormat output_format(std::string_view name) {
 
 RowStyle row_style(const Rule& rule, Selection selection, OutputFormat format) {
   RowStyle style{.selection = selection};
-  style.render = [&rule, format](std::string& text, const Outcome& outcome, std::uint32_t shard) {
+  style.render = [&rule, format](std::string& text, const Outcome& outcome) {
     if (format == OutputFormat::kJsonLines) {
-      append_outcome_json(text, {.rule = rule, .shard = shard, .for_files = true}, outcome);
+      append_outcome_json(text, {.rule = rule, .for_files = true}, outcome);
       text += '\n';
     } else if (format == OutputFormat::kWorkbook) {
       append_outcome_sheet_row(text, rule, outcome);
+    } else if (format == OutputFormat::kCsv) {
+      append_outcome_csv_row(text, rule, outcome);
     } else {
-      text += format == OutputFormat::kCsv ? outcome_csv_row(rule, outcome)
-                                           : describe_outcome(rule, outcome);
+      text += describe_outcome(rule, outcome);
     }
   };
-  if (format == OutputFormat::kJsonLines && selection != Selection::kNothing) {
-    style.renumber = renumber_body;
-  }
   return style;
 }
 
@@ -254,7 +271,7 @@ void print_result(const Rule& rule, const MatchResult& result,
                                               : totals_line(rule, result.totals, findings));
   } else {
     if (format == OutputFormat::kCsv) write_output(outcome_csv_header(rule));
-    result.rows.for_each([](const TextRow& row) { write_output(row.text); });
+    print_lines(result.rows, format);
   }
   flush_output();
 }

@@ -31,27 +31,16 @@ void RowCollector::on_rejected(std::uint64_t /*number*/, Nanos /*time*/, const R
   rejections_.end_item();
 }
 
-TextRow RowCollector::row_of(const Outcome& outcome) {
+void RowCollector::on_outcome(const Outcome& outcome) {
   const OutcomeHeading& heading = outcome.heading;
   text_.clear();
-  if (is_printed(style_.selection, heading.status)) style_.render(text_, outcome, shard_);
-  if (style_.selection == Selection::kHistory) {
-    return {outcome.decided, outcome.key, heading.number, heading.status, text_};
-  }
-  // The last outcome of a key sorts first.
-  return {0, outcome.key, ~heading.number, heading.status, text_};
-}
-
-void RowCollector::add(const TextRow& row) {
-  row.pack(rows_.out());
+  if (is_printed(style_.selection, heading.status)) style_.render(text_, outcome);
+  // Outside a history, the last outcome of a key sorts first.
+  const bool is_history = style_.selection == Selection::kHistory;
+  TextRow{is_history ? outcome.decided : 0, outcome.key,
+          is_history ? heading.number : ~heading.number, heading.status, text_}
+      .pack(rows_.out());
   rows_.end_item();
-}
-
-void RowCollector::add_renumbered(TextRow row, std::uint64_t number) {
-  text_ = row.text;
-  if (!text_.empty()) style_.renumber(text_, number);
-  row.text = text_;
-  add(row);
 }
 
 SortedRows::SortedRows(Selection selection, ItemRuns runs, Scratch& scratch)

@@ -15,18 +15,14 @@
 #include "base/terminal.h"
 #include "engine/content.h"
 #include "engine/engine.h"
+#include "engine/whole_key.h"
 #include "match/keys.h"
-#include "match/numbers.h"
-#include "match/twins.h"
+#include "match/row_judge.h"
 
 namespace recon {
 namespace {
 
-constexpr std::size_t kFeedBytes = 16 * std::size_t{1024};
-
-// The keys of about this much input fit in a core's cache.
-constexpr std::uint64_t kGroupInputBytes = std::uint64_t{4} << 20;
-constexpr std::uint64_t kMaxGroups = 128;
+constexpr std::size_t kFeedBytes = 8 * std::size_t{1024};
 
 // The most that an engine needs for these events, which is when each has a key of its own.
 std::uint64_t engine_bytes(std::span<const ItemRun> events) {
@@ -45,14 +41,12 @@ void make_room_for_passes(std::span<const ItemRun> fed) {
 // Decides the keys of one group.
 class GroupMatcher {
  public:
-  GroupMatcher(const MatchJob& job, Nanos end, const RowStyle& style, std::uint32_t group,
-               Scratch& scratch)
-      : job_(job), end_(end), style_(style), scratch_(scratch), rows_(style, group, scratch) {}
+  GroupMatcher(const MatchJob& job, Nanos end, const RowStyle& style, Scratch& scratch)
+      : job_(job), end_(end), scratch_(scratch), rows_(style, scratch) {}
 
   void match(ItemRuns events) {
-    const ItemRun twins = job_.compares_multisets ? take_out_twins(events, scratch_) : ItemRun{};
-    if (!events.empty()) run_engines(std::move(events));
-    judge_twins(job_, twins, scratch_, totals_, rows_);
+    // The passes need all records of a scope at once.
+    job_.rule->passes.empty() ? run_in_parts(events, 1) : run_in_order(std::move(events));
   }
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
@@ -60,49 +54,25 @@ class GroupMatcher {
   ItemRuns take_rejections() { return rows_.finish_rejections(); }
 
  private:
-  void run_engines(ItemRuns unsorted) {
-    if (can_go_key_by_key(unsorted)) {
-      run_key_by_key(unsorted);
-      return;
-    }
-    ItemSorter<RankedEvent> sorter(scratch_);
-    for (ItemRun& run : unsorted) sorter.add(std::move(run));
-    const ItemRuns events = fewer_runs<RankedEvent>(scratch_, sorter.finish_here());
-    // The passes need all records of a scope at once.
-    if (engine_bytes(events) <= scratch_.plan().engine_bytes || !job_.rule->passes.empty()) {
-      run_engine(events);
-      return;
-    }
-    if (style_.renumber) numbering_.emplace(rows_, scratch_);
-    run_in_parts(events, 1);
-    if (numbering_) numbering_->finish();
-  }
-
-  // Only outcomes' numbers need all keys in one order of time. A key's events are copied once more.
-  [[nodiscard]] bool can_go_key_by_key(std::span<const ItemRun> events) const {
-    const std::uint64_t limit = std::min<std::uint64_t>(scratch_.plan().engine_bytes / 2,
-                                                        std::numeric_limits<std::uint32_t>::max());
-    return !style_.renumber && job_.rule->passes.empty() && engine_bytes(events) <= limit;
-  }
-
-  void run_key_by_key(std::span<const ItemRun> events) {
-    Engine engine = new_engine();
-    gather_keys(scratch_, events, [&](std::string_view records) { engine.apply(records, rows_); });
-    totals_ += engine.totals();
+  // Going key by key copies a key's events once more.
+  [[nodiscard]] std::uint64_t room() const {
+    return std::min<std::uint64_t>(scratch_.plan().engine_bytes / 2, UINT32_MAX);
   }
 
   void run_in_parts(std::span<const ItemRun> events, std::uint64_t depth) {
+    if (engine_bytes(events) <= room()) return run_key_by_key(events);
     const ItemRuns parts = split_by_key(events, depth);
     // Keys spread evenly. What a part has beyond the smallest is a few busy keys, which no further
     // split would make smaller.
     const auto smallest = std::ranges::min_element(parts, {}, &ItemRun::bytes);
-    const std::size_t limit = scratch_.plan().engine_bytes;
-    const bool has_many_keys = engine_bytes({&*smallest, 1}) > limit / 2;
+    const bool has_many_keys = engine_bytes({&*smallest, 1}) > room() / 2;
     for (const ItemRun& part : parts) {
-      if (has_many_keys && engine_bytes({&part, 1}) > limit) {
+      if (has_many_keys) {
         run_in_parts({&part, 1}, depth + 1);
-      } else if (part.items > 0) {
-        run_engine({&part, 1});
+      } else if (engine_bytes({&part, 1}) <= room() || job_.compares_multisets()) {
+        run_key_by_key({&part, 1});
+      } else {
+        run_in_order({part});
       }
     }
   }
@@ -110,29 +80,46 @@ class GroupMatcher {
   ItemRuns split_by_key(std::span<const ItemRun> events, std::uint64_t seed) {
     const MemoryPlan& plan = scratch_.plan();
     const std::size_t count =
-        std::min<std::uint64_t>(engine_bytes(events) / plan.engine_bytes + 2, plan.open_runs);
+        std::min<std::uint64_t>(engine_bytes(events) / room() + 2, plan.open_runs);
     std::vector<RunWriter> writers(count, RunWriter(scratch_, plan.chunk_bytes(count)));
-    merge_runs<RankedEvent>(scratch_, events, [&](const RankedEvent& event) {
-      const std::string_view key = PackedEvent::key_of(first_record(event.record()).payload);
-      writers[hash_bytes(key, seed) % count].add(event.bytes);
-    });
+    for (const ItemRun& run : events) {
+      for (RunReader<RankedEvent> reader(scratch_, run); reader.next();)
+        writers[hash_bytes(reader.item().key(), seed) % count].add(reader.item().bytes);
+    }
     ItemRuns parts;
-    for (RunWriter& writer : writers) parts.push_back(writer.finish());
+    for (RunWriter& writer : writers) parts.emplace_back(writer.finish()).is_sorted = false;
     return parts;
   }
 
-  void run_engine(std::span<const ItemRun> events) {
+  void run_key_by_key(std::span<const ItemRun> runs) {
     Engine engine = new_engine();
-    if (numbering_) {
-      merge_runs<RankedEvent>(scratch_, events,
-                              [&](const RankedEvent& event) { numbering_->apply(engine, event); });
-      engine.finish(*numbering_);
-      numbering_->end_engine();
-    } else {
-      feed(engine, events);
-      if (!job_.rule->passes.empty()) make_room_for_passes(events);
-      engine.finish(rows_);
-    }
+    std::optional<RowJudge> rows;
+    if (job_.compares_multisets()) rows.emplace(job_, rows_);
+    ByteWriter records;
+    gather_keys(scratch_, runs, [&](std::span<const RankedEvent> events) {
+      if (rows && rows->decides(events)) return;
+      write_whole_key(records, static_cast<std::uint32_t>(events.size()));
+      for (const RankedEvent& event : events) records.raw(event.record());
+      if (records.size() >= kFeedBytes) feed(engine, records);
+    });
+    feed(engine, records);
+    totals_ += engine.totals();
+    if (rows) totals_ += rows->totals();
+  }
+
+  void run_in_order(ItemRuns unsorted) {
+    ItemSorter<RankedEvent> sorter(scratch_);
+    for (ItemRun& run : unsorted) sorter.add(std::move(run));
+    const ItemRuns events = fewer_runs<RankedEvent>(scratch_, sorter.finish_here());
+    Engine engine = new_engine();
+    ByteWriter records;
+    merge_runs<RankedEvent>(scratch_, events, [&](const RankedEvent& event) {
+      records.raw(event.record());
+      if (records.size() >= kFeedBytes) feed(engine, records);
+    });
+    feed(engine, records);
+    if (!job_.rule->passes.empty()) make_room_for_passes(events);
+    engine.finish(rows_);
     totals_ += engine.totals();
   }
 
@@ -149,23 +136,15 @@ class GroupMatcher {
     return engine;
   }
 
-  void feed(Engine& engine, std::span<const ItemRun> events) {
-    ByteWriter records;
-    merge_runs<RankedEvent>(scratch_, events, [&](const RankedEvent& event) {
-      records.raw(event.record());
-      if (records.size() < kFeedBytes) return;
-      engine.apply(records.view(), rows_);
-      records.clear();
-    });
+  void feed(Engine& engine, ByteWriter& records) {
     engine.apply(records.view(), rows_);
+    records.clear();
   }
 
   const MatchJob& job_;
   Nanos end_;
-  const RowStyle& style_;
   Scratch& scratch_;
   RowCollector rows_;
-  std::optional<SplitNumbering> numbering_;
   Totals totals_;
 };
 
@@ -184,12 +163,6 @@ void report_excess(ItemRuns rejections, Selection selection, Scratch& scratch) {
 
 }  // namespace
 
-// Only an outcome's id tells of shards. Without ids, keys are grouped as suits the machine.
-std::uint32_t group_count(const MatchJob& job, const RowStyle& style) {
-  if (style.renumber || !job.rule->passes.empty()) return job.rule->shards;
-  return static_cast<std::uint32_t>(std::min(job.input_bytes() / kGroupInputBytes + 1, kMaxGroups));
-}
-
 MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& style,
                       Scratch& scratch) {
   Totals totals = input.left_out;
@@ -202,7 +175,7 @@ MatchResult run_match(const MatchJob& job, LoadedInput input, const RowStyle& st
   std::optional<ProgressBar> progress(std::in_place, "Matching", input.events.size());
   parallel_for(input.events.size(), scratch.plan().threads, [&](std::size_t group) {
     if (!input.events[group].empty()) {
-      GroupMatcher matcher(job, input.latest, style, static_cast<std::uint32_t>(group), scratch);
+      GroupMatcher matcher(job, input.latest, style, scratch);
       matcher.match(std::move(input.events[group]));
       ItemRuns own_rows = matcher.take_rows();
       ItemRuns own_rejections = matcher.take_rejections();

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "engine/outcome.h"
 #include "match/job.h"
 #include "match/load.h"
@@ -13,9 +11,6 @@ struct MatchResult {
   Totals totals;
   SortedRows rows;
 };
-
-// How many groups of keys load_files should make for run_match.
-std::uint32_t group_count(const MatchJob& job, const RowStyle& style);
 
 // Runs one engine for each group, or several in turn where memory is short. The result is the same
 // under any plan, and lasts as long as the scratch.

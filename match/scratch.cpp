@@ -28,8 +28,13 @@ void ready_next_page(std::span<char> taken, std::size_t unused_bytes) {
 Scratch::Scratch(const MemoryPlan& plan, std::filesystem::path folder)
     : plan_(plan), folder_(std::move(folder)) {}
 
-Scratch::~Scratch() {
-  for (const std::span<char> block : blocks_) munmap(block.data(), block.size());
+Scratch::~Scratch() { clear(); }
+
+void Scratch::clear() {
+  for (const std::span<char> block : std::exchange(blocks_, {})) munmap(block.data(), block.size());
+  block_bytes_ = 0;
+  unused_ = {};
+  file_.reset();
 }
 
 Chunk Scratch::keep(std::string_view bytes) {

@@ -35,6 +35,7 @@ class Scratch {
   Chunk keep(std::string_view bytes);
   // The result may view `buffer`.
   std::string_view load(const Chunk& chunk, std::string& buffer) const;
+  void clear();  // no chunk may be loaded again
   // Gives back the memory of chunks that nobody will load again.
   static void release(std::vector<Chunk> chunks);
 

@@ -53,6 +53,7 @@ struct StreamSpec {
   int replicas = 0;   // 0: three on a NATS cluster, else one
   // No setting but `max_age` lets it drop, change or add a message. So it is when created.
   bool keeps_all = false;
+  bool is_compressed = false;  // on the server's disk; an update never turns that off
 };
 
 // In NATS's notation, such as "orders.*" to "eu.{{wildcard(1)}}".
@@ -283,6 +284,9 @@ class Broker {
 
   // Dropped while there is no connection.
   virtual void publish(const std::string& subject, std::string_view body) = 0;
+  // Whether NATS says, within a moment, that nobody subscribes to this subject. Those who do are
+  // sent an empty message.
+  virtual Task<bool> is_deserted(std::string subject) = 0;
   // Lasts through reconnections, and may be made before the first connection.
   virtual std::unique_ptr<Subscription> subscribe(const std::string& filter, Signal arrived) = 0;
 };

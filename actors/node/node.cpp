@@ -7,6 +7,7 @@
 #include <map>
 
 #include "actors/courier/deliveries.h"
+#include "actors/node/death_watch.h"
 #include "actors/node/engagement.h"
 #include "base/bytes.h"
 #include "cluster/membership/placement.h"
@@ -20,6 +21,8 @@ constexpr Nanos kFinishTime = 3 * kSecond;
 constexpr Nanos kRepeatedWarningPause = 30 * kSecond;
 constexpr Nanos kFirstConnectionTime = kSecond;
 constexpr Nanos kCourierFinishTime = kSecond;
+// A turn goes through all shards, and each of them may ask for one.
+constexpr Nanos kRestForEachShard = 40'000;
 
 // A heartbeat that NATS refused would make a working node look dead. Placement needs only phases.
 template <typename Parts>
@@ -47,6 +50,7 @@ class Node {
         membership_(settings_.name, instance_, context.runtime.probe()),
         heartbeats_(context.broker.subscribe(kHeartbeatSubject, wake_)),
         roll_calls_(context.broker.subscribe(kRollCallSubject, wake_)),
+        presence_(context.broker.subscribe(presence_subject(instance_), Signal())),
         started_at_(context.loop.now()) {
     inbox.listen([this](Finish /*finish*/) { begin_leaving(); });
     for (const RulePtr& rule : settings_.rules) {
@@ -57,6 +61,7 @@ class Node {
   // Returns why it could not go on, or nothing if it was asked to leave.
   Task<std::string> run() {
     Loop& loop = context_.loop;
+    const Job watching = loop.start(watch_for_deaths(context_, membership_, wake_));
     for (Nanos next_beat = loop.now();;) {
       const bool is_beat = loop.now() >= next_beat;
       bool has_news = listen();
@@ -71,6 +76,7 @@ class Node {
         co_await finish_deliveries();
         co_return fatal;
       }
+      co_await loop.sleep(std::min(next_beat - loop.now(), kRestForEachShard * shard_count_));
       co_await loop.wait(wake_, next_beat - loop.now());
     }
   }
@@ -85,11 +91,12 @@ class Node {
 
   // True if somebody wants to hear from us.
   bool listen() {
+    presence_->take();
     bool is_asked = !roll_calls_->take().empty();
     for (const std::string& bytes : heartbeats_->take()) {
       pb::Heartbeat heartbeat;
       if (heartbeat.ParseFromString(bytes) && heartbeat.format() != 0) {
-        is_asked |= membership_.hear(std::move(heartbeat));
+        is_asked |= membership_.hear(std::move(heartbeat), context_.loop.now());
       }
     }
     return is_asked;
@@ -136,6 +143,7 @@ class Node {
       }
     }
     for (ShardHost* host : hosts) host->tell(shards);
+    shard_count_ = static_cast<Nanos>(shards.count);
   }
 
   void lead_closings() {
@@ -347,6 +355,7 @@ class Node {
   Membership membership_;
   std::unique_ptr<Subscription> heartbeats_;
   std::unique_ptr<Subscription> roll_calls_;
+  std::unique_ptr<Subscription> presence_;
   std::list<Engagement> engagements_;
   std::vector<RulePtr> led_;
   std::optional<Supervised<CourierAddress, Backlogs>> courier_;
@@ -357,6 +366,7 @@ class Node {
   Nanos started_at_;
   bool is_ready_ = false;
   std::uint64_t beat_ = 0;
+  Nanos shard_count_ = 0;
   std::optional<std::string> disk_problem_;
   std::optional<Nanos> leaving_since_;
   std::optional<Nanos> finishing_since_;

@@ -286,11 +286,14 @@ Task<StreamInfo> Registration::ensure_stream(StreamSpec spec) {
         spec.name, unfit));
   }
   spec.keeps_all = true;
+  // The server would pack a block again for each snapshot's chunk that is deleted from it.
+  spec.is_compressed = spec.name != names_.state_stream();
   // A stream that an earlier build made may lack a subject.
   const auto is_taken = [&info](const std::string& subject) {
     return std::ranges::count(info->spec.subjects, subject) > 0;
   };
   if (!info->spec.keeps_all || info->spec.max_age != spec.max_age ||
+      (spec.is_compressed && !info->spec.is_compressed) ||
       !std::ranges::all_of(spec.subjects, is_taken) ||
       (spec.replicas != 0 && info->spec.replicas != spec.replicas)) {
     co_await context_.broker.update_stream(spec);

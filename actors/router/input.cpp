@@ -48,10 +48,14 @@ Input::Input(Context& context, Settings settings, const pb::Cursor& cursor, Nano
   reading_ = context_.loop.start(run());
 }
 
-void Input::await_time(Nanos time) {
-  const bool was_awaited = awaited_ > queue_.floor();
+void Input::await_time(Nanos time, bool may_lead) {
+  const auto urgency = [this] {
+    return (awaited_ > queue_.floor() ? 1 : 0) + (holds_up_events() ? 1 : 0);
+  };
+  const int before = urgency();
   awaited_ = time;
-  if (!was_awaited && awaited_ > queue_.floor()) wake_.raise();
+  may_lead_ = may_lead;
+  if (urgency() > before) wake_.raise();
 }
 
 void Input::refresh() {
@@ -135,6 +139,8 @@ Task<> Input::read() {
 }
 
 Nanos Input::next_confirmation() const {
+  if (queue_.empty() && holds_up_events() && allowance_ > 0 && pending_ == 0)
+    return std::min(quiet_until_, confirmed_at_ + kConfirmationPause);
   if (queue_.empty() && (refresh_ || awaited_ > queue_.floor())) return quiet_until_;
   return shares_stream_ ? std::max(quiet_until_, confirmed_at_ + kSharedStreamPeriod) : kNever;
 }
@@ -243,8 +249,23 @@ Task<> Input::confirm_empty(Reader& reader) {
   if (info.last_sequence == queue_.position()) queue_.note_messages(info.messages);
   // After a stall, followers are heard a moment before what piled up meanwhile is committed.
   const Nanos settled_at = loop.now() + allowance_for(info) - info.quorum_silence.value_or(0);
-  while (loop.now() < settled_at) {
-    co_await loop.wait(wake_, settled_at - loop.now());
+  // Without a quorum, a leader's word is worth nothing.
+  const bool is_asked = info.spec.replicas > 1 && info.quorum_silence;
+  if (is_asked && holds_up_events()) {
+    const bool is_empty = co_await presume_empty(reader, info);
+    if (!is_empty) co_return;
+  }
+  for (Nanos asked_at = loop.now(); loop.now() < settled_at;) {
+    const Nanos next = is_asked && holds_up_events() ? asked_at + kConfirmationPause : kNever;
+    if (next <= loop.now()) {
+      asked_at = loop.now();
+      const StreamInfo again = co_await inspect();
+      const bool is_empty = co_await presume_empty(reader, again);
+      if (!is_empty) co_return;
+      continue;
+    }
+    co_await loop.wait(wake_, std::min(settled_at, next) - loop.now());
+
     const bool has_messages = co_await accept_arrived(reader.take());
     if (has_messages) co_return;
   }
@@ -287,6 +308,21 @@ Task<> Input::confirm_empty(Reader& reader) {
   pending_ = 0;
   refresh_ = false;
   settings_.progress.raise();
+}
+
+Task<bool> Input::presume_empty(Reader& reader, StreamInfo info) {
+  if (info.last_sequence > queue_.position()) {
+    MessageBatch messages;
+    const bool is_end =
+        co_await ends_empty(context_.loop, reader, wake_, info.last_sequence, messages);
+    if (!is_end) {
+      co_await accept_arrived(std::move(messages));
+      co_return false;
+    }
+  }
+  queue_.presume(info.now);
+  settings_.progress.raise();
+  co_return true;
 }
 
 // Where the whole stream is ours, such a message is from before or after a change of its settings.

@@ -33,8 +33,9 @@ class Input {
   [[nodiscard]] const InputPlan& plan() const { return settings_.plan; }
   [[nodiscard]] const CopyWatch& copies() const { return copies_; }
 
-  // Asks it to keep confirming until it vouches for this time.
-  void await_time(Nanos time);
+  // Asks it to keep confirming until it vouches for this time. If events may go ahead of that
+  // proof, it asks the stream's leader meanwhile.
+  void await_time(Nanos time, bool may_lead);
   // Asks it to confirm once. It is done when it has an answer or a message.
   void refresh();
   [[nodiscard]] bool is_refreshing() const { return refresh_ && queue_.empty(); }
@@ -60,6 +61,11 @@ class Input {
   void accept(Gap gap);
   void decode(std::shared_ptr<InputBatch> batch);
   Task<> confirm_empty(Reader& reader);
+  // False if it has found messages.
+  Task<bool> presume_empty(Reader& reader, StreamInfo info);
+  [[nodiscard]] bool holds_up_events() const {
+    return may_lead_ && awaited_ > queue_.likely_floor();
+  }
   [[nodiscard]] bool has_strays(const MessageBatch& messages) const;
   Task<StreamInfo> inspect();
   [[nodiscard]] bool waits_out_shortness(const StreamInfo& info);
@@ -89,6 +95,7 @@ class Input {
   std::vector<std::string> filters_;  // of the reader: the plan's, or none
   Nanos allowance_ = 0;
   Nanos awaited_ = kDawn;
+  bool may_lead_ = false;
   bool refresh_ = false;
   bool was_full_ = false;
   bool shares_stream_ = false;  // other subjects have been seen to move the stream on

@@ -28,11 +28,28 @@ Nanos shortest_timer(const Rule& rule) {
   return shortest;
 }
 
+// A straggler's timers must lie beyond all that has overtaken it. Among the events of one source,
+// and under passes or a sequence, the order itself decides.
+Nanos most_lead_of(const Rule& rule, const std::vector<InputPlan>& plans) {
+  constexpr Nanos kMostLead = 3 * kSecond;
+  if (rule.edition < 2 || !rule.passes.empty() || !rule.sequence.sources.empty()) return 0;
+  SourceSet read = 0;
+  for (const InputPlan& plan : plans) {
+    SourceSet own = 0;
+    for (const InputPlan::Route& route : plan.routes) own |= source_bit(route.source);
+    if (plan.is_copy || !plan.steps.empty() || (read & own) != 0) return 0;
+    read |= own;
+  }
+  return std::min(kMostLead, shortest_timer(rule));
+}
+
 }  // namespace
 
 Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from,
                    std::string records) {
   pb::Frame& frame = log.frame();
+  // The clock is behind only if an input is being given up.
+  frame.set_clock(std::max(frame.clock(), frame.led_to()));
   ByteWriter record;
   record.raw(records);
   write_rule(record, frame.clock(), version.rule->definition, version.rule->edition,
@@ -59,7 +76,9 @@ Merge::Merge(Router& router, LogWriter& log, RulePtr rule, std::vector<InputPlan
       next_rule_(std::move(next_rule)),
       rebuilding_(rebuilding),
       builder_(rule_, router.names.partition),
-      clock_(log.frame().clock()) {
+      clock_(log.frame().clock()),
+      led_to_(log.frame().led_to()),
+      most_lead_(rebuilding != nullptr ? 0 : most_lead_of(*rule_, plans_)) {
   for (const InputPlan& plan : plans_) {
     const Input::Settings settings{rule_,
                                    plan,
@@ -78,7 +97,7 @@ Task<> Merge::run() {
   const Job reporting = loop.start(keep_reporting());
   while (!inputs_changed_) {
     if (next_rule_ && next_rule_->removed) throw Error("the reconciliation is being removed");
-    if (next_rule_ && ends_generation(*next_rule_, rule_->generation)) co_return;
+    if (is_sealed() && router_.may_seal(log_.frame())) co_return;
     co_await finish_load(context_, log_, rule_);
     co_await follow_copies();
     builder_.set_room(context_.broker.connection().max_payload, log_.frame());
@@ -143,16 +162,38 @@ Task<> Merge::follow_copies() {
   ceiling_ = complete;
 }
 
+bool Merge::is_sealed() const {
+  return next_rule_ && ends_generation(*next_rule_, rule_->generation);
+}
+
+// A new version or generation must find all events behind the clock, so none goes ahead then.
+Nanos Merge::lead_end() const {
+  return next_rule_ || most_lead_ == 0 ? kDawn : std::min(next_stop(), later(clock_, most_lead_));
+}
+
 void Merge::fill_frame() {
-  const Nanos end = std::min(next_stop(), ceiling_);
-  for (bool has_room = true; has_room;) {
+  const auto is_presumed_empty = [](const auto& input) {
+    return input->queue().likely_horizon() > input->queue().horizon();
+  };
+  if (drain_inputs(std::min(next_stop(), ceiling_), false) && lead_end() > clock_ &&
+      std::ranges::any_of(inputs_, is_presumed_empty)) {
+    builder_.lead_from(clock_);
+    drain_inputs(lead_end(), true);
+    builder_.lead_from(std::nullopt);
+  }
+  for (const auto& input : inputs_) input->on_drained();
+}
+
+bool Merge::drain_inputs(Nanos end, bool is_ahead) {
+  for (;;) {
     // A decoding actor may finish at any moment, so each queue is looked at once.
     InputQueue* lowest = nullptr;
     std::pair<Nanos, bool> lowest_rank;
     Nanos limit = end;
     for (const auto& input : inputs_) {
       const bool is_ready = input->queue().is_ready();
-      const std::pair rank(input->queue().horizon(), !is_ready);
+      const InputQueue& queue = input->queue();
+      const std::pair rank(is_ahead ? queue.likely_horizon() : queue.horizon(), !is_ready);
       if (lowest == nullptr || rank < lowest_rank) {
         if (lowest != nullptr) limit = std::min(limit, lowest_rank.first);
         lowest = &input->queue();
@@ -162,21 +203,27 @@ void Merge::fill_frame() {
       }
     }
     const auto [horizon, must_wait] = lowest_rank;
-    clock_ = std::max(clock_, std::min(horizon, end));
-    if (lowest == nullptr || must_wait || horizon > limit) break;
-    has_room = lowest->drain(limit, builder_);
-    clock_ = std::max(clock_, std::min(limit, lowest->horizon()));
+    if (!is_ahead) clock_ = std::max(clock_, std::min(horizon, end));
+    if (lowest == nullptr || must_wait || horizon > limit) return true;
+    const pb::Cursor& cursor = lowest->cursor();
+    const std::pair before(cursor.sequence(), cursor.records());
+    const bool has_room = lowest->drain(limit, builder_);
+    if (!is_ahead) {
+      clock_ = std::max(clock_, std::min(limit, lowest->horizon()));
+    } else if (std::pair(cursor.sequence(), cursor.records()) != before) {
+      led_to_ = std::max(led_to_, cursor.time());
+    }
+    if (!has_room) return false;
   }
-  for (const auto& input : inputs_) input->on_drained();
 }
 
 // Another version may cut a message into other records, so one that is partly in the log is
 // finished first. So is a look back, which serves this version's sources.
 Nanos Merge::rule_time() const {
-  if (!next_rule_ || ends_generation(*next_rule_, rule_->generation)) return kNever;
+  if (!next_rule_ || is_sealed()) return kNever;
   // The same version under a later edition has no time to keep to.
   const bool is_same = next_rule_->rule->version == rule_->version && !next_rule_->removed;
-  Nanos time = is_same ? kDawn : next_rule_->time;
+  Nanos time = std::max(is_same ? kDawn : next_rule_->time, led_to_ > 0 ? led_to_ : kDawn);
   for (const auto& input : inputs_) {
     const pb::Cursor& cursor = input->queue().cursor();
     if (cursor.sequence() < cursor.earlier_through()) return kNever;
@@ -203,7 +250,10 @@ void Merge::ask_empty_inputs() {
   for (const auto& input : inputs_) {
     if (!input->queue().empty()) waiting = std::min(waiting, input->queue().horizon());
   }
-  for (const auto& input : inputs_) input->await_time(waiting == kNever ? kDawn : waiting);
+  // Without a waiting event, the clock is still to catch up with those that went ahead.
+  const bool may_lead = waiting <= lead_end();
+  if (waiting == kNever) waiting = led_to_ > clock_ ? led_to_ : kDawn;
+  for (const auto& input : inputs_) input->await_time(waiting, may_lead);
 }
 
 // A tick first has every empty input confirmed, and is appended if that moved the clock.
@@ -222,7 +272,8 @@ bool Merge::tick_is_ready() {
 }
 
 Nanos Merge::tick_period() const {
-  if (is_catching_up_ || context_.loop.now() < busy_until_) return kBusyTickPeriod;
+  if (is_catching_up_ || led_to_ > log_.frame().clock() || context_.loop.now() < busy_until_)
+    return kBusyTickPeriod;
   const Nanos due = std::max(router_.hints.next_outcome, log_.frame().clock());
   return std::clamp(due - log_.frame().clock(), kBusyTickPeriod, kIdleTickPeriod);
 }
@@ -239,6 +290,7 @@ Task<> Merge::append_frame() {
 
   pb::Frame& frame = log_.frame();
   frame.set_clock(clock_);
+  frame.set_led_to(led_to_ > clock_ ? led_to_ : 0);
   frame.clear_cursors();
   for (const auto& input : inputs_) *frame.add_cursors() = input->queue().cursor();
   builder_.move_into(frame);

@@ -19,7 +19,8 @@ Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos in
                    std::string records = {});
 
 // A router at work under one version of the rule. The clock is the lowest time that every input
-// vouches for, and no event passes ahead of it.
+// vouches for, and no timer passes it. Events may go a little further, where an input is likely
+// empty.
 class Merge {
  public:
   // The log's frame has one cursor for each plan, in their order.
@@ -32,6 +33,10 @@ class Merge {
  private:
   Task<> follow_copies();
   void fill_frame();
+  // In the order of their times, as far as all horizons allow. False if the frame has no more room.
+  bool drain_inputs(Nanos end, bool is_ahead);
+  [[nodiscard]] bool is_sealed() const;
+  [[nodiscard]] Nanos lead_end() const;
   void ask_empty_inputs();
   [[nodiscard]] bool tick_is_ready();
   [[nodiscard]] Nanos tick_period() const;
@@ -54,6 +59,8 @@ class Merge {
 
   FrameBuilder builder_;
   Nanos clock_;
+  Nanos led_to_;           // the latest time of a record that has gone ahead of the clock
+  Nanos most_lead_;        // 0 where the order must be strict
   Nanos ceiling_ = kDawn;  // of the clock: up to when the sourced inputs are complete
   Nanos grace_until_ = kDawn;
   Nanos ticked_at_ = kDawn;

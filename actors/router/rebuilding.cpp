@@ -127,7 +127,7 @@ Task<> Rebuilding::copy_shard(std::uint32_t shard, bool is_last) {
     if (known != copied_.end() && !has_revived(known->second, segment.dead())) continue;
     const auto chunk = std::ranges::find(whole.segments(), segment.id(), &pb::Chunk::checksum);
     if (chunk == whole.segments().end()) throw Damaged("a manifest lacks a segment");
-    const std::string keys = co_await store.fetch_segment(*chunk);
+    std::string keys = co_await store.fetch_segment(*chunk);
     records.clear();
     ColdKeys::for_each_live(keys, segment.dead(), [&](auto record) { records.push_back(record); });
     const bool is_whole = co_await copy_records(estate, records, is_last);

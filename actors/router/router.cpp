@@ -49,8 +49,10 @@ class RouterStart {
     if (!rule) throw Error("the rule is not stored yet");
     if (frame_.number() == 0) co_await begin_log(*running, rule);
     const auto next = co_await next_change(context_.broker, names, running->sequence);
-    if (next && !next->removed && ends_generation(*next, names.generation)) {
+    const bool is_sealed = next && !next->removed && ends_generation(*next, names.generation);
+    if (is_sealed && router_.may_seal(frame_)) {
       co_await finish_load(context_, log_, rule);
+      frame_.set_clock(std::max(frame_.clock(), frame_.led_to()));
       frame_.set_is_sealed(true);
       co_await log_.append_for_all("");
       co_return;
@@ -61,7 +63,7 @@ class RouterStart {
     router_.has_caught_up = !frame_.has_silence();
     if (frame_.has_silence()) co_await rebuilding_.emplace(router_, log_, *running).look();
     try {
-      co_await merge_inputs(rule, next);
+      co_await merge_inputs(rule, next, next && !next->removed && !is_sealed);
       co_return;
     } catch (const InputUnusable& error) {
       router_.report(error.what());
@@ -71,25 +73,25 @@ class RouterStart {
   }
 
  private:
-  Task<> merge_inputs(RulePtr rule, std::optional<RuleVersion> next) {
+  Task<> merge_inputs(RulePtr rule, std::optional<RuleVersion> next, bool may_be_remedy) {
     std::vector<InputPlan> plans;
     try {
       plans = co_await plan_inputs(context_.broker, rule, router_.names.partition);
       require_known_inputs(plans);
     } catch (const InputUnusable&) {
       // The clock cannot reach the next version's time, and that version may be the remedy.
-      if (!next || next->removed) throw;
+      if (!may_be_remedy) throw;
       plans.clear();
     }
     if (const bool is_stuck =
             std::exchange(router_.lacks_lookup, false) || router_.connectors.have_problem();
-        is_stuck && next && !next->removed) {
+        is_stuck && may_be_remedy) {
       plans.clear();
     }
     if (plans.empty()) {
       co_await finish_load(context_, log_, rule);
       co_await finish_split_messages(context_.broker, log_, rule, router_.names.partition);
-      co_await append_rule(log_, rule, *next, frame_.clock());
+      co_await append_rule(log_, rule, *next, std::max(frame_.clock(), frame_.led_to()));
       router_.connectors = {};
       co_return;
     }

@@ -23,6 +23,15 @@ struct Router {
   bool lacks_lookup = false;   // an input has waited for a registry or a bucket
   bool has_caught_up = false;  // with the generation before, or has taken over from it
 
+  Nanos sealed_at = kNever;  // when it first knew that its log is to end
+
+  // The clock is given some time to catch up with the events, unless an input keeps it for good.
+  bool may_seal(const pb::Frame& frame) {
+    constexpr Nanos kPatience = 15 * kSecond;
+    sealed_at = std::min(sealed_at, context.loop.now());
+    return frame.clock() >= frame.led_to() || context.loop.now() - sealed_at > kPatience;
+  }
+
   void report(std::string problem, std::vector<pb::InputReport> inputs = {}) {
     reporter.status.problem = std::move(problem);
     reporter.status.inputs = std::move(inputs);

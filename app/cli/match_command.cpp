@@ -107,7 +107,8 @@ std::string in_terms_of_options(std::string text) {
   return text;
 }
 
-MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom& room) {
+LoadedJob load(const MatchOptions& options, const PipeRoom& room, std::size_t rejections,
+               Scratch& scratch) {
   SourceSettings settings = options.settings;
   std::erase_if(settings, [](const auto& each) { return each.second.empty(); });
   if (!options.rule_file.empty()) {
@@ -121,17 +122,24 @@ MatchJob job_of(const MatchOptions& options, std::size_t threads, const PipeRoom
           "leave out "
           "either them or -c");
     }
-    return job_from_rule_file(options.rule_file, options.words, room,
-                              [](const RulePtr& rule, std::uint32_t source, const PipeRoom& own) {
-                                return read_outside(rule, source, own);
-                              });
+    MatchJob job =
+        job_from_rule_file(options.rule_file, options.words, room,
+                           [](const RulePtr& rule, std::uint32_t source, const PipeRoom& own) {
+                             return read_outside(rule, source, own);
+                           });
+    LoadedInput input = load_files(job, rejections, scratch);
+    return {std::move(job), std::move(input)};
   }
   if (options.columns.keys.empty() && !options.columns.has_pass()) {
     throw Error(
         "name the column that pairs the records with --key; if none does, link them as in --same "
         "amount --near date=3d; or give a rule file with -c");
   }
-  return job_from_columns(options.words, options.columns, settings, threads, room);
+  try {
+    return load_by_columns(options.words, options.columns, settings, room, rejections, scratch);
+  } catch (const Error& error) {
+    throw Error(in_terms_of_options(error.what()));
+  }
 }
 
 void report_rejections(LoadedInput& input, std::size_t limit, bool has_rule_file,
@@ -174,21 +182,9 @@ int match(const MatchOptions& options) {
   // Past a limit on the size of files, a write should fail with a reason.
   std::signal(SIGXFSZ, SIG_IGN);
 
-  const auto in_users_terms = [&options](const auto& step) {
-    try {
-      return step();
-    } catch (const Error& error) {
-      if (!options.rule_file.empty()) throw;
-      throw Error(in_terms_of_options(error.what()));
-    }
-  };
-  const MatchJob job = in_users_terms([&] {
-    return job_of(options, plan.threads, {plan.pipe_bytes, folder});
-  });
-  const RowStyle style = row_style(*job.rule, selection, format);
   Scratch scratch(plan, folder);
-  LoadedInput input =
-      in_users_terms([&] { return load_files(job, group_count(job, style), rejections, scratch); });
+  auto [job, input] = load(options, {plan.pipe_bytes, folder}, rejections, scratch);
+  const RowStyle style = row_style(*job.rule, selection, format);
   report_rejections(input, rejections, !options.rule_file.empty(), scratch);
   const MatchResult result = run_match(job, std::move(input), style, scratch);
   const std::vector<std::string> findings = statement_findings(job.files);

@@ -105,12 +105,9 @@ std::uint64_t try_passes(const std::vector<Input>& inputs, RuleProposal& proposa
   job.files = open_files(*job.rule, files);
   BreakTally tally;
   RowStyle style{.selection = Selection::kBreaks};
-  style.render = [&tally](std::string& /*text*/, const Outcome& outcome, std::uint32_t /*shard*/) {
-    tally.take(outcome);
-  };
+  style.render = [&tally](std::string& /*text*/, const Outcome& outcome) { tally.take(outcome); };
   Scratch scratch(MemoryPlan(default_memory(), 1), usual_temp_folder());
-  const Totals totals =
-      run_match(job, load_files(job, group_count(job, style), 0, scratch), style, scratch).totals;
+  const Totals totals = run_match(job, load_files(job, 0, scratch), style, scratch).totals;
 
   std::uint64_t links = 0;
   for (const Pass& pass : job.rule->passes) {

@@ -39,8 +39,8 @@ std::string coverage_text(const Verification& result) {
   if (result.closings > 0)
     text += fmt::format("Checked by their chain: {}.\n", counted(result.closings, "closing"));
   if (result.heads_confirmed > 0) {
-    text +=
-        fmt::format("Confirmed from the report: {}.\n", counted(result.heads_confirmed, "head"));
+    text += fmt::format("Confirmed from the report: {}. Its figures were not compared.\n",
+                        counted(result.heads_confirmed, "head"));
   }
   if (!result.heads_aged_out.empty()) {
     text += fmt::format("The report's heads have aged out, and cannot be checked, in {}: {}.\n",

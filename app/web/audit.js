@@ -91,7 +91,7 @@ function verifyCard(name) {
           "good",
           `Verified: ${counted(result.outcomes, "outcome")}, none altered, removed or inserted.`,
           file &&
-            ` Chain heads of the report that were confirmed: ${count(result.heads_confirmed)}.`,
+            ` Chain heads of the report that were confirmed: ${count(result.heads_confirmed)}. Its figures were not compared.`,
         );
       }
       return [
@@ -133,7 +133,10 @@ function reportCard(name) {
       ),
     ),
   ];
-  return task("Report", purpose, fields, h("button", {}, "Download"), async (values) => {
+  const byArrival = controlsOf(name)?.booking_date
+    ? ""
+    : " Periods go by arrival. To go by a booking date, give the rule a worth.date.";
+  return task("Report", purpose + byArrival, fields, h("button", {}, "Download"), async (values) => {
     const file = await download(`${name}/report`, values, `${name}-report.${values.format}`);
     const saved = `Saved as ${file}.`;
     if (file.endsWith(`-failed.${values.format}`))

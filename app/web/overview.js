@@ -4,7 +4,7 @@ import { chart, legend } from "./chart.js";
 import { h } from "./dom.js";
 import { count, counted, money, percent, span } from "./format.js";
 import { faultNotice, tiles, toneOf } from "./headline.js";
-import { lostNodes, nodeLink } from "./health.js";
+import { controlsOf, lostNodes, nodeLink } from "./health.js";
 import { refreshing } from "./refresh.js";
 import { ruleChangeCard } from "./rule_change.js";
 import { table } from "./table.js";
@@ -269,14 +269,27 @@ export function showOverview(view) {
     const missing = breaks.partial
       ? null
       : await missingBySource(name, breaks.count > 0 ? overview.sources : []);
-    return { status, overview, breaks, missing };
+    const approves = controlsOf(name)?.approval_above && view.roles.includes("approve");
+    /** @type {Api.Breaks | null} */
+    const awaiting =
+      approves && view.person && !breaks.partial
+        ? await get(`${name}/breaks`, { awaiting: "me", limit: "0" })
+        : null;
+    return { status, overview, breaks, missing, requests: awaiting?.count ?? 0 };
   };
   /** @type {Part} */
-  const part = refreshing(view, load, ({ status, overview, breaks, missing }) => {
+  const part = refreshing(view, load, ({ status, overview, breaks, missing, requests }) => {
     const standing = status.reconciliations[name];
     return [
       standing && [warnings(standing), tiles(name, standing, breaks)],
       missing && faultNotice(name, missing, breaks.count),
+      requests > 0 &&
+        notice(
+          "accent",
+          "For you to approve: ",
+          h("a", { href: address(name, "breaks", { awaiting: "me" }) }, counted(requests, "key")),
+          ".",
+        ),
       standing?.proposal && ruleChangeCard(view, standing.proposal, part.refresh),
       h(
         "div",

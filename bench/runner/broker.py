@@ -30,6 +30,7 @@ def seconds(stamp: str) -> float:
 
 class Broker:
     def __init__(self, stack: ExitStack, folder: Path) -> None:
+        self._streams = folder / "store/jetstream/$G/streams"
         port, self._monitor = free_port(), free_port()
         self.url = f"nats://127.0.0.1:{port}"
         # This client answers pings only while it asks something.
@@ -73,6 +74,14 @@ class Broker:
 
     def state(self, stream: str) -> Any:
         return self.api(f"STREAM.INFO.{stream}")["state"]
+
+    def disk_bytes(self, stream: str) -> int:
+        """Unlike the stream's own count, this is after compression."""
+        return sum(file.stat().st_size for file in (self._streams / stream).rglob("*.blk"))
+
+    def last_body(self, stream: str, subject: str) -> str:
+        message = self.api(f"STREAM.MSG.GET.{stream}", last_by_subj=subject)["message"]
+        return base64.b64decode(message["data"]).decode()
 
     def last_header(self, stream: str, subject: str, name: str) -> str:
         message = self.api(f"STREAM.MSG.GET.{stream}", last_by_subj=subject)["message"]

@@ -12,6 +12,7 @@ from runner.model import BUILD, RULES, SUBJECTS, Sample, Workload, WrongCount, r
 from runner.processes import cpu_time, free_port, output, peak_memory, serving, timed
 
 OUTCOMES, LOG, STATE = "RECON_checkout", "RECON_checkout_LOG", "RECON_checkout_STATE"
+DISK = {"outcomes": OUTCOMES, "log": LOG, "timelines": "RECON_checkout_HISTORY", "snapshots": STATE}
 # What a stream counts for a message besides its headers and body: a record and the subject.
 FRAME_OVERHEAD = 34 + len("_recon.checkout.log")
 OUTCOME_OVERHEAD = 34 + len("recon.checkout.settled.matched.10")
@@ -43,7 +44,8 @@ class Drain:
             sample.details = self._written[mode] = {
                 "frames": log["messages"], "log_bytes": log["bytes"],
                 "outcome_messages": outcomes["messages"], "outcome_bytes": outcomes["bytes"],
-                "snapshot_bytes": max(0, self._broker.bytes_from("recon bench") - appended)}
+                "snapshot_bytes": max(0, self._broker.bytes_from("recon bench") - appended),
+                **{f"disk_{part}": self._broker.disk_bytes(stream) for part, stream in DISK.items()}}
         if with_replay:
             sample.details["shard_cpu"] = self._replay(mode)
         self._broker.delete_streams("RECON_")

@@ -48,13 +48,13 @@ def recon_match(workload: Workload) -> Sample:
 
 class DuckDb:
     def __init__(self) -> None:
-        self._program = conda_package("duckdb", "duckdb-cli", "bin/duckdb")[0]
-        self.version = "DuckDB " + output([self._program, "--version"]).split()[0].lstrip("v")
+        self.program = conda_package("duckdb", "duckdb-cli", "bin/duckdb")[0]
+        self.version = "DuckDB " + output([self.program, "--version"]).split()[0].lstrip("v")
 
     def run(self, workload: Workload) -> Sample:
         workload.bring_into_cache()
         query = (PEERS / "duckdb.sql").read_text()
-        sample, rows = timed([self._program, "-csv", "-c", query], workload.folder)
+        sample, rows = timed([self.program, "-csv", "-c", query], workload.folder)
         workload.check_keys("duckdb", counts_in(rows))
         return sample
 

@@ -17,11 +17,13 @@ from runner.model import BUILD, TENTH, Contestant, Failure, Unavailable, Workloa
 from runner.postgres import Postgres
 from runner.processes import output, project_shell
 from runner.results import Results
+from runner.tables import CASES, Tables
 
 # In the order of a round. The backlog's deadlines pass while the first five run.
 NAMES = ("match", "duckdb", "flink", "flink-rocksdb", "postgres", "cluster-count", "bare-count",
          "cluster-batch", "bare-batch", "cluster-each", "bare-each", "match" + TENTH,
-         "cluster-batch" + TENTH)
+         "cluster-batch" + TENTH,
+         *(f"{who}-{case}" for case in CASES for who in ("match", "duckdb")))
 
 
 def names(text: str) -> list[str]:
@@ -72,10 +74,16 @@ def prepare(chosen: list[str], full: Workload, stack: ExitStack,
     tenth = cache(lambda: Workload.generate(max(1, full.keys // 10)))
     drain = cache(lambda workload: Drain(stack, workload, scratch))
     flink = cache(lambda: Flink(scratch))
+    tables = cache(lambda: Tables(full.keys * 3 // 2))
 
     def contestant(name: str) -> Contestant:
         workload = tenth() if name.endswith(TENTH) else full
         kind, _, mode = name.removesuffix(TENTH).partition("-")
+        if mode in CASES and kind == "match":
+            return partial(tables().recon, CASES[mode])
+        if mode in CASES:
+            results.versions.append(DuckDb().version)
+            return partial(tables().duckdb, DuckDb(), CASES[mode])
         if kind == "match":
             return partial(recon_match, workload)
         if kind == "cluster":

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from runner.model import MODES
 from runner.results import LABELS, Results
+from runner.tables import CASES
 
 GOAL = 1_000_000  # events a second
 USABLE = 0.7  # of a core, in a plan that leaves room to catch up
@@ -27,6 +28,18 @@ def timings(results: Results) -> str:
                   "Broker's CPU, s", "Peak memory, MB"], map(row, results.full_size()))
 
 
+def table_timings(results: Results) -> str:
+    def cells(name: str) -> list[str]:
+        middle = results.median(name)
+        return [f"{middle.wall:.2f}", f"{middle.cpu:.2f}", f"{middle.memory / MB:,.0f}"]
+
+    rows = [[case.label, *cells(f"match-{name}"), *cells(f"duckdb-{name}")]
+            for name, case in CASES.items()
+            if {f"match-{name}", f"duckdb-{name}"} <= results.samples.keys()]
+    return table(["Without a rule", "recon, s", "CPU, s", "Memory, MB", "DuckDB, s", "CPU, s",
+                  "Memory, MB"], rows) if rows else ""
+
+
 def ratios(results: Results) -> str:
     return table(["Ratio of medians", "Measured", "Target", "Met"],
                  ([ratio.what, f"{ratio.value:.2f}",
@@ -48,10 +61,8 @@ def capacity(results: Results) -> list[str]:
         written = sum(run.details[f"{part}_bytes"] for part in ("log", "outcome", "snapshot"))
         for name, value in {
             **{f"CPU an event, {part}, µs": f"{cost * 1e6:.2f}" for part, cost in costs.items()},
-            "Log, bytes an event": f"{run.details['log_bytes'] / results.events:.0f}",
-            "Outcomes, bytes a key": f"{run.details['outcome_bytes'] / results.keys:.0f}",
-            "Snapshots and timelines, bytes a key":
-                f"{run.details['snapshot_bytes'] / results.keys:.0f}",
+            **{f"NATS's disk, {part.removeprefix('disk_')}, bytes a key": f"{size / results.keys:.0f}"
+               for part, size in run.details.items() if part.startswith("disk_")},
             "Node's peak memory, bytes a key": f"{run.memory / results.keys:.0f}",
         }.items():
             measured.setdefault(name, []).append(value)
@@ -70,10 +81,10 @@ def capacity(results: Results) -> list[str]:
 
 def markdown(results: Results) -> str:
     parts = [f"{results.keys:,} keys and {results.events:,} events, on {results.machine}. "
-             f"{', '.join(results.versions)}.", timings(results)]
+             f"{', '.join(results.versions)}.", timings(results), table_timings(results)]
     if results.ratios():
         parts.append(ratios(results))
     if "cluster-batch" in results.samples:
         parts += capacity(results)
     parts += (f"Skipped {name}: {reason}" for name, reason in results.skipped.items())
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from runner.model import MODES, TENTH, Sample
+from runner.tables import CASES
 
 LABELS = {
     "match": "recon match --summary", "duckdb": "DuckDB",
@@ -51,11 +52,13 @@ class Results:
                 value = getattr(self.median(above), measure) / getattr(self.median(below), measure)
                 found.append(Ratio(what, value, target, is_ceiling))
 
-        add("Speed of `recon match` to DuckDB's", "duckdb", "match", 1.5)
+        add("Speed of `recon match` to DuckDB's", "duckdb", "match", 2.5)
+        for name, case in CASES.items():
+            add(f"{case.label}: speed to DuckDB's", f"duckdb-{name}", f"match-{name}", 2)
         add("Speed of `recon match` to Flink's, heap state", "flink", "match", 15)
         for mode in MODES:
             add(f"Rate of one node to the bare client's, `{mode}`", f"bare-{mode}",
-                f"cluster-{mode}", 0.7)
+                f"cluster-{mode}", 0.8)
         add("CPU time of one node to Flink's, `batch`", "cluster-batch", "flink", 0.25, True, "cpu")
         for name in ("match", "cluster-batch"):
             add(f"Time for all keys to that for a tenth: {LABELS[name]}", name, name + TENTH, 12,

@@ -65,7 +65,7 @@ class ShardAccount final : public AuditedShard {
       if (record.kind == RecordKind::kHandOver && part_.takes_over != nullptr)
         open_period(record.time);
       if (phase_ != Phase::kWithin || record.kind == RecordKind::kHandOver) continue;
-      count_record(record);
+      count_record(unwrapped(record));
       count_settling(before, engine().held_keys());
     }
   }
@@ -135,6 +135,16 @@ class ShardAccount final : public AuditedShard {
       // A new edition repeats the version in force.
       if (version.since && report_.versions.back().version == version.version) return;
       report_.versions.push_back(version);
+    }
+  }
+
+  // An event that waits for the clock counts in the period that takes it.
+  void count_deferred(int sign) {
+    const std::string records = engine().deferred_records();
+    for (ByteReader in(records); !in.done();) {
+      const RecordView record = first_record(in.rest());
+      records_of(PackedEvent::unpack(record.payload).source).records += sign;
+      in.raw(record.size());
     }
   }
 
@@ -248,6 +258,7 @@ class ShardAccount final : public AuditedShard {
   void open_period(std::optional<Nanos> handed_over = std::nullopt) {
     phase_ = Phase::kWithin;
     at_start_ = engine().totals();
+    count_deferred(1);
     if (in_silence_at_start_) at_start_.punctuality = in_silence_at_start_->punctuality;
     if (shard() == 0 && engine().rule())
       report_.versions.push_back(
@@ -266,6 +277,7 @@ class ShardAccount final : public AuditedShard {
   void close_period(bool is_last) {
     phase_ = Phase::kAfter;
     const Totals at_end = engine().totals();
+    count_deferred(-1);
     for (const auto& [source, counts] : at_end.events) {
       for (std::size_t result = 0; result < counts.size(); ++result) {
         report_.records[source].results[result] +=

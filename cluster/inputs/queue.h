@@ -28,10 +28,12 @@ class InputQueue {
   void start_over(std::uint64_t sequence, Nanos anchor, Gap gap);
   void note_messages(std::uint64_t held) { cursor_.set_messages(held); }
   void vouch(Nanos time) { floor_ = std::max(floor_, time); }
+  void presume(Nanos time) { presumed_ = std::max(presumed_, time); }  // on a leader's word
 
   [[nodiscard]] std::uint64_t position() const { return position_; }
   [[nodiscard]] Nanos anchor() const { return anchor_; }
   [[nodiscard]] Nanos floor() const { return floor_; }  // nothing unread counts as older
+  [[nodiscard]] Nanos likely_floor() const { return std::max(floor_, presumed_); }
   [[nodiscard]] std::uint64_t lost_through() const { return lost_through_; }
   [[nodiscard]] std::uint64_t earlier_through() const { return look_back_.through; }
   [[nodiscard]] bool is_full() const;
@@ -42,6 +44,8 @@ class InputQueue {
   [[nodiscard]] bool is_ready() const { return !empty() && batches_.front()->decoded; }
   // No record that is still to come from this input is older.
   [[nodiscard]] Nanos horizon() const;
+  // The same but for a straggler, which an answer without proof has left out.
+  [[nodiscard]] Nanos likely_horizon() const { return empty() ? likely_floor() : horizon(); }
   // Moves ready records up to time `limit` into the frame. False if it has no room for the next.
   bool drain(Nanos limit, FrameBuilder& frame);
   // The batch whose next slice the caller is to decode, if draining has come to one.
@@ -72,6 +76,7 @@ class InputQueue {
   InputBatch::LookBack look_back_;
   Nanos anchor_;
   Nanos floor_;
+  Nanos presumed_ = kDawn;
 };
 
 }  // namespace recon

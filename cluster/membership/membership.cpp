@@ -10,6 +10,8 @@ namespace {
 constexpr int kEchoesToJoin = 3;
 constexpr int kSilenceOfTheDead = 12;
 constexpr int kSilenceOfTheReplaced = 5;  // longer than its successor takes to join
+// Time for a node whose server has died to connect to another.
+constexpr Nanos kSilenceOfTheDoubted = 550 * kMillisecond;
 constexpr std::uint64_t kMaxUnechoedBeats = 4;
 constexpr std::uint64_t kBeatsUntilForgotten = 24 * kHour / kHeartbeatPeriod;
 constexpr std::size_t kMaxLostPeers = 32;
@@ -21,7 +23,7 @@ std::uint64_t Membership::next_beat() {
   return ++beat_;
 }
 
-bool Membership::hear(pb::Heartbeat heartbeat) {
+bool Membership::hear(pb::Heartbeat heartbeat, Nanos now) {
   const std::uint64_t instance = heartbeat.instance();
   if (instance == instance_) {
     hear_echo(heartbeat.beat());
@@ -39,25 +41,33 @@ bool Membership::hear(pb::Heartbeat heartbeat) {
     for (auto& [other, peer] : peers_) peer.has_namesake |= peer.heartbeat.node() == name;
   }
   if (is_new ? name == name_ : peers_[instance].has_namesake) warn_of_namesake(name);
-  peers_[instance] = {std::move(heartbeat)};
+  peers_[instance] = {std::move(heartbeat), now};
   return is_new;
 }
 
 // A late echo does not count: NATS may have held back the others' heartbeats as well.
 void Membership::hear_echo(std::uint64_t beat) {
   if (beat != beat_ || beat == echoed_beat_) return;
-  echoed_beat_ = beat;
+  if (std::exchange(echoed_beat_, beat) + 1 != beat) unbroken_since_ = beat;
   echoes_ = std::min(echoes_ + 1, kEchoesToJoin);
   for (auto each = peers_.begin(); each != peers_.end();) {
-    Peer& peer = each->second;
-    if (++peer.silence <= (peer.has_namesake ? kSilenceOfTheReplaced : kSilenceOfTheDead)) {
-      ++each;
-      continue;
-    }
-    probe_.log(Severity::kWarning, "a node fell silent", {{"peer", peer.heartbeat.node()}});
-    if (!peer.has_namesake) note_lost(peer.heartbeat.node());
-    each = peers_.erase(each);
+    auto& [instance, peer] = *each++;
+    if (++peer.silence > (peer.has_namesake ? kSilenceOfTheReplaced : kSilenceOfTheDead))
+      give_up(instance);
   }
+}
+
+// A node of the first edition has no such subscription.
+Nanos Membership::doubted_from(const Peer& peer) const {
+  const bool is_steady =
+      echoed_beat_ + 1 >= beat_ && echoed_beat_ >= unbroken_since_ + kSilenceOfTheDead;
+  return is_steady && peer.heartbeat.edition() >= 2 ? peer.heard_at + kSilenceOfTheDoubted : kNever;
+}
+
+void Membership::give_up(std::uint64_t instance) {
+  const Peer peer = std::move(peers_.extract(instance).mapped());
+  probe_.log(Severity::kWarning, "a node fell silent", {{"peer", peer.heartbeat.node()}});
+  if (!peer.has_namesake) note_lost(peer.heartbeat.node());
 }
 
 void Membership::note_lost(const std::string& name) {

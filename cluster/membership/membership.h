@@ -20,6 +20,7 @@ class Membership {
  public:
   struct Peer {
     pb::Heartbeat heartbeat;
+    Nanos heard_at = 0;
     int silence = 0;
     bool has_namesake = false;  // a newer process has its name, so it has probably been restarted
   };
@@ -30,7 +31,12 @@ class Membership {
   // Starts the next period, and returns the number for its heartbeats.
   std::uint64_t next_beat();
   // True if the sender is new, and should hear from us at once.
-  bool hear(pb::Heartbeat heartbeat);
+  bool hear(pb::Heartbeat heartbeat, Nanos now);
+
+  // From when NATS is believed if it says that this peer's connection has closed. Never shortly
+  // after our own was in trouble, since the others may then take longer to come back.
+  [[nodiscard]] Nanos doubted_from(const Peer& peer) const;
+  void give_up(std::uint64_t instance);
 
   [[nodiscard]] const std::map<std::uint64_t, Peer>& peers() const { return peers_; }
   // The names of those that fell silent within the last day and have not been heard since.
@@ -56,6 +62,7 @@ class Membership {
   std::uint64_t beat_ = 0;
   std::uint64_t echoed_beat_ = 0;
   int echoes_ = 0;
+  std::uint64_t unbroken_since_ = 0;  // the beat from which all have come back
 };
 
 // Null if the node has no part in that reconciliation, or knows of no such partition.

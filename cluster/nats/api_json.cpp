@@ -243,6 +243,7 @@ StreamInfo stream_info_of(const Json& json) {
   info.expires_consumers =
       config.value("consumer_limits", Json::object()).value("inactive_threshold", Nanos{0}) > 0;
   info.spec.keeps_all = keeping_all(config) == config;
+  info.spec.is_compressed = config.value("compression", "none") != "none";
   info.unfit_setting = unfit_setting_of(config);
   info.denies_purge = config.value("deny_purge", false);
   info.denies_delete = config.value("deny_delete", false);
@@ -269,6 +270,7 @@ std::string create_stream_request(const StreamSpec& spec) {
                        {"retention", "limits"},
                        {"discard", "new"},
                        {"max_age", spec.max_age},
+                       {"compression", spec.is_compressed ? "s2" : "none"},
                        {"num_replicas", spec.replicas}});
 }
 
@@ -277,6 +279,7 @@ std::string update_stream_request(const StreamSpec& spec, std::string_view info)
     Json config = spec.keeps_all ? keeping_all(json.at("config")) : json.at("config");
     config["subjects"] = spec.subjects;
     config["max_age"] = spec.max_age;
+    if (spec.is_compressed) config["compression"] = "s2";
     if (spec.replicas != 0) config["num_replicas"] = spec.replicas;
     // The server refuses a duplicate window that is longer than max_age.
     if (spec.max_age != 0 && config.value("duplicate_window", Nanos{0}) > spec.max_age) {

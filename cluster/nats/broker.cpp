@@ -18,6 +18,7 @@ namespace {
 
 // For what makes the servers elect a leader or go through many files.
 constexpr Nanos kSlowRequestTimeout = 5 * kSecond;
+constexpr Nanos kDesertionTimeout = 200 * kMillisecond;
 constexpr int kClusterReplicas = 3;
 constexpr std::size_t kMaxWaitingMessages = 65536;
 
@@ -241,6 +242,14 @@ class NatsBroker final : public Broker {
     } catch (const BrokerError&) {
       return;  // at most once
     }
+  }
+
+  Task<bool> is_deserted(std::string subject) override {
+    const std::shared_ptr<Link> link = connector_->link();
+    const Outgoing empty{subject};
+    const std::optional<Reply> reply =
+        co_await send_request(loop_, *link, empty, kDesertionTimeout);
+    co_return reply && reply->kind == Reply::Kind::kNoResponders;
   }
 
   std::unique_ptr<Subscription> subscribe(const std::string& filter, Signal arrived) override {

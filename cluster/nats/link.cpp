@@ -117,6 +117,8 @@ OwnedOptions options_for(const std::string& url, const NatsSettings& settings, L
   check(natsOptions_SetIOBufSize(options, kBufferBytes));
   // Otherwise every write waits a millisecond for the flusher.
   check(natsOptions_SetSendAsap(options, !settings.gather_writes));
+  // Otherwise each subscription has a thread, and each shard has three.
+  check(natsOptions_UseGlobalMessageDelivery(options, true));
   check(natsOptions_SetErrorHandler(options, note_error, nullptr));
   return owned;
 }

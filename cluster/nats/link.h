@@ -40,7 +40,8 @@ void read_header_block(std::string_view block, Delivery& into);
 
 // One connection to one server, and the only user of nats.c. Once lost it stays lost, so nothing
 // that was sent on it can arrive after a reconnection. Thread-safe. Callbacks run on the library's
-// threads, perhaps just after their owner has gone: they must own what they use, and not block.
+// one thread for them, perhaps just after their owner has gone: they must own what they use, and
+// not block.
 class Link {
  public:
   struct Listener {

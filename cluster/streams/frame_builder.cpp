@@ -44,7 +44,7 @@ FrameBuilder::FrameBuilder(RulePtr rule, std::uint32_t partition)
       filtered_(rule_->sources.size()) {}
 
 void FrameBuilder::set_room(std::size_t max_payload, const pb::Frame& frame) {
-  std::size_t overhead = 304 + 12 * std::size_t{rule_->shards};  // with the message's headers
+  std::size_t overhead = 320 + 12 * std::size_t{rule_->shards};  // with the message's headers
   for (const pb::Cursor& cursor : frame.cursors()) overhead += 80 + cursor.stream().size();
   for (const pb::Place& place : frame.command_places()) overhead += 16 + place.stream().size();
   if (frame.has_load()) overhead += 32 + frame.load().ByteSizeLong();
@@ -58,6 +58,7 @@ std::size_t FrameBuilder::least_room(std::size_t max_payload) {
 
 bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin) {
   if (entry.shard == DecodedRecords::kAllShards) [[unlikely]] {
+    if (lead_from_) return false;
     const RecordView view = first_record(record);
     if (view.kind == RecordKind::kGap)
       return add_gap(view.time, from_proto(parse_message<pb::GapRecord>(view.payload, "a gap")));
@@ -71,6 +72,7 @@ bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view reco
     bytes_ += filtered_[entry.source]++ == 0 ? 2 * RecordView::kHeaderBytes : 0;
     return true;
   }
+  if (lead_from_) return add_ahead(entry.shard, record, *lead_from_);
   bytes_ += record.size();
   if (record.size() <= room_) {
     sections_[entry.shard].raw(record);
@@ -80,6 +82,17 @@ bool FrameBuilder::add(const DecodedRecords::Entry& entry, std::string_view reco
                        "what is kept of this message does not fit the NATS server's max_payload"};
     write_cut_to_fit(sections_[entry.shard], view, room_, std::move(too_large));
   }
+  return true;
+}
+
+bool FrameBuilder::add_ahead(std::uint32_t shard, std::string_view record, Nanos clock) {
+  const RecordView own = first_record(record);
+  const std::size_t size = RecordView::kHeaderBytes + record.size();
+  if ((own.kind != RecordKind::kEvent && own.kind != RecordKind::kRejected) ||
+      bytes_ + size > room_)
+    return false;
+  write_ahead(sections_[shard], clock, record);
+  bytes_ += size;
   return true;
 }
 
@@ -93,7 +106,7 @@ bool FrameBuilder::add_group(const Group& group) {
 }
 
 bool FrameBuilder::add_gap(Nanos time, const Gap& gap) {
-  if (!empty()) return false;
+  if (!empty() || lead_from_) return false;
   write_gap(for_all_, time, gap);
   if (gap.kind == Gap::Kind::kLost) gap_streams_.push_back(gap.stream);
   return true;

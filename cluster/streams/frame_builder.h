@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,9 @@ class FrameBuilder {
   [[nodiscard]] std::size_t room() const { return room_; }
   [[nodiscard]] static std::size_t least_room(std::size_t max_payload);
 
+  // While a clock is given, records go ahead of it. Those that cannot have to wait.
+  void lead_from(std::optional<Nanos> clock) { lead_from_ = clock; }
+
   // False, with nothing added, if the record has to wait for the next frame.
   bool add(const DecodedRecords::Entry& entry, std::string_view record, Origin origin);
   bool add_group(const Group& group);  // all in one frame, whose room they must not exceed
@@ -42,11 +46,14 @@ class FrameBuilder {
   void move_into(pb::Frame& frame);
 
  private:
+  bool add_ahead(std::uint32_t shard, std::string_view record, Nanos clock);
+
   RulePtr rule_;
   std::uint32_t first_shard_;  // of the partition, which counts its filtered records
   std::size_t room_ = 0;
   std::size_t target_ = SIZE_MAX;
   std::size_t bytes_ = 0;
+  std::optional<Nanos> lead_from_;
   std::vector<ByteWriter> sections_;
   std::vector<std::uint64_t> filtered_;  // by source
   ByteWriter for_all_;

@@ -17,6 +17,10 @@ inline constexpr std::string_view kChainHeader = "Recon-Chain";
 // anything arrives on the roll call.
 inline constexpr const char* kHeartbeatSubject = "_recon.$nodes.heartbeat";
 inline constexpr const char* kRollCallSubject = "_recon.$nodes.call";
+// A node subscribes to this, so that NATS can tell the others when its connection has closed.
+inline std::string presence_subject(std::uint64_t instance) {
+  return "_recon.$nodes." + std::to_string(instance);
+}
 
 // The streams and subjects of one reconciliation. Its name has no capitals, so none can clash.
 struct Names {

@@ -218,7 +218,10 @@ std::vector<std::string> column_names(std::string_view row, CsvDialect dialect) 
 }
 
 void append_csv_cell(std::string& out, std::string_view text, char separator) {
-  if (text.find_first_of("\"\r\n") == kNowhere && text.find(separator) == kNowhere) {
+  const auto needs_quotes = [separator](char c) {
+    return c == separator || c == '"' || c == '\r' || c == '\n';
+  };
+  if (std::ranges::none_of(text, needs_quotes)) {
     out += text;
     return;
   }

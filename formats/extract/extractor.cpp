@@ -161,7 +161,8 @@ Extractor::Extractor(const Source& source, Reading reading)
       time_(reading != Reading::kMessages ? compile(source.time, FieldType::kTime) : std::nullopt),
       deleted_(compile(source.deleted, source)),
       is_delta_(source.delta),
-      takes_fingerprints_(source.expect == Expect::kOne && !source.names_records()),
+      takes_fingerprints_(source.expect == Expect::kOne && !source.names_records() &&
+                          !source.is_multiset),
       names_records_(source.names_records()),
       may_lack_key_(source.is_paired),
       is_binary_(source.format == Format::kProtobuf || source.format == Format::kAvro),

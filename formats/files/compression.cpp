@@ -156,15 +156,6 @@ Ending unpack(Compression compression, std::string_view bytes, Output& out) {
 
 }  // namespace
 
-std::string packed_by_zstd(std::string_view bytes) {
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  packed.resize(size);
-  return packed;
-}
-
 bool decompress(Compression compression, std::string_view bytes, std::size_t most,
                 const ByteSink& sink, std::string& problem) {
   constexpr std::array kNames = {"plain", "gzip", "zstd", "deflate", "Snappy", "aggregated"};

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/zstd_block.h"
 #include "formats/files/input_file.h"
 
 namespace recon {
@@ -16,10 +17,8 @@ enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kDeflate, kSnappy, 
 inline Compression compression_of(std::string_view bytes) {
   if (bytes.starts_with("\x1F\x8B\x08")) return Compression::kGzip;
   if (bytes.starts_with("\xF3\x89\x9A\xC2")) return Compression::kAggregate;
-  return bytes.starts_with("\x28\xB5\x2F\xFD") ? Compression::kZstd : Compression::kNone;
+  return is_packed_by_zstd(bytes) ? Compression::kZstd : Compression::kNone;
 }
-
-std::string packed_by_zstd(std::string_view bytes);
 
 // Gives the unpacked bytes to the sink, of every member if several are joined. False, with the
 // reason, if they are damaged or come to more than `most`, which it finds without going further.

@@ -1,9 +1,12 @@
 #include "formats/output/outcome_csv.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
@@ -22,23 +25,25 @@ bool could_be_formula(std::string_view text) {
   return is_suspect && !Decimal::parse(text);
 }
 
-std::string line_of(std::vector<std::string> cells) {
-  static const bool for_terminal = is_terminal(stdout);
-  return csv_line(std::move(cells), for_terminal);
-}
-
-std::string joined(const std::vector<std::string>& texts) {
-  return fmt::format("{}", fmt::join(texts, "; "));
-}
-
-// `place` is where the field mostly is, which spares a wide table the search.
-std::string field_cell(const SourceReport& report, std::string_view field, std::size_t place) {
-  std::vector<std::string> texts;
-  const bool is_in_place = place < report.fields.size() && report.fields[place].name == field;
-  if (const auto index = is_in_place ? std::optional(place) : index_of(report.fields, field)) {
-    for (const auto& value : report.fields[*index].values) texts.push_back(value.value_or(""));
+// With a comma after it.
+void append_cell(std::string& out, std::string_view text, bool for_terminal) {
+  if (for_terminal ||
+      (!text.empty() && text.front() <= '@' && !absl::ascii_isdigit(text.front()))) {
+    const std::string defused = (could_be_formula(text) ? "'" : "") + std::string(text);
+    append_csv_cell(out, for_terminal ? printable(defused) : defused);
+  } else if (!text.empty()) {
+    append_csv_cell(out, text);
   }
-  return joined(texts);
+  out += ',';
+}
+
+bool prints_to_terminal() {
+  static const bool is_so = is_terminal(stdout);
+  return is_so;
+}
+
+std::string line_of(const std::vector<std::string>& cells) {
+  return csv_line(cells, prints_to_terminal());
 }
 
 bool has_allowances(const Rule& rule) {
@@ -46,41 +51,97 @@ bool has_allowances(const Rule& rule) {
                              [](const Comparison& each) { return !each.allowances.empty(); });
 }
 
-void add_allowed_cells(const Outcome& outcome, std::vector<OutcomeCell>& cells) {
-  std::vector<std::string> names;
-  std::vector<std::string> amounts;
-  for (const AllowedDifference& allowed : outcome.allowed) {
-    names.push_back(allowed.name);
-    amounts.push_back(allowed.amount);
-  }
-  cells.insert(cells.end(), {{joined(names)}, {joined(amounts), true}});
-}
+// Most cells are given as they stand in the outcome, without a copy.
+template <typename Visit>
+class CellLister {
+ public:
+  CellLister(const Rule& rule, const Outcome& outcome, Visit visit)
+      : rule_(rule), outcome_(outcome), visit_(visit) {}
 
-void add_link_cells(const Rule& rule, const Outcome& outcome, std::vector<OutcomeCell>& cells) {
-  const KeyLink& link = outcome.link;
-  std::vector<std::string> suggested;
-  suggested.reserve(outcome.suggestions.size());
-  for (const Suggestion& each : outcome.suggestions)
-    suggested.push_back(fmt::format("{}", fmt::join(each.keys, " + ")));
-  cells.insert(cells.end(),
-               {{std::string(split_key(rule, outcome.key).scope_values())},
-                {link.size > 0 ? fmt::format("{:x}", link.id) : ""},
-                {link.pass},
-                {link.size > 0 ? Decimal{link.permille, 3}.reduced().text() : "", true},
-                {joined(link.keys)},
-                {joined(suggested)},
-                {joined(outcome.unfinished)}});
-}
+  void list() {
+    visit_(split_key(rule_, outcome_.key).name, false);
+    visit_(name_of(outcome_.heading.status), false);
+    join(outcome_.missing);
+    join(outcome_.differences, &Difference::field);
+    for (std::size_t i = 0; i < rule_.sources.size(); ++i)
+      list_fields(rule_.sources[i], outcome_.sources[i]);
+    visit_(outcome_.action, false);
+    visit_(fmt::format_int(outcome_.heading.revision).c_str(), true);
+    visit_(outcome_.late ? "true" : "false", false);
+    for (const Nanos time : {outcome_.first_seen, outcome_.deadline, outcome_.decided})
+      visit_(text_of(time), false);
+    visit_(outcome_.firing > 0 ? std::to_string(outcome_.firing) : "", true);
+    visit_(outcome_.by, false);
+    visit_(outcome_.reason, false);
+    join(outcome_.sources | std::views::filter(&SourceReport::repaired), &SourceReport::name);
+    if (has_allowances(rule_)) {
+      join(outcome_.allowed, &AllowedDifference::name);
+      join(outcome_.allowed, &AllowedDifference::amount, true);
+    }
+    if (!rule_.passes.empty()) list_link();
+  }
+
+ private:
+  // In files without times, all are the same.
+  static std::string_view text_of(Nanos time) {
+    thread_local std::pair<Nanos, std::string> last{0, format_time(0)};
+    if (last.first != time) last = {time, format_time(time)};
+    return last.second;
+  }
+
+  template <typename Range, typename Text = std::identity>
+  void join(Range&& all, Text text = {}, bool is_number = false) {
+    std::string joined;
+    std::string_view gap;
+    for (const auto& each : all)
+      joined.append(std::exchange(gap, "; ")).append(std::invoke(text, each));
+    visit_(joined, is_number);
+  }
+
+  void list_fields(const Source& source, const SourceReport& report) {
+    const auto text = [](const std::optional<std::string>& value) {
+      return value ? std::string_view(*value) : "";
+    };
+    for (std::size_t place = 0; place < source.fields.size(); ++place) {
+      const Field& field = source.fields[place];
+      const bool is_number = field.type == FieldType::kDecimal;
+      // A field is mostly in its place, which spares a wide table the search.
+      const bool is_in_place =
+          place < report.fields.size() && report.fields[place].name == field.name;
+      const auto index = is_in_place ? std::optional(place) : index_of(report.fields, field.name);
+      if (!index) {
+        visit_("", is_number);
+      } else if (const auto& values = report.fields[*index].values; values.size() == 1) {
+        visit_(text(values.front()), is_number);
+      } else {
+        join(values, text, is_number);
+      }
+    }
+  }
+
+  void list_link() {
+    const KeyLink& link = outcome_.link;
+    visit_(split_key(rule_, outcome_.key).scope_values(), false);
+    visit_(link.size > 0 ? fmt::format("{:x}", link.id) : "", false);
+    visit_(link.pass, false);
+    visit_(link.size > 0 ? Decimal{link.permille, 3}.reduced().text() : "", true);
+    join(link.keys);
+    join(outcome_.suggestions,
+         [](const Suggestion& each) { return fmt::to_string(fmt::join(each.keys, " + ")); });
+    join(outcome_.unfinished);
+  }
+
+  const Rule& rule_;
+  const Outcome& outcome_;
+  Visit visit_;
+};
 
 }  // namespace
 
-std::string csv_line(std::vector<std::string> cells, bool for_terminal) {
+std::string csv_line(const std::vector<std::string>& cells, bool for_terminal) {
   std::string line;
-  for (std::string& cell : cells) {
-    if (could_be_formula(cell)) cell.insert(0, 1, '\'');
-    append_csv_cell(line, for_terminal ? printable(cell) : cell);
-    line += &cell == &cells.back() ? '\n' : ',';
-  }
+  for (const std::string& cell : cells) append_cell(line, cell, for_terminal);
+  if (!line.empty()) line.back() = '\n';
   return line;
 }
 
@@ -99,44 +160,18 @@ std::vector<std::string> outcome_columns(const Rule& rule) {
   return cells;
 }
 
-std::vector<OutcomeCell> outcome_cells(const Rule& rule, const Outcome& outcome) {
-  std::vector<std::string> differing;
-  differing.reserve(outcome.differences.size());
-  for (const Difference& difference : outcome.differences) differing.push_back(difference.field);
-  std::vector<OutcomeCell> cells = {{std::string(split_key(rule, outcome.key).name)},
-                                    {std::string(name_of(outcome.heading.status))},
-                                    {joined(outcome.missing)},
-                                    {joined(differing)}};
-  std::vector<std::string> repaired;
-  for (std::size_t i = 0; i < rule.sources.size(); ++i) {
-    if (outcome.sources[i].repaired) repaired.push_back(outcome.sources[i].name);
-    std::size_t place = 0;
-    for (const Field& field : rule.sources[i].fields) {
-      cells.push_back(
-          {field_cell(outcome.sources[i], field.name, place++), field.type == FieldType::kDecimal});
-    }
-  }
-  cells.insert(cells.end(), {{outcome.action},
-                             {std::to_string(outcome.heading.revision), true},
-                             {outcome.late ? "true" : "false"},
-                             {format_time(outcome.first_seen)},
-                             {format_time(outcome.deadline)},
-                             {format_time(outcome.decided)},
-                             {outcome.firing > 0 ? std::to_string(outcome.firing) : "", true},
-                             {outcome.by},
-                             {outcome.reason},
-                             {joined(repaired)}});
-  if (has_allowances(rule)) add_allowed_cells(outcome, cells);
-  if (!rule.passes.empty()) add_link_cells(rule, outcome, cells);
-  return cells;
+void visit_outcome_cells(const Rule& rule, const Outcome& outcome, CellVisitor visit) {
+  CellLister(rule, outcome, visit).list();
 }
 
 std::string outcome_csv_header(const Rule& rule) { return line_of(outcome_columns(rule)); }
 
-std::string outcome_csv_row(const Rule& rule, const Outcome& outcome) {
-  std::vector<std::string> texts;
-  for (OutcomeCell& cell : outcome_cells(rule, outcome)) texts.push_back(std::move(cell.text));
-  return line_of(std::move(texts));
+void append_outcome_csv_row(std::string& out, const Rule& rule, const Outcome& outcome) {
+  const bool for_terminal = prints_to_terminal();
+  CellLister(rule, outcome, [&](std::string_view text, bool /*is_number*/) {
+    append_cell(out, text, for_terminal);
+  }).list();
+  out.back() = '\n';
 }
 
 std::string totals_csv(const Rule& rule, const Totals& totals) {
@@ -146,7 +181,7 @@ std::string totals_csv(const Rule& rule, const Totals& totals) {
   std::vector<std::string> row = {rule.name};
   for (const std::uint64_t count : totals.all_events()) row.push_back(std::to_string(count));
   for (const std::uint64_t count : totals.keys) row.push_back(std::to_string(count));
-  return line_of(std::move(header)) + line_of(std::move(row));
+  return line_of(header) + line_of(row);
 }
 
 }  // namespace recon

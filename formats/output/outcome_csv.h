@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 #include <vector>
 
@@ -10,17 +12,15 @@
 // would run as a formula gets a leading apostrophe.
 namespace recon {
 
-std::string csv_line(std::vector<std::string> cells, bool for_terminal);
+std::string csv_line(const std::vector<std::string>& cells, bool for_terminal);
 
-struct OutcomeCell {
-  std::string text;
-  bool is_number = false;  // unless it is empty, or holds what is none
-};
+// A cell that `is_number` may also be empty, or hold what is none.
+using CellVisitor = absl::FunctionRef<void(std::string_view text, bool is_number)>;
 std::vector<std::string> outcome_columns(const Rule& rule);
-std::vector<OutcomeCell> outcome_cells(const Rule& rule, const Outcome& outcome);
+void visit_outcome_cells(const Rule& rule, const Outcome& outcome, CellVisitor visit);
 
 std::string outcome_csv_header(const Rule& rule);
-std::string outcome_csv_row(const Rule& rule, const Outcome& outcome);
+void append_outcome_csv_row(std::string& out, const Rule& rule, const Outcome& outcome);
 
 // A header and one row.
 std::string totals_csv(const Rule& rule, const Totals& totals);

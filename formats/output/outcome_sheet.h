@@ -10,7 +10,7 @@
 // Outcomes, totals and findings as sheets of a workbook.
 namespace recon {
 
-// The cells of outcome_cells, as a row for WorkbookWriter. Amounts and counts are numbers.
+// The cells of visit_outcome_cells, as a row for WorkbookWriter. Amounts and counts are numbers.
 void append_outcome_sheet_row(std::string& row, const Rule& rule, const Outcome& outcome);
 
 void add_totals_sheet(WorkbookWriter& book, const Totals& totals);

@@ -31,6 +31,12 @@ class OutcomeText : public testing::Test {
                   .sources = {{.name = "orders"}, {.name = "payments"}}};
 };
 
+std::string csv_row(const Rule& rule, const Outcome& outcome) {
+  std::string row;
+  append_outcome_csv_row(row, rule, outcome);
+  return row;
+}
+
 TEST_F(OutcomeText, AResolutionSaysWhoAndWhyAsPlainText) {
   outcome.heading.status = Status::kResolved;
   outcome.by = "=ada";
@@ -38,7 +44,7 @@ TEST_F(OutcomeText, AResolutionSaysWhoAndWhyAsPlainText) {
   EXPECT_EQ(line().detail, "by =ada: 现金\n\x1b[2J; nothing from payments");
   EXPECT_THAT(line().render(false), Not(testing::AnyOf(HasSubstr("\n"), HasSubstr("\x1b"))));
   outcome.reason = "cash, at the door";
-  EXPECT_THAT(outcome_csv_row(rule, outcome), EndsWith(",,'=ada,\"cash, at the door\",\n"));
+  EXPECT_THAT(csv_row(rule, outcome), EndsWith(",,'=ada,\"cash, at the door\",\n"));
 }
 
 TEST_F(OutcomeText, ARepairedMatchIsNotRoutine) {
@@ -48,7 +54,7 @@ TEST_F(OutcomeText, ARepairedMatchIsNotRoutine) {
   EXPECT_EQ(line().detail, "(repaired)");
   EXPECT_FALSE(line().routine);
   EXPECT_THAT(outcome_csv_header(rule), EndsWith(",decided,firing,by,reason,repaired\n"));
-  EXPECT_THAT(outcome_csv_row(rule, outcome), EndsWith("Z,,,,payments\n"));
+  EXPECT_THAT(csv_row(rule, outcome), EndsWith("Z,,,,payments\n"));
 }
 
 TEST_F(OutcomeText, ALinkIsRoutineUnlessAPersonHasMadeIt) {
@@ -82,7 +88,7 @@ TEST_F(OutcomeText, ARepeatingActionShowsItsFiring) {
   EXPECT_EQ(line().detail, "page: nothing from payments");
   outcome.firing = 2;
   EXPECT_EQ(line().detail, "page #2: nothing from payments");
-  EXPECT_THAT(outcome_csv_row(rule, outcome), EndsWith("Z,2,,,\n"));
+  EXPECT_THAT(csv_row(rule, outcome), EndsWith("Z,2,,,\n"));
 }
 
 }  // namespace

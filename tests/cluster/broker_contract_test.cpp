@@ -419,5 +419,15 @@ TEST_P(BrokerContract, PlainMessagesArriveInOrderAlsoAtTheirSender) {
   EXPECT_THAT(bodies, ElementsAre("1", "2"));
 }
 
+TEST_P(BrokerContract, ASubjectIsDesertedOnlyWithoutASubscriber) {
+  auto subscription = broker.subscribe("present", arrived);
+  EXPECT_FALSE(run(broker.is_deserted("present")));
+  subscription.reset();
+  bool is_deserted = false;
+  for (int tries = 0; !is_deserted && tries < 100; ++tries)
+    is_deserted = run(broker.is_deserted("present"));
+  EXPECT_TRUE(is_deserted);
+}
+
 }  // namespace
 }  // namespace recon

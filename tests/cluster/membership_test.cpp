@@ -18,7 +18,7 @@ class LostPeers : public ::testing::Test {
     heartbeat.set_instance(instance);
     heartbeat.set_beat(beat);
     heartbeat.set_gone(is_gone);
-    membership.hear(std::move(heartbeat));
+    membership.hear(std::move(heartbeat), 0);
   }
 
   void pass(Nanos span) {

@@ -229,9 +229,33 @@ TEST_F(Breaks, OnlyAMismatchInTheAmountAloneRisksLessThanTheAmount) {
   EXPECT_EQ(worth_of("garbled"), "9.5 USD risks 9.5");
   EXPECT_EQ(worth_of("null"), "-3 EUR risks 3");
   EXPECT_EQ(worth_of("bare"), "-  risks -");
-  EXPECT_EQ(worth_of("twice"), "4 EUR risks 4");
+  EXPECT_EQ(worth_of("twice"), "4 EUR risks 9");
   EXPECT_THAT(engine_.appraise("both")->differences, ElementsAre("amount", "currency"));
-  EXPECT_EQ(text_of(search({}).totals), "8 since 86400000000000, 112.50EUR in 6, 9.5USD in 1");
+  EXPECT_EQ(text_of(search({}).totals), "8 since 86400000000000, 117.50EUR in 6, 9.5USD in 1");
+}
+
+TEST_F(Breaks, AStragglerBeginsItsKeyAndAnEventWaitsForTheTimerBeforeIt) {
+  rule_->sources.push_back({.name = "ledger", .fields = rule_->sources[0].fields});
+  const auto send_ahead = [this](std::uint32_t source, Nanos lead) {
+    const std::vector<Text> values = {"1", "EUR"};
+    ByteWriter event;
+    write_event(event, clock_ + lead, {.source = source, .key = "k", .values = values});
+    ByteWriter records;
+    if (!engine_.rule()) write_rule(records, kDawn, "shop");
+    write_ahead(records, clock_, event.view());
+    engine_.apply(records.view(), heard_);
+  };
+  const Nanos start = clock_;
+  send_ahead(kOrders, 800 * kMillisecond);
+  send(kPayments, "k", "1");
+  EXPECT_EQ(engine_.appraise("k")->deadline, start + kSecond);
+  pass(500 * kMillisecond);
+  send_ahead(2, 600 * kMillisecond);
+  EXPECT_EQ(engine_.appraise("k")->status, Status::kWaiting);
+  pass(550 * kMillisecond);
+  EXPECT_EQ(engine_.appraise("k")->status, Status::kMissing);
+  pass(50 * kMillisecond);
+  EXPECT_EQ(engine_.appraise("k")->status, Status::kMatched);
 }
 
 TEST_F(Breaks, AKeyWithManyEventsIsWorthTheirSum) {

@@ -97,6 +97,28 @@ TEST(ShardOfKey, NeverChanges) {
   }
 }
 
+TEST_F(EngineTest, ABusyBreakIsPublishedSeldomButAlwaysWithItsLastTotal) {
+  send(0, kOrders, "busy", "5000");
+  for (int i = 0; i < 2000; ++i)
+    send(kMinute + i * 10 * kMillisecond, kPayments, "busy", "1", std::to_string(i));
+  Engine engine(options_, applied().snapshot());
+  const Break seen = engine.appraise("busy").value();
+  send(kMinute + 20 * kSecond, kPayments, "busy", "0.5", "last");
+  apply_to(engine);
+  EXPECT_EQ(engine.appraise("busy")->revision, seen.revision);
+  write_resolve(records_, kMinute + 20 * kSecond,
+                {"busy", 0, seen.revision, "ada", "as seen", 0, seen.held_digest});
+  apply_to(engine);
+  EXPECT_LT(engine.next_outcome(), kMinute + 23 * kSecond);
+  engine.advance(kHour, heard_);
+
+  const Outcome& last = heard_.messages.back().outcome;
+  EXPECT_EQ(last.heading.status, Status::kMismatched);
+  EXPECT_EQ(last.heading.revision, heard_.messages.size());
+  EXPECT_LT(heard_.messages.size(), 25);
+  EXPECT_EQ(last.differences.at(0).by_source.at(1).values.at(0), "2000.5");
+}
+
 TEST_F(EngineTest, EventsCenturiesApartCountAsSlow) {
   send(-60'000 * kDay, kOrders, "old", "10");
   send(60'000 * kDay, kPayments, "old", "10", "p1");

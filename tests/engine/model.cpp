@@ -30,7 +30,11 @@ void Model::advance(Nanos clock) {
   while (true) {
     std::vector<Timer> all;
     for (const auto& [name, key] : keys_) {
-      for (Timer& timer : timers(key)) all.push_back(std::move(timer));
+      if (key.owes_outcome) all.push_back({next_revision_from(key), name, Timer::Kind::kOwed});
+      for (Timer& timer : timers(key)) {
+        if (!key.owes_outcome || timer.kind != Timer::Kind::kForget)
+          all.push_back(std::move(timer));
+      }
     }
     const auto first = std::min_element(all.begin(), all.end());
     if (first == all.end() || first->time >= clock) return;
@@ -47,6 +51,9 @@ void Model::finish() {
 void Model::fire(const Timer& timer) {
   Key& key = keys_.at(timer.key);
   switch (timer.kind) {
+    case Timer::Kind::kOwed:
+      revise(key, timer.time);
+      break;
     case Timer::Kind::kDeadline:
       key.deadline_passed = true;
       if (input_ended_) reached_.insert("deadline at the end of input");
@@ -218,8 +225,9 @@ void Model::decide(Key& key, Status status, Nanos time, bool late) {
   if (status == Status::kMatched && key.status != status && !options_.for_files) {
     totals_.time_to_match.add(time - key.round_start);
   }
-  key.status = status;
+  const bool stands = std::exchange(key.status, status) == status;
   if (status == Status::kWaiting) {
+    if (std::exchange(key.owes_outcome, false)) key.last = {};
     key.last_late = false;
     return;
   }
@@ -227,12 +235,24 @@ void Model::decide(Key& key, Status status, Nanos time, bool late) {
   if (now == key.last && status != Status::kResolved) return;
   if (status == key.last.status) reached_.insert(std::string(name_of(status)) + " revised");
   key.last = now;
-  key.last_decided = time;
   key.last_late = late;
+  key.owes_outcome = stands && status != Status::kResolved && rule_->edition >= 2 &&
+                     !options_.for_files && key.revision >= 10 && time < next_revision_from(key);
+  if (!key.owes_outcome) revise(key, time);
+}
+
+Nanos Model::next_revision_from(const Key& key) {
+  return key.last_decided +
+         std::min(static_cast<Nanos>(key.revision) * 100 * kMillisecond, 10 * kSecond);
+}
+
+void Model::revise(Key& key, Nanos time) {
+  key.owes_outcome = false;
+  key.last_decided = time;
   ++key.revision;
-  ++totals_.outcomes.of(status);
-  reached_.insert((late ? "late " : "") + std::string(name_of(status)));
-  publish(key, time, late, "");
+  ++totals_.outcomes.of(key.status);
+  reached_.insert((key.last_late ? "late " : "") + std::string(name_of(key.status)));
+  publish(key, time, key.last_late, "");
 }
 
 Outcome Model::describe(const Key& key, Nanos time, bool late) const {
@@ -259,7 +279,8 @@ std::optional<KeyReport> Model::inspect(const std::string& name) const {
   std::vector<Timer> all = timers(key);
   std::sort(all.begin(), all.end());
   for (const Timer& timer : all) {
-    KeyReport::Timer next{timer.time, static_cast<KeyReport::Timer::Kind>(timer.kind)};
+    KeyReport::Timer next{timer.time,
+                          static_cast<KeyReport::Timer::Kind>(static_cast<int>(timer.kind) - 1)};
     if (timer.kind == Timer::Kind::kDeadline && key.status != Status::kWaiting) continue;
     if (timer.kind == Timer::Kind::kAction) {
       const Action& action = key.events.rule().actions[timer.action];

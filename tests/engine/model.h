@@ -58,13 +58,14 @@ class Model {
     Published last;
     Nanos last_decided = kDawn;
     bool last_late = false;
+    bool owes_outcome = false;
     bool alarmed = false;
     std::string by;  // all three of its last resolution
     Nanos asked = 0;
     std::string reason;
   };
   struct Timer {
-    enum class Kind : std::uint8_t { kDeadline, kAction, kExpiry, kForget };
+    enum class Kind : std::uint8_t { kOwed, kDeadline, kAction, kExpiry, kForget };
     Nanos time = 0;
     std::string key;
     Kind kind = Kind::kDeadline;
@@ -79,6 +80,8 @@ class Model {
   void judge(Key& key, Nanos time);
   void reject(Nanos time, const NamedEvent& event, std::uint32_t max_events);
   void tell(Activity::Kind kind, Nanos time, const NamedEvent& event, const KeyEvents& reader);
+  void revise(Key& key, Nanos time);
+  [[nodiscard]] static Nanos next_revision_from(const Key& key);
   [[nodiscard]] Outcome describe(const Key& key, Nanos time, bool late) const;
   void start_round(Key& key, Nanos time) const;
   void decide(Key& key, Status status, Nanos time, bool late);

@@ -129,6 +129,25 @@ TEST_P(SplitMessage, IsAGapIfItIsGoneToo) {
   EXPECT_EQ(published("notice.gap").size(), 1U);
 }
 
+TEST_P(Inputs, AQuietReplicatedInputHoldsUpTimersButNoMatch) {
+  jetstream.clustered = true;
+  plan.within = 5 * kSecond;
+  start(1);
+  producers.send(1, {"prompt", "late"});
+  world.run_for(3 * kSecond);
+  producers.send(0, {"prompt"});
+  world.run_for(100 * kMillisecond);
+  EXPECT_THAT(published("settled.matched"), ElementsAre(HasSubstr("prompt")));
+
+  world.run_for(plan.within - 3 * kSecond - 99 * kMillisecond);
+  producers.send(0, {"late"});
+  world.run_for(100 * kMillisecond);
+  EXPECT_EQ(published("settled.matched").size(), 1U);
+  finish(World::kStart);
+  EXPECT_THAT(published("break.missing"), ElementsAre(HasSubstr(R"("key":"late")")));
+  EXPECT_EQ(published("settled.matched").size(), 2U);
+}
+
 TEST_P(Inputs, AStalledReaderMakesNoFalseBreak) {
   start(1);
   cluster.network.stall_readers("node-0", "B", 10 * kSecond);

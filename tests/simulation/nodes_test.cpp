@@ -56,6 +56,31 @@ TEST_P(Nodes, ANatsOutageMovesNothing) {
   EXPECT_EQ(loads(), loaded);
 }
 
+TEST_P(Nodes, AKilledNodesShardsAreServedWithinASecond) {
+  plan.shards = 12;
+  start(3);
+  run_traffic(4 * kSecond);
+  cluster.crash(cluster.nodes[1]);
+  world.run_for(kSecond);
+  EXPECT_THAT(cluster.census().owners, Each(SizeIs(1)));
+  EXPECT_THAT(cluster.census().routers, SizeIs(1));
+  finish(world.now());
+}
+
+TEST_P(Nodes, APauseOrAMoveToAnotherServerMovesNothing) {
+  plan.shards = 12;
+  start(3);
+  run_traffic(4 * kSecond);
+  const int loaded = loads();
+  cluster.nodes[1].process->link().paused_until = world.now() + 2500 * kMillisecond;
+  run_traffic(7 * kSecond);
+  cluster.nodes[2].process->link().cut = true;
+  world.run_for(250 * kMillisecond);
+  cluster.nodes[2].process->link().cut = false;
+  finish(world.now() + 3 * kSecond);
+  EXPECT_EQ(loads(), loaded);
+}
+
 TEST_P(Nodes, ALeaveHandsOverBeforeTheEnd) {
   plan.shards = 12;
   start(3);

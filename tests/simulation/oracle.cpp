@@ -1,11 +1,14 @@
 #include "tests/simulation/oracle.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "actors/router/command_input.h"
 #include "base/packing.h"
 #include "cluster/protocol/command_records.h"
+#include "cluster/streams/log_writer.h"
+#include "engine/content.h"
 #include "engine/engine.h"
 #include "formats/extract/decoder.h"
 #include "formats/extract/subject.h"
@@ -305,6 +308,84 @@ class Model {
   std::uint64_t redriven_events_ = 0;
 };
 
+// Where events have gone ahead of the clock, only the log tells the order among keys.
+class LedLog {
+ public:
+  LedLog(Cluster& cluster, const RulePlan& plan) : cluster_(cluster) {
+    for (std::uint32_t shard = 0; shard < plan.shards; ++shard) shards_.emplace_back(shard);
+    for (std::uint32_t partition = 0; partition < plan.partitions; ++partition) {
+      for (const auto& each : cluster.jetstream.accepted(cluster.names(partition).log_stream())) {
+        const pb::Frame frame = parse_frame(each.message->body);
+        for (std::uint32_t shard = partition; shard < plan.shards; shard += plan.partitions)
+          take(frame, shard);
+      }
+    }
+  }
+
+  // Each key whose own records are in order must have the outcomes that strict order gives.
+  Expectation in_place_of(Expectation strict) {
+    if (!has_led_) return strict;
+    Expectation led = strict;
+    led.totals = {};
+    for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
+      shards_[shard].engine.advance(cluster_.world.now() + kDay, shards_[shard]);
+      led.totals += shards_[shard].engine.totals();
+      led.shards[shard] = std::move(shards_[shard].messages);
+    }
+    auto expected = by_key(strict);
+    auto found = by_key(led);
+    for (const auto& [key, latest] : latest_) {
+      if (overtaken_.contains(key)) cluster_.world.count(Fault::kStraggler);
+      if (!overtaken_.contains(key) && expected[key] != found[key])
+        throw Error("going ahead of the clock has changed the outcomes of " + key);
+    }
+    for (const EventResult result : {EventResult::kFiltered, EventResult::kRejected}) {
+      if (led.totals.all_events().of(result) != strict.totals.all_events().of(result))
+        throw Error("going ahead of the clock has changed the counts of records");
+    }
+    return led;
+  }
+
+ private:
+  static std::map<std::string, std::vector<Outcome>> by_key(const Expectation& all) {
+    std::map<std::string, std::vector<Outcome>> outcomes;
+    for (const ExpectedMessage& message : all.shards | std::views::join) {
+      if (!message.outcome) continue;
+      outcomes[message.outcome->key].emplace_back(*message.outcome).heading.number = 0;
+    }
+    return outcomes;
+  }
+
+  void take(const pb::Frame& frame, std::uint32_t number) {
+    ModelShard& shard = shards_[number];
+    const std::string records = std::string(section_of(frame, number)) + frame.for_all();
+    for (ByteReader in(records); !in.done();)
+      note(first_record(in.raw(first_record(in.rest()).size())));
+    shard.era = frame.era();
+    shard.engine.apply(records, shard);
+    shard.engine.advance(frame.clock(), shard);
+  }
+
+  void note(const RecordView& record) {
+    if (record.kind == RecordKind::kAhead) cluster_.world.count(Fault::kEventAhead);
+    has_led_ = has_led_ || record.kind == RecordKind::kAhead;
+    const RecordView own = unwrapped(record);
+    std::string key;
+    if (own.kind == RecordKind::kEvent) key = PackedEvent::key_of(own.payload);
+    if (own.kind == RecordKind::kResolve)
+      key = parse_message<pb::ResolveRecord>(own.payload, "a resolution").key();
+    if (key.empty()) return;
+    if (own.time < latest_[key]) overtaken_.insert(key);
+    latest_[key] = std::max(latest_[key], own.time);
+  }
+
+  Cluster& cluster_;
+  std::deque<ModelShard> shards_;
+  std::map<std::string, Nanos> latest_;
+  std::set<std::string> overtaken_;
+  bool has_led_ = false;
+};
+
 Expectation expect(Cluster& cluster, const RulePlan& plan,
                    const std::function<std::deque<Change>(std::uint32_t partition)>& changes) {
   Expectation expectation;
@@ -321,9 +402,11 @@ Expectation expect(Cluster& cluster, const RulePlan& plan,
 }  // namespace
 
 Expectation consult_oracle(Cluster& cluster, const RulePlan& plan) {
-  return expect(cluster, plan, [&cluster](std::uint32_t partition) {
+  Expectation strict = expect(cluster, plan, [&cluster](std::uint32_t partition) {
     return changes_in_log(cluster, cluster.names(partition));
   });
+  if (!cluster.jetstream.clustered) return strict;
+  return LedLog(cluster, plan).in_place_of(std::move(strict));
 }
 
 Expectation consult_oracle_from_the_start(Cluster& cluster, const RulePlan& plan) {

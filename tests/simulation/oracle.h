@@ -26,7 +26,9 @@ struct Expectation {
 
 // What a faultless machine would publish in the end for all that the inputs ever stored: it merges
 // them by stored time and runs them through fresh engines. All it takes from the cluster's log is
-// where each version of the rule and each command took effect, which nothing else decides.
+// where each version of the rule and each command took effect, which nothing else decides. Where
+// events went ahead of the clock, it takes their order too, and throws if a key is the worse for
+// it.
 Expectation consult_oracle(Cluster& cluster, const RulePlan& plan);
 // The same had the plan's rule been the only one, and no operator acted.
 Expectation consult_oracle_from_the_start(Cluster& cluster, const RulePlan& plan);

@@ -74,6 +74,16 @@ class Approval(TeamCase):
         self.assertTrue(report["adds_up"])
         self.command("ben", "verify")
 
+    def test_a_second_event_is_money_too(self):
+        self.start(twice="60.00")
+        self.send("orders", "twice", "70.00")
+        eventually(lambda: self.state("twice")["status"] == "conflict")
+        self.command("ana", "resolve", "twice", *WRITE_OFF, status=1)
+        self.assertEqual(self.state("twice")["proposal"]["at_risk"], "130.00")
+        report = self.call("ben", "report")
+        self.assertEqual(report["money"]["balances"][0]["closing"]["amount"], "130.00")
+        self.assertTrue(report["adds_up"])
+
     def test_a_typed_name_is_nobody(self):
         self.start(big="5000.00")
         self.command(None, "resolve", "big", "--by", "the CFO", *WRITE_OFF, status=1)

@@ -185,9 +185,10 @@ class Run {
     while (!records.empty()) {
       const RecordView record = first_record(records);
       records.remove_prefix(record.size());
-      if (record.kind != RecordKind::kEvent) continue;
-      const PackedEvent event = PackedEvent::unpack(record.payload);
-      evidence_.logged.at(event.source)[event.origin.position] = record.time;
+      const RecordView own = unwrapped(record);
+      if (own.kind != RecordKind::kEvent) continue;
+      const PackedEvent event = PackedEvent::unpack(own.payload);
+      evidence_.logged.at(event.source)[event.origin.position] = own.time;
     }
   }
 

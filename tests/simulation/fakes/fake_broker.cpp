@@ -231,6 +231,12 @@ class FakeBroker final : public Broker {
     network_.publish(*link_, subject, body);
   }
 
+  Task<bool> is_deserted(std::string subject) override {
+    return ask<bool>([subject](Exchange& exchange) {
+      exchange.succeed(exchange.stale || !exchange.network.has_subscriber(subject));
+    });
+  }
+
   std::unique_ptr<Subscription> subscribe(const std::string& filter, Signal arrived) override {
     return network_.subscribe(link_, filter, std::move(arrived));
   }

@@ -180,6 +180,13 @@ void FakeNetwork::publish(const Link& from, const std::string& subject, std::str
   }
 }
 
+bool FakeNetwork::has_subscriber(const std::string& subject) const {
+  return std::ranges::any_of(inboxes_, [&](const auto& weak) {
+    const auto inbox = weak.lock();
+    return inbox && connected(*inbox->link) && filter_covers(inbox->filter, subject);
+  });
+}
+
 std::unique_ptr<Subscription> FakeNetwork::subscribe(LinkPtr link, std::string filter,
                                                      Signal arrived) {
   auto inbox =

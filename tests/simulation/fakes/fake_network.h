@@ -49,6 +49,7 @@ class FakeNetwork {
   bool strikes(int chance, Fault fault);
 
   void publish(const Link& from, const std::string& subject, std::string_view body);
+  [[nodiscard]] bool has_subscriber(const std::string& subject) const;
   std::unique_ptr<Subscription> subscribe(LinkPtr link, std::string filter, Signal arrived);
 
   std::unique_ptr<Reader> open_reader(LinkPtr link, StreamPtr stream, Interest interest,

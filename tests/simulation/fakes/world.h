@@ -48,6 +48,8 @@ enum class Fault : std::uint8_t {
   kRedriven,
   kFailedWebhook,
   kRepeatedWebhook,
+  kEventAhead,
+  kStraggler,
   kRivalRouter,
   kRivalOwner,
   kRivalManifest,
@@ -87,6 +89,8 @@ inline constexpr auto kFaultNames =
                                      "event redriven",
                                      "webhook refused",
                                      "webhook taken again",
+                                     "event ahead of the clock",
+                                     "key with a straggler",
                                      "frame of a rival router",
                                      "outcome of a rival owner",
                                      "manifest of a rival owner"});
