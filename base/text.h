@@ -26,12 +26,21 @@ inline std::uint64_t leading_number(std::string_view text) {
 
 // False if composed() would change nothing. It is quick, and true only beyond ASCII.
 inline bool may_compose(std::string_view text) {
+  // The last word overlaps the one before, since a loop over single bytes is often mispredicted.
+  const auto word_at = [text](auto word, std::size_t at) {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    return word;
+  };
+  const std::size_t size = text.size();
   std::uint64_t bits = 0;
-  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
+  if (size >= 8) {
+    for (std::size_t at = 0; at + 8 < size; at += 8) bits |= word_at(bits, at);
+    bits |= word_at(bits, size - 8);
+  } else if (size >= 4) {
+    bits = word_at(std::uint32_t{}, 0) | word_at(std::uint32_t{}, size - 4);
+  } else if (size > 0) {
+    bits = static_cast<unsigned char>(text[0] | text[size / 2] | text[size - 1]);
   }
-  for (const char byte : text) bits |= static_cast<unsigned char>(byte);
   return (bits & 0x8080808080808080) != 0;
 }
 

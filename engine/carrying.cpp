@@ -31,6 +31,10 @@ void Engine::Impl::inherit(const std::string& name, Listener& listener) {
     has_casework_ = true;
   }
   if (bequest.has_resolution()) own.resolved.push_back(name);
+  if (pairs_ && key.head.status == Status::kResolved &&
+      static_cast<Status>(bequest.status()) == Status::kMatched) {
+    own.lapsed.push_back(name);
+  }
   if (pairs_ && (bequest.has_link() || bequest.was_linked() || !bequest.apart().empty())) {
     key.tie->apart.assign(bequest.apart().begin(), bequest.apart().end());
     own.linked.push_back(name);
@@ -238,11 +242,27 @@ void Engine::Impl::link_again(Listener& listener) {
                  own.time, listener, is_carried ? &carried : nullptr);
   }
   for (const std::string& name : own.loosened) release(name, own.time, listener);
+  revive_lapsed(listener);
   // A carried match whose partners are forgotten must not be taken for a record that lacks one.
   for (const std::string& name : own.linked) {
     const KeyState& key = *open_key(name);
     if (key.head.status == Status::kMatched && lacks_partner(key) && !key.is_linked())
       forget(keys_.open_slot());
+  }
+}
+
+// A record that was read without the carried ones may have taken another's partner, which is free
+// again now. One that still finds none expires again before the silence ends.
+void Engine::Impl::revive_lapsed(Listener& listener) {
+  HandOver& own = *hand_over_;
+  std::set<std::string, std::less<>> scopes;
+  for (const std::string& name : own.loosened) scopes.emplace(split(name).scope);
+  for (const std::string& name : own.lapsed) {
+    KeyState* const key = scopes.contains(split(name).scope) ? open_key(name) : nullptr;
+    if (key == nullptr || key->is_linked() || key->head.status != Status::kResolved) continue;
+    decide(*key, judge(*key, *terms_[key->head.terms], true), own.time, false, listener);
+    save_key(*key);
+    own.loosened.push_back(name);
   }
 }
 

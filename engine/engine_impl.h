@@ -87,7 +87,8 @@ class Engine::Impl {
     std::vector<std::string> linked;  // keys with a link or a parting to be made again
     std::vector<std::string> resolved;
     std::vector<std::string> loosened;
-    std::size_t told_bytes = 0;  // of the rejections
+    std::vector<std::string> lapsed;  // matches that have found no partner here, and expired
+    std::size_t told_bytes = 0;       // of the rejections
     RebuildEffect effect;
   };
 
@@ -272,6 +273,7 @@ class Engine::Impl {
   bool add_read_events(KeyState& key, KeyState& own, SourceSet read_whole);
   [[nodiscard]] bool lists(const SourceState& state, Origin origin) const;
   void link_again(Listener& listener);
+  void revive_lapsed(Listener& listener);
   void loosen(std::string_view name, std::vector<std::string>& loosened);
   void resolve_again(const std::string& name, Listener& listener);
 

@@ -95,7 +95,8 @@ void Engine::Impl::apply_bequest(const RecordView& record, Listener& listener) {
     }
     bequest.SerializeToString(&key->bequest);
     key->head.has_bequest = true;
-    key->head.awaits_hand_over = !is_plain_match(bequest);
+    key->head.awaits_hand_over =
+        !is_plain_match(bequest) || (pairs_ && !key->head.is_dormant && !key->is_linked());
     save_key(*key);
   }
   bequest_part_.clear();

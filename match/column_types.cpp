@@ -42,9 +42,8 @@ std::optional<Decimal> as_money(std::string_view text) {
 
 void ColumnTypeFinder::Contents::take(std::string_view text) {
   if (!is_present) is_present = true;
-  if (has_text || text.empty()) return;
+  if (text.empty()) return;
   if (has_small_numbers && text.front() != '0' && PlainNumber::read(text).is_plain()) return;
-  if (has_dates && as_date(text)) return;
   const auto number = as_number(text);
   if (!number) {
     (as_date(text) ? has_dates : has_text) = true;
@@ -55,10 +54,18 @@ void ColumnTypeFinder::Contents::take(std::string_view text) {
   }
 }
 
-[[gnu::flatten]] void ColumnTypeFinder::FileContents::take(const Extraction& event) {
+void ColumnTypeFinder::FileContents::take(const Extraction& event,
+                                          std::span<const ColumnSurvey::Plain> seen) {
+  using Plain = ColumnSurvey::Plain;
   if (!has_events) has_events = true;  // a store would take the cache line from other threads
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (const auto& value = event.values[i]) columns[i].take(trim(*value));
+    Contents& column = columns[i];
+    const Plain plain = seen.empty() ? Plain::kUnknown : seen[i];
+    if (column.has_text || (plain == Plain::kNumber && column.has_small_numbers) ||
+        (plain == Plain::kTime && column.has_dates)) {
+      continue;
+    }
+    if (const auto& value = event.values[i]) column.take(trim(*value));
   }
 }
 
@@ -87,16 +94,16 @@ std::vector<ColumnType> ColumnTypeFinder::guess() const {
 }
 
 void ColumnTypeFinder::take(Extraction& event, Origin origin) {
-  notations_.take(*files_[origin.place].file, event, origin.position);
-  contents_[origin.place].take(event);
+  const auto seen = notations_.take(*files_[origin.place].file, event, origin.position);
+  contents_[origin.place].take(event, seen);
 }
 
 void ColumnTypeFinder::read(std::size_t threads) {
   parallel_for(files_.size(), threads, [this](std::size_t place) {
     contents_[place] = {std::vector<Contents>(rule_.comparisons.size())};
     visit_events(*files_[place].file, [&](Extraction& event, const RawRecord& record) {
-      if (!is_rewritten_) notations_.take(*files_[place].file, event, record.line);
-      contents_[place].take(event);
+      const Origin origin(static_cast<std::uint32_t>(place), record.line);
+      is_rewritten_ ? contents_[place].take(event) : take(event, origin);
       return true;
     });
   });

@@ -50,7 +50,8 @@ class ColumnTypeFinder {
     std::vector<Contents> columns;
     bool has_events = false;
 
-    void take(const Extraction& event);
+    // `seen` spares it a second look at most values, and may be empty.
+    void take(const Extraction& event, std::span<const ColumnSurvey::Plain> seen = {});
   };
 
   [[nodiscard]] ColumnType type_of(std::size_t column,

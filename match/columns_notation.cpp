@@ -51,6 +51,7 @@ class InferredNotations::File : public NotationReader {
       columns.push_back({Formula({.text = path}, trie)});
       surveys.emplace_back(path, std::nullopt, times);
     }
+    seen.resize(columns.size());
     passing_ = {.everything = true, .numbers = true, .thousandths = true};
   }
 
@@ -116,7 +117,8 @@ class InferredNotations::File : public NotationReader {
   const NotationSettings settings;
   const TimeReader times;
   std::vector<Column> columns;
-  std::vector<ColumnSurvey> surveys;  // of those
+  std::vector<ColumnSurvey> surveys;      // of those
+  std::vector<ColumnSurvey::Plain> seen;  // in the last event
 
  private:
   std::vector<std::vector<std::size_t>> columns_at_;  // by node
@@ -152,13 +154,15 @@ InferredNotations::InferredNotations(Rule& rule, std::vector<KeyPart> key_parts)
   }
 }
 
-void InferredNotations::take(const SourceFile& file, Extraction& event, std::uint64_t line) {
+[[gnu::flatten]] std::span<const ColumnSurvey::Plain> InferredNotations::take(
+    const SourceFile& file, Extraction& event, std::uint64_t line) {
   File& own = of(file);
-  for (std::size_t i = 0; i < own.columns.size(); ++i) {
+  for (std::size_t i = 0; i < own.seen.size(); ++i) {
     const Captured& value = own.columns[i].path.evaluate(event.captures);
+    own.seen[i] = ColumnSurvey::Plain::kUnknown;
     if (value.kind == Captured::Kind::kText ||
         (value.kind == Captured::Kind::kNumber && own.times.claims_number(value.text))) {
-      own.surveys[i].take(value.text, line, [] { return true; });
+      own.seen[i] = own.surveys[i].take(value.text, line, [] { return true; });
     } else if (value.kind == Captured::Kind::kNumber) {
       own.surveys[i].count_number();
     } else if (Texts& currencies = own.columns[i].currencies;
@@ -167,6 +171,7 @@ void InferredNotations::take(const SourceFile& file, Extraction& event, std::uin
       currencies.insert(currency_of_money(value.text));
     }
   }
+  return own.seen;
 }
 
 InferredNotations::Judgement InferredNotations::judge(std::size_t column,

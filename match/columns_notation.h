@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/rule.h"
 #include "formats/extract/extractor.h"
+#include "formats/notation/survey.h"
 #include "match/file_arguments.h"
 
 namespace recon {
@@ -30,8 +32,10 @@ class InferredNotations {
 
   [[nodiscard]] bool is_empty() const { return compared_ + key_parts_.size() == 0; }
 
-  // Shows it an event of a file. Different files may be shown on different threads.
-  void take(const SourceFile& file, Extraction& event, std::uint64_t line);
+  // Shows it an event of a file. Different files may be shown on different threads. Until the
+  // next, the result says what each column's value was seen to be.
+  std::span<const ColumnSurvey::Plain> take(const SourceFile& file, Extraction& event,
+                                            std::uint64_t line);
 
   struct Result {
     FieldType type = FieldType::kText;  // of most values

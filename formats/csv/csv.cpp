@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/csv/separators.h"
 #include "formats/files/text_encoding.h"
 #include "formats/json/token.h"
 
@@ -84,15 +83,6 @@ std::string_view unquoted(std::string_view inside, Captures& storage) {
   return without_formula(text);
 }
 
-using Word = std::uint64_t;
-constexpr Word kOnes = 0x0101'0101'0101'0101;
-constexpr Word kHighBits = kOnes * 0x80;
-
-// The high bit of each byte that is `c`, in a word of ASCII.
-Word marks_of(char c, Word word) {
-  return ~((word ^ (kOnes * static_cast<unsigned char>(c))) + ~kHighBits) & kHighBits;
-}
-
 }  // namespace
 
 [[gnu::flatten]] bool CsvCutter::next(RawRecord& record) {
@@ -139,32 +129,14 @@ std::size_t CsvCutter::end_of_row() {
 [[gnu::flatten]] bool split_plain_row(std::string_view row, CsvDialect dialect,
                                       std::vector<std::string_view>& cells) {
   cells.clear();
-  if (std::endian::native != std::endian::little || dialect.is_spaced ||
-      row.size() < sizeof(Word)) {
-    return false;
-  }
-  const char* const end = row.data() + row.size();
+  if (dialect.is_spaced) return false;
   const char* cell = row.data();
-  const auto take = [&](const char* at, Word word) {
-    if (((word | marks_of('"', word)) & kHighBits) != 0) return false;
-    for (Word marks = marks_of(dialect.separator, word); marks != 0; marks &= marks - 1) {
-      const char* const cell_end = at + static_cast<unsigned>(std::countr_zero(marks)) / 8;
-      cells.emplace_back(cell, cell_end);
-      cell = cell_end + 1;
-    }
-    return true;
-  };
-  const char* const last = end - sizeof(Word);
-  const char* at = cell;
-  Word word = 0;
-  for (; at < last; at += sizeof word) {
-    std::memcpy(&word, at, sizeof word);
-    if (!take(at, word)) return false;
-  }
-  std::memcpy(&word, last, sizeof word);
-  if (!take(at, word >> (8 * (at - last)))) return false;
-  cells.emplace_back(cell, end);
-  return true;
+  const bool is_plain = visit_separators(row, dialect.separator, [&](std::size_t at) {
+    cells.emplace_back(cell, row.data() + at);
+    cell = row.data() + at + 1;
+  });
+  cells.emplace_back(cell, row.data() + row.size());
+  return is_plain;
 }
 
 const char* split_cells(std::string_view row, CsvDialect dialect, Captures& storage,

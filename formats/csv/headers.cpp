@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "formats/csv/separators.h"
 #include "formats/files/text_encoding.h"
 #include "formats/json/index.h"
 
@@ -100,13 +101,11 @@ bool LaterHeaders::may_be_name(std::string_view text) const {
 }
 
 [[gnu::flatten]] bool LaterHeaders::may_hold_name(std::string_view row) const {
-  while (!row.empty()) {
-    if (may_be_name(row)) return true;
-    const std::size_t end = row.find(table_.dialect.separator);
-    if (end == std::string_view::npos) break;
-    row.remove_prefix(end + 1);
-  }
-  return false;
+  bool is_found = may_be_name(row);
+  visit_separators(row, table_.dialect.separator, [&](std::size_t at) {
+    is_found = is_found || may_be_name({row.data() + at + 1, row.data() + row.size()});
+  });
+  return is_found;
 }
 
 LaterHeaders::Kind LaterHeaders::examine(std::string_view row, bool is_marked,

@@ -67,6 +67,11 @@ bool ColumnShapes::has_digits(std::size_t column) const {
 
 // Names have digits too, as in "2024", "address1" and "Total 2024".
 bool ColumnShapes::is_value(std::string_view cell, std::size_t column) const {
+  // Most rows are known by this, which mostly needs to see only their key's last byte.
+  if (widest(column) == Shape::kCode && !is_year(cell) &&
+      std::any_of(cell.rbegin(), cell.rend(), absl::ascii_isdigit)) {
+    return true;
+  }
   switch (shape_of(cell)) {
     case Shape::kBlank:
       return !cell.empty();
@@ -88,7 +93,7 @@ bool ColumnShapes::has_seen(std::string_view cell, std::size_t column) const {
   return words_.contains(hash_bytes(cell, column + 1));
 }
 
-bool ColumnShapes::may_be_words(std::string_view row, char separator) const {
+[[gnu::flatten]] bool ColumnShapes::may_be_words(std::string_view row, char separator) const {
   if (!has_any_digits_) return false;
   for (std::size_t column = 0; !row.empty(); ++column) {
     std::string_view cell = row.substr(0, row.find(separator));

@@ -13,8 +13,6 @@
 namespace recon {
 namespace {
 
-constexpr std::uint64_t kEnoughTexts = 2000;  // to stop trying each for a number and a time
-
 // Whether some cell of rows that no comma separates can only be a number with a decimal comma.
 bool shows_decimal_comma(std::string_view rows, char separator) {
   if (separator == ',') return false;
@@ -39,27 +37,33 @@ struct ColumnSurvey::Cell {
 };
 
 ColumnSurvey::ColumnSurvey(std::string name, std::optional<FieldType> type, const TimeReader& times)
-    : name_(std::move(name)), type_(type), reader_(&times) {}
+    : name_(std::move(name)),
+      type_(type),
+      reader_(&times),
+      may_claim_numbers_(times.may_claim_numbers()) {}
 
-void ColumnSurvey::take(std::string_view text, std::uint64_t line,
-                        absl::FunctionRef<bool()> counts) {
+ColumnSurvey::Plain ColumnSurvey::take_any(std::string_view text, std::uint64_t line,
+                                           absl::FunctionRef<bool()> counts) {
   const Cell cell{trim(text), line, counts};
-  if (cell.text.empty()) return;
+  if (cell.text.empty()) return Plain::kUnknown;
   if (type_ == FieldType::kDecimal) {
     take_number(cell);
   } else if (type_ == FieldType::kTime) {
     take_time(cell);
-  } else if (texts_ > kEnoughTexts + 10 * (numbers_.values + times_.values)) {
+  } else if (has_enough_texts()) {
     ++texts_;
-  } else if (NotationReader::looks_like_timestamp(cell.text) ||
-             (cell.text.size() >= 10 && cell.text[4] == '-' && parse_wide_time(cell.text))) {
+  } else if (const bool is_time =
+                 cell.text.size() >= 10 && cell.text[4] == '-' && parse_wide_time(cell.text);
+             is_time || NotationReader::looks_like_timestamp(cell.text)) {
     ++times_.values;
     ++times_.plain_values;
+    if (is_time) return Plain::kTime;
   } else if (reader_->claims_number(cell.text)) {
     take_time(cell);
   } else if (is_code(cell.text) || !(take_number(cell) || take_time(cell))) {
     ++texts_;
   }
+  return Plain::kUnknown;
 }
 
 void ColumnSurvey::note(Evidence& evidence, const Readings& readings, const Cell& cell) {
@@ -88,8 +92,7 @@ void ColumnSurvey::note(Evidence& evidence, const Readings& readings, const Cell
 }
 
 bool ColumnSurvey::take_number(const Cell& cell) {
-  const int scale = PlainNumber::read(cell.text).scale;
-  if (scale == 0 || (scale > 0 && numbers_.proofs[0])) {
+  if (is_usual_number(cell.text)) {
     count_number();
     return true;
   }

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/plain_number.h"
 #include "engine/rule.h"
 #include "formats/notation/values.h"
 
@@ -42,8 +43,20 @@ class ColumnSurvey {
   ColumnSurvey(std::string name, std::optional<FieldType> type, const TimeReader& times);
 
   // `counts` says whether the row will be used. If not, it is evidence but raises no doubt.
-  void take(std::string_view text, std::uint64_t line, absl::FunctionRef<bool()> counts);
-
+  enum class Plain : std::uint8_t { kUnknown, kNumber, kTime };  // what a value was seen to be
+  Plain take(std::string_view text, std::uint64_t line, absl::FunctionRef<bool()> counts) {
+    if (!type_ && !text.empty() && text.front() > ' ') {
+      if (has_enough_texts()) {
+        ++texts_;
+        return Plain::kUnknown;
+      }
+      if (text.front() > '0' && !may_claim_numbers_ && is_usual_number(text)) {
+        count_number();
+        return Plain::kNumber;
+      }
+    }
+    return take_any(text, line, counts);
+  }
   // Of JSON, which has no notation.
   void count_number() {
     ++numbers_.values;
@@ -96,6 +109,18 @@ class ColumnSurvey {
  private:
   struct Cell;
 
+  static constexpr std::uint64_t kEnoughTexts =
+      2000;  // to stop trying each for a number and a time
+
+  [[nodiscard]] bool has_enough_texts() const {
+    return texts_ > kEnoughTexts + 10 * (numbers_.values + times_.values);
+  }
+  // It can tell nothing new.
+  [[nodiscard]] bool is_usual_number(std::string_view text) const {
+    const int scale = PlainNumber::read(text).scale;
+    return scale == 0 || (scale > 0 && numbers_.proofs[0]);
+  }
+  Plain take_any(std::string_view text, std::uint64_t line, absl::FunctionRef<bool()> counts);
   void note(Evidence& evidence, const Readings& readings, const Cell& cell);
   bool take_number(const Cell& cell);
   bool take_time(const Cell& cell);
@@ -108,6 +133,7 @@ class ColumnSurvey {
   std::string name_;
   std::optional<FieldType> type_;
   const TimeReader* reader_;
+  bool may_claim_numbers_;
   Evidence numbers_;
   Evidence times_;
   std::uint64_t texts_ = 0;

@@ -91,6 +91,10 @@ class TimeReader {
   [[nodiscard]] std::size_t unix_digits() const { return unix_digits_; }
   // Whether a plain number could be a time in the set format, where it might also be an amount.
   [[nodiscard]] bool claims_number(std::string_view number) const;
+  [[nodiscard]] bool may_claim_numbers() const {
+    return style_ == Style::kPattern || style_ == Style::kSpreadsheet ||
+           style_ == Style::kUnixDays || style_ == Style::kUnix;
+  }
 
  private:
   enum class Style : std::uint8_t {

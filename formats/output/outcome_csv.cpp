@@ -31,7 +31,7 @@ void append_cell(std::string& out, std::string_view text, bool for_terminal) {
       (!text.empty() && text.front() <= '@' && !absl::ascii_isdigit(text.front()))) {
     const std::string defused = (could_be_formula(text) ? "'" : "") + std::string(text);
     append_csv_cell(out, for_terminal ? printable(defused) : defused);
-  } else if (!text.empty()) {
+  } else {
     append_csv_cell(out, text);
   }
   out += ',';
@@ -55,28 +55,30 @@ bool has_allowances(const Rule& rule) {
 template <typename Visit>
 class CellLister {
  public:
+  using enum CellKind;
+
   CellLister(const Rule& rule, const Outcome& outcome, Visit visit)
       : rule_(rule), outcome_(outcome), visit_(visit) {}
 
   void list() {
-    visit_(split_key(rule_, outcome_.key).name, false);
-    visit_(name_of(outcome_.heading.status), false);
+    visit_(split_key(rule_, outcome_.key).name, kText);
+    visit_(name_of(outcome_.heading.status), kWord);
     join(outcome_.missing);
     join(outcome_.differences, &Difference::field);
     for (std::size_t i = 0; i < rule_.sources.size(); ++i)
       list_fields(rule_.sources[i], outcome_.sources[i]);
-    visit_(outcome_.action, false);
-    visit_(fmt::format_int(outcome_.heading.revision).c_str(), true);
-    visit_(outcome_.late ? "true" : "false", false);
+    visit_(outcome_.action, kText);
+    visit_(fmt::format_int(outcome_.heading.revision).c_str(), kNumber);
+    visit_(outcome_.late ? "true" : "false", kWord);
     for (const Nanos time : {outcome_.first_seen, outcome_.deadline, outcome_.decided})
-      visit_(text_of(time), false);
-    visit_(outcome_.firing > 0 ? std::to_string(outcome_.firing) : "", true);
-    visit_(outcome_.by, false);
-    visit_(outcome_.reason, false);
+      visit_(text_of(time), kWord);
+    visit_(outcome_.firing > 0 ? std::to_string(outcome_.firing) : "", kNumber);
+    visit_(outcome_.by, kText);
+    visit_(outcome_.reason, kText);
     join(outcome_.sources | std::views::filter(&SourceReport::repaired), &SourceReport::name);
     if (has_allowances(rule_)) {
       join(outcome_.allowed, &AllowedDifference::name);
-      join(outcome_.allowed, &AllowedDifference::amount, true);
+      join(outcome_.allowed, &AllowedDifference::amount, kNumber);
     }
     if (!rule_.passes.empty()) list_link();
   }
@@ -90,12 +92,12 @@ class CellLister {
   }
 
   template <typename Range, typename Text = std::identity>
-  void join(Range&& all, Text text = {}, bool is_number = false) {
+  void join(Range&& all, Text text = {}, CellKind kind = kText) {
     std::string joined;
     std::string_view gap;
     for (const auto& each : all)
       joined.append(std::exchange(gap, "; ")).append(std::invoke(text, each));
-    visit_(joined, is_number);
+    visit_(joined, kind);
   }
 
   void list_fields(const Source& source, const SourceReport& report) {
@@ -104,27 +106,27 @@ class CellLister {
     };
     for (std::size_t place = 0; place < source.fields.size(); ++place) {
       const Field& field = source.fields[place];
-      const bool is_number = field.type == FieldType::kDecimal;
+      const CellKind kind = field.type == FieldType::kDecimal ? kNumber : kText;
       // A field is mostly in its place, which spares a wide table the search.
       const bool is_in_place =
           place < report.fields.size() && report.fields[place].name == field.name;
       const auto index = is_in_place ? std::optional(place) : index_of(report.fields, field.name);
       if (!index) {
-        visit_("", is_number);
+        visit_("", kind);
       } else if (const auto& values = report.fields[*index].values; values.size() == 1) {
-        visit_(text(values.front()), is_number);
+        visit_(text(values.front()), kind);
       } else {
-        join(values, text, is_number);
+        join(values, text, kind);
       }
     }
   }
 
   void list_link() {
     const KeyLink& link = outcome_.link;
-    visit_(split_key(rule_, outcome_.key).scope_values(), false);
-    visit_(link.size > 0 ? fmt::format("{:x}", link.id) : "", false);
-    visit_(link.pass, false);
-    visit_(link.size > 0 ? Decimal{link.permille, 3}.reduced().text() : "", true);
+    visit_(split_key(rule_, outcome_.key).scope_values(), kText);
+    visit_(link.size > 0 ? fmt::format("{:x}", link.id) : "", kText);
+    visit_(link.pass, kText);
+    visit_(link.size > 0 ? Decimal{link.permille, 3}.reduced().text() : "", kNumber);
     join(link.keys);
     join(outcome_.suggestions,
          [](const Suggestion& each) { return fmt::to_string(fmt::join(each.keys, " + ")); });
@@ -168,8 +170,10 @@ std::string outcome_csv_header(const Rule& rule) { return line_of(outcome_column
 
 void append_outcome_csv_row(std::string& out, const Rule& rule, const Outcome& outcome) {
   const bool for_terminal = prints_to_terminal();
-  CellLister(rule, outcome, [&](std::string_view text, bool /*is_number*/) {
-    append_cell(out, text, for_terminal);
+  CellLister(rule, outcome, [&](std::string_view text, CellKind kind) {
+    if (kind != CellKind::kWord && !text.empty()) return append_cell(out, text, for_terminal);
+    if (!text.empty()) out += text;
+    out += ',';
   }).list();
   out.back() = '\n';
 }

@@ -14,8 +14,9 @@ namespace recon {
 
 std::string csv_line(const std::vector<std::string>& cells, bool for_terminal);
 
-// A cell that `is_number` may also be empty, or hold what is none.
-using CellVisitor = absl::FunctionRef<void(std::string_view text, bool is_number)>;
+// A number may also be empty, or hold what is none. A word is recon's own, and needs no care.
+enum class CellKind : std::uint8_t { kText, kNumber, kWord };
+using CellVisitor = absl::FunctionRef<void(std::string_view text, CellKind)>;
 std::vector<std::string> outcome_columns(const Rule& rule);
 void visit_outcome_cells(const Rule& rule, const Outcome& outcome, CellVisitor visit);
 

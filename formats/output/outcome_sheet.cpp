@@ -26,8 +26,8 @@ void add_count_rows(WorkbookWriter& book, const std::string& of,
 }  // namespace
 
 void append_outcome_sheet_row(std::string& row, const Rule& rule, const Outcome& outcome) {
-  visit_outcome_cells(rule, outcome, [&row](std::string_view text, bool is_number) {
-    (is_number ? append_number_cell : append_text_cell)(row, text);
+  visit_outcome_cells(rule, outcome, [&row](std::string_view text, CellKind kind) {
+    (kind == CellKind::kNumber ? append_number_cell : append_text_cell)(row, text);
   });
 }
 

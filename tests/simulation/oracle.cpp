@@ -183,14 +183,17 @@ class Model {
     while (!rule_) take_next_change();
   }
 
+  void name_place(const InputEntry& entry) {
+    if (!places_.emplace(entry.stream, entry.place).second) return;
+    ByteWriter record;
+    write_place(record, kDawn, entry.place, entry.stream);
+    apply_to_all(record);
+  }
+
   void take_message(const InputEntry& entry) {
     std::uint32_t index = 0;
     take_changes_before(entry, index);
-    if (places_.emplace(entry.stream, entry.place).second) {
-      ByteWriter record;
-      write_place(record, entry.time, entry.place, entry.stream);
-      apply_to_all(record);
-    }
+
     const StoredMessage& stored = *entry.message;
     const std::string padded = stored.body + std::string(kPayloadPadding, '\0');
     const InputMessage message{stored.subject, stored.headers,
@@ -339,14 +342,18 @@ class LedLog {
       if (!overtaken_.contains(key) && expected[key] != found[key])
         throw Error("going ahead of the clock has changed the outcomes of " + key);
     }
-    for (const EventResult result : {EventResult::kFiltered, EventResult::kRejected}) {
-      if (led.totals.all_events().of(result) != strict.totals.all_events().of(result))
-        throw Error("going ahead of the clock has changed the counts of records");
-    }
+    if (left_out(led) != left_out(strict))
+      throw Error("going ahead of the clock has changed what is filtered or rejected");
     return led;
   }
 
  private:
+  static std::pair<std::uint64_t, std::ptrdiff_t> left_out(const Expectation& all) {
+    const auto is_rejection = [](const auto& each) { return each.topic.starts_with("rejected."); };
+    return {all.totals.all_events().of(EventResult::kFiltered),
+            std::ranges::count_if(all.shards | std::views::join, is_rejection)};
+  }
+
   static std::map<std::string, std::vector<Outcome>> by_key(const Expectation& all) {
     std::map<std::string, std::vector<Outcome>> outcomes;
     for (const ExpectedMessage& message : all.shards | std::views::join) {
@@ -392,8 +399,9 @@ Expectation expect(Cluster& cluster, const RulePlan& plan,
   expectation.shards.resize(plan.shards);
   for (std::uint32_t partition = 0; partition < plan.partitions; ++partition) {
     Model model(plan, partition, changes(partition));
-    for (const InputEntry& entry : merged_inputs(cluster, plan, partition))
-      model.take_message(entry);
+    const std::vector<InputEntry> entries = merged_inputs(cluster, plan, partition);
+    for (const InputEntry& entry : entries) model.name_place(entry);
+    for (const InputEntry& entry : entries) model.take_message(entry);
     model.finish(cluster.world.now() + kDay, expectation);
   }
   return expectation;

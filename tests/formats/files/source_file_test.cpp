@@ -37,7 +37,8 @@ TEST(CsvRow, SplitsAlikeWithAndWithoutTheShortCut) {
   int plain = 0;
   for (int i = 0; i < 3000; ++i) {
     std::string row;
-    for (auto count = random() % 24; count > 0; --count) row += pieces[random() % (7 + i % 3)];
+    for (auto count = random() % (i % 2 == 0 ? 24 : 120); count > 0; --count)
+      row += pieces[random() % (7 + i % 3)];
     storage.reset(0);
     if (!split_plain_row(row, {}, fast)) continue;
     ++plain;
