@@ -19,6 +19,7 @@ constexpr const char* kUsage = R"(usage: build/latency [OPTIONS]
 
   --rate N         events a second (3500)
   --replicas 1|3   NATS servers, and replicas of each stream (1)
+  --quiet 0|1      further inputs, on which nothing comes (0)
   --duration TIME  of the load (20s)
 
 Prints rows of a Markdown table.
@@ -28,20 +29,21 @@ Exit status: 0 every count was right, 1 one was not, 2 could not run.
 constexpr const char* kRules = R"(reconciliations:
   bench:
     within: 5s
+    compare: {amount: decimal, currency: text}
     sources:
       orders: {subject: orders, key: id, fields: {amount: amount, currency: currency}}
       payments: {subject: payments, key: id, fields: {amount: amount, currency: currency}}
       ledger: {subject: ledger, key: id, fields: {amount: amount, currency: currency}}
-    compare:
-      amount: {type: decimal}
-      currency: {type: text}
 )";
+constexpr const char* kQuietSource =
+    "      refunds: {subject: refunds, key: id, required: false}\n";
 constexpr std::array<const char*, 3> kSources = {"orders", "payments", "ledger"};
 constexpr std::uint32_t kShards = 32;
 
 struct Settings {
   std::uint64_t rate = 0;
   std::uint64_t replicas = 1;
+  bool has_quiet_input = false;
   std::uint64_t keys = 0;
 };
 
@@ -118,11 +120,12 @@ void print_row(const Settings& settings, const Tally& tally, bool of_missing) {
 int measure(const Settings& settings, const std::string& urls) {
   test::Client client(urls);
   const test::HeartbeatWatch watch(urls);
-  for (const char* source : kSources) {
+  for (const char* source : {kSources[0], kSources[1], kSources[2], "refunds"}) {
     client.create_stream(source, {source},
                          fmt::format(R"({{"num_replicas":{}}})", settings.replicas));
   }
-  std::deque<test::Node> nodes = start_nodes(3, {.rules = kRules, .nats = urls});
+  const std::string rules = std::string(kRules) + (settings.has_quiet_input ? kQuietSource : "");
+  std::deque<test::Node> nodes = start_nodes(3, {.rules = rules, .nats = urls});
 
   const auto tally = std::make_shared<Guarded<Tally>>();
   tally->set({std::vector<Key>(settings.keys)});
@@ -156,6 +159,7 @@ int run(test::Flags& flags) {
   Settings settings;
   settings.rate = flags.number("--rate", 3500, 10, 1'000'000);
   settings.replicas = flags.number("--replicas", 1, 1, 3);
+  settings.has_quiet_input = flags.number("--quiet", 0, 0, 1) == 1;
   const Nanos duration = flags.duration("--duration", 20 * kSecond);
   flags.refuse_the_rest();
   if (settings.replicas == 2) throw Error("--replicas is 2; give 1 or 3");

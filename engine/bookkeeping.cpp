@@ -101,10 +101,10 @@ void Appraiser::hold(std::string_view name, const KeyState& key, Holding& holdin
 
   holding.settled_day = std::max(holding.settled_day, decided);
   const Value value = appraise(key);
-  const bool is_known =
-      value.amount && std::ranges::any_of(holding.items, [](const Holding::Item& item) {
-        return item.amount.has_value();
-      });
+  const bool is_known = value.amount && value.is_whole && with_rival_rows(key, terms_) == 0 &&
+                        std::ranges::any_of(holding.items, [](const Holding::Item& item) {
+                          return item.amount.has_value();
+                        });
   Sanction sanction = key.casework ? key.casework->sanction : Sanction();
   if (key.resolved_by.empty()) sanction = {.code = key.resolved_for};
   holding.differences.push_back(

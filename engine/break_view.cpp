@@ -95,26 +95,32 @@ Appraiser::Rivals Appraiser::rivals_in(const KeyState& key, std::size_t source) 
   return rivals;
 }
 
-std::optional<Decimal> Appraiser::with_rivals(const KeyState& key, Terms::Member member,
-                                              const Decimal& own) const {
+Appraiser::Size Appraiser::with_rivals(const KeyState& key, Terms::Member member,
+                                       const Decimal& own) const {
   const Rivals rivals = rivals_in(key, member.source);
-  if (!rivals.is_whole) return std::nullopt;
-  const auto size_of = [&](const Content& rival) -> std::optional<Decimal> {
-    const std::optional<Decimal> amount = amount_of(rival, member);
-    const std::string_view currency = currency_in(key.sources[member.source].held(), member.source);
-    if (!amount || !is_same_currency(currency_in(rival, member.source), currency))
-      return std::nullopt;
-    return magnitude_of(*amount);
+  Size size{magnitude_of(own), rivals.is_whole};
+  const Content& held = key.sources[member.source].held();
+  const auto size_of = [&](const Content& event) {
+    const std::optional<Decimal> amount = amount_of(event, member);
+    const bool is_known = amount && is_same_currency(currency_in(event, member.source),
+                                                     currency_in(held, member.source));
+    size.is_whole = size.is_whole && is_known;
+    return is_known ? magnitude_of(*amount) : Decimal();
   };
-  std::optional<Decimal> size = magnitude_of(own);
+  const auto raise = [&size](const Decimal& more) {
+    const std::optional<Decimal> sum = add(size.known, more);
+    size = {sum.value_or(size.known), size.is_whole && sum};
+  };
+  for (const Content& rival : rivals.further) raise(size_of(rival));
   for (const Content& rival : rivals.instead) {
-    const std::optional<Decimal> other = size_of(rival);
-    if (!other) return std::nullopt;
-    if (compare(*other, *size) > 0) size = other;
-  }
-  for (const Content& rival : rivals.further) {
-    const std::optional<Decimal> other = size_of(rival);
-    size = size && other ? add(*size, *other) : std::nullopt;
+    // A sum does not tell what the event with that id has added to it.
+    const auto earlier = std::ranges::find(rivals.further, rival.id, &Content::id);
+    const Decimal replaced = earlier != rivals.further.end() ? size_of(*earlier)
+                             : terms_.rule->sources[member.source].expect == Expect::kOne
+                                 ? magnitude_of(own)
+                                 : Decimal();
+    const Decimal excess = add(size_of(rival), negated(replaced)).value_or(size_of(rival));
+    if (excess.units > 0) raise(excess);
   }
   return size;
 }
@@ -126,11 +132,12 @@ std::optional<Decimal> Appraiser::largest_amount(const KeyState& key) const {
   for (const Terms::Member member : amounts_) {
     if (!takes_part(key, member.source)) continue;
     const std::optional<Decimal> amount = sure_amount_in(key, member);
-    const std::optional<Decimal> size = amount ? with_rivals(key, member, *amount) : std::nullopt;
+    if (!amount) return std::nullopt;
+    const Size size = with_rivals(key, member, *amount);
     const std::string_view own = currency_in(key.sources[member.source].held(), member.source);
     if (currency.empty()) currency = own;
-    if (!size || (!own.empty() && !is_same_currency(own, currency))) return std::nullopt;
-    if (!largest || compare(*size, *largest) > 0) largest = size;
+    if (!size.is_whole || (!own.empty() && !is_same_currency(own, currency))) return std::nullopt;
+    if (!largest || compare(size.known, *largest) > 0) largest = size.known;
   }
   return largest;
 }
@@ -191,14 +198,15 @@ std::string_view Appraiser::as_shown(std::string_view currency) {
   return folded_;
 }
 
-void Appraiser::raise_to_largest(const KeyState& key, std::size_t source, Decimal& size) {
+void Appraiser::raise_to_largest(const KeyState& key, std::size_t source, Value& value) {
   for (const Terms::Member member : amounts_) {
     const std::optional<Decimal> amount = amount_in(key, member);
     if (!amount) continue;
-    const Decimal own = with_rivals(key, member, *amount).value_or(magnitude_of(*amount));
-    if (compare(own, size) <= 0) continue;
+    const Size own = with_rivals(key, member, *amount);
+    value.is_whole = value.is_whole && own.is_whole;
+    if (compare(own.known, value.at_risk) <= 0) continue;
     const std::string currency(currency_of(key, source));
-    if (currency_of(key, member.source) == currency) size = own;
+    if (currency_of(key, member.source) == currency) value.at_risk = own.known;
   }
 }
 
@@ -215,7 +223,7 @@ Appraiser::Value Appraiser::appraise(const KeyState& key) {
     } else if (differs_in_amount_alone(key)) {
       value.at_risk = spread_of(key).value_or(value.at_risk);
     } else {
-      raise_to_largest(key, member.source, value.at_risk);
+      raise_to_largest(key, member.source, value);
     }
     break;
   }

@@ -20,6 +20,7 @@ class Appraiser {
   struct Value {
     std::optional<Decimal> amount;
     Decimal at_risk;
+    bool is_whole = true;       // false if more is at risk, in events that conflict
     std::string_view currency;  // lasts as long as the key, and until the next call
   };
 
@@ -51,9 +52,13 @@ class Appraiser {
     bool is_whole = true;          // only the first few are kept
   };
   [[nodiscard]] Rivals rivals_in(const KeyState& key, std::size_t source) const;
-  // Its own amount and its rivals', without their signs. Empty if one of them is not known.
-  [[nodiscard]] std::optional<Decimal> with_rivals(const KeyState& key, Terms::Member member,
-                                                   const Decimal& own) const;
+  // The most that its own amount and its rivals' can come to, without their signs.
+  struct Size {
+    Decimal known;
+    bool is_whole = true;
+  };
+  [[nodiscard]] Size with_rivals(const KeyState& key, Terms::Member member,
+                                 const Decimal& own) const;
   [[nodiscard]] std::string_view currency_in(const Content& content, std::size_t source) const;
   std::string_view as_shown(std::string_view currency);
   void add_rivals(const KeyState& key, Terms::Member member, std::vector<Holding::Item>& items);
@@ -62,7 +67,7 @@ class Appraiser {
   [[nodiscard]] bool differs_in_amount_alone(const KeyState& key) const;
   [[nodiscard]] std::optional<Decimal> spread_of(const KeyState& key) const;
   // Among the amounts in the currency of `source`.
-  void raise_to_largest(const KeyState& key, std::size_t source, Decimal& size);
+  void raise_to_largest(const KeyState& key, std::size_t source, Value& value);
   std::string_view currency_of(const KeyState& key, std::optional<std::size_t> amount_source);
 
   Terms terms_;

@@ -154,8 +154,11 @@ class ColumnJob {
     }
     if (!choice_.linking.empty()) add_pass(windows, types);
     rule_->comparisons.resize(choice_.compared.size());
+    const auto text_columns = std::ranges::count(types, FieldType::kText, &ColumnType::type);
     const std::vector<Tolerance> tolerances =
         share_out_tolerances(given, choice_.compared, types, job_.notes);
+    job_.has_words_among_numbers =
+        std::ranges::count(types, FieldType::kText, &ColumnType::type) < text_columns;
     for (std::size_t column = 0; column < types.size(); ++column) {
       for (Source& source : rule_->sources) source.fields[column].type = types[column].type;
       if (column >= tolerances.size()) continue;

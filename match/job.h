@@ -21,8 +21,9 @@ struct MatchJob {
 
   // If set, may change each event's values. It is called from many threads at once.
   std::function<void(Extraction&, Origin)> adjust;
-  bool adjusts_in_order = false;   // so one thread reads each file
-  std::vector<std::string> notes;  // what its result must be read with
+  bool adjusts_in_order = false;         // so one thread reads each file
+  bool has_words_among_numbers = false;  // in a column that is compared as numbers, or as times
+  std::vector<std::string> notes;        // what its result must be read with
 
   [[nodiscard]] bool compares_multisets() const { return rule->sources.front().is_multiset; }
   [[nodiscard]] std::uint64_t input_bytes() const;

@@ -28,7 +28,7 @@ std::optional<Decimal> tolerated(const Value& value, const Comparison& compariso
 }
 
 bool are_alike(const Value& left, const Value& right, const Comparison& comparison) {
-  if (left == right) return true;
+  if (left == right) return is_readable_for(left, comparison);
   const auto one = tolerated(left, comparison);
   const auto other = tolerated(right, comparison);
   if (one && other) {
@@ -65,6 +65,7 @@ void RowMultisets::add(const PackedEvent& event) {
   for (std::size_t field = 0; field < comparisons.size(); ++field) {
     const auto number = tolerated(content.values[field], comparisons[field]);
     identity.fixed(number.has_value());
+    row.is_readable = row.is_readable && is_readable_for(content.values[field], comparisons[field]);
     if (number) {
       row.numbers.push_back(*number);
     } else {
@@ -86,7 +87,7 @@ Status RowMultisets::judge() {
 }
 
 bool RowMultisets::agree(const Row& left, const Row& right) const {
-  if (left.identity != right.identity) return false;
+  if (left.identity != right.identity || !left.is_readable) return false;
   return left.numbers.empty() || std::ranges::all_of(differing(left, right), std::logical_not());
 }
 

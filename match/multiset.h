@@ -11,6 +11,12 @@
 
 namespace recon {
 
+// Whether a value is a number or a time, if it is compared as one. Otherwise it agrees with
+// nothing.
+inline bool is_readable_for(const Value& value, const Comparison& comparison) {
+  return read_value(value, comparison.type).kind != TypedValue::Kind::kUnreadable;
+}
+
 // The rows that the files have for one key. They agree if each file has each row equally often,
 // in any order. A row is its compared values, taken together. Under tolerances, rows that are equal
 // in all else pair in the order of those values.
@@ -33,6 +39,7 @@ class RowMultisets {
     PackedEvent event;
     std::string identity;          // of all but the numbers
     std::vector<Decimal> numbers;  // its readable values that have a tolerance
+    bool is_readable = true;       // or else it agrees with no row
     bool is_paired = false;
 
     [[nodiscard]] bool is_before(const Row& other) const;

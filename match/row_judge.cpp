@@ -21,8 +21,17 @@ RowJudge::RowJudge(const MatchJob& job, Listener& listener)
     }
     are_alike = are_alike && event.content == first.content;
   }
-  if (are_alike) ++alike_;
-  return are_alike;
+  if (!are_alike || !is_readable(first.content)) return false;
+  ++alike_;
+  return true;
+}
+
+// A column has its type because all its values fit that, unless one is cut or a tolerance gave it.
+bool RowJudge::is_readable(std::string_view content) {
+  if (!job_.has_words_among_numbers && content.size() <= kMaxValueBytes) return true;
+  const std::vector<Comparison>& comparisons = job_.rule->comparisons;
+  content_.unpack(content, comparisons.size());
+  return std::ranges::equal(content_.values, comparisons, is_readable_for);
 }
 
 [[gnu::noinline]] void RowJudge::judge_multisets(std::span<const RankedEvent> events) {

@@ -20,12 +20,14 @@ class RowJudge {
   [[nodiscard]] Totals totals() const;
 
  private:
+  [[nodiscard]] bool is_readable(std::string_view content);
   void judge_multisets(std::span<const RankedEvent> events);
 
   const MatchJob& job_;
   Listener& listener_;
   bool prints_matches_;
   std::uint64_t alike_ = 0;
+  Content content_;
   Totals totals_;  // of the other keys
 };
 

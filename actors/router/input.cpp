@@ -138,9 +138,10 @@ Task<> Input::read() {
   }
 }
 
+// A busy input's next message comes sooner than its leader's answer would.
 Nanos Input::next_confirmation() const {
   if (queue_.empty() && holds_up_events() && allowance_ > 0 && pending_ == 0)
-    return std::min(quiet_until_, confirmed_at_ + kConfirmationPause);
+    return std::max(confirmed_at_, heard_at_) + kConfirmationPause;
   if (queue_.empty() && (refresh_ || awaited_ > queue_.floor())) return quiet_until_;
   return shares_stream_ ? std::max(quiet_until_, confirmed_at_ + kSharedStreamPeriod) : kNever;
 }
@@ -191,6 +192,7 @@ Task<> Input::accept_whole(MessageBatch messages) {
     gaps = co_await gaps_in(std::move(skips), info);
   }
   pending_ = messages.pending;
+  heard_at_ = context_.loop.now();
   refresh_ = false;
   // With more on its way, asking whether the stream is empty would be wasted.
   quiet_until_ = pending_ > 0 ? context_.loop.now() + kLongestConfirmationPause

@@ -100,6 +100,7 @@ class Input {
   bool was_full_ = false;
   bool shares_stream_ = false;  // other subjects have been seen to move the stream on
   Nanos confirmed_at_ = kDawn;
+  Nanos heard_at_ = kDawn;
   Nanos quiet_until_ = kDawn;
   struct Span {
     Nanos first;

@@ -48,8 +48,7 @@ Nanos most_lead_of(const Rule& rule, const std::vector<InputPlan>& plans) {
 Task<> append_rule(LogWriter& log, RulePtr before, RuleVersion version, Nanos inputs_from,
                    std::string records) {
   pb::Frame& frame = log.frame();
-  // The clock is behind only if an input is being given up.
-  frame.set_clock(std::max(frame.clock(), frame.led_to()));
+
   ByteWriter record;
   record.raw(records);
   write_rule(record, frame.clock(), version.rule->definition, version.rule->edition,

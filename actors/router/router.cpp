@@ -52,7 +52,7 @@ class RouterStart {
     const bool is_sealed = next && !next->removed && ends_generation(*next, names.generation);
     if (is_sealed && router_.may_seal(frame_)) {
       co_await finish_load(context_, log_, rule);
-      frame_.set_clock(std::max(frame_.clock(), frame_.led_to()));
+      co_await go_without_proof(rule);
       frame_.set_is_sealed(true);
       co_await log_.append_for_all("");
       co_return;
@@ -90,8 +90,9 @@ class RouterStart {
     }
     if (plans.empty()) {
       co_await finish_load(context_, log_, rule);
+      co_await go_without_proof(rule);
       co_await finish_split_messages(context_.broker, log_, rule, router_.names.partition);
-      co_await append_rule(log_, rule, *next, std::max(frame_.clock(), frame_.led_to()));
+      co_await append_rule(log_, rule, *next, frame_.clock());
       router_.connectors = {};
       co_return;
     }
@@ -102,6 +103,22 @@ class RouterStart {
     }
     Merge merge(router_, log_, rule, plans, next, rebuilding_ ? &*rebuilding_ : nullptr);
     co_await merge.run();
+  }
+
+  // Takes the clock to the events that have gone ahead of it. A break that a straggler could have
+  // prevented is then uncertain.
+  Task<> go_without_proof(RulePtr rule) {
+    if (frame_.clock() >= frame_.led_to()) co_return;
+    Gap doubt{.stream = router_.names.log_stream(),
+              .reason = "an input was given up before it had vouched for this time",
+              .from = frame_.clock(),
+              .to = frame_.led_to(),
+              .kind = Gap::Kind::kBeforeStart};
+    for (const Source& source : rule->sources) doubt.sources.push_back(source.name);
+    ByteWriter record;
+    write_gap(record, frame_.clock(), doubt);
+    frame_.set_clock(frame_.led_to());
+    co_await log_.append_for_all(record.view());
   }
 
   // Fills the pause before the next look for a stream that is not there. The clock stands still.

@@ -249,6 +249,7 @@ void approve_change(ClusterClient& client, RuleChange& change) {
 
 EndedChange decline_change(ClusterClient& client, const std::string& name, const std::string& id) {
   const RuleVersion latest = with_proposed_change(client, name, id);
+  require_known_to_log(client, latest);
   store_version(client, latest.with_proposal(std::nullopt));
   return {name, latest.proposed ? latest.proposed->rule->version : 0, true};
 }
@@ -260,6 +261,7 @@ EndedChange cancel_rebuild(ClusterClient& client, const std::string& name) {
     throw BadRequest("the rebuild is taking over already; to undo it, rebuild with the old rule",
                      409);
   }
+  require_known_to_log(client, latest);
   store_version(client, latest.with_rebuild(std::nullopt));
   return {name, latest.rebuild->rule->version};
 }

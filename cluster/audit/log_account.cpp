@@ -171,9 +171,8 @@ class ShardAccount final : public AuditedShard {
       ++report_.records[activity.rule->sources[activity.source].name].records;
     } else if (activity.kind == Activity::Kind::kAction) {
       ++report_.actions;
-    } else if (activity.kind == Activity::Kind::kOutcome && is_settled(status)) {
-      if (is_firing_timers_) count_settled(status == Status::kMatched);
-      if (status == Status::kResolved) note_resolution(activity);
+    } else if (activity.kind == Activity::Kind::kOutcome && status == Status::kResolved) {
+      note_resolution(activity);
     } else if (is_by_hand(activity.kind) &&
                (!is_casework(activity.kind) || activity.kind == Activity::Kind::kReopened) &&
                activity.key == activity.keys.front()) {
@@ -208,6 +207,8 @@ class ShardAccount final : public AuditedShard {
   void post(const Holding& before, const Holding& after) {
     if (phase_ != Phase::kWithin) return;
     report_.books.post(before, after, is_restating_);
+    if (is_firing_timers_ && !is_settled(before.status) && is_settled(after.status))
+      count_settled(after.status == Status::kMatched);
     if (after.status != Status::kResolved || before.status == Status::kResolved ||
         is_firing_timers_ || after.differences.empty() || report_.resolutions.empty() ||
         report_.resolutions.back().key != after.key) {

@@ -234,6 +234,22 @@ TEST_F(Breaks, OnlyAMismatchInTheAmountAloneRisksLessThanTheAmount) {
   EXPECT_EQ(text_of(search({}).totals), "8 since 86400000000000, 117.50EUR in 6, 9.5USD in 1");
 }
 
+TEST_F(Breaks, EachFurtherPaymentAddsToTheRiskAndACorrectionByWhatItAdds) {
+  const auto pay = [this](const std::string& key, std::string_view id, Text amount) {
+    const std::vector<Text> values = {amount, "EUR"};
+    ByteWriter record;
+    write_event(record, clock_, {.source = kPayments, .key = key, .id = id, .values = values});
+    engine_.apply(record.view(), heard_);
+  };
+  send(kOrders, "often", "100");
+  for (int id = 0; id < 20; ++id) pay("often", std::to_string(id), "100");
+  EXPECT_EQ(worth_of("often"), "100 EUR risks " + std::to_string(100 + 100 * kMaxShownConflicts));
+  pay("corrected", "a", "600");
+  pay("corrected", "b", "1");
+  pay("corrected", "b", "600");
+  EXPECT_EQ(worth_of("corrected"), "600 EUR risks 1200");
+}
+
 TEST_F(Breaks, AStragglerBeginsItsKeyAndAnEventWaitsForTheTimerBeforeIt) {
   rule_->sources.push_back({.name = "ledger", .fields = rule_->sources[0].fields});
   const auto send_ahead = [this](std::uint32_t source, Nanos lead) {

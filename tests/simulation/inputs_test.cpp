@@ -148,6 +148,26 @@ TEST_P(Inputs, AQuietReplicatedInputHoldsUpTimersButNoMatch) {
   EXPECT_EQ(published("settled.matched").size(), 2U);
 }
 
+TEST_P(Inputs, ABreakBeforeEventsThatNothingHasVouchedForIsUncertain) {
+  jetstream.clustered = true;
+  plan.within = 5 * kSecond;
+  start(1);
+  producers.send(0, {"unpaid"});
+  world.run_for(plan.within + 10 * kMillisecond);
+  producers.send(0, {"ahead"});
+  world.run_for(100 * kMillisecond);
+  cluster.crash(cluster.nodes[0]);
+  jetstream.remove("B");
+  plan.inputs[1].subject = "C.payments";
+  jetstream.create({"C", {"C.>"}});
+  ++plan.version;
+  cluster.settings.rules = {plan.compile()};
+  cluster.add_node();
+  world.run_for(20 * kSecond);
+  EXPECT_THAT(published("break.missing"),
+              Contains(AllOf(HasSubstr("unpaid"), HasSubstr(R"("uncertain":true)"))));
+}
+
 TEST_P(Inputs, AStalledReaderMakesNoFalseBreak) {
   start(1);
   cluster.network.stall_readers("node-0", "B", 10 * kSecond);

@@ -40,6 +40,31 @@ class MatchTwins : public testing::Test {
 
 constexpr const char* kBoth = " --compare n --compare t";
 
+TEST_F(MatchTwins, WhatIsNoNumberAgreesWithNothingWhateverIsPrinted) {
+  const std::string numbers = "a,1,x\nb,2,x\nc,3,x\n";
+  const std::vector<std::array<std::string, 2>> cases = {
+      {"k,n/a,x\n", " --tolerance n=0.01"},
+      {"k,n/a,x\nk,n/a,x\n", " --tolerance n=0.01"},
+      {"k," + std::string(1100, ' ') + "1,x\n", ""}};
+  for (const auto& [rows, option] : cases) {
+    write("a", numbers + rows);
+    write("b", numbers + rows);
+    for (const char* shown : {"", " --summary", " --all"})
+      EXPECT_EQ(match(kBoth + option + shown).status, 1) << rows << shown;
+  }
+}
+
+TEST_F(MatchTwins, AColumnMayShowItsTypeOnlyAtItsEnd) {
+  std::string rows;
+  for (int key = 0; key < 2000; ++key) rows += fmt::format("{0},{0},x\n", key);
+  write("a", rows + "k,5.0,x\nw,none,x\n");
+  write("b", rows + "k,5,x\nw,none,x\n");
+  EXPECT_EQ(match(kBoth).status, 0);
+  write("a", rows + "k,\"1,5\",x\n");
+  write("b", rows + "k,1.5,x\n");
+  EXPECT_EQ(match(kBoth).status, 0);
+}
+
 TEST_F(MatchTwins, AreComparedAsMultisets) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"k,5,x\nk,5,x\n", "k,5,x\n", "rows: a 2, b 1; no partner for a line 3 (n 5, t x)\n"},
