@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <mutex>
 #include <set>
 #include <system_error>
 
@@ -366,11 +368,28 @@ std::vector<RulePtr> parse_foreign_rules(std::string_view yaml, std::string_view
       RuleUse::kServe);
 }
 
+// Each shard that loads, and each look at the stored rule, asks for the same few.
 RulePtr compile_definition(std::string_view definition) {
-  return read_rules(definition,
-                    {.file_name = "the stored rule", .reads_environment = false, .is_stored = true},
-                    RuleUse::kFiles)
-      .front();
+  constexpr std::size_t kMostKeptBytes = std::size_t{1} << 20;
+  static std::mutex mutex;
+  static std::map<std::string, RulePtr, std::less<>> kept;
+  static std::size_t kept_bytes = 0;
+  std::unique_lock lock(mutex);
+  if (const auto found = kept.find(definition); found != kept.end()) return found->second;
+  lock.unlock();
+  RulePtr rule =
+      read_rules(definition,
+                 {.file_name = "the stored rule", .reads_environment = false, .is_stored = true},
+                 RuleUse::kFiles)
+          .front();
+  lock.lock();
+  if (kept_bytes > kMostKeptBytes) {
+    kept.clear();
+    kept_bytes = 0;
+  }
+  kept_bytes += definition.size();
+  kept.emplace(definition, rule);
+  return rule;
 }
 
 }  // namespace recon

@@ -37,14 +37,6 @@ struct Change {
   std::uint64_t era = 0;
 };
 
-RulePtr compile_once(std::string_view definition) {
-  static std::map<std::string, RulePtr, std::less<>> rules;
-  if (rules.size() > 16) rules.clear();
-  RulePtr& rule = rules[std::string(definition)];
-  if (!rule) rule = compile_definition(definition);
-  return rule;
-}
-
 Change change_after(const pb::Frame& frame, Nanos time) {
   Change change{.time = time};
   for (const pb::Cursor& cursor : frame.cursors()) {
@@ -97,7 +89,7 @@ std::deque<Change> changes_in_log(Cluster& cluster, const Names& names) {
       pb::RuleRecord stored;
       stored.ParseFromString(std::string(record.payload));
       changes.push_back(change_after(frame, record.time));
-      changes.back().rule = with_authorship(*compile_once(stored.definition()),
+      changes.back().rule = with_authorship(*compile_definition(stored.definition()),
                                             unpack_parts<Authorship>(stored.authorship()));
     }
   }
@@ -130,7 +122,7 @@ std::vector<InputEntry> merged_inputs(Cluster& cluster, const RulePlan& plan,
 class ModelShard final : public Listener {
  public:
   explicit ModelShard(std::uint32_t shard)
-      : engine({.shard = shard, .compile = compile_once}), shard_(shard) {}
+      : engine({.shard = shard, .compile = compile_definition}), shard_(shard) {}
 
   bool wants(const OutcomeHeading& heading) override { return heading.number != 0; }
 
