@@ -270,6 +270,9 @@ Task<> Registration::ensure_streams(RulePtr rule, RulePtr next) {
 }
 
 Task<StreamInfo> Registration::ensure_stream(StreamSpec spec) {
+  // The server would pack a block again for each snapshot's chunk that is deleted from it. It heeds
+  // an update of this only from its next start.
+  spec.is_compressed = spec.name != names_.state_stream();
   std::optional<StreamInfo> info = co_await context_.broker.info_if_any(spec.name);
   if (!info) {
     co_await context_.broker.create_stream(spec);
@@ -286,8 +289,7 @@ Task<StreamInfo> Registration::ensure_stream(StreamSpec spec) {
         spec.name, unfit));
   }
   spec.keeps_all = true;
-  // The server would pack a block again for each snapshot's chunk that is deleted from it.
-  spec.is_compressed = spec.name != names_.state_stream();
+
   // A stream that an earlier build made may lack a subject.
   const auto is_taken = [&info](const std::string& subject) {
     return std::ranges::count(info->spec.subjects, subject) > 0;

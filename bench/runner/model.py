@@ -65,11 +65,8 @@ class Workload:
         return self.folder / f"{source}.jsonl"
 
     def bring_into_cache(self) -> None:
-        """Otherwise the first contestant of a round would read the disk for the others."""
         for source in SUBJECTS:
-            with self.file(source).open("rb") as events:
-                while events.read(1 << 20):
-                    pass
+            bring_into_cache(self.file(source))
 
     def check_keys(self, who: str, counts: Mapping[str, int]) -> None:
         for status in STATUSES:
@@ -82,6 +79,13 @@ class Workload:
         self.check_keys(who, totals["keys"])
         require_count(f"{who}: duplicates", totals["events"]["duplicate"], duplicates)
         require_count(f"{who}: accepted", totals["events"]["accepted"], self.events - duplicates)
+
+
+def bring_into_cache(file: Path) -> None:
+    """Otherwise the first contestant of a round would read the disk for the others."""
+    with file.open("rb") as content:
+        while content.read(1 << 20):
+            pass
 
 
 def require_count(what: str, found: float, expected: float) -> None:

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from signal import SIGKILL
+from typing import IO
 
 from runner.model import ROOT, Failure, Sample
 
 Command = Sequence[str | Path]
 
 
-def timed(command: Command, folder: Path | None = None,
-          fine: Sequence[int] = (0,)) -> tuple[Sample, str]:
-    """Runs a program to its end. Returns its cost and its output."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+def timed_into(out: IO[str], command: Command, folder: Path | None, fine: Sequence[int]) -> Sample:
+    """A child's peak memory counts ours too, so a large output must be read piece by piece."""
+    with tempfile.TemporaryFile("w+") as err:
         start = time.monotonic()
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=out,
                               stderr=err) as child:
@@ -32,7 +32,14 @@ def timed(command: Command, folder: Path | None = None,
         err.seek(0)
         if child.returncode not in fine:
             raise Failure(f"{command[0]} ended with {child.returncode}:\n{err.read()[-2000:]}")
-        return Sample(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024), out.read()
+        return Sample(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def timed(command: Command, folder: Path | None = None,
+          fine: Sequence[int] = (0,)) -> tuple[Sample, str]:
+    """Runs a program to its end. Returns its cost and its output."""
+    with tempfile.TemporaryFile("w+") as out:
+        return timed_into(out, command, folder, fine), out.read()
 
 
 def output(command: Command) -> str:

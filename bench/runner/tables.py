@@ -3,12 +3,13 @@ import csv
 import json
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 
 from runner.files import DuckDb
-from runner.model import BUILD, ROOT, STATUSES, Sample, require_count, say
-from runner.processes import timed
+from runner.model import BUILD, ROOT, STATUSES, Sample, bring_into_cache, require_count, say
+from runner.processes import timed_into
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,11 @@ class Tables:
 
     def _checked(self, who: str, case: Case, command: list[str]) -> Sample:
         for name in case.files():
-            (self._folder / name).read_bytes()  # into the page cache
-        sample, printed = timed(command, self._folder, fine=(0, 1))
-        lines = printed.splitlines()
-        counts = Counter(row["status"] for row in
-                         (csv.DictReader(lines) if case.format == "csv" else map(json.loads, lines)))
+            bring_into_cache(self._folder / name)
+        with tempfile.TemporaryFile("w+") as lines:
+            sample = timed_into(lines, command, self._folder, fine=(0, 1))
+            rows = csv.DictReader(lines) if case.format == "csv" else map(json.loads, lines)
+            counts = Counter(row["status"] for row in rows)
         for status in STATUSES:
             is_printed = case.prints_all or status != "matched"
             require_count(f"{who}: {status} rows", counts[status],

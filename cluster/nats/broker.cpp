@@ -73,11 +73,13 @@ bool succeeded(std::string_view answer, const std::string& stream, ApiCode expec
 }
 
 BrokerError needs_max_bytes(const StreamSpec& spec, const ApiError& error) {
-  return {BrokerError::Kind::kRefused,
-          fmt::format("{}; create it yourself with the size that it may take, as in `nats stream "
-                      "add {} --subjects '{}' --max-bytes 1GB --replicas 3 --defaults`, and recon "
-                      "sets the rest",
-                      error.what(), spec.name, fmt::join(spec.subjects, ","))};
+  return {
+      BrokerError::Kind::kRefused,
+      fmt::format("{}; create it yourself with the size that it may take, as in `nats stream "
+                  "add {} --subjects '{}' --max-bytes 1GB --replicas 3{} --defaults`, and recon "
+                  "sets the rest",
+                  error.what(), spec.name, fmt::join(spec.subjects, ","),
+                  spec.is_compressed ? " --compression s2" : "")};
 }
 
 class NatsBroker final : public Broker {

@@ -38,6 +38,25 @@ TEST_F(ServeStreams, UsersStreamsAndConsumersAreLeftAsTheyWere) {
   }));
 }
 
+TEST_F(ServeStreams, OutcomesAreCompressedOnTheDiskOfNats) {
+  create_inputs();
+  serve(ShopRule{}.text());
+  // Each rejection shows its payload. The server leaves its last block, of 8 MB, as it is.
+  constexpr std::size_t kRejections = 500;
+  client_.publish(std::vector<Event>(kRejections, {"shop.orders", std::string(60'000, 'x')}));
+  EXPECT_TRUE(eventually([&] {
+    const StreamInfo info = client_.info("RECON_shop");
+    std::uintmax_t on_disk = 0;
+    std::error_code replaced;
+    for (const auto& file : std::filesystem::directory_iterator(
+             nats_.store_dir() / "jetstream/$G/streams/RECON_shop/msgs")) {
+      on_disk += file.file_size(replaced);
+      if (replaced) return false;
+    }
+    return info.messages == kRejections && on_disk < info.bytes / 2;
+  }));
+}
+
 TEST_F(ServeStreams, OneStreamFeedsSeveralSources) {
   client_.create_stream("ALL", {"shop.>"});
   serve(R"(reconciliations:
