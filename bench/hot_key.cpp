@@ -52,7 +52,7 @@ const std::vector<Shape> kShapes = {
     {"many, 50 items corrected", "expect: many, id: id, item: line"},
     {"many, distinct texts", "expect: many", "amount: amount, label: id"},
     {"many, carried fields", "expect: many, id: id", "amount: amount, label: same, a: id, b: line"},
-    {"many, an outcome each", "expect: many, id: id", "amount: amount, label: id", true},
+    {"many, overdue", "expect: many, id: id", "amount: amount, label: id", true},
     {"many, all answered before", "expect: many, id: id", "amount: amount, label: same", false,
      true},
     {"one, conflicts", "expect: one", "amount: amount, label: id"},
