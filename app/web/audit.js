@@ -136,15 +136,21 @@ function reportCard(name) {
   const byArrival = controlsOf(name)?.booking_date
     ? ""
     : " Periods go by arrival. To go by a booking date, give the rule a worth.date.";
-  return task("Report", purpose + byArrival, fields, h("button", {}, "Download"), async (values) => {
-    const file = await download(`${name}/report`, values, `${name}-report.${values.format}`);
-    const saved = `Saved as ${file}.`;
-    if (file.endsWith(`-failed.${values.format}`))
-      return notice("bad", `${saved} Its control totals do not add up.`);
-    if (file.endsWith(`-partial.${values.format}`))
-      return notice("warn", `${saved} It is not complete, and says why.`);
-    return notice("good", saved);
-  });
+  return task(
+    "Report",
+    purpose + byArrival,
+    fields,
+    h("button", {}, "Download"),
+    async (values) => {
+      const file = await download(`${name}/report`, values, `${name}-report.${values.format}`);
+      const saved = `Saved as ${file}.`;
+      if (file.endsWith(`-failed.${values.format}`))
+        return notice("bad", `${saved} Its control totals do not add up.`);
+      if (file.endsWith(`-partial.${values.format}`))
+        return notice("warn", `${saved} It is not complete, and says why.`);
+      return notice("good", saved);
+    },
+  );
 }
 
 /** @param {Api.ReplayVerdict} verdict @returns {Child} */

@@ -45,7 +45,7 @@ class Drain:
                 "frames": log["messages"], "log_bytes": log["bytes"],
                 "outcome_messages": outcomes["messages"], "outcome_bytes": outcomes["bytes"],
                 "snapshot_bytes": max(0, self._broker.bytes_from("recon bench") - appended),
-                **{f"disk_{part}": self._broker.disk_bytes(stream) for part, stream in DISK.items()}}
+                **{f"disk_{part}": self._broker.disk_bytes(name) for part, name in DISK.items()}}
         if with_replay:
             sample.details["shard_cpu"] = self._replay(mode)
         self._broker.delete_streams("RECON_")

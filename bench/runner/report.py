@@ -61,7 +61,8 @@ def capacity(results: Results) -> list[str]:
         written = sum(run.details[f"{part}_bytes"] for part in ("log", "outcome", "snapshot"))
         for name, value in {
             **{f"CPU an event, {part}, µs": f"{cost * 1e6:.2f}" for part, cost in costs.items()},
-            **{f"NATS's disk, {part.removeprefix('disk_')}, bytes a key": f"{size / results.keys:.0f}"
+            **{f"NATS's disk, {part.removeprefix('disk_')}, bytes a key":
+               f"{size / results.keys:.0f}"
                for part, size in run.details.items() if part.startswith("disk_")},
             "Node's peak memory, bytes a key": f"{run.memory / results.keys:.0f}",
         }.items():
