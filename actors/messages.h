@@ -101,15 +101,26 @@ struct TakeSeat {
 };
 struct Credit {
   std::uint64_t seat = 0;
-  Nanos wake_after = kDawn;  // until the clock passes this, frames without records come seldom
+  // Frames without records wait until the clock passes the one, or for as long as the other.
+  Nanos wake_after = kDawn;
+  Nanos longest_rest = 0;  // with 0 it is answered at once, even by nothing
 };
 struct LeaveSeat {
   std::uint64_t seat = 0;
 };
 using LogReaderAddress = Address<TakeSeat, Credit, LeaveSeat>;
 
+// Frames that have nothing for a shard, which has therefore not been woken for them.
+struct Rest {
+  std::uint32_t shard = 0;
+  std::uint64_t after_frame = 0;
+  std::uint64_t frame = 0;
+  Nanos clock = 0;
+  bool operator==(const Rest&) const = default;
+};
 struct LogReaderStatus {
   std::string problem;
+  std::vector<Rest> rests;
 };
 
 // A shard.

@@ -1,6 +1,8 @@
 // The only file that includes CAF, which is slow to compile and renames its API between releases.
 #include "actors/caf/actor_runtime.h"
 
+#include <algorithm>
+#include <bit>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
@@ -90,6 +92,14 @@ struct Assignment {
   ActorRuntime::MakeBroker make_broker;
 };
 
+// A long sleep ends a little late, together with others, so that threads are woken less often.
+Nanos alarm_for(Nanos now, Nanos due) {
+  constexpr Nanos kMostSlack = 20 * kMillisecond;
+  const Nanos slack = std::clamp<Nanos>((due - now) / 10, 1, kMostSlack);
+  const auto step = static_cast<Nanos>(std::bit_floor(static_cast<std::uint64_t>(slack)));
+  return (due / step + 1) * step;
+}
+
 // Gives its loop a turn for each message.
 class LoopActor final : public CafActor::base {
  public:
@@ -156,7 +166,7 @@ class LoopActor final : public CafActor::base {
         send_wake();
       } else if (next < alarm_) {
         alarm_ = next;
-        delayed_send(this, std::chrono::nanoseconds(next - now), messages::Alarm{next});
+        delayed_send(this, std::chrono::nanoseconds(alarm_for(now, next) - now), messages::Alarm{next});
       }
     } catch (const std::exception& error) {
       end({error.what()});

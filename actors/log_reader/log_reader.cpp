@@ -14,6 +14,7 @@ constexpr Nanos kGatherPause = 20 * kMillisecond;
 // A deposed leader may lack frames too, so a shard is not given up at the first answer.
 constexpr Nanos kShortLogPatience = 5 * kSecond;
 constexpr Nanos kSilencePatience = 3 * kSecond;
+constexpr Nanos kRestReportPause = 250 * kMillisecond;
 
 using Seats = std::vector<std::shared_ptr<Seat>>;
 
@@ -170,18 +171,34 @@ class LogReader {
   }
 
   Task<> run(Address<LogReaderStatus> node) {
-    for (std::string reported;;) {
+    for (;;) {
       if (live_->seats().empty() && catching_up_->has_caught_up()) std::swap(live_, catching_up_);
       assign_seats();
-      const std::string& problem = (live_->problem().empty() ? catching_up_ : live_)->problem();
-      if (std::exchange(reported, problem) != problem) node.send(LogReaderStatus{problem});
       for (const auto& [id, seat] : seats_) seat->flush(loop_.now());
       for (Lane* lane : {live_, catching_up_}) lane->wake_if_blocked();
-      co_await loop_.wait(wake_, kSecond);
+      const Nanos pause = report_to(node);
+      co_await loop_.wait(wake_, pause);
     }
   }
 
  private:
+  // Returns when to look again.
+  Nanos report_to(const Address<LogReaderStatus>& node) {
+    LogReaderStatus status{(live_->problem().empty() ? catching_up_ : live_)->problem(), {}};
+    const Nanos pause = rests_reported_at_ + kRestReportPause - loop_.now();
+    for (const auto& [id, seat] : seats_) {
+      if (const auto rest = pause > 0 ? std::nullopt : seat->rest()) status.rests.push_back(*rest);
+    }
+    if (status.rests == reported_.rests) status.rests.clear();
+    if (!status.rests.empty()) {
+      reported_.rests = status.rests;
+      rests_reported_at_ = loop_.now();
+    }
+    if (std::exchange(reported_.problem, status.problem) != status.problem || !status.rests.empty())
+      node.send(std::move(status));
+    return pause > 0 ? pause : kSilencePatience;
+  }
+
   void on(TakeSeat taken) {
     const std::uint64_t id = taken.seat;
     seats_[id] = std::make_shared<Seat>(std::move(taken));
@@ -217,6 +234,8 @@ class LogReader {
   Loop& loop_;
   Signal wake_;
   std::map<std::uint64_t, std::shared_ptr<Seat>> seats_;
+  LogReaderStatus reported_;
+  Nanos rests_reported_at_ = loop_.now();
   Lane first_;
   Lane second_;
   Lane* live_ = &first_;

@@ -6,11 +6,6 @@
 #include "engine/stored.h"
 
 namespace recon {
-namespace {
-
-constexpr Nanos kIdleWakePeriod = 500 * kMillisecond;  // keeps the reported clock fresh
-
-}  // namespace
 
 void Seat::deliver(const pb::Frame& frame, std::uint64_t sequence) {
   pb::LogPosition& position = taken_.position;
@@ -29,15 +24,21 @@ void Seat::deliver(const pb::Frame& frame, std::uint64_t sequence) {
   bytes_ += section.size() + frame.for_all().size();
 }
 
+std::optional<Rest> Seat::rest() const {
+  if (!credit_ || !sent_frame_ || is_broken_ || entries_.empty() || bytes_ > 0 ||
+      sent_frame_ < target_ || position().clock() > credit_->wake_after)
+    return std::nullopt;
+  return Rest{taken_.shard, *sent_frame_, position().frame(), position().clock()};
+}
+
 void Seat::flush(Nanos now) {
-  if (!wake_after_ || !target_ || is_broken_ || (sent_frame_ && entries_.empty())) return;
-  if (bytes_ == 0 && sent_frame_ >= target_ && position().clock() <= *wake_after_ &&
-      now - sent_at_ < kIdleWakePeriod) {
+  if (!credit_ || !target_ || is_broken_) return;
+  if (credit_->longest_rest > 0 &&
+      (entries_.empty() || (rest() && now - sent_at_ < credit_->longest_rest)))
     return;
-  }
   taken_.to.send(Records{std::exchange(entries_, {}), *target_});
   bytes_ = 0;
-  wake_after_.reset();
+  credit_.reset();
   sent_frame_ = position().frame();
   sent_at_ = now;
 }

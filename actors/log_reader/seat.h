@@ -19,13 +19,15 @@ class Seat {
   [[nodiscard]] bool has_room() const { return bytes_ < kMaxWaitingBytes; }
   [[nodiscard]] bool is_broken() const { return is_broken_; }
 
-  void grant(const Credit& credit) { wake_after_ = credit.wake_after; }
+  void grant(const Credit& credit) { credit_ = credit; }
   // Only the first counts.
   void set_target(std::uint64_t frame) { target_ = target_.value_or(frame); }
   // Ignores a frame that the seat has passed.
   void deliver(const pb::Frame& frame, std::uint64_t sequence);
   // Sends what was delivered, if there is a credit and it is worth waking the shard.
   void flush(Nanos now);
+  // What it keeps back as not worth that.
+  [[nodiscard]] std::optional<Rest> rest() const;
   void fail(std::string reason);
 
  private:
@@ -35,7 +37,7 @@ class Seat {
   std::vector<pb::JournalEntry> entries_;
   std::size_t bytes_ = 0;
   std::optional<std::uint64_t> target_;
-  std::optional<Nanos> wake_after_ = kDawn;  // the credit
+  std::optional<Credit> credit_ = Credit();
   std::optional<std::uint64_t> sent_frame_;
   Nanos sent_at_ = 0;
   bool is_broken_ = false;

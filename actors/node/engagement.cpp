@@ -182,30 +182,31 @@ void Engagement::describe_rule(const Rule& rule, pb::Participation& part) const 
   part.set_available(is_available_);
 }
 
-void Engagement::describe(pb::Heartbeat& heartbeat) const {
-  for (const Participant& each : participants_of(registration_.next_rule())) {
-    pb::Participation& part = *heartbeat.add_rebuilds();
-    describe_rule(*registration_.next_rule(), part);
-    each.describe(part);
+void Engagement::describe_problems(pb::Participation& part) const {
+  const std::string& problem = registration_.obstacle();
+  if (!problem.empty() && problem != kRegistrationStarting) part.add_problems(problem);
+  if (std::string delay = registration_.delay(); !delay.empty()) part.add_problems(std::move(delay));
+  if (const RulePtr rule = registration_.rule()) {
+    std::string ending = calendar_problem(rule->calendar, context_.runtime.wall_time());
+    if (!ending.empty()) part.add_problems(std::move(ending));
   }
+}
+
+void Engagement::describe(pb::Heartbeat& heartbeat, bool in_full) {
   const RulePtr rule = registration_.rule();
-  const Participants& running = participants_of(rule);
-  for (std::size_t index = 0; index < std::max<std::size_t>(running.size(), 1); ++index) {
-    pb::Participation& part = *heartbeat.add_reconciliations();
-    part.set_name(name());
-    if (rule) describe_rule(*rule, part);
-    const std::string& problem = registration_.obstacle();
-    if (index == 0 && !problem.empty() && problem != kRegistrationStarting) {
-      part.add_problems(problem);
-    }
-    if (std::string delay = registration_.delay(); index == 0 && !delay.empty()) {
-      part.add_problems(std::move(delay));
-    }
-    if (rule && index == 0) {
-      std::string ending = calendar_problem(rule->calendar, context_.runtime.wall_time());
-      if (!ending.empty()) part.add_problems(std::move(ending));
-    }
-    if (!running.empty()) running[index].describe(part);
+  const RulePtr next = registration_.next_rule();
+  pb::Participation& first = *heartbeat.add_reconciliations();
+  first.set_name(name());
+  if (rule) describe_rule(*rule, first);
+  describe_problems(first);
+  for (Participant* each : participants()) {
+    const bool is_running = rule && each->generation() == rule->generation;
+    if (!is_running && (!next || each->generation() != next->generation)) continue;
+    pb::Participation& part = !is_running              ? *heartbeat.add_rebuilds()
+                              : each->partition() == 0 ? first
+                                                       : *heartbeat.add_reconciliations();
+    describe_rule(is_running ? *rule : *next, part);
+    each->describe(part, in_full);
   }
 }
 

@@ -36,7 +36,8 @@ class Engagement {
   [[nodiscard]] RulePtr led_rule() const;
 
   void measure();
-  void describe(pb::Heartbeat& heartbeat) const;
+  // Unless `in_full`, without the figures that it gave last time.
+  void describe(pb::Heartbeat& heartbeat, bool in_full);
   [[nodiscard]] std::string obstacle() const;  // to being ready
   [[nodiscard]] std::string fatal() const;
 
@@ -49,6 +50,7 @@ class Engagement {
                                                     const Others& others) const;
   // Empty without a rule.
   [[nodiscard]] const Participants& participants_of(const RulePtr& rule) const;
+  void describe_problems(pb::Participation& part) const;
   void describe_rule(const Rule& rule, pb::Participation& part) const;
 
   Context& context_;

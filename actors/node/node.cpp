@@ -12,6 +12,7 @@
 #include "base/bytes.h"
 #include "cluster/membership/placement.h"
 #include "engine/stored.h"
+#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -23,23 +24,6 @@ constexpr Nanos kFirstConnectionTime = kSecond;
 constexpr Nanos kCourierFinishTime = kSecond;
 // A turn goes through all shards, and each of them may ask for one.
 constexpr Nanos kRestForEachShard = 40'000;
-
-// A heartbeat that NATS refused would make a working node look dead. Placement needs only phases.
-template <typename Parts>
-void leave_out_figures(Parts& parts, std::size_t max_payload) {
-  for (pb::Participation& part : parts) {
-    for (pb::ShardReport& report : *part.mutable_shards()) {
-      pb::ShardReport brief;
-      brief.set_shard(report.shard());
-      brief.set_phase(report.phase());
-      report = std::move(brief);
-    }
-    part.add_problems(
-        fmt::format("the shards' figures do not fit NATS's max_payload of {} bytes, so `recon "
-                    "status` lacks them: raise it, or add nodes",
-                    max_payload));
-  }
-}
 
 class Node {
  public:
@@ -65,6 +49,7 @@ class Node {
     for (Nanos next_beat = loop.now();;) {
       const bool is_beat = loop.now() >= next_beat;
       bool has_news = listen();
+      owes_figures_ |= has_news;
       if (is_beat) {
         beat_ = membership_.next_beat();
         next_beat = loop.now() + kHeartbeatPeriod;
@@ -282,9 +267,14 @@ class Node {
     heartbeat.set_beat(beat_);
     heartbeat.set_http_address(settings_.http_address);
     heartbeat.set_leaving(leaving_since_.has_value());
+    // A node of the first edition keeps no figures.
+    const bool in_full = std::exchange(owes_figures_, false) ||
+                         std::ranges::any_of(membership_.peers(), [](const auto& peer) {
+                           return peer.second.heartbeat.edition() < 2;
+                         });
     for (Engagement& each : engagements_) {
       each.measure();
-      each.describe(heartbeat);
+      each.describe(heartbeat, in_full);
     }
     for (pb::Participation& part : *heartbeat.mutable_reconciliations()) {
       const auto own = backlogs_.by_reconciliation.find(part.name());
@@ -300,7 +290,9 @@ class Node {
     const Connection connection = context_.broker.connection();
     const std::vector<std::string> obstacles = find_obstacles(connection);
     for (const std::string& obstacle : obstacles) heartbeat.add_not_ready(obstacle);
-    send(heartbeat);
+    const bool is_unwell = !connection.up || !connection.problem.empty() || disk_problem_;
+    if (!is_unwell) warn_of_problems(heartbeat);
+    send(std::move(heartbeat));
     context_.runtime.probe().node_measured(
         {.not_ready = obstacles,
          .is_connected = connection.up,
@@ -310,12 +302,12 @@ class Node {
 
     const bool was_ready = std::exchange(is_ready_, obstacles.empty());
     if (obstacles.empty() && !was_ready) context_.runtime.probe().log(Severity::kInfo, "ready", {});
-    if (!connection.up || !connection.problem.empty() || disk_problem_) {
-      // Everything else follows from this.
-      const bool is_early = context_.loop.now() - started_at_ < kFirstConnectionTime;
-      if (!is_early && !leaving_since_) warn(obstacles.front(), {});
-      return;
-    }
+    // Everything else follows from this.
+    const bool is_early = context_.loop.now() - started_at_ < kFirstConnectionTime;
+    if (is_unwell && !is_early && !leaving_since_) warn(obstacles.front(), {});
+  }
+
+  void warn_of_problems(const pb::Heartbeat& heartbeat) {
     for (const auto* parts : {&heartbeat.reconciliations(), &heartbeat.rebuilds()}) {
       for (const pb::Participation& part : *parts) {
         for (const std::string& problem : part.problems())
@@ -334,18 +326,18 @@ class Node {
   }
 
   void say_goodbye() {
+    owes_figures_ = true;
     pb::Heartbeat heartbeat = make_heartbeat();
     heartbeat.set_gone(true);
-    send(heartbeat);
+    send(std::move(heartbeat));
   }
 
-  void send(pb::Heartbeat& heartbeat) {
+  void send(pb::Heartbeat heartbeat) {
     const Connection connection = context_.broker.connection();
-    for (auto* parts : {heartbeat.mutable_rebuilds(), heartbeat.mutable_reconciliations()}) {
-      if (connection.up && heartbeat.ByteSizeLong() > connection.max_payload)
-        leave_out_figures(*parts, connection.max_payload);
-    }
-    context_.broker.publish(kHeartbeatSubject, heartbeat.SerializeAsString());
+    const HeartbeatMessages messages = messages_of(std::move(heartbeat), connection.max_payload);
+    for (const std::string& body : messages.bodies) context_.broker.publish(kHeartbeatSubject, body);
+    owes_figures_ = messages.are_cut || !connection.up;
+    if (messages.are_cut) warn("the shards' figures do not fit NATS's max_payload", {});
   }
 
   Context& context_;
@@ -365,6 +357,7 @@ class Node {
   Signal delivered_;
   Nanos started_at_;
   bool is_ready_ = false;
+  bool owes_figures_ = false;  // also those that have not changed
   std::uint64_t beat_ = 0;
   Nanos shard_count_ = 0;
   std::optional<std::string> disk_problem_;

@@ -149,13 +149,13 @@ void Participant::measure(Measurement& sum) {
   }
 }
 
-void Participant::describe(pb::Participation& part) const {
+void Participant::describe(pb::Participation& part, bool in_full) {
   part.set_partition(partition());
   if (generation() > 1) part.set_generation(generation());
   part.set_eligible(is_eligible_);
   part.mutable_claims()->Add(claims_.begin(), claims_.end());
   part.set_claims_router(claims_router_);
-  shards_.describe(part);
+  shards_.describe(part, in_full);
   part.mutable_inputs()->Add(router_status_.inputs.begin(), router_status_.inputs.end());
   for (const std::string& problem : problems()) part.add_problems(located(problem));
   for (const std::string& problem : router_status_.strays) part.add_problems(problem);

@@ -62,7 +62,7 @@ class Participant {
   [[nodiscard]] bool has_finished() const { return !router_ && shards_.has_finished(); }
 
   void measure(Measurement& sum);
-  void describe(pb::Participation& part) const;
+  void describe(pb::Participation& part, bool in_full);
   [[nodiscard]] std::string obstacle() const;  // to being ready
   [[nodiscard]] std::string fatal() const { return shards_.fatal(); }
 

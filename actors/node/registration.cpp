@@ -15,6 +15,8 @@ namespace {
 
 constexpr Nanos kCheckPeriod = 2 * kSecond;
 constexpr Nanos kRebuildCheckPeriod = 250 * kMillisecond;
+// Looking a rule's streams over takes many requests, so a node does that for one in this time.
+constexpr Nanos kInspectionPause = 100 * kMillisecond;
 constexpr Nanos kConnectionPause = 20 * kMillisecond;
 
 class RuleRefused : public Error {
@@ -56,18 +58,27 @@ Task<> Registration::run() {
     } catch (const Error& error) {
       obstacle_ = error.what();
     }
+    if (pause == kRetryPause) inspect_at_ = kDawn;
     changed_.raise();
     co_await context_.loop.wait(wake_, pause);
   }
 }
 
 Task<> Registration::check() {
+  if (context_.loop.now() < inspect_at_) {
+    const auto last = co_await context_.broker.last_message(names_.state_stream(), names_.rule());
+    if (last && last->sequence == current_->sequence && last->time == current_->time) co_return;
+  }
+  inspect_at_ = kDawn;
+  has_expiring_holds_ = false;
   co_await follow_newest();
   if (removed_) co_return;
   if (can_upgrade()) co_await upgrade();
   if (!is_offered_ || !is_stored_) co_await offer_own();
   co_await find_inputs(current_->rule);
   is_first_look_ = false;
+  if (is_offered_ && !next_rule() && !has_expiring_holds_ && !can_upgrade())
+    inspect_at_ = context_.loop.now() + kInspectionPause * std::ssize(settings_.rules);
 }
 
 Task<> Registration::follow_newest() {
@@ -143,7 +154,9 @@ Task<> Registration::offer_own() {
 void Registration::note_outdated(std::vector<std::string> nodes) {
   const bool could_upgrade = can_upgrade();
   outdated_ = std::move(nodes);
-  if (!could_upgrade && can_upgrade()) check_soon();
+  if (could_upgrade || !can_upgrade()) return;
+  inspect_at_ = kDawn;
+  check_soon();
 }
 
 bool Registration::can_upgrade() const {
@@ -218,6 +231,7 @@ Task<> Registration::find_inputs(RulePtr rule) {
     // By every node, so that a hold does not depend on the router's getting to work.
     for (const InputPlan& plan : plans) {
       const std::string holder = names_of(*rule, partition).holder();
+      has_expiring_holds_ |= plan.hold_expires;
       if (plan.hold_expires) co_await context_.broker.renew_hold(plan.stream, holder);
     }
   }

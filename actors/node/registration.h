@@ -85,6 +85,8 @@ class Registration {
   bool is_first_look_ = true;
   bool removed_ = false;
   bool needs_holds_ = false;
+  bool has_expiring_holds_ = false;
+  Nanos inspect_at_ = kDawn;  // until then it only asks whether the rule has changed
   int incarnation_ = 0;
   std::map<std::string, std::uint64_t> first_frames_;  // by stream
   std::string obstacle_ = kRegistrationStarting;

@@ -6,6 +6,7 @@
 
 #include "actors/log_reader/log_reader.h"
 #include "engine/totals_proto.h"
+#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -33,10 +34,18 @@ bool is_taken_over(const PeerParts& peers, std::uint32_t shard) {
 }  // namespace
 
 ShardHost::ShardHost(Context& context, const Rule& rule, ShardSettings each, Signal wake_node)
-    : context_(context), each_(std::move(each)), wake_node_(std::move(wake_node)) {
+    : context_(context), each_(std::move(each)), wake_node_(std::move(wake_node)), revision_(context.runtime.random()) {
   for (std::uint32_t shard = each_.names.partition; shard < rule.shards; shard += rule.partitions) {
     stale_copies_[shard] = context.loop.now();
   }
+}
+
+// The status may be older than the records that the shard was last sent.
+void ShardHost::Worker::add_rest_to_status() {
+  if (!status.serving) rest = {};
+  if (status.frame < rest.after_frame || status.frame >= rest.frame) return;
+  status.frame = rest.frame;
+  status.clock = rest.clock;
 }
 
 bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& peers,
@@ -53,7 +62,10 @@ bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& p
     const bool was_primary = worker.is_primary;
     worker.is_primary =
         worker.status.serving && (worker.is_primary || !is_served_by_any(peers, shard));
-    if (worker.is_primary && !was_primary) takeovers_ += served_elsewhere_.erase(shard);
+    if (worker.is_primary && !was_primary) {
+      takeovers_ += served_elsewhere_.erase(shard);
+      ++revision_;
+    }
     if (!claims.contains(shard) &&
         (!wait_for_peers || !worker.status.serving || is_taken_over(peers, shard))) {
       unwanted.push_back(shard);
@@ -61,7 +73,7 @@ bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& p
   }
   for (const std::uint32_t shard : unwanted) release(shard);
   if (workers_.empty()) log_reader_.reset();
-  std::erase_if(released_, [now](auto& each) { return now - each.second.at > kReleaseReportTime; });
+  revision_ += std::erase_if(released_, [now](auto& each) { return now - each.second.at > kReleaseReportTime; });
   drop_stale_copies();
   return has_news || !unwanted.empty();
 }
@@ -71,7 +83,15 @@ void ShardHost::start_log_reader() {
   Supervised<LogReaderAddress, LogReaderStatus>::Plan plan{
       "log_reader", names.name + "/log_reader" + names.suffix("/"),
       std::bind_front(run_log_reader, names)};
-  plan.on_report = [this](const LogReaderStatus& status) { log_problem_ = status.problem; };
+  plan.on_report = [this](const LogReaderStatus& status) {
+    log_problem_ = status.problem;
+    for (const Rest& rest : status.rests) {
+      const auto worker = workers_.find(rest.shard);
+      if (worker == workers_.end()) continue;
+      worker->second.rest = rest;
+      worker->second.add_rest_to_status();
+    }
+  };
   plan.on_restart = [this](const LogReaderAddress& /*reader*/) {
     log_problem_.clear();
     for (const auto& [shard, worker] : workers_) introduce(worker);
@@ -97,6 +117,9 @@ void ShardHost::start(std::uint32_t shard) {
   plan.on_report = [this, &worker](ShardStatus status) {
     if (status.serving != worker.status.serving) wake_node_.raise();
     worker.status = std::move(status);
+    worker.add_rest_to_status();
+    worker.is_counted = false;
+    ++revision_;
   };
   plan.on_end = [this, &worker](const Ended& ended) {
     worker.has_finished = !ended.failure;
@@ -111,6 +134,7 @@ void ShardHost::start(std::uint32_t shard) {
   };
   worker.actor.emplace(context_, plan);
   introduce(worker);
+  ++revision_;
   released_.erase(shard);
   stale_copies_.erase(shard);
 }
@@ -118,6 +142,7 @@ void ShardHost::start(std::uint32_t shard) {
 void ShardHost::release(std::uint32_t shard) {
   const auto worker = workers_.extract(shard);
   count(shard, worker.mapped());
+  ++revision_;
   if (worker.mapped().status.serving)
     released_[shard] = {worker.mapped().status, context_.loop.now()};
   stale_copies_[shard] = context_.loop.now();
@@ -149,9 +174,12 @@ bool ShardHost::has_finished() const {
 }
 
 void ShardHost::learn_counts(const PeerParts& peers) {
+  const std::vector<std::uint64_t> learnt = std::exchange(learnt_revisions_, {});
   for (const pb::Participation* peer : peers) {
+    if (peer->revision() != 0 && has_figures(*peer)) learnt_revisions_.push_back(peer->revision());
+    const bool is_new = std::ranges::count(learnt, peer->revision()) == 0;
     for (const pb::ShardReport& report : peer->shards()) {
-      if (report.has_counted()) ledger_.raise(report.shard(), from_proto(report.counted()));
+      if (is_new && report.has_counted()) ledger_.raise(report.shard(), from_proto(report.counted()));
       const auto own = workers_.find(report.shard());
       const bool is_own = own != workers_.end() && own->second.is_primary;
       if (report.phase() != pb::ShardReport::LOADING && !is_own)
@@ -160,8 +188,8 @@ void ShardHost::learn_counts(const PeerParts& peers) {
   }
 }
 
-void ShardHost::count(std::uint32_t shard, const Worker& worker) {
-  if (!worker.is_primary || worker.status.is_silent) return;
+void ShardHost::count(std::uint32_t shard, Worker& worker) {
+  if (!worker.is_primary || worker.status.is_silent || std::exchange(worker.is_counted, true)) return;
   if (ledger_.counted(shard) == nullptr) {
     ledger_.raise(shard, worker.status.recovered.value_or(worker.status.totals));
   }
@@ -186,24 +214,22 @@ void ShardHost::measure(Measurement& sum) {
   sum.takeovers += std::exchange(takeovers_, 0);
 }
 
-pb::ShardReport ShardHost::report(std::uint32_t shard, const ShardStatus& status) const {
-  pb::ShardReport report;
-  report.set_shard(shard);
-  report.set_phase(status.serving ? pb::ShardReport::SERVING : pb::ShardReport::LOADING);
-  report.set_frame(status.frame);
-  report.set_clock(status.clock);
-  *report.mutable_totals() = to_proto(status.totals);
-  report.mutable_held_keys()->Add(status.held_keys.begin(), status.held_keys.end());
-  report.set_unpublished(status.unpublished);
-  if (const Totals* counted = ledger_.counted(shard))
-    *report.mutable_counted() = to_proto(*counted);
-  return report;
-}
-
-void ShardHost::describe(pb::Participation& participation) const {
+void ShardHost::describe(pb::Participation& participation, bool in_full) {
+  const bool adds_figures = std::exchange(described_revision_, revision_) != revision_ || in_full;
+  participation.set_revision(revision_);
   std::map<std::string_view, int> places;  // in the participation's fields
   const auto add = [&](std::uint32_t shard, const ShardStatus& status) -> pb::ShardReport& {
-    pb::ShardReport& added = *participation.add_shards() = report(shard, status);
+    pb::ShardReport& added = *participation.add_shards();
+    added.set_shard(shard);
+    added.set_phase(status.serving ? pb::ShardReport::SERVING : pb::ShardReport::LOADING);
+    added.set_frame(status.frame);
+    added.set_clock(status.clock);
+    added.set_unpublished(status.unpublished);
+    if (!adds_figures) return added;
+    *added.mutable_totals() = to_proto(status.totals);
+    added.mutable_held_keys()->Add(status.held_keys.begin(), status.held_keys.end());
+    if (const Totals* counted = ledger_.counted(shard))
+      *added.mutable_counted() = to_proto(*counted);
     for (const auto& [field, count] : status.totals.differences) {
       const auto [place, is_new] = places.try_emplace(field, participation.fields_size());
       if (is_new) participation.add_fields(field);

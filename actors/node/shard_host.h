@@ -37,7 +37,8 @@ class ShardHost {
 
   // Adds its figures, and the work done since the last call.
   void measure(Measurement& sum);
-  void describe(pb::Participation& participation) const;
+  // Unless `in_full`, without the figures that it gave last time.
+  void describe(pb::Participation& participation, bool in_full);
 
   [[nodiscard]] std::size_t loading_count() const;
   [[nodiscard]] Nanos next_outcome() const;
@@ -48,12 +49,16 @@ class ShardHost {
   struct Worker {
     std::optional<Supervised<ShardAddress, ShardStatus>> actor;
     ShardStatus status;
+    Rest rest;
     std::uint64_t counted_journal_bytes = 0;
     std::size_t told_count = 0;
     bool was_serving = false;  // at the last update
     bool is_finishing = false;
     bool has_finished = false;
     bool is_primary = false;  // of two owners, only one counts the shard as its own
+    bool is_counted = false;  // its present totals
+
+    void add_rest_to_status();
   };
   struct Released {
     ShardStatus status;
@@ -64,10 +69,9 @@ class ShardHost {
   void start(std::uint32_t shard);
   void introduce(const Worker& worker) const;
   void release(std::uint32_t shard);
-  void count(std::uint32_t shard, const Worker& worker);
+  void count(std::uint32_t shard, Worker& worker);
   void learn_counts(const PeerParts& peers);
   void drop_stale_copies();
-  [[nodiscard]] pb::ShardReport report(std::uint32_t shard, const ShardStatus& status) const;
 
   Context& context_;
   ShardSettings each_;
@@ -82,6 +86,9 @@ class ShardHost {
   Totals added_;
   std::set<std::uint32_t> served_elsewhere_;  // last, as far as this node has heard
   std::uint64_t takeovers_ = 0;
+  std::uint64_t revision_;  // of the figures; it starts at random, to be unlike any other's
+  std::uint64_t described_revision_ = 0;
+  std::vector<std::uint64_t> learnt_revisions_;  // the peers'
 };
 
 }  // namespace recon

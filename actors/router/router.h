@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "actors/messages.h"
@@ -23,6 +24,8 @@ struct Router {
   bool lacks_lookup = false;   // an input has waited for a registry or a bucket
   bool has_caught_up = false;  // with the generation before, or has taken over from it
 
+  bool has_reported = false;
+
   Nanos sealed_at = kNever;  // when it first knew that its log is to end
 
   // The clock is given some time to catch up with the events, unless an input keeps it for good.
@@ -33,6 +36,11 @@ struct Router {
   }
 
   void report(std::string problem, std::vector<pb::InputReport> inputs = {}) {
+    const auto bytes_of = [](const pb::InputReport& input) { return input.SerializeAsString(); };
+    if (has_reported && problem == reporter.status.problem &&
+        std::ranges::equal(inputs, reporter.status.inputs, {}, bytes_of, bytes_of))
+      return;
+    has_reported = true;
     reporter.status.problem = std::move(problem);
     reporter.status.inputs = std::move(inputs);
     reporter.send_soon();

@@ -36,6 +36,8 @@ class Checkpoints {
 
   // The router has called for a snapshot of a later frame.
   bool awaits_frame(const pb::LogPosition& position);
+  // A snapshot waits for its outcomes, or is to be tried again.
+  [[nodiscard]] bool is_unfinished() const { return taken_ || retry_pause_ > 0; }
   [[nodiscard]] bool is_uploading() const { return upload_.running(); }
   [[nodiscard]] const std::string& problem() const { return problem_; }
 

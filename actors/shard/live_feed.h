@@ -37,6 +37,7 @@ class LiveFeed {
   // Sends what has gathered and answers the hubs. Call it on every turn of the shard's loop, when
   // the engine has applied the log up to `frame` and no further.
   void serve(std::uint64_t frame, bool has_caught_up);
+  [[nodiscard]] bool has_tenants() const { return !tenants_.empty(); }
 
  private:
   // One hub's lease, and what is about to be sent under it.

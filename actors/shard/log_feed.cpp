@@ -16,16 +16,16 @@ void LogFeed::sit_at(LogReaderAddress reader) {
   });
   seat_.seat = context_.runtime.random();
   seat_.to = inbox_->address();
-  credit_ = kDawn;
+  credit_ = Credit();
   reader_.send(seat_);
 }
 
-std::optional<pb::JournalEntry> LogFeed::take(Nanos wake_after) {
+std::optional<pb::JournalEntry> LogFeed::take(Nanos wake_after, Nanos longest_rest) {
   if (entries_.empty()) {
     if (!failure_.empty()) throw Error(failure_);
-    if (!credit_ || wake_after < *credit_) {
-      credit_ = wake_after;
-      reader_.send(Credit{seat_.seat, wake_after});
+    if (!credit_ || wake_after < credit_->wake_after || longest_rest < credit_->longest_rest) {
+      credit_ = Credit{seat_.seat, wake_after, longest_rest};
+      reader_.send(*credit_);
     }
     return std::nullopt;
   }
@@ -36,6 +36,7 @@ std::optional<pb::JournalEntry> LogFeed::take(Nanos wake_after) {
 
 void LogFeed::on(Records records) {
   credit_.reset();
+  heard_at_ = context_.loop.now();
   target_ = target_.value_or(records.target);
   for (pb::JournalEntry& entry : records.entries) {
     seat_.position = entry.position();

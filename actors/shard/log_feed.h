@@ -19,7 +19,9 @@ class LogFeed {
   // Goes on there after what has arrived so far.
   void sit_at(LogReaderAddress reader);
   // Throws Error once the seat is broken. If there is nothing, it gives the reader a credit.
-  std::optional<pb::JournalEntry> take(Nanos wake_after);
+  std::optional<pb::JournalEntry> take(Nanos wake_after, Nanos longest_rest);
+  // When the reader had no more than has been taken. kDawn while there is more.
+  [[nodiscard]] Nanos drained_at() const { return entries_.empty() ? heard_at_ : kDawn; }
   [[nodiscard]] std::optional<std::uint64_t> target() const { return target_; }
 
  private:
@@ -31,7 +33,8 @@ class LogFeed {
   Signal arrived_;
   LogReaderAddress reader_;
   std::optional<Inbox<SeatAddress>> inbox_;
-  std::optional<Nanos> credit_;  // its `wake_after`, while the reader has one
+  std::optional<Credit> credit_;  // while the reader has one
+  Nanos heard_at_ = kDawn;
   std::deque<pb::JournalEntry> entries_;
   std::optional<std::uint64_t> target_;
   std::string failure_;

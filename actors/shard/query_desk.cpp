@@ -22,6 +22,9 @@ constexpr std::size_t kPieceOverheadBytes = 64;
 constexpr std::size_t kMaxReplySubjectBytes = 128;
 // Its asker repeats a question well within this, for as long as it wants the answer.
 constexpr Nanos kForsakenAfter = 5 * kSecond;
+// An answer has the clock and ages by it, so a shard that has rested longer catches up first.
+constexpr Nanos kOldestClock = 500 * kMillisecond;
+constexpr Nanos kPatienceForClock = 100 * kMillisecond;
 // A shard rests for this multiple of what its survey took, for each shard of the node.
 constexpr Nanos kSurveyRestFactor = 50;
 constexpr Nanos kShortestSurveyRest = 5 * kSecond;
@@ -96,11 +99,24 @@ QueryDesk::QueryDesk(Context& context, Names names, std::uint32_t shard, Engine&
 
 void QueryDesk::update(std::uint64_t frame, Nanos clock, bool is_serving) {
   if (!damage_.empty()) throw Damaged(damage_);
-  if (std::exchange(frame_, frame) != frame && !early_.empty()) arrived_.raise();
+  if (std::exchange(frame_, frame) != frame) {
+    if (!early_.empty()) arrived_.raise();
+    if (std::exchange(awaits_change_, false)) advanced_.raise();
+  }
   clock_ = clock;
   if (is_serving && !is_closed_ && !listening_.running())
     listening_ = context_.loop.start(listen());
 }
+
+void QueryDesk::note_current(Nanos time) {
+  current_at_ = std::max(current_at_, time);
+  if (wants_clock_ && !is_behind()) {
+    wants_clock_ = false;
+    caught_up_.raise();
+  }
+}
+
+bool QueryDesk::is_behind() const { return current_at_ < context_.loop.now() - kOldestClock; }
 
 bool QueryDesk::awaits_frame() const {
   return std::ranges::any_of(early_, [this](auto& each) { return each.question.frame() > frame_; });
@@ -119,7 +135,14 @@ Task<> QueryDesk::listen() {
     for (const Asked& asked : std::exchange(early_, {})) {
       if (!is_forsaken(asked)) take(asked);
     }
-    for (const std::string& body : questions->take()) {
+    const std::vector<std::string> bodies = questions->take();
+    if (!bodies.empty() && is_behind()) {
+      wants_clock_ = true;
+      caught_up_ = Signal();
+      wake_shard_.raise();
+      co_await context_.loop.wait(caught_up_, kPatienceForClock);
+    }
+    for (const std::string& body : bodies) {
       Asked asked{.last_at = context_.loop.now()};
       pb::Question& question = asked.question;
       if (!question.ParseFromString(body) || !is_readable(question) ||
@@ -145,7 +168,8 @@ Task<> QueryDesk::keep_surveying() {
     const Nanos rest = pace.rest(loop.now(), shards_on_node_);
     co_await loop.sleep(rest);
     while (!pace.is_due(engine_.totals(), engine_.rule(), loop.now())) {
-      co_await loop.sleep(kShortestSurveyRest);
+      awaits_change_ = true;
+      co_await loop.wait(advanced_);
     }
   }
 }

@@ -44,6 +44,10 @@ class QueryDesk {
   void update(std::uint64_t frame, Nanos clock, bool is_serving);
   // Whether a question waits for a frame that has not been applied.
   [[nodiscard]] bool awaits_frame() const;
+  // At that time the shard had applied all that its log reader had.
+  void note_current(Nanos time);
+  // Whether a question waits for that.
+  [[nodiscard]] bool wants_clock() const { return wants_clock_; }
   // Takes no more questions, since the shard applies no more frames.
   void close();
 
@@ -60,6 +64,7 @@ class QueryDesk {
   };
   struct Workbench;
 
+  [[nodiscard]] bool is_behind() const;
   Task<> listen();
   Task<> keep_surveying();
   void take(const Asked& asked);
@@ -85,10 +90,15 @@ class QueryDesk {
   Signal wake_shard_;
   Signal arrived_;
   Signal surveyed_;
+  Signal caught_up_;
+  Signal advanced_;
   std::shared_ptr<Workbench> bench_;
 
   std::uint64_t frame_ = 0;
   Nanos clock_ = 0;
+  Nanos current_at_ = kDawn;
+  bool wants_clock_ = false;
+  bool awaits_change_ = false;
   std::deque<Asked> early_;     // for a frame that has not been applied
   std::deque<Asked> searches_;  // the first is under way
   std::shared_ptr<const BreakTotals> breaks_;

@@ -14,6 +14,7 @@ namespace recon {
 namespace {
 
 constexpr Nanos kStallTime = 3 * kSecond;
+constexpr Nanos kShortestRest = 500 * kMillisecond;
 
 // Passes on what a shard's engine reports.
 class Audience final : public Listener {
@@ -110,7 +111,9 @@ class Shard {
     while (!actor_.is_finishing) {
       if (std::exchange(actor_.has_new_log_reader, false)) feed.sit_at(actor_.log_reader);
       const bool is_awaited = checkpoints_.awaits_frame(position_) || desk_.awaits_frame();
-      auto entry = feed.take(is_awaited ? kDawn : engine_.next_timer());
+      desk_.note_current(feed.drained_at());
+      auto entry = feed.take(is_awaited ? kDawn : engine_.next_timer(),
+                             desk_.wants_clock() ? 0 : longest_rest());
       if (entry) {
         actor_.reporter.status.journal_bytes += checkpoints_.journal(*entry);
         co_await apply(*entry);
@@ -125,13 +128,21 @@ class Shard {
         co_await wait_for_disk(context_);
       } else {
         // Snapshots fall due even while the clock stands still.
-        co_await context_.loop.wait(actor_.wake, kStallTime);
+        co_await context_.loop.wait(actor_.wake, std::max(kStallTime, longest_rest()));
       }
     }
     co_await finish();
   }
 
  private:
+  // With nothing to do but for a snapshot that may fall due.
+  [[nodiscard]] Nanos longest_rest() const {
+    const RulePtr rule = engine_.rule();
+    if (!rule || !serving_ || live_.has_tenants() || checkpoints_.is_unfinished())
+      return kShortestRest;
+    return std::clamp(std::min(settings_.snapshot_interval, rule->history / 16), kShortestRest, kMinute);
+  }
+
   [[nodiscard]] bool is_silent() const {
     return engine_.rule() ? engine_.is_silent() : settings_.names.generation > 1;
   }

@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "engine/stored.h"
+#include "cluster/streams/trail_index.h"
 
 namespace recon {
 namespace {
 
 constexpr std::size_t kBlockBytes = std::size_t{64} << 10;
-// A reader goes through a filter for each block, so a quiet shard must not store many.
+// Each block costs two messages, so a quiet shard must not store many.
 constexpr Nanos kLongestBlockAge = 5 * kMinute;
 
 }  // namespace
@@ -150,6 +151,18 @@ Task<> Trail::store_first() {
   co_await context_.broker.append(filter);
   if (first.filter().first() >= dropped_end_) dropped_end_ = 0;
   drop_first();
+  // Also after the first, since earlier owners may each have stored only a few.
+  if (stored_blocks_++ % TrailIndex::kFanIn == 0 && !indexing_.running())
+    indexing_ = context_.loop.start(extend_index());
+}
+
+Task<> Trail::extend_index() {
+  try {
+    TrailIndex index(context_.broker, names_, shard_);
+    co_await index.extend();
+  } catch (const Error&) {
+    co_return;  // readers go through the filters until the next attempt
+  }
 }
 
 void Trail::drop_first() {

@@ -48,6 +48,7 @@ class Trail {
   Task<> find_stored_end();
   Task<> run();
   Task<> store_first();
+  Task<> extend_index();
   void drop_first();
   void begin_block();
   [[nodiscard]] pb::UnstoredBlock open_block() const;
@@ -74,6 +75,8 @@ class Trail {
   std::string problem_;
   bool is_refused_ = false;
   std::uint64_t dropped_end_ = 0;
+  std::uint64_t stored_blocks_ = 0;
+  Job indexing_;
   Job storing_;
 };
 

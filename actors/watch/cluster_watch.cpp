@@ -1,8 +1,10 @@
 #include "actors/watch/cluster_watch.h"
 
+#include <algorithm>
 #include <map>
 
 #include "cluster/streams/names.h"
+#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -10,6 +12,9 @@ namespace {
 constexpr Nanos kSilenceOfTheGone = 3 * kSecond;
 // This long after a step, every working node has sent a heartbeat that covers it.
 constexpr Nanos kSampleDelay = 500 * kMillisecond;
+// Figures that fill several messages are not all here with the first.
+constexpr Nanos kPatienceForFigures = 200 * kMillisecond;
+constexpr Nanos kPauseAfterCall = kSecond;
 
 class ClusterWatch {
  public:
@@ -29,31 +34,41 @@ class ClusterWatch {
 
  private:
   struct Heard {
-    std::string heartbeat;
+    const pb::Heartbeat* heartbeat = nullptr;  // the roster's
     Nanos at = 0;
   };
 
   void listen() {
     const Nanos now = context_.loop.now();
-    for (std::string& heartbeat : heartbeats_->take()) {
-      if (const auto sender = sender_of(heartbeat)) heard_[*sender] = {std::move(heartbeat), now};
+    for (const std::string& bytes : heartbeats_->take()) {
+      if (const pb::Heartbeat* latest = roster_.hear(bytes)) heard_[latest->instance()] = {latest, now};
     }
+    call_for_missed_figures(now);
     const Nanos wall_time = context_.runtime.wall_time();
     const Nanos until = (wall_time - kSampleDelay) / RateHistory::kStep * RateHistory::kStep;
     if (std::exchange(sampled_until_, until) != until) sample(now, wall_time);
     std::erase_if(heard_, [&](const auto& each) {
       const Nanos silence = now - each.second.at;
-      if (silence > kSilenceOfTheGone) note_silent(each.second.heartbeat, wall_time - silence);
-      return silence > kSilenceOfTheGone;
+      if (silence <= kSilenceOfTheGone) return false;
+      note_silent(*each.second.heartbeat, wall_time - silence);
+      roster_.forget(each.first);
+      return true;
     });
     std::erase_if(lost_,
                   [&](const auto& each) { return wall_time - each.second.last_heard > kHour; });
   }
 
+  void call_for_missed_figures(Nanos now) {
+    const bool has_missed = std::ranges::any_of(
+        heard_, [](const auto& each) { return lacks_figures(*each.second.heartbeat); });
+    call_at_ = has_missed ? std::min(call_at_, now + kPatienceForFigures) : kNever;
+    if (now < call_at_) return;
+    context_.broker.publish(kRollCallSubject, "");
+    call_at_ = now + kPauseAfterCall;
+  }
+
   // A node that has come back under its name is not lost, even if it then leaves.
-  void note_silent(const std::string& bytes, Nanos last_heard) {
-    pb::Heartbeat last;
-    if (!last.ParseFromString(bytes)) return;
+  void note_silent(const pb::Heartbeat& last, Nanos last_heard) {
     if (last.gone()) {
       lost_.erase(last.node());
     } else {
@@ -63,7 +78,7 @@ class ClusterWatch {
 
   void sample(Nanos now, Nanos wall_time) {
     for (const auto& [sender, heard] : heard_) {
-      for (const ShardProgress& report : progress_in(heard.heartbeat)) {
+      for (const ShardProgress& report : progress_in(*heard.heartbeat)) {
         histories_[report.reconciliation].add(report, wall_time - (now - heard.at));
       }
     }
@@ -73,9 +88,7 @@ class ClusterWatch {
   }
 
   void answer(const AskOverview& question) const {
-    Roster roster;
-    for (const auto& [sender, heard] : heard_) roster.hear(heard.heartbeat);
-    Overview overview = roster.overview();
+    Overview overview = roster_.overview();
     for (const auto& [name, lost] : lost_) {
       if (std::ranges::count(overview.nodes, name, &NodeOverview::name) == 0)
         overview.lost_nodes.push_back(lost);
@@ -94,6 +107,8 @@ class ClusterWatch {
   Signal arrived_;
   std::unique_ptr<Subscription> heartbeats_ =
       context_.broker.subscribe(kHeartbeatSubject, arrived_);
+  Roster roster_;
+  Nanos call_at_ = kNever;
   std::map<std::uint64_t, Heard> heard_;  // by sender
   std::map<std::string, LostNode> lost_;  // by name
   std::map<std::string, RateHistory> histories_;

@@ -220,7 +220,7 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
   const KeyAnswer owner =
       client.host().run(ask_keys(client.loop(), client.broker(), rule, query)).front();
   const Timeline timeline = client.persist(
-      [&] { return read_whole_timeline(client.loop(), client.broker(), rule, key, owner.trail); });
+      [&] { return read_whole_timeline(client.broker(), rule, key, owner.trail); });
 
   std::string lack;
   if (!owner.answered) {

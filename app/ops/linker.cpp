@@ -180,7 +180,7 @@ class Linker {
     const KeyAnswer owner = ask(query).front();
     if (!owner.answered) return;
     const Timeline timeline = client_.persist([&] {
-      return read_timeline(client_.loop(), client_.broker(), names_of(*rule_),
+      return read_timeline(client_.broker(), names_of(*rule_),
                            shard_of_key(*rule_, first), first, owner.trail);
     });
     const auto own = std::ranges::find_if(timeline.entries, [&](const TrailEntry& entry) {

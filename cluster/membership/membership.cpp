@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -41,6 +42,7 @@ bool Membership::hear(pb::Heartbeat heartbeat, Nanos now) {
     for (auto& [other, peer] : peers_) peer.has_namesake |= peer.heartbeat.node() == name;
   }
   if (is_new ? name == name_ : peers_[instance].has_namesake) warn_of_namesake(name);
+  keep_figures(peers_[instance].heartbeat, heartbeat);
   peers_[instance] = {std::move(heartbeat), now};
   return is_new;
 }

@@ -140,24 +140,6 @@ struct Overview {
   std::vector<LostNode> lost_nodes = {};  // only a node that was listening knows them
 };
 
-// The latest heartbeat of each process.
-class Roster {
- public:
-  // Ignores what is no heartbeat.
-  void hear(const std::string& heartbeat);
-  // As if the node had said goodbye: it is no longer listed, but its last figures still count.
-  void mark_gone(std::string_view node);
-
-  // Each shard counts with its report of the highest frame.
-  [[nodiscard]] Overview overview() const;
-
- private:
-  std::map<std::uint64_t, std::shared_ptr<pb::Heartbeat>> by_instance_;
-};
-
-// Which process sent a heartbeat, found without reading its figures.
-std::optional<std::uint64_t> sender_of(std::string_view heartbeat);
-
 // What a shard has done since its reconciliation began.
 struct ShardProgress {
   std::string reconciliation;
@@ -171,7 +153,23 @@ struct ShardProgress {
 };
 
 // Of the heartbeat's shards that have caught up.
-std::vector<ShardProgress> progress_in(const std::string& heartbeat);
+std::vector<ShardProgress> progress_in(const pb::Heartbeat& heartbeat);
+
+// The latest heartbeat of each process.
+class Roster {
+ public:
+  // Returns the sender's latest, which lasts until it is replaced or forgotten. Null for what is no heartbeat.
+  const pb::Heartbeat* hear(const std::string& heartbeat);
+  // As if the node had said goodbye: it is no longer listed, but its last figures still count.
+  void mark_gone(std::string_view node);
+  void forget(std::uint64_t instance) { by_instance_.erase(instance); }
+
+  // Each shard counts with its report of the highest frame.
+  [[nodiscard]] Overview overview() const;
+
+ private:
+  std::map<std::uint64_t, std::shared_ptr<pb::Heartbeat>> by_instance_;
+};
 
 // The names of the reconciliations that have a state stream, sorted.
 Task<std::vector<std::string>> stored_reconciliations(Broker& broker);

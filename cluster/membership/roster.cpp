@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 
@@ -8,6 +7,7 @@
 #include "engine/partition.h"
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
+#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -124,34 +124,23 @@ void add_rebuilt(ReconciliationOverview& view, const pb::ShardReport& report) {
 }
 
 ShardProgress progress_of(const std::string& reconciliation, const pb::ShardReport& report) {
-  const Totals totals = from_proto(report.totals());
   ShardProgress progress{reconciliation, report.shard(), report.frame(), report.clock()};
-  for (const std::uint64_t count : totals.all_events()) progress.events += count;
-  progress.matched = totals.outcomes.of(Status::kMatched);
-  for (std::size_t status = 0; status < totals.outcomes.size(); ++status) {
-    if (is_break(static_cast<Status>(status))) progress.breaks += totals.outcomes[status];
+  for (const pb::SourceTotals& source : report.totals().sources()) {
+    for (const std::uint64_t count : source.events()) progress.events += count;
+  }
+  for (int index = 0; index < report.totals().outcomes_size(); ++index) {
+    const auto status = static_cast<Status>(index);
+    if (status == Status::kMatched) progress.matched = report.totals().outcomes(index);
+    if (is_break(status)) progress.breaks += report.totals().outcomes(index);
   }
   return progress;
 }
 
 }  // namespace
 
-std::optional<std::uint64_t> sender_of(std::string_view heartbeat) {
-  google::protobuf::UnknownFieldSet fields;
-  if (!fields.ParseFromArray(heartbeat.data(), static_cast<int>(heartbeat.size()))) return {};
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() != pb::Heartbeat::kInstanceFieldNumber) continue;
-    if (field.type() == google::protobuf::UnknownField::TYPE_FIXED64) return field.fixed64();
-  }
-  return {};
-}
-
-std::vector<ShardProgress> progress_in(const std::string& heartbeat) {
+std::vector<ShardProgress> progress_in(const pb::Heartbeat& heartbeat) {
   std::vector<ShardProgress> shards;
-  pb::Heartbeat beat;
-  if (!beat.ParseFromString(heartbeat)) return shards;
-  for (const pb::Participation& part : beat.reconciliations()) {
+  for (const pb::Participation& part : heartbeat.reconciliations()) {
     for (const pb::ShardReport& report : part.shards()) {
       if (!has_caught_up(report)) continue;
       shards.push_back(progress_of(part.name(), report));
@@ -161,11 +150,15 @@ std::vector<ShardProgress> progress_in(const std::string& heartbeat) {
   return shards;
 }
 
-void Roster::hear(const std::string& heartbeat) {
+const pb::Heartbeat* Roster::hear(const std::string& heartbeat) {
   auto beat = std::make_shared<pb::Heartbeat>();
-  if (!beat->ParseFromString(heartbeat) || beat->node().empty()) return;
+  if (!beat->ParseFromString(heartbeat) || beat->node().empty()) return nullptr;
   auto& known = by_instance_[beat->instance()];
-  if (!known || (!known->gone() && beat->beat() >= known->beat())) known = std::move(beat);
+  if (known && (beat->beat() < known->beat() || (known->gone() && !beat->gone())))
+    return known.get();
+  if (known) keep_figures(*known, *beat);
+  known = std::move(beat);
+  return known.get();
 }
 
 void Roster::mark_gone(std::string_view node) {

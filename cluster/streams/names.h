@@ -13,8 +13,8 @@ inline constexpr std::string_view kNumberHeader = "Recon-Number";
 // Carries the shard's chain up to and including that outcome, in hexadecimal.
 inline constexpr std::string_view kChainHeader = "Recon-Chain";
 
-// Plain NATS subjects. Each node sends a pb::Heartbeat several times a second, and at once when
-// anything arrives on the roll call.
+// Plain NATS subjects. Each node sends a pb::Heartbeat several times a second, and one with all
+// its figures at once when anything arrives on the roll call.
 inline constexpr const char* kHeartbeatSubject = "_recon.$nodes.heartbeat";
 inline constexpr const char* kRollCallSubject = "_recon.$nodes.call";
 // A node subscribes to this, so that NATS can tell the others when its connection has closed.
@@ -94,6 +94,10 @@ struct Names {
   }
   [[nodiscard]] std::string trail_filter(std::uint32_t shard) const {
     return history("filter." + std::to_string(slot(shard)));
+  }
+  // `part` is "run" or "page".
+  [[nodiscard]] std::string trail_index(std::uint32_t shard, std::string_view part) const {
+    return history("index." + std::to_string(slot(shard)) + "." + std::string(part));
   }
 
   // Plain subjects, on which a shard's owner is asked about keys and told which are watched.

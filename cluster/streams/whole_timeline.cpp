@@ -33,7 +33,7 @@ Task<std::vector<std::string>> last_blocks(Broker& broker, Names names, std::uin
 
 }  // namespace
 
-Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std::string key,
+Task<Timeline> read_whole_timeline(Broker& broker, RulePtr rule, std::string key,
                                    std::vector<std::string> unstored) {
   std::vector<Generation> generations = {{rule}};
   if (rule->generation > 1) {
@@ -49,7 +49,7 @@ Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std
     std::vector<std::string> blocks = unstored;
     if (each.rule->generation < rule->generation)
       blocks = co_await last_blocks(broker, names, shard);
-    Timeline own = co_await read_timeline(loop, broker, names, shard, key, blocks);
+    Timeline own = co_await read_timeline(broker, names, shard, key, blocks);
     whole.truncated |= own.truncated;
     whole.has_holes |= own.has_holes;
     std::erase_if(own.entries, [&](const TrailEntry& entry) {

@@ -6,7 +6,7 @@
 namespace recon {
 
 // As read_timeline, but through rebuilds: what each generation has published, and each event once.
-Task<Timeline> read_whole_timeline(Loop& loop, Broker& broker, RulePtr rule, std::string key,
+Task<Timeline> read_whole_timeline(Broker& broker, RulePtr rule, std::string key,
                                    std::vector<std::string> unstored);
 
 }  // namespace recon

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "engine/totals_proto.h"
-#include "proto/heartbeat.pb.h"
+#include "cluster/membership/figures.h"
 #include "tests/engine/memory_segments.h"
 #include "tests/support/fair_share.h"
 
@@ -39,7 +39,11 @@ Cluster::Cluster(std::uint64_t seed) : world(seed) {
   world.verbose = std::getenv("RECON_SEED") != nullptr;
   network.tap = [this](const Link& from, const std::string& subject, std::string_view body) {
     if (subject != kHeartbeatSubject) return;
-    std::ranges::find(nodes, from.node, &Node::name)->heartbeat = body;
+    pb::Heartbeat& last = std::ranges::find(nodes, from.node, &Node::name)->heartbeat;
+    pb::Heartbeat next;
+    next.ParseFromString(std::string(body));
+    keep_figures(last, next);
+    last = std::move(next);
   };
   jetstream.on_conflict = [this](const Append& refused, const std::string& sender) {
     count_rival(refused, sender);
@@ -102,7 +106,7 @@ void Cluster::crash(Node& node) {
   node.host.reset();
   node.disk.crash();
   node.leaving = false;
-  node.heartbeat.clear();
+  node.heartbeat.Clear();
 }
 
 void Cluster::leave(Node& node) {
@@ -125,9 +129,7 @@ Census Cluster::census() const {
   for (const Node& node : nodes) {
     if (!node.process) continue;
     if (!node.disk.full) census.load[node.name] = 0;
-    pb::Heartbeat heartbeat;
-    heartbeat.ParseFromString(node.heartbeat);
-    for (const pb::Participation& part : heartbeat.reconciliations()) {
+    for (const pb::Participation& part : node.heartbeat.reconciliations()) {
       if (part.name() == rule().name && part.shard_count() == rule().shards)
         add_to_census(census, node.name, part);
     }

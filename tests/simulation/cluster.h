@@ -14,6 +14,7 @@
 #include "tests/simulation/fakes/fake_disk.h"
 #include "tests/simulation/fakes/fake_process.h"
 #include "tests/simulation/fakes/recording_probe.h"
+#include "proto/heartbeat.pb.h"
 
 namespace recon::sim {
 
@@ -31,7 +32,7 @@ struct Node {
   std::optional<Child<HostAddress>> host;
   bool leaving = false;
   std::uint32_t rule_version = 0;  // in the file that it was started with
-  std::string heartbeat;           // the latest of the present process
+  pb::Heartbeat heartbeat;         // the latest of the present process
 };
 
 // What the running nodes last said of one reconciliation.

@@ -144,12 +144,12 @@ TEST_P(Commands, ANewerFormatWaitsAndIsReported) {
   drain();
   EXPECT_THAT(published("break"), SizeIs(2));
   EXPECT_THAT(warnings(), Contains(HasSubstr("use the release that wrote it")));
-  EXPECT_THAT(cluster.nodes[0].heartbeat, HasSubstr("commands are held up"));
+  EXPECT_THAT(cluster.nodes[0].heartbeat.DebugString(), HasSubstr("commands are held up"));
 
   jetstream.delete_message(cluster.names().history_stream(), sequence);
   world.run_for(5 * kSecond);
   EXPECT_EQ(logged(RecordKind::kRedriven), 2);
-  EXPECT_THAT(cluster.nodes[0].heartbeat, testing::Not(HasSubstr("commands are held up")));
+  EXPECT_THAT(cluster.nodes[0].heartbeat.DebugString(), testing::Not(HasSubstr("commands are held up")));
 }
 
 TEST_P(Commands, AHistoryStreamThatIsMadeAgainIsReadFromItsStart) {

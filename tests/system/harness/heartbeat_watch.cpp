@@ -11,9 +11,12 @@
 #include "proto/heartbeat.pb.h"
 #include "tests/support/eventually.h"
 #include "tests/support/fair_share.h"
+#include "cluster/membership/figures.h"
 
 namespace recon::test {
 namespace {
+
+using Latest = std::map<std::string, pb::Heartbeat>;  // by node
 
 void note_share(Sighting& node, const pb::Participation& share) {
   constexpr int kWaiting = static_cast<int>(Status::kWaiting);
@@ -70,10 +73,15 @@ bool is_even(const Sightings& nodes, std::uint32_t shards) {
 
 HeartbeatWatch::HeartbeatWatch(const std::string& nats_urls)
     : connector_(std::make_shared<Connector>(NatsSettings{nats_urls, "heartbeat watch"})) {
-  const auto hear = [sightings = sightings_](const Delivery& delivery) {
+  const auto hear = [sightings = sightings_, latest = std::make_shared<Latest>()](const Delivery& delivery) {
     pb::Heartbeat beat;
     if (!beat.ParseFromArray(delivery.body.data(), static_cast<int>(delivery.body.size()))) return;
-    sightings->with([&beat](Sightings& all) { note_heartbeat(all[beat.node()], beat); });
+    sightings->with([&](Sightings& all) {
+      pb::Heartbeat& last = (*latest)[beat.node()];
+      keep_figures(last, beat);
+      last = std::move(beat);
+      note_heartbeat(all[last.node()], last);
+    });
   };
   connector_->subscribe(kHeartbeatSubject, {hear});
 }
