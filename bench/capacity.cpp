@@ -13,8 +13,8 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: build/capacity [OPTIONS]
 
-  --case NAME    size, expiry or node (default: all)
-  --keys N       waiting keys (20,000,000, for which the temporary folder needs 10 GB)
+  --case NAME    size, expiry, settled or node (default: all)
+  --keys N       that are held (20,000,000, for which the temporary folder needs 10 GB)
   --memory MIB   for the node, which must stay under it (1,024; at least 128)
   --fresh N      keys of three events in each backlog (300,000)
   --expiring N   keys whose deadlines pass in the node (a twentieth)
@@ -44,8 +44,10 @@ Settings read_settings(test::Flags& flags) {
 }
 
 int run_cases(test::Flags& flags) {
-  std::vector<Case> cases = {
-      {"size", measure_key_size}, {"expiry", measure_expiry}, {"node", measure_node}};
+  std::vector<Case> cases = {{"size", measure_key_size},
+                             {"expiry", measure_expiry},
+                             {"settled", measure_settled},
+                             {"node", measure_node}};
   const std::string only = flags.text("--case", "all");
   std::erase_if(cases, [&only](const Case& each) { return only != "all" && each.name != only; });
   if (cases.empty()) throw Error("there is no case " + only + "; see --help");

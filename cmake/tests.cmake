@@ -61,12 +61,14 @@ recon_library(recon_chaos_parts tests/chaos/parts PUBLIC recon_harness)
 target_compile_options(recon_chaos_parts PRIVATE ${test_options})
 recon_executable(recon_chaos tests/chaos/main.cpp LINK recon_chaos_parts)
 add_test(NAME chaos.ShortRun
-  COMMAND recon_chaos --seed 1 --duration 10s --rate 150
+  COMMAND recon_chaos --seed 1 --duration 10s --rate 150 --connector no
     --faults kill,wipe,term,cut-node,kill-leader,slow-leader)
 add_test(NAME chaos.PartitionedAndSpilling
-  COMMAND recon_chaos --seed 2 --duration 5s --faults kill,wipe,join --partitions 2 --memory 256KiB)
+  COMMAND recon_chaos --seed 2 --duration 5s --faults kill,wipe,join --partitions 2 --memory 256KiB
+    --connector no)
 add_test(NAME chaos.PassesAndSpilling
-  COMMAND recon_chaos --seed 3 --duration 5s --faults kill,wipe --by passes --memory 256KiB)
+  COMMAND recon_chaos --seed 3 --duration 5s --faults kill,wipe,crash-database --by passes
+    --memory 256KiB)
 set_tests_properties(chaos.ShortRun chaos.PartitionedAndSpilling chaos.PassesAndSpilling
   PROPERTIES LABELS chaos TIMEOUT 600)
 recon_test(chaos recon_chaos_parts)

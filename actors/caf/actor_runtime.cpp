@@ -166,7 +166,8 @@ class LoopActor final : public CafActor::base {
         send_wake();
       } else if (next < alarm_) {
         alarm_ = next;
-        delayed_send(this, std::chrono::nanoseconds(alarm_for(now, next) - now), messages::Alarm{next});
+        delayed_send(this, std::chrono::nanoseconds(alarm_for(now, next) - now),
+                     messages::Alarm{next});
       }
     } catch (const std::exception& error) {
       end({error.what()});

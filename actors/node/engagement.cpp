@@ -185,7 +185,8 @@ void Engagement::describe_rule(const Rule& rule, pb::Participation& part) const 
 void Engagement::describe_problems(pb::Participation& part) const {
   const std::string& problem = registration_.obstacle();
   if (!problem.empty() && problem != kRegistrationStarting) part.add_problems(problem);
-  if (std::string delay = registration_.delay(); !delay.empty()) part.add_problems(std::move(delay));
+  if (std::string delay = registration_.delay(); !delay.empty())
+    part.add_problems(std::move(delay));
   if (const RulePtr rule = registration_.rule()) {
     std::string ending = calendar_problem(rule->calendar, context_.runtime.wall_time());
     if (!ending.empty()) part.add_problems(std::move(ending));

@@ -10,9 +10,9 @@
 #include "actors/node/death_watch.h"
 #include "actors/node/engagement.h"
 #include "base/bytes.h"
+#include "cluster/membership/figures.h"
 #include "cluster/membership/placement.h"
 #include "engine/stored.h"
-#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {
@@ -335,7 +335,8 @@ class Node {
   void send(pb::Heartbeat heartbeat) {
     const Connection connection = context_.broker.connection();
     const HeartbeatMessages messages = messages_of(std::move(heartbeat), connection.max_payload);
-    for (const std::string& body : messages.bodies) context_.broker.publish(kHeartbeatSubject, body);
+    for (const std::string& body : messages.bodies)
+      context_.broker.publish(kHeartbeatSubject, body);
     owes_figures_ = messages.are_cut || !connection.up;
     if (messages.are_cut) warn("the shards' figures do not fit NATS's max_payload", {});
   }

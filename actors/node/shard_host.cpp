@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "actors/log_reader/log_reader.h"
-#include "engine/totals_proto.h"
 #include "cluster/membership/figures.h"
+#include "engine/totals_proto.h"
 
 namespace recon {
 namespace {
@@ -34,7 +34,10 @@ bool is_taken_over(const PeerParts& peers, std::uint32_t shard) {
 }  // namespace
 
 ShardHost::ShardHost(Context& context, const Rule& rule, ShardSettings each, Signal wake_node)
-    : context_(context), each_(std::move(each)), wake_node_(std::move(wake_node)), revision_(context.runtime.random()) {
+    : context_(context),
+      each_(std::move(each)),
+      wake_node_(std::move(wake_node)),
+      revision_(context.runtime.random()) {
   for (std::uint32_t shard = each_.names.partition; shard < rule.shards; shard += rule.partitions) {
     stale_copies_[shard] = context.loop.now();
   }
@@ -73,7 +76,8 @@ bool ShardHost::update(const std::set<std::uint32_t>& claims, const PeerParts& p
   }
   for (const std::uint32_t shard : unwanted) release(shard);
   if (workers_.empty()) log_reader_.reset();
-  revision_ += std::erase_if(released_, [now](auto& each) { return now - each.second.at > kReleaseReportTime; });
+  revision_ += std::erase_if(
+      released_, [now](auto& each) { return now - each.second.at > kReleaseReportTime; });
   drop_stale_copies();
   return has_news || !unwanted.empty();
 }
@@ -179,7 +183,8 @@ void ShardHost::learn_counts(const PeerParts& peers) {
     if (peer->revision() != 0 && has_figures(*peer)) learnt_revisions_.push_back(peer->revision());
     const bool is_new = std::ranges::count(learnt, peer->revision()) == 0;
     for (const pb::ShardReport& report : peer->shards()) {
-      if (is_new && report.has_counted()) ledger_.raise(report.shard(), from_proto(report.counted()));
+      if (is_new && report.has_counted())
+        ledger_.raise(report.shard(), from_proto(report.counted()));
       const auto own = workers_.find(report.shard());
       const bool is_own = own != workers_.end() && own->second.is_primary;
       if (report.phase() != pb::ShardReport::LOADING && !is_own)
@@ -189,7 +194,8 @@ void ShardHost::learn_counts(const PeerParts& peers) {
 }
 
 void ShardHost::count(std::uint32_t shard, Worker& worker) {
-  if (!worker.is_primary || worker.status.is_silent || std::exchange(worker.is_counted, true)) return;
+  if (!worker.is_primary || worker.status.is_silent || std::exchange(worker.is_counted, true))
+    return;
   if (ledger_.counted(shard) == nullptr) {
     ledger_.raise(shard, worker.status.recovered.value_or(worker.status.totals));
   }

@@ -140,7 +140,8 @@ class Shard {
     const RulePtr rule = engine_.rule();
     if (!rule || !serving_ || live_.has_tenants() || checkpoints_.is_unfinished())
       return kShortestRest;
-    return std::clamp(std::min(settings_.snapshot_interval, rule->history / 16), kShortestRest, kMinute);
+    return std::clamp(std::min(settings_.snapshot_interval, rule->history / 16), kShortestRest,
+                      kMinute);
   }
 
   [[nodiscard]] bool is_silent() const {

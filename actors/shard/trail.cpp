@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/stored.h"
 #include "cluster/streams/trail_index.h"
+#include "engine/stored.h"
 
 namespace recon {
 namespace {

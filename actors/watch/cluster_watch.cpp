@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "cluster/streams/names.h"
 #include "cluster/membership/figures.h"
+#include "cluster/streams/names.h"
 
 namespace recon {
 namespace {
@@ -41,7 +41,8 @@ class ClusterWatch {
   void listen() {
     const Nanos now = context_.loop.now();
     for (const std::string& bytes : heartbeats_->take()) {
-      if (const pb::Heartbeat* latest = roster_.hear(bytes)) heard_[latest->instance()] = {latest, now};
+      if (const pb::Heartbeat* latest = roster_.hear(bytes))
+        heard_[latest->instance()] = {latest, now};
     }
     call_for_missed_figures(now);
     const Nanos wall_time = context_.runtime.wall_time();

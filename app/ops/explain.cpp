@@ -219,8 +219,8 @@ Json explain_key(ClusterClient& client, const RulePtr& rule, const ExplainReques
   const KeyQuery query{.keys = {key}, .wants_json = true, .wants_trail = true};
   const KeyAnswer owner =
       client.host().run(ask_keys(client.loop(), client.broker(), rule, query)).front();
-  const Timeline timeline = client.persist(
-      [&] { return read_whole_timeline(client.broker(), rule, key, owner.trail); });
+  const Timeline timeline =
+      client.persist([&] { return read_whole_timeline(client.broker(), rule, key, owner.trail); });
 
   std::string lack;
   if (!owner.answered) {

@@ -180,8 +180,8 @@ class Linker {
     const KeyAnswer owner = ask(query).front();
     if (!owner.answered) return;
     const Timeline timeline = client_.persist([&] {
-      return read_timeline(client_.broker(), names_of(*rule_),
-                           shard_of_key(*rule_, first), first, owner.trail);
+      return read_timeline(client_.broker(), names_of(*rule_), shard_of_key(*rule_, first), first,
+                           owner.trail);
     });
     const auto own = std::ranges::find_if(timeline.entries, [&](const TrailEntry& entry) {
       const bool is_linking = is_casework(entry.kind)

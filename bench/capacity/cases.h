@@ -20,8 +20,9 @@ struct Settings {
 
 // The first in its process, whose own memory it measures.
 bool measure_key_size(const Settings& settings);
-// Before the process has a second thread.
+// Both before the process has a second thread.
 bool measure_expiry(const Settings& settings);
+bool measure_settled(const Settings& settings);
 bool measure_node(const Settings& settings);
 
 }  // namespace recon::bench

@@ -31,6 +31,7 @@ class MissingCheck final : public Listener {
   static constexpr std::uint64_t kOneIn = 16;
 
   bool wants(const OutcomeHeading& heading) override {
+    if (heading.status == Status::kMatched) return false;
     if (heading.status != Status::kMissing || heading.revision != 1) throw Error("a wrong outcome");
     return ++heard % kOneIn == 0;
   }
@@ -80,10 +81,31 @@ class Engines {
       write_event(records[shard_of_key(key, kShards)], time_of(number),
                   {.key = key, .origin = {0, number + 1}, .values = values});
     }
-    for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      engines_[shard].apply(records[shard].view(), check);
-      wait_for_room();
+    apply(records);
+  }
+
+  // All orders come first, then the payments, then the entries, each at an uneven time.
+  void settle_keys(std::uint32_t first, std::uint32_t end) {
+    std::vector<ByteWriter> records(kShards);
+    Nanos time = time_of(0) + Nanos{first} * 3 * kKeyPeriod;
+    for (std::uint32_t source = 0; source < 3; ++source) {
+      for (std::uint32_t number = first; number < end; ++number, time += kKeyPeriod) {
+        const std::string key = test::checkout_key(number);
+        const std::string amount = test::checkout_amount(number);
+        const std::array<std::optional<std::string_view>, 2> values = {amount, "EUR"};
+        const std::uint64_t noise = hash_bytes(key, source + 1);
+        const std::string payment = source == 1 ? fmt::format("pay_{:016x}", noise) : "";
+        Event event{.source = source, .key = key, .origin = {0, number + 1}, .values = values};
+        if (source == 1) {
+          event.id = payment;
+        } else {
+          event.fingerprint = noise;
+        }
+        write_event(records[shard_of_key(key, kShards)],
+                    time + static_cast<Nanos>(noise % kKeyPeriod), event);
+      }
     }
+    apply(records);
   }
 
   void advance(Nanos clock) {
@@ -115,6 +137,13 @@ class Engines {
 
  private:
   static ShardName name_of(std::uint32_t shard) { return {test::Checkout::kName, shard}; }
+
+  void apply(const std::vector<ByteWriter>& records) {
+    for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+      engines_[shard].apply(records[shard].view(), check);
+      wait_for_room();
+    }
+  }
 
   void wait_for_room() const {
     constexpr std::size_t kMostQueuedBytes = std::size_t{64} << 20;
@@ -157,6 +186,32 @@ bool measure_key_size(const Settings& settings) {
       "  {:.0f} to {:.0f} bytes of anonymous memory a key, from {} to {} keys (at most {})  {}\n",
       least, most, keys / 2, keys, kMostBytes, verdict(most <= kMostBytes));
   return most <= kMostBytes;
+}
+
+bool measure_settled(const Settings& settings) {
+  constexpr double kMostBytes = 48;
+  fmt::print("settled: {} engines and their LMDB store, without a broker; three events a key\n",
+             kShards);
+  const test::TempDir scratch;
+  const DataFolder folder(scratch.path());
+  const auto disk =
+      open_lmdb_disk(folder, [](const std::string& text) { fmt::print("  {}\n", text); });
+  Engines engines(disk.get(), settings.memory_bytes);
+  std::uint64_t memory = 0;
+  for (std::uint32_t done = 0, step = 0; done < settings.keys; ++step) {
+    const std::uint32_t end = std::min(done + kKeysAtOnce, settings.keys);
+    engines.settle_keys(std::exchange(done, end), end);
+    engines.save_snapshot(step % kShards, time_of(0) + Nanos{end} * 3 * kKeyPeriod);
+    memory = std::max(memory, anonymous_bytes(getpid()));
+  }
+  expect_count("keys have matched", engines.keys(Status::kMatched), settings.keys);
+  const double bytes = static_cast<double>(file_size(store_file(folder.path()))) / settings.keys;
+  const bool holds = bytes <= kMostBytes && memory <= settings.memory_bytes && !disk->problem();
+  fmt::print(
+      "  {} keys are remembered, {} of them on disk, with {:.0f} MiB of anonymous memory at most\n"
+      "  and {:.1f} bytes of store each (at most {})  {}\n",
+      settings.keys, engines.cold_keys(), mebibytes(memory), bytes, kMostBytes, verdict(holds));
+  return holds;
 }
 
 bool measure_expiry(const Settings& settings) {

@@ -158,7 +158,8 @@ std::vector<ShardProgress> progress_in(const pb::Heartbeat& heartbeat);
 // The latest heartbeat of each process.
 class Roster {
  public:
-  // Returns the sender's latest, which lasts until it is replaced or forgotten. Null for what is no heartbeat.
+  // Returns the sender's latest, which lasts until it is replaced or forgotten. Null for what is no
+  // heartbeat.
   const pb::Heartbeat* hear(const std::string& heartbeat);
   // As if the node had said goodbye: it is no longer listed, but its last figures still count.
   void mark_gone(std::string_view node);

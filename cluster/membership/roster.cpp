@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "cluster/membership/figures.h"
 #include "cluster/membership/membership.h"
 #include "cluster/membership/overview.h"
 #include "engine/partition.h"
 #include "engine/totals_proto.h"
 #include "proto/heartbeat.pb.h"
-#include "cluster/membership/figures.h"
 
 namespace recon {
 namespace {

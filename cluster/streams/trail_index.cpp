@@ -147,7 +147,8 @@ Task<TrailIndex::Found> TrailIndex::find(std::uint64_t key_hash) {
   pb::TrailReach reached = is_broken_ ? pb::TrailReach() : reach();
   const auto last = co_await broker_.last_message(stream_, filter_subject_);
   while (last && reached.through() < last->sequence) {
-    const auto next = co_await broker_.next_message(stream_, filter_subject_, reached.through() + 1);
+    const auto next =
+        co_await broker_.next_message(stream_, filter_subject_, reached.through() + 1);
     if (!next) break;
     const pb::TrailFilter filter = filter_in(*next);
     if (advance_by(reached, filter, next->sequence) &&
@@ -174,7 +175,8 @@ Task<bool> TrailIndex::add_run() {
   pb::TrailReach reached = reach();
   std::vector<Posting> postings;
   for (std::size_t count = 0; count < kFanIn; ++count) {
-    const auto next = co_await broker_.next_message(stream_, filter_subject_, reached.through() + 1);
+    const auto next =
+        co_await broker_.next_message(stream_, filter_subject_, reached.through() + 1);
     if (!next) co_return false;
     const pb::TrailFilter filter = filter_in(*next);
     if (!advance_by(reached, filter, next->sequence)) continue;

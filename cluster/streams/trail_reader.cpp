@@ -9,8 +9,8 @@
 
 namespace recon {
 
-Task<Timeline> read_timeline(Broker& broker, Names names, std::uint32_t shard,
-                             std::string key, std::vector<std::string> unstored) {
+Task<Timeline> read_timeline(Broker& broker, Names names, std::uint32_t shard, std::string key,
+                             std::vector<std::string> unstored) {
   const std::string stream = names.history_stream();
   const std::uint64_t key_hash = hash_bytes(key);
   std::map<std::pair<Nanos, std::uint64_t>, TrailEntry> entries;

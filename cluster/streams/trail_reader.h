@@ -21,7 +21,7 @@ struct Timeline {
 
 // A key's entries in the history stream and in `unstored`, the blocks that its shard's owner gave
 // before this was called. Throws BrokerError, or Damaged.
-Task<Timeline> read_timeline(Broker& broker, Names names, std::uint32_t shard,
-                             std::string key, std::vector<std::string> unstored);
+Task<Timeline> read_timeline(Broker& broker, Names names, std::uint32_t shard, std::string key,
+                             std::vector<std::string> unstored);
 
 }  // namespace recon

@@ -21,6 +21,7 @@ Runs three nodes on three NATS servers under load and faults, and judges what th
   --faults A,B          {}
   --partitions N        of the rule; it must divide 12 (by the seed: 1 to 4)
   --by keys|passes      how records meet; passes need one partition (by the seed)
+  --connector yes|no    whether a second rule follows two PostgreSQL tables (yes)
   --memory SIZE         of each node, so little that keys go to disk, or `default` (by the seed)
   --sync-interval TIME  for NATS, or `always` (its own default)
   --clock-allowance T   for the nodes (their default)
@@ -58,6 +59,9 @@ int run_all(test::Flags& flags) {
   settings.duration = flags.duration("--duration", settings.duration);
   settings.rate = static_cast<int>(flags.number("--rate", 300, 1, 100'000));
   settings.faults = parse_faults(flags.text("--faults", fault_names()));
+  const std::string connector = flags.text("--connector", "yes");
+  if (connector != "yes" && connector != "no") throw Error("--connector takes yes or no");
+  settings.has_connector = connector == "yes";
   settings.sync_interval = flags.text("--sync-interval", "");
   settings.clock_allowance = flags.duration("--clock-allowance", settings.clock_allowance);
   if (const std::uint64_t partitions = flags.number("--partitions", 0, 0, kShards);

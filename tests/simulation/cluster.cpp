@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "engine/totals_proto.h"
 #include "cluster/membership/figures.h"
+#include "engine/totals_proto.h"
 #include "tests/engine/memory_segments.h"
 #include "tests/support/fair_share.h"
 

@@ -10,11 +10,11 @@
 
 #include "actors/node/host.h"
 #include "cluster/streams/names.h"
+#include "proto/heartbeat.pb.h"
 #include "runtime/supervised.h"
 #include "tests/simulation/fakes/fake_disk.h"
 #include "tests/simulation/fakes/fake_process.h"
 #include "tests/simulation/fakes/recording_probe.h"
-#include "proto/heartbeat.pb.h"
 
 namespace recon::sim {
 

@@ -149,7 +149,8 @@ TEST_P(Commands, ANewerFormatWaitsAndIsReported) {
   jetstream.delete_message(cluster.names().history_stream(), sequence);
   world.run_for(5 * kSecond);
   EXPECT_EQ(logged(RecordKind::kRedriven), 2);
-  EXPECT_THAT(cluster.nodes[0].heartbeat.DebugString(), testing::Not(HasSubstr("commands are held up")));
+  EXPECT_THAT(cluster.nodes[0].heartbeat.DebugString(),
+              testing::Not(HasSubstr("commands are held up")));
 }
 
 TEST_P(Commands, AHistoryStreamThatIsMadeAgainIsReadFromItsStart) {

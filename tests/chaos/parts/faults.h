@@ -48,6 +48,7 @@ std::string cut_reader_off(Scene& scene);
 std::string stall_leader(Scene& scene);
 std::string slow_leader(Scene& scene);
 std::string strand_router(Scene& scene);
+std::string crash_database(Scene& scene);
 
 // Throws unless the node was running, and SIGKILL ended it.
 void kill_hard(Member& member);
@@ -60,7 +61,7 @@ struct Fault {
   std::string_view name;
   std::string (*inject)(Scene&);
 };
-inline constexpr std::array<Fault, 13> kFaults = {{{"kill", kill_node},
+inline constexpr std::array<Fault, 14> kFaults = {{{"kill", kill_node},
                                                    {"pause", pause_node},
                                                    {"wipe", wipe_node},
                                                    {"join", join_node},
@@ -72,6 +73,7 @@ inline constexpr std::array<Fault, 13> kFaults = {{{"kill", kill_node},
                                                    {"cut-reader", cut_reader_off},
                                                    {"stall-leader", stall_leader},
                                                    {"slow-leader", slow_leader},
-                                                   {"stale-leader", strand_router}}};
+                                                   {"stale-leader", strand_router},
+                                                   {"crash-database", crash_database}}};
 
 }  // namespace recon::chaos

@@ -1,4 +1,4 @@
-// Faults of recon's own processes.
+// Faults of recon's own processes, and of the database.
 #include <fmt/format.h>
 
 #include <csignal>
@@ -100,6 +100,17 @@ std::string kill_node(Scene& scene) {
   victim.node->start();
   await_new_process(scene, victim);
   return fmt::format("{} ended by SIGKILL; {}", scene.describe(victim), sequel);
+}
+
+std::string crash_database(Scene& scene) {
+  Tables* const tables = scene.rig.tables();
+  require(tables != nullptr, "a database; leave --connector on");
+  tables->server().crash();
+  scene.linger(0, 2 * kWithin);
+  tables->server().start();
+  const std::uint64_t keys = tables->keys();
+  await("rows be written again", [&] { return tables->keys() > keys; });
+  return fmt::format("PostgreSQL recovered with {} keys", keys);
 }
 
 std::string pause_node(Scene& scene) {

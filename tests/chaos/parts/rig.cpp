@@ -66,6 +66,13 @@ Rig::Rig(const std::string& sync_interval, Nanos clock_allowance, Variant varian
   std::vector<std::string> args = {"--snapshot-interval", kSnapshotInterval, "--clock-allowance",
                                    format_duration(clock_allowance)};
   if (!variant_.memory.empty()) args.insert(args.end(), {"--memory", variant_.memory});
+  std::string rules = rule_file(variant_);
+  std::map<std::string, std::string> env;
+  if (variant_.has_tables) {
+    tables_ = std::make_unique<Tables>();
+    rules += tables_->rule();
+    env["DATABASE"] = tables_->server().url();
+  }
   char letter = 'a';
   for (Member& member : members_) {
     std::vector<std::string> urls;
@@ -74,9 +81,10 @@ Rig::Rig(const std::string& sync_interval, Nanos clock_allowance, Variant varian
       urls.push_back(fmt::format("nats://127.0.0.1:{}", member.links[server]->port()));
     }
     member.node.emplace(test::NodeOptions{.name = fmt::format("node-{}", letter++),
-                                          .rules = rule_file(variant_),
+                                          .rules = rules,
                                           .nats = fmt::to_string(fmt::join(urls, ",")),
                                           .args = args,
+                                          .env = env,
                                           .start = &member != &spare()});
   }
 }

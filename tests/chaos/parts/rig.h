@@ -11,6 +11,7 @@
 
 #include "cluster/nats/connector.h"
 #include "tests/chaos/parts/proxy.h"
+#include "tests/chaos/parts/tables.h"
 #include "tests/chaos/parts/terms.h"
 #include "tests/support/nats_server.h"
 #include "tests/system/harness/heartbeat_watch.h"
@@ -45,6 +46,7 @@ class Rig {
 
   [[nodiscard]] const Variant& variant() const { return variant_; }
   test::NatsCluster& nats() { return *nats_; }
+  Tables* tables() { return tables_.get(); }  // null without them
   // Cuts a server off from the other two, or with kOpen joins it again.
   void set_routes(std::size_t server, Proxy::Mode mode);
   [[nodiscard]] std::uint64_t bytes_routed(std::size_t server) const;
@@ -79,6 +81,7 @@ class Rig {
   std::string ask(std::size_t via, const std::string& operation);
 
   Variant variant_;
+  std::unique_ptr<Tables> tables_;
   std::array<std::array<std::unique_ptr<Proxy>, kServers>, kServers> routes_;  // from, to
   std::optional<test::NatsCluster> nats_;
   std::array<std::string, kServers> earlier_logs_;

@@ -45,6 +45,7 @@ Variant variant_of(const RunSettings& settings) {
   if (settings.has_passes.value_or(is_whole && variant.partitions == 1 && seed / 4 % 2 == 1)) {
     variant.receivables = {.seed = seed, .tenants = kTenants};
   }
+  variant.has_tables = settings.has_connector;
   return variant;
 }
 
@@ -66,8 +67,10 @@ class Run {
       if (!variant.memory.empty()) await_cold_keys();
       inject_faults();
       drain();
+      if (rig_.tables() != nullptr) drain_tables(*rig_.tables());
       gather_evidence();
       report(judge(evidence_));
+      if (rig_.tables() != nullptr) judge_tables(*rig_.tables());
     } catch (const std::exception& error) {
       fail("stopped in {}: {}", stage_, error.what());
     }
@@ -153,6 +156,31 @@ class Run {
         return node.second.clock > last_event + life && node.second.unpublished == 0;
       });
     });
+  }
+
+  void drain_tables(Tables& tables) {
+    stage_ = "draining the tables";
+    tables.stop();
+    test::Client client(rig_.nats().urls());
+    const std::uint64_t keys = tables.keys();
+    const bool all_came = test::eventually(
+        [&] { return client.info(Names{Tables::kName}.outcome_stream()).messages >= keys; });
+    if (!all_came) fail("the tables have {} keys, and fewer outcomes", keys);
+    const test::RunResult verified = test::run_recon(rig_.nats().urls(), {"verify", Tables::kName});
+    if (verified.status != 0) fail("recon verify: {}{}", verified.out, verified.err);
+  }
+
+  void judge_tables(Tables& tables) {
+    test::Client client(rig_.nats().urls());
+    const std::uint64_t keys = tables.keys();
+    require(keys > 0, "any row be written");
+    const std::vector<std::string> findings =
+        Tables::judge(client.read(Names{Tables::kName}.outcome_stream()), keys);
+    say("  tables: {} keys, {} findings", keys, findings.size());
+    for (std::size_t index = 0; index < findings.size(); ++index) {
+      if (index < kShownFindings) fail("key of the tables {}", findings[index]);
+      findings_ += findings[index] + "\n";
+    }
   }
 
   // The nodes end first, so that what they publish on their way out is judged too.

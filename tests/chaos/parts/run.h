@@ -16,6 +16,7 @@ struct RunSettings {
   Nanos duration = kMinute;  // the least; a run also lasts until it has had each of its faults
   int rate = 300;            // messages a second
   std::vector<Fault> faults;
+  bool has_connector = true;
   std::string sync_interval;
   Nanos clock_allowance = NodeSettings().clock_allowance;
   // The seed decides those that are not set.

@@ -10,7 +10,7 @@
 #include "base/time.h"
 #include "tests/support/receivables.h"
 
-// The one reconciliation of a chaos run, which the nodes, the traffic and the model share.
+// The main reconciliation of a chaos run, which the nodes, the traffic and the model share.
 namespace recon::chaos {
 
 inline constexpr const char* kName = "chaos";
@@ -43,6 +43,7 @@ struct Variant {
   std::string memory;            // for the nodes' --memory; empty leaves their default
   // With this the records have no keys, and passes link them. It needs one partition.
   std::optional<test::Receivables> receivables = {};
+  bool has_tables = false;  // beside this reconciliation
 
   // Keys must live long enough to fill the memory.
   [[nodiscard]] Nanos remember() const { return memory.empty() ? kRemember : kMinute; }

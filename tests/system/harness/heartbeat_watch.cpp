@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <chrono>
 
+#include "cluster/membership/figures.h"
 #include "cluster/nats/connector.h"
 #include "cluster/streams/names.h"
 #include "engine/outcome.h"
 #include "proto/heartbeat.pb.h"
 #include "tests/support/eventually.h"
 #include "tests/support/fair_share.h"
-#include "cluster/membership/figures.h"
 
 namespace recon::test {
 namespace {
@@ -73,7 +73,8 @@ bool is_even(const Sightings& nodes, std::uint32_t shards) {
 
 HeartbeatWatch::HeartbeatWatch(const std::string& nats_urls)
     : connector_(std::make_shared<Connector>(NatsSettings{nats_urls, "heartbeat watch"})) {
-  const auto hear = [sightings = sightings_, latest = std::make_shared<Latest>()](const Delivery& delivery) {
+  const auto hear = [sightings = sightings_,
+                     latest = std::make_shared<Latest>()](const Delivery& delivery) {
     pb::Heartbeat beat;
     if (!beat.ParseFromArray(delivery.body.data(), static_cast<int>(delivery.body.size()))) return;
     sightings->with([&](Sightings& all) {
