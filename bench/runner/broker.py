@@ -1,15 +1,19 @@
-"""A NATS server of our own, and as much of a client as setting a run up needs."""
+"""NATS servers of our own, and as much of a client as setting a run up needs."""
 import base64
 import http.client
 import json
 import socket
+import time
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
+from signal import SIGTERM
 from typing import Any
 
 from runner.model import BUILD, Failure
-from runner.processes import free_port, serving
+from runner.processes import Server, cpu_time, free_port, serving
+
+ELECTION_SECONDS = 10  # a request to a stream without a leader gets no answer
 
 
 def http_get(port: int, path: str) -> str:
@@ -29,20 +33,45 @@ def seconds(stamp: str) -> float:
 
 
 class Broker:
-    def __init__(self, stack: ExitStack, folder: Path) -> None:
-        self._streams = folder / "store/jetstream/$G/streams"
-        port, self._monitor = free_port(), free_port()
+    """One server for each replica. Clients connect to the first."""
+
+    def __init__(self, stack: ExitStack, folder: Path, replicas: int = 1) -> None:
+        self._replicas = replicas
+        self._folder = folder
+        self._routes = [f"127.0.0.1:{free_port()}" for _ in range(replicas)]
+        self._running = stack.enter_context(ExitStack())
+        self.restart()
+
+    def restart(self, storage: str = "") -> None:
+        """Keeps the streams. `storage` has more of JetStream's settings."""
+        self._running.close()
+        ports = [(free_port(), free_port()) for _ in self._routes]
+        self._servers = [self._start(index, *own, storage) for index, own in enumerate(ports)]
+        for server, (_, monitor) in zip(self._servers, ports):
+            server.wait_until("NATS is up", lambda: '"ok"' in http_get(monitor, "/healthz"))
+        port, self._monitor = ports[0]
         self.url = f"nats://127.0.0.1:{port}"
-        # This client answers pings only while it asks something.
-        (folder / "nats.conf").write_text(
-            f'listen: "127.0.0.1:{port}"\nhttp: "127.0.0.1:{self._monitor}"\n'
-            'ping_interval: "24h"\njetstream { store_dir: "store" }\n')
-        self.server = stack.enter_context(
-            serving([BUILD / "nats-server", "--config", "nats.conf"], folder / "nats.log"))
-        self.server.wait_until("NATS is up", lambda: '"ok"' in http_get(self._monitor, "/healthz"))
-        self._socket = stack.enter_context(socket.create_connection(("127.0.0.1", port), 120))
-        self._replies = stack.enter_context(self._socket.makefile("rb"))
+        self._socket = self._running.enter_context(
+            socket.create_connection(("127.0.0.1", port), 120))
+        self._replies = self._running.enter_context(self._socket.makefile("rb"))
         self.send(b'CONNECT {"verbose":false}\r\nSUB reply 1\r\n')
+        time.sleep(ELECTION_SECONDS * (self._replicas > 1))
+
+    def _start(self, index: int, port: int, monitor: int, storage: str) -> Server:
+        routes = json.dumps([f"nats://{route}" for route in self._routes])
+        cluster = (f'server_name: n{index}\n'
+                   f'cluster {{ name: bench, listen: "{self._routes[index]}", routes: {routes} }}\n')
+        # This client answers pings only while it asks something.
+        (self._folder / f"nats{index}.conf").write_text(
+            f'listen: "127.0.0.1:{port}"\nhttp: "127.0.0.1:{monitor}"\nping_interval: "24h"\n'
+            f'jetstream {{ store_dir: "store{index}"\n{storage} }}\n' +
+            cluster * (self._replicas > 1))
+        return self._running.enter_context(
+            serving([BUILD / "nats-server", "--config", f"nats{index}.conf"],
+                    self._folder / f"nats{index}.log", stop=SIGTERM))
+
+    def cpu_time(self) -> float:
+        return sum(cpu_time(server.pid) for server in self._servers)
 
     def send(self, protocol: bytes) -> None:
         self._socket.sendall(protocol)
@@ -65,7 +94,8 @@ class Broker:
         return self.reply()
 
     def create_stream(self, name: str, subject: str) -> None:
-        self.api(f"STREAM.CREATE.{name}", name=name, subjects=[subject], storage="file")
+        self.api(f"STREAM.CREATE.{name}", name=name, subjects=[subject], storage="file",
+                 num_replicas=self._replicas)
 
     def delete_streams(self, prefix: str) -> None:
         for name in self.api("STREAM.NAMES")["streams"]:
@@ -77,7 +107,8 @@ class Broker:
 
     def disk_bytes(self, stream: str) -> int:
         """Unlike the stream's own count, this is after compression."""
-        return sum(file.stat().st_size for file in (self._streams / stream).rglob("*.blk"))
+        files = (self._folder / "store0/jetstream/$G/streams" / stream).rglob("*.blk")
+        return sum(file.stat().st_size for file in files)
 
     def last_body(self, stream: str, subject: str) -> str:
         message = self.api(f"STREAM.MSG.GET.{stream}", last_by_subj=subject)["message"]

@@ -24,13 +24,17 @@ def metric(exposition: str, prefix: str, label: str = "") -> float:
 
 
 class Drain:
-    """A NATS server that holds the workload. Each run removes the streams that it made."""
+    """NATS with the workload in it. Each run removes the streams that it made."""
 
-    def __init__(self, stack: ExitStack, workload: Workload, scratch: Path) -> None:
+    def __init__(self, stack: ExitStack, workload: Workload, scratch: Path,
+                 is_synced: bool = False) -> None:
+        """With `is_synced` there are three replicas, and each write waits for the disk."""
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._workload = workload
-        self._broker = Broker(stack, self._folder)
+        self._broker = Broker(stack, self._folder, 3 if is_synced else 1)
         self._due = backlog.store(self._broker, workload)
+        if is_synced:
+            self._broker.restart("sync_interval: always")
         self._written: dict[str, dict[str, float]] = {}  # by the latest node, for each mode
 
     def node(self, mode: str, with_replay: bool = False) -> Sample:
@@ -42,6 +46,7 @@ class Drain:
             appended = (log["bytes"] - log["messages"] * FRAME_OVERHEAD +
                         outcomes["bytes"] - outcomes["messages"] * OUTCOME_OVERHEAD)
             sample.details = self._written[mode] = {
+                "keys": self._workload.keys, "events": self._workload.events,
                 "frames": log["messages"], "log_bytes": log["bytes"],
                 "outcome_messages": outcomes["messages"], "outcome_bytes": outcomes["bytes"],
                 "snapshot_bytes": max(0, self._broker.bytes_from("recon bench") - appended),
@@ -61,9 +66,9 @@ class Drain:
                    "--events", str(self._workload.events)]
         for name in ("log_bytes", "outcome_messages", "outcome_bytes", "snapshot_bytes"):
             command += ["--" + name.replace("_", "-"), str(int(written[name]))]
-        before = cpu_time(self._broker.server.pid)
+        before = self._broker.cpu_time()
         sample, printed = timed(command)
-        sample.broker_cpu = cpu_time(self._broker.server.pid) - before
+        sample.broker_cpu = self._broker.cpu_time() - before
         result = json.loads(printed)
         sample.wall = result["seconds"]
         outcomes = self._broker.state("BARE_outcomes")
@@ -91,15 +96,15 @@ class Drain:
         rules = self._folder / "recon.yaml"
         rules.write_text(RULES.read_text().replace("    sources:",
                                                    f"    matched: {mode}\n    sources:"))
-        before = cpu_time(self._broker.server.pid)
+        before = self._broker.cpu_time()
         with tempfile.TemporaryDirectory(dir=self._folder) as data, serving(
                 [BUILD / "recon", "serve", "-c", rules, "--nats", self._broker.url, "--node",
                  "bench", "--data", data, "--http", f"127.0.0.1:{port}"],
                 self._folder / "node.log") as node:
             node.wait_until("the backlog is drained", lambda: self._is_done(port), period=0.1,
-                            patience=120 + self._workload.keys / 1000)
+                            patience=300 + self._workload.keys / 1000)
             sample = Sample(0, cpu_time(node.pid), peak_memory(node.pid),
-                            cpu_time(self._broker.server.pid) - before)
+                            self._broker.cpu_time() - before)
             self._check(mode)
             yield sample
 

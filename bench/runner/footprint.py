@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from runner.broker import Broker, http_get
@@ -65,11 +66,11 @@ def many_rules(stack: ExitStack, count: int) -> str:
     stage.broker.send(b"".join(event(f"{name}.{source}", str(key))
                                for name in names for key in range(100) for source in "ab"))
     stage.await_count("recon_outcomes_total", '"matched"', 100 * count)
-    pids = stage.node.pid, stage.broker.server.pid
-    before = [cpu_time(pid) for pid in pids]
+    clocks = partial(cpu_time, stage.node.pid), stage.broker.cpu_time
+    before = [clock() for clock in clocks]
     time.sleep(IDLE_SECONDS)
-    node, broker = ((cpu_time(pid) - used) / IDLE_SECONDS for pid, used in zip(pids, before))
-    threads = len(list(Path(f"/proc/{pids[0]}/task").iterdir()))
+    node, broker = ((clock() - used) / IDLE_SECONDS for clock, used in zip(clocks, before))
+    threads = len(list(Path(f"/proc/{stage.node.pid}/task").iterdir()))
     return (f"{count} reconciliations of 32 shards: {threads} threads, ready in {ready:.1f} s; "
             f"idle, {node:.0%} of a core, and {broker:.0%} in NATS")
 

@@ -13,16 +13,18 @@ from pathlib import Path
 from runner import chart, report
 from runner.drain import Drain
 from runner.files import DuckDb, Flink, recon_match
-from runner.model import BUILD, TENTH, Contestant, Failure, Unavailable, Workload, WrongCount, say
+from runner.model import (BUILD, MODES, TENTH, Contestant, Failure, Sample, Unavailable, Workload,
+                          WrongCount, say)
 from runner.postgres import Postgres
 from runner.processes import output, project_shell
 from runner.results import Results
 from runner.tables import CASES, Tables
 
+SYNCED = [f"synced-{mode}" for mode in MODES]
 # In the order of a round. The backlog's deadlines pass while the first five run.
 NAMES = ("match", "duckdb", "flink", "flink-rocksdb", "postgres", "cluster-count", "bare-count",
          "cluster-batch", "bare-batch", "cluster-each", "bare-each", "match" + TENTH,
-         "cluster-batch" + TENTH,
+         "cluster-batch" + TENTH, *SYNCED,
          *(f"{who}-{case}" for case in CASES for who in ("match", "duckdb")))
 
 
@@ -53,8 +55,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", type=names, metavar="A,B",
                         default=[name for name in NAMES if name != "flink-rocksdb"],
                         help="contestants (all but flink-rocksdb); bare-X brings cluster-X along")
-    parser.add_argument("--once", type=names, default=["postgres", "flink-rocksdb"], metavar="A,B",
-                        help="those that run in the first round only (postgres,flink-rocksdb)")
+    parser.add_argument("--once", type=names, metavar="A,B",
+                        default=["postgres", "flink-rocksdb", *SYNCED],
+                        help="those in the first round only (postgres, flink-rocksdb, synced-X)")
     parser.add_argument("--out", type=Path, default=BUILD / "bench", metavar="DIR",
                         help="for results.md, results.json and results.svg (build/bench)")
     parser.add_argument("--no-build", action="store_true", help="use the programs as they are")
@@ -76,6 +79,12 @@ def prepare(chosen: list[str], full: Workload, stack: ExitStack,
     flink = cache(lambda: Flink(scratch))
     tables = cache(lambda: Tables(full.keys * 3 // 2))
 
+    def synced(mode: str) -> Sample:
+        """Its servers run only meanwhile. An outcome for each key takes a flush of the disk."""
+        workload = Workload.generate(max(1, full.keys // (100 if mode == "each" else 10)))
+        with ExitStack() as own:
+            return Drain(own, workload, scratch, is_synced=True).node(mode)
+
     def contestant(name: str) -> Contestant:
         workload = tenth() if name.endswith(TENTH) else full
         kind, _, mode = name.removesuffix(TENTH).partition("-")
@@ -88,6 +97,8 @@ def prepare(chosen: list[str], full: Workload, stack: ExitStack,
             return partial(recon_match, workload)
         if kind == "cluster":
             return partial(drain(workload).node, mode, with_replay=name == "cluster-batch")
+        if kind == "synced":
+            return partial(synced, mode)
         if kind == "bare":
             return partial(drain(workload).bare, mode)
         if kind == "flink":

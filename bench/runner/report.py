@@ -2,7 +2,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from runner.model import MODES
+from runner.model import MODES, Sample
 from runner.results import LABELS, Results
 from runner.tables import CASES
 
@@ -80,6 +80,18 @@ def capacity(results: Results) -> list[str]:
                                 (f"Projected for {GOAL:,} events a second", projected))]
 
 
+def synced_capacity(results: Results) -> str:
+    def cells(run: Sample) -> list[str]:
+        events = run.details["events"]
+        return [f"{run.details['keys']:,.0f}", f"{events / run.wall:,.0f}",
+                f"{run.cpu / events * 1e6:.1f}", f"{run.broker_cpu / events * 1e6:.1f}"]
+
+    rows = [[f"`{mode}`", *cells(results.median(f"synced-{mode}"))]
+            for mode in MODES if f"synced-{mode}" in results.samples]
+    return table(["Three replicas, `sync_interval: always`", "Keys", "Events a second",
+                  "CPU an event, node, µs", "All three servers, µs"], rows) if rows else ""
+
+
 def markdown(results: Results) -> str:
     parts = [f"{results.keys:,} keys and {results.events:,} events, on {results.machine}. "
              f"{', '.join(results.versions)}.", timings(results), table_timings(results)]
@@ -87,5 +99,6 @@ def markdown(results: Results) -> str:
         parts.append(ratios(results))
     if "cluster-batch" in results.samples:
         parts += capacity(results)
+    parts.append(synced_capacity(results))
     parts += (f"Skipped {name}: {reason}" for name, reason in results.skipped.items())
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include "cluster/audit/closings.h"
+#include "cluster/protocol/query_wire.h"
 #include "cluster/streams/rule_store.h"
+#include "engine/stored.h"
+#include "proto/query.pb.h"
 
 namespace recon::sim {
 namespace {
@@ -39,6 +42,23 @@ Task<RuleVersion> store_until_done(Audit& audit, Follow follow) {
       co_await store_rule_after(audit.broker, audit.names(), *next);
     } catch (const BrokerError&) {
       continue;
+    }
+  }
+}
+
+Task<Nanos> ask_for_clock(Audit& audit, std::uint32_t shard) {
+  pb::Question question;
+  stamp(question);
+  question.set_reply(std::string(kQueryInboxPrefix) + "clock");
+  question.mutable_keys()->add_keys("any");
+  Signal arrived;
+  const auto pieces = audit.broker.subscribe(question.reply(), arrived);
+  audit.broker.publish(audit.names().query(shard), question.SerializeAsString());
+  for (;; co_await audit.loop.wait(arrived)) {
+    for (const std::string& body : pieces->take()) {
+      const auto piece = parse_stored<pb::AnswerPiece>(body, "an answer");
+      pb::Answer answer;
+      if (piece.count() == 1 && answer.ParseFromString(piece.bytes())) co_return answer.clock();
     }
   }
 }
@@ -86,6 +106,10 @@ Replay Auditor::replay(const RulePtr& changed) {
 
 Reach Auditor::reach(const RulePtr& next, Nanos asked) {
   return run<Reach>([&](Audit& audit) { return find_reach(audit, next, Totals(), asked); });
+}
+
+Nanos Auditor::clock_of(std::uint32_t shard) {
+  return run<Nanos>([&](Audit& audit) { return ask_for_clock(audit, shard); });
 }
 
 RuleVersion Auditor::change_rule(const Follow& follow) {

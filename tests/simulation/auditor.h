@@ -25,6 +25,8 @@ class Auditor {
   PeriodReport report(std::optional<Nanos> from = {}, std::optional<Nanos> to = {});
   Replay replay(const RulePtr& changed);
   Reach reach(const RulePtr& next, Nanos asked = kDawn);
+  // The clock in the answer of that shard's owner to a question.
+  Nanos clock_of(std::uint32_t shard);
   // Stores what `follow` makes of the latest version, through outages, until it makes nothing of
   // it.
   RuleVersion change_rule(

@@ -1,3 +1,4 @@
+#include "tests/simulation/auditor.h"
 #include "tests/simulation/directed.h"
 
 namespace recon::sim {
@@ -33,6 +34,23 @@ TEST_P(Nodes, AJoinMovesOnlyItsShare) {
   EXPECT_EQ(loads() - loaded, 8);
   world.run_for(5 * kSecond);
   finish(World::kStart);
+}
+
+TEST_P(Nodes, AShardAtRestGivesThePresentClock) {
+  constexpr Nanos kOldest = 4 * kSecond;
+  start(2);
+  run_traffic(kSecond);
+  finish(World::kStart);
+  Auditor auditor(cluster);
+  for (std::uint32_t shard = 0; shard < plan.shards; ++shard) {
+    world.run_for(17 * kSecond);
+    for (const Node& node : cluster.nodes) {
+      for (const pb::ShardReport& report : node.heartbeat.reconciliations(0).shards())
+        EXPECT_GT(report.clock(), world.now() - kOldest) << "shard " << report.shard();
+    }
+    const Nanos asked_at = world.now();
+    EXPECT_GT(auditor.clock_of(shard), asked_at - kOldest) << "shard " << shard;
+  }
 }
 
 TEST_P(Nodes, ANatsOutageMovesNothing) {
