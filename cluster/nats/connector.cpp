@@ -168,7 +168,7 @@ void Connector::use_until_lost(const std::shared_ptr<Link>& link) {
     const auto is_over = [this] { return state_->stopping || !state_->connection.up; };
     while (!state_->changed.wait_for(lock, kDenialCheckPeriod, is_over)) {
       lock.unlock();
-      if (settings_.outwaits_refusals) follow_denials(*link);
+      if (settings_.outwaits_refusals && !link->denials().empty()) follow_denials(*link);
       lock.lock();
     }
     state_->connection.up = false;

@@ -38,6 +38,11 @@ void Denials::note(std::string_view error) {
   latest_[{is_publish ? Verb::kPublish : Verb::kSubscribe, std::move(subject)}] = Clock::now();
 }
 
+bool Denials::empty() const {
+  const std::lock_guard lock(mutex_);
+  return latest_.empty();
+}
+
 bool Denials::has(Verb verb, std::string_view subject, Clock::time_point since) const {
   const std::lock_guard lock(mutex_);
   if (latest_.empty()) return false;

@@ -22,6 +22,7 @@ class Denials {
   // Any error line of the server's.
   void note(std::string_view error);
 
+  [[nodiscard]] bool empty() const;
   [[nodiscard]] bool has(Verb verb, std::string_view subject, Clock::time_point since = {}) const;
   // For the user, about one of recon's own subjects; others may be secret. Empty if there is none.
   [[nodiscard]] std::string complaint() const;
