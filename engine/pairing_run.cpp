@@ -227,12 +227,6 @@ void Engine::Impl::give_hints(std::span<const pairing::Record> records,
 bool Engine::Impl::run_passes(Listener& listener) {
   if (!run_) begin_run();
   PairingRun& run = *run_;
-  for (; !run.doubted.empty(); run.doubted.pop_back()) {
-    if (listener.full()) return false;
-    judge_link_again(run.doubted.back(), run.changed.contains(run.doubted.back()), run.time,
-                     listener);
-    relieve_memory();
-  }
   std::vector<std::uint32_t> slots;
   for (KeyLink link; run.next_link < run.found.links.size(); ++run.next_link) {
     if (listener.full()) return false;
@@ -250,6 +244,13 @@ bool Engine::Impl::run_passes(Listener& listener) {
     link.pass = terms_.back()->rule->passes[group.pass].name;
     link.permille = group.permille;
     tie_together(slots, link, run.time, listener);
+  }
+  // Only now, since a record may have joined the link.
+  for (; !run.doubted.empty(); run.doubted.pop_back()) {
+    if (listener.full()) return false;
+    judge_link_again(run.doubted.back(), run.changed.contains(run.doubted.back()), run.time,
+                     listener);
+    relieve_memory();
   }
   for (; !run.loosened.empty(); run.loosened.pop_back()) {
     if (listener.full()) return false;

@@ -154,6 +154,20 @@ TEST_F(JudgeTest, AnEventMayCountFromAnyTimeUpToItsAcknowledgement) {
   EXPECT_EQ(judge(evidence).count(Flaw::kFalseBreak), 1U);
 }
 
+TEST_F(JudgeTest, AnEventMayBeOvertakenOnlyUntilItsAcknowledgement) {
+  const std::string event = evidence.inputs[kOrders][0].body;
+  evidence.inputs = {{{input(1, 10 * kSecond, event)}, {input(1, 10'500 * kMillisecond, event)}}};
+  outcomes = {outcome(1, "settled.matched",
+                      R"("status":"matched","revision":1,"late":false,"missing":[])", "10.000",
+                      kPayment)};
+  replace(evidence.status, R"("duplicate":1,"filtered":1,"rejected":1)",
+          R"("duplicate":0,"filtered":0,"rejected":0)");
+  evidence.receipts = {{kOrders, 1, event, 10'500 * kMillisecond}};
+  EXPECT_THAT(flaws(), IsEmpty());
+  --evidence.receipts[0].heard;
+  EXPECT_THAT(flaws(), ElementsAre(Flaw::kLost, Flaw::kUnexpected));
+}
+
 TEST_F(JudgeTest, FindsAnOutcomeBeforeItsTime) {
   outcomes[1].time = 11 * kSecond;
   EXPECT_THAT(flaws(), ElementsAre(Flaw::kUnexpected));

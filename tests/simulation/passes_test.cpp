@@ -270,6 +270,19 @@ TEST(Passes, KeepTheTimeOfARunThatDeadlinesWaitFor) {
   });
 }
 
+TEST(Passes, LetARecordJoinALinkBeforeANewVersionJudgesIt) {
+  PassesScript script(rule_with_passes("within: 8s"));
+  const std::string order = script.send(kOrderSource, 1, 10, "N1");
+  script.send(kPaymentSource, 1, 5, "N1");
+  script.wait(2 * kSecond);
+  script.send(kPaymentSource, 2, 5, "N1");
+  script.wait(500 * kMillisecond);
+  script.raise(rule_with_passes("within: 2200ms", 2));
+  script.wait(kMinute);
+  EXPECT_EQ(script.heard.last.at(order).heading.status, Status::kMatched);
+  EXPECT_EQ(script.totals().outcomes.of(Status::kMismatched), 0U);
+}
+
 TEST(Passes, EndThoughColdKeysWaitForARun) {
   // What a text may yet name stays in memory.
   const std::string definition = rule_with_passes("within: 1s\n    remember: 1s")->definition;

@@ -136,10 +136,8 @@ class Judge {
     for (const StoredMessage& message : evidence_.inputs[source]) {
       Nanos& time = clocks.try_emplace(message.subject, kDawn).first->second;
       time = std::max(time, message.time);  // stored times can step back, and the clock cannot
-      const auto counted = [&] {
-        return counted_time(source, message.sequence, time,
-                            acknowledged.lower_bound(message.sequence)->second);
-      };
+      const Nanos heard = acknowledged.lower_bound(message.sequence)->second;
+      const auto counted = [&] { return counted_time(source, message.sequence, time, heard); };
       const Json body = Json::parse(message.body, nullptr, false);
       if (links_) {
         links_->take_input(message.body, counted());
@@ -151,7 +149,7 @@ class Judge {
         rejections_[fmt::format("{} {}", kSources[source].stream, message.sequence)] = 0;
       } else {
         keys_[body.at("key")].events.push_back(
-            {counted(), source, message.sequence, body.at("amount")});
+            {counted(), source, message.sequence, body.at("amount"), heard});
       }
     }
   }
@@ -219,12 +217,26 @@ class Judge {
     }
   }
 
+  void follow_overtaking(Key& key) {
+    const auto explains = [&](const std::vector<Event>& order) {
+      Counts unused;
+      return verdicts_of(order, evidence_.remember, unused) == key.published;
+    };
+    if (explains(key.events)) return;
+    const std::vector<std::vector<Event>> orders = permitted_orders(key.events);
+    const auto taken = std::ranges::find_if(orders, explains);
+    if (taken == orders.end()) return;
+    key.events = *taken;
+    ++result_.overtaken;
+  }
+
   void check_key(const std::string& name, Key& key) {
     std::ranges::stable_sort(key.events, {}, &Event::time);
     if (key.events.size() > 1 &&
         std::abs(key.events[1].time - key.events[0].time - kWithin) <= kNearDeadline) {
       ++result_.near_deadline;
     }
+    follow_overtaking(key);
     const std::vector<Verdict> expected =
         verdicts_of(key.events, evidence_.remember, result_.totals);
     std::set<std::size_t> seen;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace recon::chaos {
 namespace {
@@ -37,6 +38,10 @@ class Life {
     std::string& held = amounts_[event.source];
     if (held == event.amount) return false;
     sequences_[event.source].push_back(event.sequence);
+    if (event.time < first_seen_) {
+      if (round_ == first_seen_) round_ = event.time;
+      first_seen_ = event.time;
+    }
     if (event.source == kOrders && !held.empty()) {
       has_conflict_ = true;
     } else {
@@ -124,6 +129,22 @@ std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Nanos remembe
   }
   pass_time(kNever);
   return published;
+}
+
+std::vector<std::vector<Event>> permitted_orders(const std::vector<Event>& events) {
+  std::vector<std::vector<Event>> orders(1);
+  for (const Event& event : events) {
+    for (std::vector<Event>& order : std::exchange(orders, {})) {
+      for (auto place = order.end();; --place) {
+        const auto passed = place - order.begin();
+        std::vector<Event>& longer = orders.emplace_back(order);
+        longer.insert(longer.begin() + passed, event);
+        if (passed == 0 || place[-1].source == event.source || place[-1].acknowledged < event.time)
+          break;
+      }
+    }
+  }
+  return orders;
 }
 
 }  // namespace recon::chaos

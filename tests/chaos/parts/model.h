@@ -34,12 +34,17 @@ struct Event {
   std::size_t source = 0;
   std::uint64_t sequence = 0;
   std::string amount;
+  Nanos acknowledged = kNever;
 };
 
 // By "events.accepted", "keys.matched" and so on.
 using Counts = std::map<std::string, std::uint64_t>;
 
-// All that one key's events cause until the end of time. They are in time order. Adds to `totals`.
+// All that one key's events cause until the end of time. Adds to `totals`.
 std::vector<Verdict> verdicts_of(const std::vector<Event>& events, Nanos remember, Counts& totals);
+
+// The orders in which events that are given by time may be judged, that one first. An event may be
+// overtaken by those of the other source that were stamped before it was acknowledged.
+std::vector<std::vector<Event>> permitted_orders(const std::vector<Event>& events);
 
 }  // namespace recon::chaos

@@ -222,10 +222,11 @@ class Run {
 
   void report(const Judgement& judgement) {
     say("  input: {} sent, {} acknowledged, {} stored; {} keys answered within 20 ms of the "
-        "deadline; {} events counted from between their stamp and their acknowledgement",
+        "deadline; {} events counted from between their stamp and their acknowledgement; "
+        "{} keys changed by a straggler",
         producer_.sent(), evidence_.receipts.size(),
         evidence_.inputs[kOrders].size() + evidence_.inputs[kPayments].size(),
-        judgement.near_deadline, judgement.slowly_committed);
+        judgement.near_deadline, judgement.slowly_committed, judgement.overtaken);
     say("  totals: {}", listed(judgement.totals));
     say("  published: {}; due: {}", evidence_.outcomes.size(), listed(judgement.expected));
     std::vector<std::string> counts;
