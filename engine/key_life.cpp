@@ -17,15 +17,6 @@ Nanos span_between(Nanos from, Nanos to) {
   return std::max<Nanos>(span, 0);
 }
 
-// A busy key's outcomes are spaced ever further, while its status stays.
-Nanos next_revision_from(const KeyHead& head) {
-  constexpr std::uint64_t kPromptRevisions = 10;
-  constexpr std::uint64_t kMostSteps = 100;
-  constexpr Nanos kStep = 100 * kMillisecond;
-  if (head.revision < kPromptRevisions) return kDawn;
-  return later(head.last_outcome, static_cast<Nanos>(std::min(head.revision, kMostSteps)) * kStep);
-}
-
 // A source never takes its report back, so these can be left behind before their time, and then
 // need no timer.
 void pass_over_firings(KeyState& key, const Terms& terms) {

@@ -197,4 +197,13 @@ class KeyState {
   void unpack_sources(ByteReader& in, const Terms& terms);
 };
 
+// A busy key's outcomes are spaced ever further, while its status stays.
+inline Nanos next_revision_from(const KeyHead& head) {
+  constexpr std::uint64_t kPromptRevisions = 10;
+  constexpr std::uint64_t kMostSteps = 100;
+  constexpr Nanos kStep = 100 * kMillisecond;
+  if (head.revision < kPromptRevisions) return kDawn;
+  return later(head.last_outcome, static_cast<Nanos>(std::min(head.revision, kMostSteps)) * kStep);
+}
+
 }  // namespace recon

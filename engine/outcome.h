@@ -224,7 +224,7 @@ struct RebuildEffect {
 // A held key as it stands.
 struct KeyReport {
   struct Timer {
-    enum class Kind : std::uint8_t { kDeadline, kAction, kExpiry, kForgetting };
+    enum class Kind : std::uint8_t { kOutcome, kDeadline, kAction, kExpiry, kForgetting };
     Nanos time = 0;
     Kind kind = Kind::kDeadline;
     std::string action;

@@ -159,6 +159,7 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
   const KeyHead& head = key.head;
   const Terms& terms = *terms_[head.terms];
   std::vector<KeyReport::Timer> timers;
+  if (head.owes_outcome) timers.push_back({next_revision_from(head), Kind::kOutcome});
   if (is_settled(head.status)) {
     KeyHead published = head;
     published.owes_outcome = false;
@@ -179,6 +180,7 @@ std::vector<KeyReport::Timer> Engine::Impl::timers_ahead(const KeyState& key) co
       listed.set(action);
       timers.push_back({time, Kind::kAction, firing.action->name});
     }
+    if (head.owes_outcome && timers.front().time > expiry) timers.erase(timers.begin());
     timers.push_back({expiry, Kind::kExpiry});
   }
   std::erase_if(timers, [](const KeyReport::Timer& timer) { return timer.time == kNever; });

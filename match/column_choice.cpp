@@ -36,7 +36,12 @@ class SourceColumns {
  public:
   void add_file(const SourceFile& file) {
     if (file.kind() == FileKind::kCsv) {
-      for (const std::string& name : column_paths(file.columns())) add(name);
+      const std::vector<std::string> paths = column_paths(file.columns());
+      for (std::size_t i = 0; i < paths.size(); ++i) {
+        add(paths[i]);
+        const std::string& name = file.columns()[i];
+        if (!name.empty() && name != paths[i]) repeated_[loose_name(name)].push_back(paths[i]);
+      }
       return;
     }
     has_members_ = true;
@@ -61,7 +66,8 @@ class SourceColumns {
     if (names_.empty() || has(name)) return name;
     const auto alike = loose_.find(loose_name(name));
     if (alike != loose_.end() && alike->second.size() == 1) return alike->second.front();
-    if (objects_.contains(name.substr(0, name.find('.')))) return name;
+    if (objects_.contains(name.substr(0, name.find('.'))) || repeated_.contains(loose_name(name)))
+      return name;
     return std::nullopt;
   }
 
@@ -71,7 +77,11 @@ class SourceColumns {
   }
 
   [[nodiscard]] bool is_taken(const std::string& name) const { return taken_.contains(name); }
-  void take(const std::string& name) { taken_.insert(find(name).value_or(name)); }
+  void take(const std::string& name) {
+    taken_.insert(find(name).value_or(name));
+    const auto all = repeated_.find(loose_name(name));
+    if (all != repeated_.end() && !has(name)) taken_.insert(all->second.begin(), all->second.end());
+  }
 
   [[nodiscard]] std::vector<std::string> left() const {
     std::vector<std::string> names = names_;
@@ -89,6 +99,8 @@ class SourceColumns {
   std::vector<std::string> names_;
   absl::flat_hash_set<std::string> exact_;
   absl::flat_hash_map<std::string, std::vector<std::string>> loose_;
+  // The numbered paths of the columns that share a name. That name alone reads them all.
+  absl::flat_hash_map<std::string, std::vector<std::string>> repeated_;
   absl::flat_hash_set<std::string> objects_;  // a table may have their members as `a.b`
   absl::flat_hash_set<std::string> taken_;
   bool has_members_ = false;

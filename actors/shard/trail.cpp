@@ -32,11 +32,14 @@ Task<> Trail::start(std::string saved) {
     if (unstored.dropped_end() >= stored_end_) dropped_end_ = unstored.dropped_end();
     for (pb::UnstoredBlock& each : *unstored.mutable_blocks()) {
       if (each.filter().end() <= stored_end_ && each.filter().last_time() <= stored_time_) continue;
+      latest_time_ = std::max(latest_time_, each.filter().last_time());
       waiting_bytes_ += each.block().entries().size();
       waiting_.push_back(std::move(each));
     }
   }
   storing_ = context_.loop.start(run());
+  // Earlier owners may each have stored only a few blocks, or have kept no index.
+  if (stored_end_ > 0) indexing_ = context_.loop.start(extend_index());
 }
 
 // An owner stores a block only after those before it, so the last filter vouches for all.
@@ -47,7 +50,7 @@ Task<> Trail::find_stored_end() {
     if (!last) co_return;
     const auto filter = parse_stored<pb::TrailFilter>(last->body, "a timeline's filter");
     stored_end_ = filter.end();
-    stored_time_ = filter.last_time();
+    latest_time_ = stored_time_ = filter.last_time();
   } catch (const Error&) {
     co_return;  // not knowing costs some repeats, which is no reason to keep the shard waiting
   }
@@ -70,6 +73,7 @@ void Trail::set_era(std::uint64_t era) {
 
 void Trail::add(const Activity& activity) {
   if (end_++ < stored_end_ && activity.time <= stored_time_) return;
+  latest_time_ = std::max(latest_time_, activity.time);
   if (packer_.count() == 0) begin_block();
   const std::string_view place =
       packer_.needs_place(activity) ? engine_.place_name(activity.origin.place) : "";
@@ -95,7 +99,7 @@ pb::UnstoredBlock Trail::open_block() const {
   stamp(filter);
   filter.set_first(block.first());
   filter.set_end(end_);
-  filter.set_last_time(packer_.last_time());
+  filter.set_last_time(latest_time_);
   filter.set_fingerprints(packer_.fingerprints());
   return unstored;
 }
@@ -151,8 +155,7 @@ Task<> Trail::store_first() {
   co_await context_.broker.append(filter);
   if (first.filter().first() >= dropped_end_) dropped_end_ = 0;
   drop_first();
-  // Also after the first, since earlier owners may each have stored only a few.
-  if (stored_blocks_++ % TrailIndex::kFanIn == 0 && !indexing_.running())
+  if (++stored_blocks_ % TrailIndex::kFanIn == 0 && !indexing_.running())
     indexing_ = context_.loop.start(extend_index());
 }
 

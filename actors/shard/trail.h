@@ -65,6 +65,7 @@ class Trail {
   // The stream had everything up to here when this started.
   std::uint64_t stored_end_ = 0;
   Nanos stored_time_ = kDawn;
+  Nanos latest_time_ = kDawn;  // events that go ahead of the clock leave times out of order
 
   TrailPacker packer_;
   std::uint64_t era_ = 0;

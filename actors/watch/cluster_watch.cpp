@@ -62,7 +62,8 @@ class ClusterWatch {
   void call_for_missed_figures(Nanos now) {
     const bool has_missed = std::ranges::any_of(
         heard_, [](const auto& each) { return lacks_figures(*each.second.heartbeat); });
-    call_at_ = has_missed ? std::min(call_at_, now + kPatienceForFigures) : kNever;
+    if (!has_missed || call_at_ == kNever)
+      call_at_ = has_missed ? now + kPatienceForFigures : kNever;
     if (now < call_at_) return;
     context_.broker.publish(kRollCallSubject, "");
     call_at_ = now + kPauseAfterCall;

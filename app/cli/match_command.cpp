@@ -102,7 +102,7 @@ std::string in_terms_of_options(std::string text) {
   static const SourceSettings settings = option_settings();
   text = with_option_names(std::move(text), settings);
   if (text.find("--encoding") != std::string::npos) {
-    text += ". Where the files differ, name each one's: --encoding utf-8=windows-1250";
+    text += ". Where the files differ, name each one's: --encoding FIRST=SECOND";
   }
   return text;
 }

@@ -233,6 +233,7 @@ std::string pairing_text(const Outcome& state, bool colour) {
 std::string timer_text(const KeyReport::Timer& timer, std::optional<Nanos> now) {
   using enum KeyReport::Timer::Kind;
   const std::string event = timer.kind == kAction     ? "action " + timer.action + " fires"
+                            : timer.kind == kOutcome  ? "its latest values are published"
                             : timer.kind == kDeadline ? "the deadline passes"
                             : timer.kind == kExpiry   ? "it expires"
                                                       : "it is forgotten";

@@ -22,6 +22,7 @@ import { actButton, badge, card, empty, heading, notice, payload, plain } from "
 
 /** @type {Record<string, string>} */
 const TIMERS = {
+  outcome: "Its latest values are published",
   deadline: "The deadline passes",
   expiry: "It expires",
   forgetting: "It is forgotten",

@@ -24,7 +24,8 @@ struct ShardReports {
   bool caught_up = false;
 
   void add(const pb::Participation& part, const pb::ShardReport& report, bool node_is_gone) {
-    if (furthest == nullptr || report.frame() > furthest->frame()) {
+    const auto rank = [](const auto& each) { return std::pair(each.has_totals(), each.frame()); };
+    if (furthest == nullptr || rank(report) > rank(*furthest)) {
       furthest = &report;
       reporter = &part;
     }

@@ -32,7 +32,6 @@ class TrailPacker {
   void clear();
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
-  [[nodiscard]] Nanos last_time() const { return time_; }
   [[nodiscard]] std::string_view entries() const { return entries_.view(); }
   // With few repeats.
   [[nodiscard]] std::string fingerprints() const;

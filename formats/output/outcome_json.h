@@ -20,8 +20,8 @@ struct Activity;
 inline constexpr std::size_t kMaxBodyBytes = 256 * std::size_t{1024};
 
 // By KeyReport::Timer::Kind.
-inline constexpr std::array<std::string_view, 4> kTimerNames = {"deadline", "action", "expiry",
-                                                                "forgetting"};
+inline constexpr std::array<std::string_view, 5> kTimerNames = {"outcome", "deadline", "action",
+                                                                "expiry", "forgetting"};
 
 struct BodyContext {
   const Rule& rule;
@@ -32,7 +32,7 @@ struct BodyContext {
 
 void append_outcome_json(std::string& out, const BodyContext& context, const Outcome& outcome);
 // As an outcome without `id`, with `decided` null before the first, and with `next`: a list of
-// {time, what: deadline|action|expiry|forgetting, action}.
+// {time, what: outcome|deadline|action|expiry|forgetting, action}.
 void append_key_json(std::string& out, const BodyContext& context, const KeyReport& report);
 void append_rejected_json(std::string& out, const BodyContext& context, std::uint64_t number,
                           Nanos time, const Rejected& rejected, std::string_view place);

@@ -55,6 +55,16 @@ TEST_F(KeptFigures, DoNotPassForNewerOnesThatWereMissed) {
   EXPECT_EQ(seen().totals.keys.of(Status::kMatched), 13);
 }
 
+TEST_F(KeptFigures, StandForAShardUntilItsNextOwnersHaveCome) {
+  hear(1, 12);
+  pb::Heartbeat next;
+  take_part(next, "shop", 7);
+  next.set_instance(2);
+  next.mutable_reconciliations(0)->mutable_shards(0)->set_frame(2);
+  roster.hear(next.SerializeAsString());
+  EXPECT_EQ(seen().totals.keys.of(Status::kMatched), 12);
+}
+
 TEST_F(KeptFigures, ArriveWholeInMessagesThatEachFit) {
   pb::Heartbeat beat;
   for (int rule = 1; rule <= 10; ++rule) take_part(beat, std::to_string(rule), rule, rule);

@@ -277,10 +277,10 @@ std::optional<KeyReport> Model::inspect(const std::string& name) const {
   const Key& key = keys_.at(name);
   KeyReport report{describe(key, key.revision > 0 ? key.last_decided : 0, key.last_late)};
   std::vector<Timer> all = timers(key);
+  if (key.owes_outcome) all.push_back({next_revision_from(key), name, Timer::Kind::kOwed});
   std::sort(all.begin(), all.end());
   for (const Timer& timer : all) {
-    KeyReport::Timer next{timer.time,
-                          static_cast<KeyReport::Timer::Kind>(static_cast<int>(timer.kind) - 1)};
+    KeyReport::Timer next{timer.time, static_cast<KeyReport::Timer::Kind>(timer.kind)};
     if (timer.kind == Timer::Kind::kDeadline && key.status != Status::kWaiting) continue;
     if (timer.kind == Timer::Kind::kAction) {
       const Action& action = key.events.rule().actions[timer.action];

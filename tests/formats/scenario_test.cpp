@@ -232,7 +232,7 @@ class Player : public Listener {
   }
 
   void say_timers(const std::string& key) {
-    constexpr std::array kKinds = {"deadline", "", "expiry", "forgetting"};
+    constexpr std::array kKinds = {"outcome", "deadline", "", "expiry", "forgetting"};
     const KeyReport report = engine_.inspect(key).value_or(KeyReport());
     std::vector<std::string> parts;
     parts.reserve(report.next.size());

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include "cluster/streams/log_writer.h"
+#include "cluster/streams/trail_block.h"
 #include "engine/stored.h"
 #include "formats/rules/file.h"
 #include "proto/log.pb.h"
+#include "proto/trail.pb.h"
 #include "tests/simulation/directed.h"
 
 namespace recon::sim {
@@ -127,6 +129,34 @@ TEST_P(SplitMessage, IsAGapIfItIsGoneToo) {
   });
   EXPECT_LT(accepted(), kRecords);
   EXPECT_EQ(published("notice.gap").size(), 1U);
+}
+
+TEST_P(Inputs, ATimelineHasEachEventOnceThoughItWentAheadOfATakeover) {
+  jetstream.clustered = true;
+  jetstream.max_payload = 4096;  // for small blocks
+  plan.shards = 1;
+  plan.within = 3 * kSecond;
+  start(2);
+  for (int key = 0; key < 300; ++key) {
+    producers.send(0, {producers.new_key()});
+    world.run_for(50 * kMillisecond);
+    if (key == 120) cluster.crash(node_named(cluster.census().owners[0].at(0)));
+  }
+  finish(world.now());
+
+  std::map<std::string, std::set<std::uint64_t>> positions;
+  for (const auto& one : jetstream.accepted(cluster.names().history_stream())) {
+    if (one.message->subject != cluster.names().trail(0)) continue;
+    const auto block = parse_stored<pb::TrailBlock>(one.message->body, "a block");
+    for (const Producers::Sent& sent : producers.sent()) {
+      for (const auto& entry :
+           unpack_entries(block.entries(), block.first(), hash_bytes(sent.key))) {
+        if (entry.is_event()) positions[sent.key].insert(entry.position);
+      }
+    }
+  }
+  EXPECT_GT(positions.size(), 250U);
+  for (const auto& [key, own] : positions) EXPECT_EQ(own.size(), 1U) << key;
 }
 
 TEST_P(Inputs, AQuietReplicatedInputHoldsUpTimersButNoMatch) {

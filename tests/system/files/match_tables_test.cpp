@@ -50,6 +50,20 @@ class MatchTables : public testing::Test {
   TempDir folder;
 };
 
+TEST_F(MatchTables, CompareAColumnThatOneFileRepeats) {
+  const std::string once = "id,name,Amt\n1,Ann,10.50\n";
+  for (const std::string name : {"Amt", "amt"}) {
+    const std::string twice = "id,name," + name + ",id," + name + "\n1,Ann,99,1,99\n";
+    for (const auto& [first, second] : {std::pair(once, twice), std::pair(twice, once)}) {
+      write(first, second);
+      EXPECT_EQ(differences("--key id --compare-all"), R"({"Amt":1,"name":0})");
+      EXPECT_EQ(match("--key id --compare-all").err, "");
+    }
+  }
+  write(once, "id,name,Amt,Amt\n1,Ann,10.50,99\n");
+  EXPECT_NE(match("--key id --compare-all").status, 0);
+}
+
 TEST_F(MatchTables, CompareEverySharedColumnAndNameTheOthers) {
   write("id,name,Unit Price,qty,old\n1,bolt,1.0,4,x\n2,nut,2,9,x\n3,rivet,3,30,x\n",
         "qty,new,ID,unit_price,name\n5,y,1,1,bolt\n8,y,2,2.00,washer\n30,y,3,3,rivet\n");
