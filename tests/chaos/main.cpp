@@ -19,7 +19,7 @@ Runs three nodes on three NATS servers under load and faults, and judges what th
   --duration TIME       the least time of faults; every fault comes once in any case (60s)
   --rate N              events a second (300)
   --faults A,B          {}
-  --partitions N        of the rule; it must divide 12 (by the seed: 1 to 4)
+  --partitions N        of the rule; it must divide 36 (by the seed: 1 to 4)
   --by keys|passes      how records meet; passes need one partition (by the seed)
   --connector yes|no    whether a second rule follows two PostgreSQL tables (yes)
   --memory SIZE         of each node, so little that keys go to disk, or `default` (by the seed)

@@ -10,8 +10,10 @@
 #include <cerrno>
 #include <deque>
 #include <list>
+#include <span>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "tests/support/network.h"
@@ -54,12 +56,14 @@ class Tunnel {
   // What waits to be sent is tried again at the next turn, whatever brings that about.
   void add_interests(std::vector<pollfd>& interests) const {
     for (const std::size_t side : {0U, 1U}) {
-      if (has_room(1 - side)) interests.push_back({sockets_[side], POLLIN, 0});
+      interests.push_back({has_room(1 - side) ? sockets_[side] : -1, POLLIN, 0});
     }
   }
 
-  // Returns how many bytes it has passed on.
-  std::size_t pump(Clock::duration delay) { return pump_to(0, delay) + pump_to(1, delay); }
+  // `polled` are its two interests. Returns how many bytes it has passed on.
+  std::size_t pump(std::span<const pollfd> polled, Clock::duration delay) {
+    return pump_to(0, polled[1].revents != 0, delay) + pump_to(1, polled[0].revents != 0, delay);
+  }
 
  private:
   struct Chunk {
@@ -69,9 +73,9 @@ class Tunnel {
 
   [[nodiscard]] bool has_room(std::size_t side) const { return held_[side].size() < kMaxChunks; }
 
-  std::size_t pump_to(std::size_t side, Clock::duration delay) {
+  std::size_t pump_to(std::size_t side, bool has_arrived, Clock::duration delay) {
     std::deque<Chunk>& held = held_[side];
-    if (has_room(side)) {
+    if (has_arrived) {
       std::array<char, 65536> buffer;
       const std::size_t size =
           size_of(recv(sockets_[1 - side], buffer.data(), buffer.size(), MSG_DONTWAIT));
@@ -141,7 +145,10 @@ void Proxy::run(const std::stop_token& stop) {
       tunnels.emplace_back(client, target_port_);
     }
     const Clock::duration delay = mode == Mode::kSlow ? kDelay : Clock::duration::zero();
-    for (Tunnel& tunnel : tunnels) bytes_passed_ += tunnel.pump(delay);
+    interests.resize(1 + 2 * tunnels.size());
+    std::span<const pollfd> polled = std::span(interests).subspan(1);
+    for (Tunnel& tunnel : tunnels)
+      bytes_passed_ += tunnel.pump(std::exchange(polled, polled.subspan(2)), delay);
     tunnels.remove_if([](const Tunnel& tunnel) { return !tunnel.is_open(); });
     connections_ = tunnels.size();
   }

@@ -15,7 +15,8 @@ namespace recon::chaos {
 namespace {
 
 constexpr std::size_t kShownFindings = 12;
-constexpr std::uint64_t kTenants = 64;
+constexpr std::uint64_t kRateOfTenant =
+    3;  // events a second; a few busy ones would overload a shard
 
 std::string listed(const Counts& counts) {
   std::string text;
@@ -43,7 +44,7 @@ Variant variant_of(const RunSettings& settings) {
   Variant variant{settings.partitions.value_or(is_whole ? 1 : several),
                   settings.memory.value_or(seed / 2 % 2 == 1 ? "256KiB" : "")};
   if (settings.has_passes.value_or(is_whole && variant.partitions == 1 && seed / 4 % 2 == 1)) {
-    variant.receivables = {.seed = seed, .tenants = kTenants};
+    variant.receivables = {.seed = seed, .tenants = settings.rate / kRateOfTenant + 1};
   }
   variant.has_tables = settings.has_connector;
   return variant;

@@ -14,7 +14,8 @@
 namespace recon::chaos {
 
 inline constexpr const char* kName = "chaos";
-inline constexpr std::uint32_t kShards = 12;
+// Near the default. A shard awaits each of its appends, so fewer could not publish a high rate.
+inline constexpr std::uint32_t kShards = 36;
 inline constexpr Nanos kWithin = 2 * kSecond;
 inline constexpr Nanos kExpire = 4 * kSecond;
 inline constexpr Nanos kRemember = 3 * kSecond;
