@@ -119,7 +119,9 @@ class Story {
     const Expectation expected = check_promises(cluster, plan_, producers_, sound_since);
     if (plan_.receivables) {
       judged = check_links(cluster, *plan_.receivables, producers_, expected);
-      if (expected.versions.size() == 1 && !has_operators_) check_replay(expected.totals);
+      // The auditor has the rule of the node that started last.
+      if (expected.versions == std::vector{cluster.rule().version} && !has_operators_)
+        check_replay(expected.totals);
     }
     if (plan_.notifies) check_deliveries(cluster);
     if (is_audited_) auditor_.check_calm(expected.totals);
@@ -138,7 +140,10 @@ class Story {
     ++judged[kReplays];
     if (replay.changed > 0 || replay.was.keys != expected.keys ||
         replay.was.outcomes != expected.outcomes || replay.was.links != expected.links) {
-      cluster.violations.emplace_back("a replay of the running rule ends otherwise than it did");
+      cluster.violations.push_back(fmt::format(
+          "a replay changes {} keys, and ends with {} {} {}, not {} {} {}", replay.changed,
+          fmt::join(replay.was.keys, ","), fmt::join(replay.was.outcomes, ","), replay.was.links,
+          fmt::join(expected.keys, ","), fmt::join(expected.outcomes, ","), expected.links));
     }
   }
 
