@@ -156,13 +156,17 @@ TEST_F(JudgeTest, AnEventMayCountFromAnyTimeUpToItsAcknowledgement) {
 
 TEST_F(JudgeTest, AnEventMayBeOvertakenOnlyUntilItsAcknowledgement) {
   const std::string event = evidence.inputs[kOrders][0].body;
-  evidence.inputs = {{{input(1, 10 * kSecond, event)}, {input(1, 10'500 * kMillisecond, event)}}};
-  outcomes = {outcome(1, "settled.matched",
-                      R"("status":"matched","revision":1,"late":false,"missing":[])", "10.000",
-                      kPayment)};
-  replace(evidence.status, R"("duplicate":1,"filtered":1,"rejected":1)",
-          R"("duplicate":0,"filtered":0,"rejected":0)");
-  evidence.receipts = {{kOrders, 1, event, 10'500 * kMillisecond}};
+  const std::string mistaken = R"({"type":"capture","key":"a","amount":"2.00"})";
+  evidence.inputs[kOrders] = {input(1, 10'500 * kMillisecond, event)};
+  evidence.inputs[kPayments] = {input(1, 10 * kSecond, mistaken),
+                                input(2, 10'200 * kMillisecond, event)};
+  outcomes = {outcome(
+      1, "settled.matched", R"("status":"matched","revision":1,"late":false,"missing":[])",
+      "10.200",
+      R"("payments":{"fields":{"amount":"1.00"},"events":[{"sequence":1},{"sequence":2}]})")};
+  replace(evidence.status, R"(2,"duplicate":1,"filtered":1,"rejected":1)",
+          R"(3,"duplicate":0,"filtered":0,"rejected":0)");
+  evidence.receipts = {{kPayments, 2, event, 10'500 * kMillisecond}};
   EXPECT_THAT(flaws(), IsEmpty());
   --evidence.receipts[0].heard;
   EXPECT_THAT(flaws(), ElementsAre(Flaw::kLost, Flaw::kUnexpected));

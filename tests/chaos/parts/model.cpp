@@ -38,6 +38,7 @@ class Life {
     std::string& held = amounts_[event.source];
     if (held == event.amount) return false;
     sequences_[event.source].push_back(event.sequence);
+    const Nanos decided = std::max({event.time, first_seen_, last_outcome_});
     if (event.time < first_seen_) {
       if (round_ == first_seen_) round_ = event.time;
       first_seen_ = event.time;
@@ -52,7 +53,7 @@ class Life {
       actions_ = 0;
     }
     const bool late = event.time > deadline();
-    decide(status_when(late), event.time, late);
+    decide(status_when(late), decided, late);
     return true;
   }
 
