@@ -53,7 +53,7 @@ class SentEncoding : public Shop, protected WithFiles {};
 
 TEST_F(FileEncoding, IsAskedForWhereTheRuleNeedsIt) {
   expect_stop("match a.csv b.csv --key id --compare city", "--encoding");
-  EXPECT_THAT(recon("match b.csv a.csv --key city").err, HasSubstr("--encoding utf-8="));
+  EXPECT_THAT(recon("match b.csv a.csv --key city").err, HasSubstr("--encoding FIRST="));
   expect_stop("match b.csv a.csv --key city", "--encoding");
   expect_stop("match -c r.yaml orders=a.csv payments=b.csv", "`encoding`");
   expect_stop("check -c r.yaml orders=a.csv", "`encoding`");

@@ -38,7 +38,8 @@ TEST_F(NatsUpgrade, OneServerAtATimeLosesAndRepeatsNothing) {
   client_.publish(payments("across", 50));
   expect_exact_outcomes();
   EXPECT_THAT(outcomes_.all(), SizeIs(110));
-  EXPECT_EQ(run_recon(urls_, {"verify", "shop"}).status, 0);
+  const RunResult verified = run_recon(urls_, {"verify", "shop"});
+  EXPECT_EQ(verified.status, 0) << verified.out << verified.err;
 }
 
 }  // namespace
