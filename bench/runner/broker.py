@@ -59,8 +59,8 @@ class Broker:
 
     def _start(self, index: int, port: int, monitor: int, storage: str) -> Server:
         routes = json.dumps([f"nats://{route}" for route in self._routes])
-        cluster = (f'server_name: n{index}\n'
-                   f'cluster {{ name: bench, listen: "{self._routes[index]}", routes: {routes} }}\n')
+        cluster = (f'server_name: n{index}\ncluster {{ name: bench, '
+                   f'listen: "{self._routes[index]}", routes: {routes} }}\n')
         # This client answers pings only while it asks something.
         (self._folder / f"nats{index}.conf").write_text(
             f'listen: "127.0.0.1:{port}"\nhttp: "127.0.0.1:{monitor}"\nping_interval: "24h"\n'

@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from runner.broker import Broker, http_get
@@ -66,10 +65,10 @@ def many_rules(stack: ExitStack, count: int) -> str:
     stage.broker.send(b"".join(event(f"{name}.{source}", str(key))
                                for name in names for key in range(100) for source in "ab"))
     stage.await_count("recon_outcomes_total", '"matched"', 100 * count)
-    clocks = partial(cpu_time, stage.node.pid), stage.broker.cpu_time
-    before = [clock() for clock in clocks]
+    before = cpu_time(stage.node.pid), stage.broker.cpu_time()
     time.sleep(IDLE_SECONDS)
-    node, broker = ((clock() - used) / IDLE_SECONDS for clock, used in zip(clocks, before))
+    node = (cpu_time(stage.node.pid) - before[0]) / IDLE_SECONDS
+    broker = (stage.broker.cpu_time() - before[1]) / IDLE_SECONDS
     threads = len(list(Path(f"/proc/{stage.node.pid}/task").iterdir()))
     return (f"{count} reconciliations of 32 shards: {threads} threads, ready in {ready:.1f} s; "
             f"idle, {node:.0%} of a core, and {broker:.0%} in NATS")

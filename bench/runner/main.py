@@ -83,7 +83,8 @@ def prepare(chosen: list[str], full: Workload, stack: ExitStack,
         """Its servers run only meanwhile. An outcome for each key takes a flush of the disk."""
         workload = Workload.generate(max(1, full.keys // (100 if mode == "each" else 10)))
         with ExitStack() as own:
-            return Drain(own, workload, scratch, is_synced=True).node(mode)
+            sample = Drain(own, workload, scratch, is_synced=True).node(mode)
+        return sample
 
     def contestant(name: str) -> Contestant:
         workload = tenth() if name.endswith(TENTH) else full
