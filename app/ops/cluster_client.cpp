@@ -14,7 +14,10 @@
 namespace recon {
 
 ClusterClient::ClusterClient(const NatsSettings& settings, Nanos patience)
-    : typed_name(login_name()), nats_(settings), broker_(nats_.broker(host_.loop())) {
+    : typed_name(login_name()),
+      nats_(settings),
+      broker_(nats_.broker(host_.loop())),
+      election_patience_(15 * kSecond) {
   const Connection connection = nats_.await_connection(patience);
   if (connection.unusable) throw Error(connection.problem);
   if (!connection.up) {

@@ -34,11 +34,12 @@ class ClusterClient {
   // Runs the task that `make` returns, and another while NATS is unavailable for a moment.
   template <typename Make>
   auto persist(Make make) {
-    const Nanos deadline = BlockingLoop::now() + kPatience;
+    const Nanos began = BlockingLoop::now();
     while (true) {
       try {
         return host_.run(make());
       } catch (const BrokerError& error) {
+        const Nanos deadline = began + (broker_->connection().up ? election_patience_ : kPatience);
         if (error.kind() != BrokerError::Kind::kUnavailable || !pause_before(deadline)) throw;
       }
     }
@@ -65,6 +66,8 @@ class ClusterClient {
   NatsClient nats_;
   BlockingLoop host_;
   std::unique_ptr<Broker> broker_;
+  // A command outwaits the election of a stream's leader. A node must answer its caller sooner.
+  Nanos election_patience_ = kPatience;
 };
 
 // Whether a reconciliation or a source could be called so. Only such a name may go into a subject.

@@ -42,5 +42,16 @@ TEST_F(NatsUpgrade, OneServerAtATimeLosesAndRepeatsNothing) {
   EXPECT_EQ(verified.status, 0) << verified.out << verified.err;
 }
 
+TEST_F(NatsUpgrade, ACommandOutwaitsAnElection) {
+  create_inputs(R"({"num_replicas": 3})");
+  serve(ShopRule{}.text());
+  const std::string leader = client_.api("STREAM.INFO.RECON_shop_STATE").at("cluster").at("leader");
+  for (std::size_t i = 0; i < NatsCluster::kSize; ++i) {
+    if (nats_.server(i).name() == leader) nats_.server(i).kill();
+  }
+  const RunResult verified = run_recon(urls_, {"verify", "shop"});
+  EXPECT_EQ(verified.status, 0) << verified.out << verified.err;
+}
+
 }  // namespace
 }  // namespace recon::test
