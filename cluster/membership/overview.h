@@ -165,7 +165,7 @@ class Roster {
   void mark_gone(std::string_view node);
   void forget(std::uint64_t instance) { by_instance_.erase(instance); }
 
-  // Each shard counts with its report of the highest frame.
+  // Each shard counts with its report of the highest frame, among those that have figures.
   [[nodiscard]] Overview overview() const;
 
  private:

@@ -68,8 +68,7 @@ struct Judgement {
   Counts expected;                     // messages by KIND.DETAIL, or else affairs by kind
   std::uint64_t near_deadline = 0;     // keys whose second event came within 20 ms of the deadline
   std::uint64_t slowly_committed = 0;  // events that counted as later than their stamps
-  std::uint64_t overtaken =
-      0;  // keys whose outcomes show that an event was judged after a later one
+  std::uint64_t overtaken = 0;         // keys with an event that was judged after a later one
 
   [[nodiscard]] std::size_t count(Flaw flaw) const;
 };

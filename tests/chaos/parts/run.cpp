@@ -15,8 +15,8 @@ namespace recon::chaos {
 namespace {
 
 constexpr std::size_t kShownFindings = 12;
-constexpr std::uint64_t kRateOfTenant =
-    3;  // events a second; a few busy ones would overload a shard
+// In events a second. A few busy tenants would overload a shard.
+constexpr std::uint64_t kRateOfTenant = 3;
 
 std::string listed(const Counts& counts) {
   std::string text;
