@@ -29,6 +29,12 @@ class BrokerError : public Error {
   Kind kind_;
 };
 
+// Nothing listens on JetStream's API. In an election something does.
+class NoJetStream : public BrokerError {
+ public:
+  explicit NoJetStream(const std::string& what) : BrokerError(Kind::kUnavailable, what) {}
+};
+
 inline BrokerError try_again(const std::string& why) {
   return {BrokerError::Kind::kUnavailable, why};
 }

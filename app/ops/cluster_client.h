@@ -38,6 +38,8 @@ class ClusterClient {
     while (true) {
       try {
         return host_.run(make());
+      } catch (const NoJetStream&) {
+        if (!pause_before(began + kPatience)) throw;
       } catch (const BrokerError& error) {
         const Nanos deadline = began + (broker_->connection().up ? election_patience_ : kPatience);
         if (error.kind() != BrokerError::Kind::kUnavailable || !pause_before(deadline)) throw;

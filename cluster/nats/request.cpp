@@ -27,24 +27,21 @@ std::string answer_of(std::optional<Reply> reply, const Link& link, const std::s
     throw BrokerError(BrokerError::Kind::kRefused,
                       Denials::complaint(Denials::Verb::kPublish, subject));
   }
-  std::string problem;
-  if (!reply) {
-    problem = fmt::format("NATS did not answer in time on {}", subject);
-  } else if (reply->kind == Reply::Kind::kDisconnected) {
-    problem = "lost the connection to NATS";
-  } else if (subject.starts_with(kApiPrefix)) {
-    problem =
+  if (!reply) throw try_again(fmt::format("NATS did not answer in time on {}", subject));
+  if (reply->kind == Reply::Kind::kDisconnected) throw try_again("lost the connection to NATS");
+  if (subject.starts_with(kApiPrefix)) {
+    throw NoJetStream(
         "JetStream does not answer: it is starting, or nats-server runs without -js, or it is "
-        "beyond a leaf node and needs --nats-domain or NATS_JS_DOMAIN";
-  } else if (subject.starts_with(link.api_subject(""))) {
-    problem = fmt::format(
+        "beyond a leaf node and needs --nats-domain or NATS_JS_DOMAIN");
+  }
+  if (subject.starts_with(link.api_subject(""))) {
+    throw NoJetStream(fmt::format(
         "no JetStream answers in the domain \"{}\"; check --nats-domain or NATS_JS_DOMAIN, and "
         "that the leaf node is connected",
-        link.domain());
-  } else {
-    problem = fmt::format("no stream takes {}: there is none, or it has no leader now", subject);
+        link.domain()));
   }
-  throw try_again(problem);
+  throw try_again(
+      fmt::format("no stream takes {}: there is none, or it has no leader now", subject));
 }
 
 Task<std::string> call_api(Loop& loop, std::shared_ptr<Link> link, std::string operation,
