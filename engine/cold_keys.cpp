@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/zstd_block.h"
+#include "engine/columns.h"
 #include "engine/key_state.h"
 #include "engine/key_table.h"
 
@@ -23,10 +24,16 @@ KeyHead head_in(std::string_view record) {
   return KeyHead::unpack(in);
 }
 
-// No count of keys begins as zstd's mark does.
-void unpack_segment(std::string& bytes) {
-  constexpr std::size_t kMostBytes = std::size_t{1} << 20;
-  if (is_packed_by_zstd(bytes)) bytes = unpacked_by_zstd(bytes, kMostBytes);
+bool is_settled_key(const ColdKeys::Key& key) { return is_settled(head_in(key.record).status); }
+
+// The first keys that come to no more than `most` bytes as a plain segment.
+std::span<ColdKeys::Key> first_keys(std::span<ColdKeys::Key> keys, std::size_t most) {
+  std::size_t size = 0;
+  for (std::size_t bytes = kCountBytes; size < keys.size(); ++size) {
+    bytes += kEntryBytes + keys[size].record.size();
+    if (bytes > most) break;
+  }
+  return keys.first(size);
 }
 
 void pack_segment(std::span<const ColdKeys::Key> keys, ByteWriter& out) {
@@ -38,6 +45,22 @@ void pack_segment(std::span<const ColdKeys::Key> keys, ByteWriter& out) {
     out.fixed(end += static_cast<std::uint32_t>(key.record.size()));
   }
   for (const ColdKeys::Key& key : keys) out.raw(key.record);
+}
+
+// Makes it plain. No count of keys begins as zstd's mark does.
+void unpack_segment(std::string& bytes) {
+  if (!is_packed_by_zstd(bytes)) return;
+  std::vector<std::size_t> ends;
+  const std::string records = Columns::unpack(bytes, ends);
+  std::vector<ColdKeys::Key> keys;
+  keys.reserve(ends.size());
+  for (std::size_t start = 0; const std::size_t end : ends) {
+    keys.push_back({.record = std::string_view(records).substr(start, end - start)});
+    start = end;
+  }
+  ByteWriter plain;
+  pack_segment(keys, plain);
+  bytes = plain.view();
 }
 
 }  // namespace
@@ -83,30 +106,47 @@ bool ColdKeys::has_room_for(std::size_t segments) const {
 }
 
 void ColdKeys::add(std::span<Key> keys, std::uint32_t edition) {
+  grow_index(count_ + keys.size());
+  const auto settled =
+      edition < 2 ? keys.end() : std::ranges::partition(keys, std::not_fn(is_settled_key)).begin();
+  add_segments({keys.begin(), settled}, false);
+  add_segments({settled, keys.end()}, true);
+}
+
+void ColdKeys::add_segments(std::span<Key> keys, bool as_columns) {
   // Equal bytes on every node let one owner use the segments that another has stored.
   std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
     return a.due != b.due ? a.due < b.due : a.record < b.record;
   });
-  grow_index(count_ + keys.size());
-  ByteWriter packed;
+  ByteWriter plain;
   while (!keys.empty()) {
-    std::uint32_t size = 0;
-    for (std::size_t bytes = kCountBytes; size < keys.size(); ++size) {
-      bytes += kEntryBytes + keys[size].record.size();
-      if (bytes > options_.segment_bytes) break;
+    // LMDB rounds a segment up to pages, so a larger one wastes less.
+    std::span<Key> taken = first_keys(keys, (as_columns ? 2 : 1) * options_.segment_bytes);
+    std::string packed = as_columns ? pack_columns(taken) : "";
+    if (packed.size() > options_.segment_bytes) {
+      taken = first_keys(keys, options_.segment_bytes);
+      packed = pack_columns(taken);
     }
-    pack_segment(keys.first(size), packed);
-    const auto is_done = [](const Key& key) { return is_settled(head_in(key.record).status); };
-    const std::string smaller = edition >= 2 && std::ranges::all_of(keys.first(size), is_done)
-                                    ? packed_by_zstd(packed.view())
-                                    : "";
+    pack_segment(taken, plain);
     const std::string_view stored =
-        !smaller.empty() && smaller.size() < packed.size() ? smaller : packed.view();
+        as_columns && packed.size() < plain.size() ? packed : plain.view();
     const std::uint64_t id = hash_bytes(stored);
     options_.store->put(id, stored);
-    adopt({.id = id, .due = keys.front().due, .size = size, .live = size}, View(packed.view()));
+    const auto size = static_cast<std::uint32_t>(taken.size());
+    adopt({.id = id, .due = keys.front().due, .size = size, .live = size}, View(plain.view()));
     keys = keys.subspan(size);
   }
+}
+
+std::string ColdKeys::pack_columns(std::span<const Key> keys) const {
+  Columns columns;
+  std::vector<const char*> cuts;
+  for (const Key& key : keys) {
+    cuts.clear();
+    cut_(key.record, cuts);
+    columns.add(key.record, cuts);
+  }
+  return columns.pack();
 }
 
 std::optional<std::string_view> ColdKeys::find(std::string_view key, bool takes) {

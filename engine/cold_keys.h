@@ -20,7 +20,7 @@ namespace recon {
 // The keys that are not in memory. A segment holds its count of keys, then each key's hash and the
 // offset of its end, all of 32 bits, then the packed keys in the order of their timers. It never
 // changes: a key that is needed is taken back into memory, and its place marked dead. From edition
-// 2 on, one whose keys are all settled is packed by zstd, since it is seldom read.
+// 2 on, settled keys have segments of their own, which are seldom read and so stored as Columns.
 //
 // A record that is handed out lasts until the next call. A lost or altered segment throws Damaged.
 class ColdKeys {
@@ -30,9 +30,11 @@ class ColdKeys {
     std::string_view record;
   };
   using Receiver = absl::FunctionRef<void(std::string_view record)>;
+  using Cutter = std::function<void(std::string_view record, std::vector<const char*>& cuts)>;
 
-  ColdKeys(const CoolingOptions& options, std::function<Nanos(std::string_view record)> due_of)
-      : options_(options), due_of_(std::move(due_of)) {}
+  ColdKeys(const CoolingOptions& options, std::function<Nanos(std::string_view record)> due_of,
+           Cutter cut)
+      : options_(options), due_of_(std::move(due_of)), cut_(std::move(cut)) {}
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::size_t memory_bytes() const;
@@ -84,6 +86,8 @@ class ColdKeys {
   };
   class View;
 
+  void add_segments(std::span<Key> keys, bool as_columns);
+  [[nodiscard]] std::string pack_columns(std::span<const Key> keys) const;
   std::optional<std::string_view> find(std::string_view key, bool takes);
   View read(std::uint64_t id);
   void adopt(Segment segment, const View& view);
@@ -95,6 +99,7 @@ class ColdKeys {
 
   CoolingOptions options_;
   std::function<Nanos(std::string_view)> due_of_;
+  Cutter cut_;
   std::vector<Segment> segments_;
   std::vector<std::uint32_t> free_places_;
   std::vector<std::uint32_t> marked_places_;

@@ -1,5 +1,6 @@
 // Which keys leave memory, and how they come back.
 #include <algorithm>
+#include <bit>
 
 #include "engine/engine_impl.h"
 
@@ -69,7 +70,7 @@ void Engine::Impl::evict(const std::vector<Candidate>& chosen, std::size_t least
     bytes += leaving.back().record.size();
   }
   // With their directories, and however badly they pack, they take no more segments than this.
-  const std::size_t most_segments = 4 * bytes / options_.cooling.segment_bytes + 1;
+  const std::size_t most_segments = 4 * bytes / options_.cooling.segment_bytes + 2;
   if (chosen.empty() || bytes < least_bytes || !cold_.has_room_for(most_segments)) return;
   cold_.add(leaving, edition());
   for (const Candidate& key : chosen) {
@@ -92,6 +93,19 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
   in.sized();
   key.reset(KeyHead::unpack(in), terms);
   key.unpack_sources(in, terms);
+}
+
+// After the key and the head, and in each source after its origins, its marks and its values.
+void Engine::Impl::cut_key(std::string_view record, std::vector<const char*>& cuts) {
+  unpack_key(record, cut_);
+  cuts.push_back(ByteReader(record).sized().end());
+  Content marks;
+  for (SourceSet left = cut_.reported; left != 0; left &= left - 1) {
+    const SourceState& source = cut_.sources[static_cast<std::size_t>(std::countr_zero(left))];
+    const std::string_view held = source.held_bytes();
+    cuts.insert(cuts.end(),
+                {source.packed.data(), held.data(), marks.unpack(held, 0).data(), held.end()});
+  }
 }
 
 void Engine::Impl::for_each_record(absl::FunctionRef<void(std::string_view record)> visit) {

@@ -316,6 +316,7 @@ class Engine::Impl {
 
   // The key views the record.
   void unpack_key(std::string_view record, KeyState& key) const;
+  void cut_key(std::string_view record, std::vector<const char*>& cuts);
   void for_each_record(absl::FunctionRef<void(std::string_view record)> visit);
   // Some of the first keys in the order of their names, the first one last. Where a key lies must
   // not show. Returns whether there may be more.
@@ -374,7 +375,9 @@ class Engine::Impl {
   Nanos firing_time_ = kNever;
 
   ColdKeys cold_{options_.cooling,
-                 [this](std::string_view record) { return next_timer_of(keys_.head_of(record)); }};
+                 [this](std::string_view record) { return next_timer_of(keys_.head_of(record)); },
+                 std::bind_front(&Impl::cut_key, this)};
+  KeyState cut_;
   std::size_t memory_limit_ = SIZE_MAX;
   std::size_t unrelievable_bytes_ = 0;
 

@@ -157,6 +157,17 @@ class Engines {
   std::vector<Engine> engines_;
 };
 
+struct EnginesOnDisk {
+  explicit EnginesOnDisk(const Settings& settings) : engines(disk.get(), settings.memory_bytes) {}
+  [[nodiscard]] std::uint64_t store_bytes() const { return file_size(store_file(folder.path())); }
+
+  test::TempDir scratch;
+  DataFolder folder{scratch.path()};
+  std::unique_ptr<Disk> disk =
+      open_lmdb_disk(folder, [](const std::string& text) { fmt::print("  {}\n", text); });
+  Engines engines;
+};
+
 void expect_count(const char* what, std::uint64_t seen, std::uint64_t expected) {
   if (seen != expected) throw Error(fmt::format("{} {}, not {}", seen, what, expected));
 }
@@ -192,11 +203,8 @@ bool measure_settled(const Settings& settings) {
   constexpr double kMostBytes = 48;
   fmt::print("settled: {} engines and their LMDB store, without a broker; three events a key\n",
              kShards);
-  const test::TempDir scratch;
-  const DataFolder folder(scratch.path());
-  const auto disk =
-      open_lmdb_disk(folder, [](const std::string& text) { fmt::print("  {}\n", text); });
-  Engines engines(disk.get(), settings.memory_bytes);
+  EnginesOnDisk node(settings);
+  Engines& engines = node.engines;
   std::uint64_t memory = 0;
   for (std::uint32_t done = 0, step = 0; done < settings.keys; ++step) {
     const std::uint32_t end = std::min(done + kKeysAtOnce, settings.keys);
@@ -205,8 +213,9 @@ bool measure_settled(const Settings& settings) {
     memory = std::max(memory, anonymous_bytes(getpid()));
   }
   expect_count("keys have matched", engines.keys(Status::kMatched), settings.keys);
-  const double bytes = static_cast<double>(file_size(store_file(folder.path()))) / settings.keys;
-  const bool holds = bytes <= kMostBytes && memory <= settings.memory_bytes && !disk->problem();
+  const double bytes = static_cast<double>(node.store_bytes()) / settings.keys;
+  const bool holds =
+      bytes <= kMostBytes && memory <= settings.memory_bytes && !node.disk->problem();
   fmt::print(
       "  {} keys are remembered, {} of them on disk, with {:.0f} MiB of anonymous memory at most\n"
       "  and {:.1f} bytes of store each (at most {})  {}\n",
@@ -217,12 +226,9 @@ bool measure_settled(const Settings& settings) {
 bool measure_expiry(const Settings& settings) {
   fmt::print("expiry: {} engines and their LMDB store, without a broker, given the times\n",
              kShards);
-  const test::TempDir scratch;
-  const DataFolder folder(scratch.path());
-  const auto disk =
-      open_lmdb_disk(folder, [](const std::string& text) { fmt::print("  {}\n", text); });
-  Engines engines(disk.get(), settings.memory_bytes);
-  const auto store_size = [&] { return mebibytes(file_size(store_file(folder.path()))); };
+  EnginesOnDisk node(settings);
+  Engines& engines = node.engines;
+  const auto store_size = [&] { return mebibytes(node.store_bytes()); };
 
   Nanos start = wall_time();
   for (std::uint32_t key = 0; key < settings.keys; key += kKeysAtOnce) {
@@ -248,8 +254,8 @@ bool measure_expiry(const Settings& settings) {
       "  all went missing in {:.1f} s, counted after each {} deadlines, and one in {} checked\n"
       "  for its time and amount; the store has {:.0f} MiB  {}\n",
       seconds(wall_time() - start), kKeysAtOnce, MissingCheck::kOneIn, store_size(),
-      verdict(!disk->problem()));
-  return !disk->problem();
+      verdict(!node.disk->problem()));
+  return !node.disk->problem();
 }
 
 }  // namespace recon::bench

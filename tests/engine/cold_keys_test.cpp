@@ -126,6 +126,26 @@ TEST_F(ColdKeysTest, ASnapshotAfterASmallChangeIsSmall) {
   EXPECT_EQ(store_.writes, 0U);
 }
 
+TEST_F(ColdKeysTest, SettledKeysArePackedThoughOthersFallDueAmongThem) {
+  const auto stored_bytes = [this] {
+    store_.keep_only(engine_.segment_ids());
+    std::size_t bytes = 0;
+    for (const auto& [id, segment] : store_.held) bytes += segment.size();
+    return bytes;
+  };
+  const std::size_t of_waiting = stored_bytes();
+  send(kCooled, kPayments, 0, kKeys);
+  send(kCooled, kOrders, kKeys, kKeys + kKeys / 20);
+  pass_until(2 * kCooled);
+  ASSERT_EQ(engine_.cold_keys(), kKeys + kKeys / 20);
+  EXPECT_LT(stored_bytes(), of_waiting / 4);
+
+  engine_ = Engine(options_, engine_.snapshot());
+  send(2 * kCooled, kPayments, 0, kKeys);
+  EXPECT_EQ(keys(Status::kMatched), kKeys);
+  EXPECT_EQ(keys(Status::kWaiting), kKeys / 20);
+}
+
 TEST_F(ColdKeysTest, AMemoryLimitMovesYoungKeysToo) {
   constexpr std::size_t kLimit = std::size_t{512} << 10;
   engine_.set_memory_limit(kLimit);
