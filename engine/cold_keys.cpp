@@ -141,10 +141,11 @@ void ColdKeys::add_segments(std::span<Key> keys, bool as_columns) {
 std::string ColdKeys::pack_columns(std::span<const Key> keys) const {
   Columns columns;
   std::vector<const char*> cuts;
-  for (const Key& key : keys) {
+  std::vector<std::string> records(keys.size());
+  for (std::size_t key = 0; key < keys.size(); ++key) {
     cuts.clear();
-    cut_(key.record, cuts);
-    columns.add(key.record, cuts);
+    cut_(records[key].assign(keys[key].record), cuts);
+    columns.add(records[key], cuts);
   }
   return columns.pack();
 }

@@ -30,7 +30,8 @@ class ColdKeys {
     std::string_view record;
   };
   using Receiver = absl::FunctionRef<void(std::string_view record)>;
-  using Cutter = std::function<void(std::string_view record, std::vector<const char*>& cuts)>;
+  // Prepares a settled key for Columns. It may change the record into one that means the same.
+  using Cutter = std::function<void(std::string& record, std::vector<const char*>& cuts)>;
 
   ColdKeys(const CoolingOptions& options, std::function<Nanos(std::string_view record)> due_of,
            Cutter cut)

@@ -96,8 +96,9 @@ void Engine::Impl::unpack_key(std::string_view record, KeyState& key) const {
 }
 
 // After the key and the head, and in each source after its origins, its marks and its values.
-void Engine::Impl::cut_key(std::string_view record, std::vector<const char*>& cuts) {
+void Engine::Impl::cut_key(std::string& record, std::vector<const char*>& cuts) {
   unpack_key(record, cut_);
+  cut_.imply_digest(record, *terms_[cut_.head.terms]);
   cuts.push_back(ByteReader(record).sized().end());
   Content marks;
   for (SourceSet left = cut_.reported; left != 0; left &= left - 1) {

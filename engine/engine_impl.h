@@ -316,7 +316,7 @@ class Engine::Impl {
 
   // The key views the record.
   void unpack_key(std::string_view record, KeyState& key) const;
-  void cut_key(std::string_view record, std::vector<const char*>& cuts);
+  void cut_key(std::string& record, std::vector<const char*>& cuts);
   void for_each_record(absl::FunctionRef<void(std::string_view record)> visit);
   // Some of the first keys in the order of their names, the first one last. Where a key lies must
   // not show. Returns whether there may be more.

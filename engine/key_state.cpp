@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/packing.h"
+#include "engine/verdict.h"
 
 namespace recon {
 namespace {
@@ -28,6 +29,7 @@ constexpr std::uint32_t kHasCasework = 1 << 24;
 constexpr std::uint32_t kHasProposal = 1 << 25;
 constexpr std::uint32_t kOwesOutcome = 1 << 26;
 constexpr std::uint64_t kHasFirstHeard = 128;  // beside the number of origins
+constexpr std::uint64_t kImpliedDigest = 1;
 static_assert(kMaxActions * kMaxActionTimes < kHasRow && kMaxShownEvents < kHasFirstHeard);
 
 // Times are packed as distances from the first, which are short.
@@ -106,6 +108,11 @@ void unpack_stand_ins(ByteReader& in, SourceHistory& history) {
     conflict.origin = unpack_origin(in);
     conflict.content = in.sized();
   }
+}
+
+[[gnu::noinline]] std::uint64_t digest_of_present(const KeyState& key, const Terms& terms) {
+  thread_local ByteWriter scratch;
+  return outcome_digest(key, terms, scratch);
 }
 
 [[gnu::noinline]] void pack_casework(ByteWriter& out, const Casework& casework) {
@@ -367,10 +374,22 @@ void KeyState::reset(const KeyHead& new_head, const Terms& terms) {
   if (tie) tie->unpack(in);
   if (head.has_bequest) bequest = in.sized();
   if (head.has_casework) unpack_casework(in, *this);
-  if (head.status != Status::kResolved) return;
-  resolved_by = in.sized();
-  resolved_for = in.sized();
-  resolution_asked = in.fixed<Nanos>();
+  if (head.status == Status::kResolved) {
+    resolved_by = in.sized();
+    resolved_for = in.sized();
+    resolution_asked = in.fixed<Nanos>();
+  }
+  if (head.digest == kImpliedDigest) [[unlikely]]
+    head.digest = digest_of_present(*this, terms);
+}
+
+void KeyState::imply_digest(std::string& record, const Terms& terms) const {
+  if (head.revision == 0 || head.digest != digest_of_present(*this, terms)) return;
+  ByteReader in(record);
+  in.sized();
+  KeyHead::unpack(in);
+  std::memcpy(&record[record.size() - in.rest().size() - sizeof head.digest], &kImpliedDigest,
+              sizeof head.digest);
 }
 
 }  // namespace recon

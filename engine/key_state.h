@@ -195,6 +195,9 @@ class KeyState {
   void pack(ByteWriter& out, Detail detail = Detail::kWhole) const;
   // Reads what follows the head.
   void unpack_sources(ByteReader& in, const Terms& terms);
+  // In the record that it was unpacked from, puts a mark in place of a digest that unpacking can
+  // work out. Marks pack to nothing, and digests not at all.
+  void imply_digest(std::string& record, const Terms& terms) const;
 };
 
 // A busy key's outcomes are spaced ever further, while its status stays.

@@ -88,6 +88,7 @@ class Engines {
   void settle_keys(std::uint32_t first, std::uint32_t end) {
     std::vector<ByteWriter> records(kShards);
     Nanos time = time_of(0) + Nanos{first} * 3 * kKeyPeriod;
+    std::uint64_t position = std::uint64_t{first} * 3;
     for (std::uint32_t source = 0; source < 3; ++source) {
       for (std::uint32_t number = first; number < end; ++number, time += kKeyPeriod) {
         const std::string key = test::checkout_key(number);
@@ -95,7 +96,7 @@ class Engines {
         const std::array<std::optional<std::string_view>, 2> values = {amount, "EUR"};
         const std::uint64_t noise = hash_bytes(key, source + 1);
         const std::string payment = source == 1 ? fmt::format("pay_{:016x}", noise) : "";
-        Event event{.source = source, .key = key, .origin = {0, number + 1}, .values = values};
+        Event event{.source = source, .key = key, .origin = {0, ++position}, .values = values};
         if (source == 1) {
           event.id = payment;
         } else {
