@@ -61,7 +61,7 @@ struct KeyHead {
   Nanos round_start = 0;
   std::uint64_t revision = 0;
   Nanos last_outcome = 0;    // both only with a revision
-  std::uint64_t digest = 0;  // of what that outcome said
+  std::uint64_t digest = 0;  // of what that outcome said, once the sources are unpacked too
   Nanos backfilled = 0;      // when it last was, or 0; no timer fires before that
   Nanos newest = 0;          // with that, the latest time of its events then
   std::optional<Dues> dues;

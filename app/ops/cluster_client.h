@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -35,11 +36,13 @@ class ClusterClient {
   template <typename Make>
   auto persist(Make make) {
     const Nanos began = BlockingLoop::now();
+    Nanos absent_since = kNever;
     while (true) {
       try {
         return host_.run(make());
       } catch (const NoJetStream&) {
-        if (!pause_before(began + kPatience)) throw;
+        absent_since = std::min(absent_since, BlockingLoop::now());
+        if (!pause_before(absent_since + kPatience)) throw;
       } catch (const BrokerError& error) {
         const Nanos deadline = began + (broker_->connection().up ? election_patience_ : kPatience);
         if (error.kind() != BrokerError::Kind::kUnavailable || !pause_before(deadline)) throw;
