@@ -98,7 +98,10 @@ export async function startProvider(groupsOf) {
           : serve(request, response),
       );
     },
-    stop: () => server.close().closeAllConnections(),
+    stop() {
+      server.close();
+      server.closeAllConnections();
+    },
   };
 }
 
