@@ -107,8 +107,9 @@ bool ColdKeys::has_room_for(std::size_t segments) const {
 
 void ColdKeys::add(std::span<Key> keys, std::uint32_t edition) {
   grow_index(count_ + keys.size());
-  const auto settled =
-      edition < 2 ? keys.end() : std::ranges::partition(keys, std::not_fn(is_settled_key)).begin();
+  const auto settled = edition < 2
+                           ? keys.end()
+                           : std::partition(keys.begin(), keys.end(), std::not_fn(is_settled_key));
   add_segments({keys.begin(), settled}, false);
   add_segments({settled, keys.end()}, true);
 }
