@@ -21,5 +21,5 @@ test_packages=(
 browser_packages=(chromium)
 node_packages=(nodejs npm ca-certificates)
 lint_packages=(clang-format shellcheck flake8 mypy)
-fuzz_packages=(clang libclang-rt-dev llvm)
+fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # 14 cannot compile the standard views
 fresh_packages=(buildah debian-archive-keyring debootstrap git mount)
