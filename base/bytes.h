@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "base/error.h"
 
@@ -72,9 +73,10 @@ class ByteReader {
 
   template <typename T>
   T fixed() {
-    T value;
+    // Not every byte is a bool.
+    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T> value;
     std::memcpy(&value, raw(sizeof value).data(), sizeof value);
-    return value;
+    return static_cast<T>(value);
   }
   [[gnu::always_inline]] std::uint64_t varint() {
     std::uint64_t value = fixed<std::uint8_t>();

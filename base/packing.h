@@ -70,7 +70,7 @@ class Unpacker {
   explicit Unpacker(ByteReader& in) : in_(in) {}
 
   void take(std::string& text) { text = in_.sized(); }
-  void take(bool& flag) { flag = in_.fixed<std::uint8_t>() != 0; }
+  void take(bool& flag) { flag = in_.fixed<bool>(); }
   void take(std::uint32_t& number) { number = static_cast<std::uint32_t>(in_.varint()); }
   void take(Decimal& number) {
     const auto read = Decimal::parse(in_.sized());

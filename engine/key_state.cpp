@@ -219,6 +219,7 @@ KeyHead KeyHead::unpack(ByteReader& in) {
   head.has_lost_a_check = (marks & kHasLostACheck) != 0;
   head.has_casework = (marks & kHasCasework) != 0;
   head.has_proposal = (marks & kHasProposal) != 0;
+  if (head.has_proposal && !head.has_casework) ByteReader::fail();
   head.owes_outcome = (marks & kOwesOutcome) != 0;
   head.first_seen = in.fixed<Nanos>();
   head.round_start = unpack_offset(in, head.first_seen);

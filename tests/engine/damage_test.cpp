@@ -1,4 +1,5 @@
 // Records and snapshots that are damaged, or from a later release.
+#include "engine/key_state.h"
 #include "proto/snapshot.pb.h"
 #include "tests/engine/engine_fixture.h"
 
@@ -94,6 +95,13 @@ TEST_F(EngineTest, DamagedRecordsAreRefusedCleanly) {
     engine.advance(kNever, heard);
   });
   EXPECT_GT(refusals, records.size());
+}
+
+TEST(PackedHead, WithAProposalButNoCaseworkIsDamage) {
+  ByteWriter packed;
+  KeyHead{.has_proposal = true}.pack(packed);
+  ByteReader in(packed.view());
+  EXPECT_THROW(KeyHead::unpack(in), Damaged);
 }
 
 TEST_F(EngineTest, ARejectionBeforeAnyRuleIsDamage) {
