@@ -1,4 +1,4 @@
-"""The results as Markdown, ready for docs/internals/performance.md."""
+"""The results as Markdown, ready for docs/performance.md."""
 import math
 from collections.abc import Iterable, Sequence
 
