@@ -74,7 +74,8 @@ void Engine::Impl::restore(std::string_view snapshot) {
       adopt_rule(compile(rule), rule.edition() >= 2 ? rule.since() : kDawn);
     }
   }
-  if (terms_.empty() ? stored.is_rebuilt() : !terms_.back() || terms_.size() == inherited_terms_)
+  const bool needs_rule = stored.is_rebuilt() || !stored.scopes().empty();
+  if (terms_.empty() ? needs_rule : !terms_.back() || terms_.size() == inherited_terms_)
     throw Damaged("a snapshot lacks its rule");
   places_.assign(stored.places().begin(), stored.places().end());
   for (const pb::GapRecord& gap : stored.gaps()) gaps_.push_back(from_proto(gap));

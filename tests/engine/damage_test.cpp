@@ -104,6 +104,13 @@ TEST(PackedHead, WithAProposalButNoCaseworkIsDamage) {
   EXPECT_THROW(KeyHead::unpack(in), Damaged);
 }
 
+TEST_F(EngineTest, ASnapshotWithAScopeButNoRuleIsDamage) {
+  pb::EngineSnapshot stored;
+  ASSERT_TRUE(stored.ParseFromString(Engine(options_).snapshot()));
+  stored.add_scopes();
+  EXPECT_THROW(Engine(options_, stored.SerializeAsString()), Damaged);
+}
+
 TEST_F(EngineTest, ARejectionBeforeAnyRuleIsDamage) {
   records_.clear();
   write_rejected(records_, 7, "orders", {}, "no key", "{}");
