@@ -49,6 +49,11 @@ class Input {
   [[nodiscard]] std::uint64_t pending() const { return pending_; }
 
  private:
+  static constexpr Nanos kConfirmationPause = 5 * kMillisecond;
+  // Until the merge has planned anew.
+  static constexpr const char* kChanged =
+      "the stream's subjects, transform or origins have changed";
+
   Task<> run();
   Task<> read();
   Task<> keep_holding();
